@@ -1,0 +1,68 @@
+"""What the benchmarks share: a throwaway environment, and timing whole processes."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+CALLIMACHUS = str(Path(sys.executable).with_name("callimachus"))
+KEPT = ("PATH", "LANG", "TMPDIR", "SYSTEMROOT", "UV_", "HF_", "SSL_")
+
+
+@contextmanager
+def isolated(home: Path | None = None) -> Iterator[Path]:
+    """Read history from `home`, or from an empty one, and keep all state in a folder that is thrown away."""
+    saved = dict(os.environ)
+    with tempfile.TemporaryDirectory() as folder:
+        home = (home or Path(folder, "home")).resolve()
+        home.mkdir(exist_ok=True)
+        os.environ.clear()
+        os.environ.update({name: value for name, value in saved.items() if name.startswith(KEPT)})
+        os.environ.update(HOME=str(home), USERPROFILE=str(home), CALLIMACHUS_HOME=f"{folder}/callimachus")
+        os.environ.update({f"XDG_{kind}_HOME": f"{folder}/{kind}" for kind in ("CONFIG", "DATA", "CACHE")})
+        try:
+            yield home
+        finally:
+            os.environ.clear()
+            os.environ.update(saved)
+
+
+def seconds(command: Sequence[str], stdin: str = "", cwd: Path | None = None) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, input=stdin.encode(), cwd=cwd, capture_output=True, check=True)
+    return time.perf_counter() - start
+
+
+def medians(*series: Sequence[Sequence[str]], stdin: str = "", cwd: Path | None = None) -> list[float]:
+    """The median time of each series of commands. They take turns, so that noise falls on all alike."""
+    rounds = [[seconds(command, stdin, cwd) for command in turn] for turn in zip(*series, strict=True)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def peak_memory(command: Sequence[str]) -> int:
+    """The most bytes that a command and its children held at once, sampled from /proc (Linux only)."""
+
+    def held(pid: str) -> int:
+        try:
+            children = [
+                c for task in Path(f"/proc/{pid}/task").iterdir() for c in (task / "children").read_text().split()
+            ]
+            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        except OSError:
+            return 0
+        return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(held, children))
+
+    process, peak = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        peak = max(peak, held(str(process.pid)))
+        time.sleep(0.01)
+    return peak
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

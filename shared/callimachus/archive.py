@@ -1,0 +1,245 @@
+"""The archive: archive/<machine>/<thread>.jsonl.gz, a row of gzip frames that only ever grows.
+
+Frames are small, so the cache can point into one instead of holding a second copy of the text.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from callimachus import core
+from callimachus.core import Header, Json, Message
+
+SUFFIX = ".jsonl.gz"
+_FRAME = 48_000
+"""Bytes before compression. Deflate looks back 32 KB, so larger frames would save little."""
+_GZIP = 31
+_MAGIC = b"\x1f\x8b\x08"
+
+
+class Place(NamedTuple):
+    machine: str
+    frame: int
+    line: int
+
+
+class Stored:
+    """A thread as the archive holds it, merged over every machine's file."""
+
+    def __init__(self) -> None:
+        self.header: Header = {}
+        self.messages: dict[str, Message] = {}
+        self.places: dict[str, Place] = {}
+        self.unknown: list[Any] = []
+        """Lines that this version does not understand, carried along when a file is rewritten."""
+        self.sizes: dict[str, int] = {}
+        self.torn: dict[str, int] = {}
+        """Where a file's last whole frame ends, if an unfinished one follows."""
+        self.damaged: list[Path] = []
+        self.redactors: set[int] = set()
+        self.later_format = False
+
+
+def folder() -> Path:
+    return core.data_dir() / "archive"
+
+
+def path_of(thread: str, machine: str) -> Path:
+    return folder() / machine / f"{thread}{SUFFIX}"
+
+
+def machines() -> list[str]:
+    try:
+        return sorted(entry.name for entry in os.scandir(folder()) if entry.is_dir())
+    except FileNotFoundError:
+        return []
+
+
+def sizes_of(thread: str) -> dict[str, int]:
+    paths = {machine: path_of(thread, machine) for machine in machines()}
+    return {machine: path.stat().st_size for machine, path in paths.items() if path.exists()}
+
+
+def all_sizes() -> dict[str, dict[str, int]]:
+    found: dict[str, dict[str, int]] = {}
+    for machine in machines():
+        for entry in os.scandir(folder() / machine):
+            if entry.name.endswith(SUFFIX):
+                found.setdefault(entry.name.removesuffix(SUFFIX), {})[machine] = entry.stat().st_size
+    return found
+
+
+def generation() -> str:
+    """A token that every writer renews first, which spares a cache from checking each file."""
+    try:
+        return (folder() / "generation").read_text("ascii", "replace")
+    except OSError:
+        return ""
+
+
+def renew_generation() -> str:
+    token = os.urandom(8).hex()
+    core.replace_file(folder() / "generation", token.encode())
+    return token
+
+
+def encode(records: Iterable[Any], machine: str = "", offset: int = 0) -> tuple[bytes, list[Place]]:
+    """Frames that hold the records, and where each will be once they are written at `offset`."""
+    from msgspec.json import encode as to_json
+
+    frames: list[bytes] = []
+    places: list[Place] = []
+    lines: list[bytes] = []
+    size = 0
+
+    def close_frame() -> int:
+        frames.append(zlib.compress(b"\n".join([*lines, b""]), 3, _GZIP))
+        lines.clear()
+        return len(frames[-1])
+
+    for record in records:
+        places.append(Place(machine, offset, len(lines)))
+        lines.append(record if isinstance(record, bytes) else to_json({"v": core.FORMAT, **record}))
+        size += len(lines[-1])
+        if size >= _FRAME:
+            offset += close_frame()
+            size = 0
+    if lines:
+        close_frame()
+    return b"".join(frames), places
+
+
+def _inflate(data: memoryview, offset: int) -> tuple[bytes, int]:
+    """One frame's content and end. Raises EOFError if it is unfinished and zlib.error if it is damaged."""
+    inflater, parts = zlib.decompressobj(_GZIP), []
+    while not inflater.eof:
+        if not (piece := data[offset : offset + 32_768]):
+            raise EOFError
+        parts.append(inflater.decompress(piece))
+        offset += len(piece)
+    return b"".join(parts), offset - len(inflater.unused_data)
+
+
+def _frames(path: Path, stored: Stored) -> Iterator[tuple[int, bytes]]:
+    data = path.read_bytes()
+    machine, view = path.parent.name, memoryview(data)
+    stored.sizes[machine] = len(data)
+    offset, unfinished, damaged = 0, None, False
+    while 0 <= offset < len(data):
+        try:
+            content, end = _inflate(view, offset)
+        except (EOFError, zlib.error) as error:
+            if unfinished is None and isinstance(error, EOFError):
+                unfinished = offset
+            elif unfinished is None:
+                damaged = True
+            offset = data.find(_MAGIC, offset + 1)
+            continue
+        damaged = damaged or unfinished is not None
+        yield offset, content
+        offset = end
+    if damaged:
+        stored.damaged.append(path)
+    elif unfinished is not None:
+        stored.torn[machine] = unfinished
+
+
+def _parse(content: bytes) -> list[Any]:
+    lines = content.removesuffix(b"\n").split(b"\n")
+    try:
+        return list(json.loads(b"[" + b",".join(lines) + b"]"))
+    except ValueError:
+        return [_parse_line(line) for line in lines]
+
+
+def _parse_line(line: bytes) -> Any:
+    try:
+        return json.loads(line)
+    except ValueError:
+        return line
+
+
+def load(thread: str) -> Stored:
+    """Merge a thread's files by message id. The file that was written to last has the last word."""
+    stored, files = Stored(), []
+    for machine in machines():
+        if (path := path_of(thread, machine)).exists():
+            records = [
+                (Place(machine, offset, line), record)
+                for offset, content in _frames(path, stored)
+                for line, record in enumerate(_parse(content))
+            ]
+            headers = (r for _, r in records if isinstance(r, dict) and r.get("type") == "thread")
+            files.append((max((header.get("written", 0) for header in headers), default=0), records))
+    for _, records in sorted(files, key=lambda file: file[0]):
+        for place, record in records:
+            _merge(stored, place, record)
+    return stored
+
+
+def _merge(stored: Stored, place: Place, record: Any) -> None:
+    if not isinstance(record, dict):
+        stored.unknown.append(record if isinstance(record, bytes) else json.dumps(record).encode())
+    elif record.get("v") != core.FORMAT:
+        stored.later_format = True
+        stored.unknown.append(record)
+    elif record.get("type") == "thread":
+        stored.redactors.add(record.get("redactor", 0))
+        stored.header.update(cast(Header, {k: v for k, v in record.items() if k not in ("v", "type", "written")}))
+    elif record.get("type") == "order":
+        stored.messages = {id: stored.messages[id] for id in record["ids"] if id in stored.messages} | stored.messages
+    elif "role" in record and "id" in record:
+        del record["v"]
+        stored.messages[record["id"]] = cast(Message, record)
+        stored.places[record["id"]] = place
+    else:
+        stored.unknown.append(record)
+
+
+def header_record(header: Header) -> Json:
+    return {"type": "thread", **header, "written": core.now()}
+
+
+def remove(thread: str, keep: str = "", *, damaged_too: bool) -> None:
+    """Delete a thread's files, except the machine `keep`'s."""
+    for machine in machines():
+        if machine != keep:
+            path_of(thread, machine).unlink(missing_ok=True)
+        if damaged_too:
+            for path in (folder() / machine).glob(f"*{thread}{SUFFIX}.*"):
+                path.unlink(missing_ok=True)
+
+
+class Reader:
+    """Fetches single messages by place, keeping the frames that it opened last."""
+
+    def __init__(self) -> None:
+        self._folder = str(folder())
+        self._frames: dict[tuple[str, str, int], list[bytes]] = {}
+
+    def message(self, thread: str, place: Place) -> Message | None:
+        """None if the file is gone or damaged; the next pass over it will say so."""
+        key = (thread, place.machine, place.frame)
+        try:
+            if key not in self._frames:
+                if len(self._frames) > 100:
+                    self._frames.clear()
+                self._frames[key] = self._read(*key).split(b"\n")
+            return cast(Message, json.loads(self._frames[key][place.line]))
+        except (OSError, EOFError, zlib.error, ValueError, IndexError):
+            return None
+
+    def _read(self, thread: str, machine: str, offset: int) -> bytes:
+        inflater, parts = zlib.decompressobj(_GZIP), []
+        with open(os.path.join(self._folder, machine, thread + SUFFIX), "rb", buffering=0) as file:
+            file.seek(offset)
+            while not inflater.eof:
+                if not (piece := file.read(32_768)):
+                    raise EOFError
+                parts.append(inflater.decompress(piece))
+        return b"".join(parts)

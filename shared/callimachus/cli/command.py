@@ -1,0 +1,180 @@
+"""What commands share: their options, catching up with new history, asking first, and printing a result."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple, NoReturn
+
+from callimachus import cache, core, projects, settings, sources
+from callimachus.cache import Db
+from callimachus.cli import style
+from callimachus.filters import Filters, moment
+from callimachus.indexing.refresh import Progress, Report, refresh
+
+Args = argparse.Namespace
+
+SCHEMA_VERSION = 1
+_PATIENCE = 20
+"""Seconds for which a read command waits for another process's indexing before it answers anyway."""
+
+
+class Output(NamedTuple):
+    data: Mapping[str, Any]
+    lines: Callable[[], Iterable[str]]
+    notice: str | None = None
+
+    def show(self, *, as_json: bool) -> None:
+        if as_json:
+            notice = {"notice": self.notice} if self.notice else {}
+            text = json.dumps({"schema_version": SCHEMA_VERSION, **self.data, **notice}, ensure_ascii=False)
+            print(text if text.isascii() else text.translate({code: f"\\u{code:04x}" for code in range(127, 160)}))
+            return
+        for line in self.lines():
+            print(line)
+        if self.notice:
+            print(style.dim(style.clean(self.notice)))
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, max_help_position=28, width=style.width())  # Its own way imports shutil.
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, summary: str, example: str) -> None:
+        super().__init__(
+            prog=f"callimachus {name}",
+            description=f"{summary}.",
+            epilog=f"example:\n  callimachus {example}",
+            formatter_class=_Formatter,
+            allow_abbrev=False,
+        )
+        self.free_text = ""
+        self.flag("--json", "print one JSON object")
+        self.flag("--demo", "use a small made-up history in a throwaway folder")
+        self.flag("--no-refresh", "do not catch up with new history first")
+
+    def error(self, message: str) -> NoReturn:
+        raise core.BadUsage(f"{message}; see `{self.prog} --help`")
+
+    def flag(self, name: str, help: str, *aliases: str) -> None:
+        self.add_argument(*aliases, name, action="store_true", help=help)
+
+    def text(self, name: str, help: str) -> None:
+        """Words that are joined into one text, which may begin with dashes as a pasted error does."""
+        self.free_text = name
+        self.add_argument(name, nargs="+", metavar=name.upper(), help=help)
+
+    def limit(self, default: int) -> None:
+        self.add_argument(
+            "-n", "--limit", type=positive, default=default, metavar="N", help=f"at most N (default {default})"
+        )
+
+    def project(self, help: str = "only this project: a folder, a name or a remote") -> None:
+        self.add_argument("--project", metavar="PROJECT", help=help)
+
+    def filters(self, limit: int) -> None:
+        self.limit(limit)
+        self.add_argument("--source", action="append", default=[], metavar="NAME", help="only this agent (repeatable)")
+        self.project()
+        self.add_argument("--since", metavar="WHEN", help="days (30), a span (12h, 2w) or a date (2026-03-01)")
+        self.flag("--subagents", "show subagents as threads of their own")
+        self.flag("--starred", "only starred threads")
+        self.add_argument("--tag", help="only threads with this tag")
+
+    def read(self, words: list[str]) -> Args:
+        if self.free_text:  # A leading space keeps argparse from taking such text for an option.
+            words = [f" {word}" if _is_dashed_text(word) else word for word in words]
+        args = self.parse_args(words) if "--" in words else self.parse_intermixed_args(words)
+        if self.free_text:
+            setattr(args, self.free_text, " ".join(getattr(args, self.free_text)).strip())
+        return args
+
+
+def _is_dashed_text(word: str) -> bool:
+    name = word.partition("=")[0]
+    return word[:1] == "-" and word != "--" and (name[:3] == "---" or not name.replace("-", "").isalnum())
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 1 << 31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def filters_of(db: Db, args: Args) -> Filters:
+    return Filters(
+        sources=[sources.named(name.strip()).name for names in args.source for name in names.split(",")],
+        project=None if args.project is None else projects.find(db, args.project),
+        since=None if args.since is None else moment(args.since),
+        subagents=args.subagents,
+        starred=args.starred,
+        tag=args.tag,
+    )
+
+
+@contextmanager
+def progress_bar(label: str, smallest: int = 0) -> Iterator[Progress | None]:
+    """A bar on a terminal. It appears only for a total over `smallest`, since rich is slow to import."""
+    bar: Any = None
+
+    def advance(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None and total > smallest:
+            from rich.console import Console
+            from rich.progress import Progress as Bar
+
+            bar = Bar(console=Console(stderr=True), transient=True, refresh_per_second=5)
+            bar.add_task(label)
+            bar.start()
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done, total=total)
+
+    try:
+        yield advance if sys.stderr.isatty() else None
+    finally:
+        if bar is not None:
+            bar.stop()
+
+
+def catch_up(*, rebuild: bool = False, wait: float = float("inf")) -> Report:
+    first = not (cache.folder() / "index.db").exists()
+    with progress_bar("Indexing history", 0 if first or rebuild else 8 << 20) as progress:
+        try:
+            return refresh(progress, rebuild=rebuild, wait=0.5)
+        except core.Busy:
+            if sys.stderr.isatty():
+                style.warn("waiting for another process, which is indexing")
+            return refresh(progress, rebuild=rebuild, wait=wait)
+
+
+@contextmanager
+def index_for(args: Args) -> Iterator[Db]:
+    """The cache, caught up unless the user said not to. One that was never built is built regardless."""
+    for doubt in settings.doubts():
+        style.warn(doubt)
+    with closing(cache.open_index()) as db:
+        if not args.no_refresh or not cache.get_meta(db, "indexed_at"):
+            try:
+                if problems := catch_up(wait=_PATIENCE)["problems"]:
+                    more = f" (and {len(problems) - 1} more; see `callimachus stats`)" * (len(problems) > 1)
+                    style.warn(f"{problems[0]['path']}: {problems[0]['problem']}{more}")
+            except core.Busy:
+                style.warn("another process is still indexing, so the newest history may be missing")
+        yield db
+
+
+def confirmed(args: Args, question: str, preview: Iterable[str]) -> bool:
+    """True with --yes, or if someone at a terminal agrees. Otherwise the caller shows only the preview."""
+    if args.yes or getattr(args, "dry_run", False):
+        return not getattr(args, "dry_run", False)
+    if args.json or not sys.stdin.isatty():
+        return False
+    print(*preview, f"{question} [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise core.Failure("cancelled; nothing was changed")
+    return True

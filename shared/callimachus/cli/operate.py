@@ -1,0 +1,122 @@
+"""index, stats and config."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+
+from callimachus import cache, core, settings, sources
+from callimachus import stats as counting
+from callimachus.cli import style
+from callimachus.cli.command import Args, Output, Parser, catch_up, index_for
+from callimachus.indexing.refresh import Problem, Report
+
+_PROBLEMS_SHOWN = 10
+
+
+def _problem_lines(problems: list[Problem]) -> Iterator[str]:
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        where = style.home_relative(problem["path"])
+        yield f"{style.paint('31', 'skipped')} {where}: {style.one_line(problem['problem'])}"
+    if len(problems) > _PROBLEMS_SHOWN:
+        yield f"and {len(problems) - _PROBLEMS_SHOWN} more, which --json lists"
+
+
+def index_options(parser: Parser) -> None:
+    parser.flag("--rebuild", "build the cache again from the archive and the agents' files")
+    parser.flag("--if-stale", "for scripts: say nothing if nothing is new, and never wait for another indexer")
+
+
+def index(args: Args) -> Output:
+    for doubt in settings.doubts():
+        style.warn(doubt)
+    notice = None
+    report: Report = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": []}
+    try:
+        report = catch_up(rebuild=args.rebuild, wait=0 if args.if_stale else float("inf"))
+    except core.Busy:
+        notice = "Another process is indexing."
+    with closing(cache.open_index()) as db:
+        total = db.execute("SELECT count(*) FROM threads WHERE size > 0").get
+        if not total and not args.if_stale:
+            notice = counting.explain_nothing(db, "")
+
+    def lines() -> Iterator[str]:
+        yield from _problem_lines(report["problems"])
+        if report["threads_changed"]:
+            indexed = style.counted(report["messages_indexed"], "message")
+            yield f"Indexed {indexed} in {style.counted(report['threads_changed'], 'thread')}; {total:,} in all."
+        elif total and not args.if_stale:
+            yield f"Up to date: {style.counted(total, 'thread')}."
+
+    return Output({**report, "threads": total}, lines, notice)
+
+
+def stats(args: Args) -> Output:
+    with index_for(args) as db:
+        found = counting.overall(db)
+        notice = None if found["messages"] else counting.explain_nothing(db, "")
+
+    def lines() -> Iterator[str]:
+        if found["messages"]:
+            counts = {"thread": found["threads"], "message": found["messages"], "project": found["projects"]}
+            held = ", ".join(style.counted(count, noun) for noun, count in counts.items())
+            yield f"{style.bold(held)}, {(found['started_at'] or '')[:10]} to {(found['updated_at'] or '')[:10]}\n"
+        yield from style.table(
+            ("agent", "threads", "subagents", "messages", "malformed", "unknown", "last"),
+            (
+                (
+                    sources.label(s["source"]),
+                    s["threads"],
+                    s["subagents"],
+                    s["messages"],
+                    s["malformed"],
+                    s["unknown"],
+                    style.when(s["updated_at"]),
+                )
+                for s in found["sources"]
+            ),
+        )
+        yield "\ntokens   " + ", ".join(
+            f"{count:,} {name.replace('_', ' ')}" for name, count in found["tokens"].items()
+        )
+        yield f"data     {style.megabytes(found['data_bytes'])} in {style.home_relative(found['data_dir'])}"
+        yield f"cache    {style.megabytes(found['cache_bytes'])} in {style.home_relative(found['cache_dir'])}"
+        yield from _problem_lines(found["problems"])
+
+    return Output(found, lines, notice)
+
+
+def config_options(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", default="list", choices=("list", "get", "set", "unset", "path"))
+    parser.add_argument("key", nargs="?", metavar="KEY")
+    parser.add_argument("values", nargs="*", metavar="VALUE", help="for a list, all of its items")
+
+
+def config(args: Args) -> Output:
+    path = str(core.settings_path())
+    if bool(args.key) != (args.action in ("get", "set", "unset")) or bool(args.values) != (args.action == "set"):
+        raise core.BadUsage(
+            "use `config`, `config path`, `config get KEY`, `config set KEY VALUE` or `config unset KEY`"
+        )
+    if args.action == "path":
+        return Output({"path": path}, lambda: [path])
+    if args.action == "list":
+        entries = settings.listing()
+        return Output(
+            {"path": path, "results": entries}, lambda: _entry_lines(entries, path), "; ".join(settings.doubts())
+        )
+    entry = settings.entry(args.key) if args.action == "get" else settings.change(args.key, args.values or None)
+    value = json.dumps(entry["value"], ensure_ascii=False)
+    return Output(entry, lambda: [value if args.action == "get" else f"{args.key} = {value}"])
+
+
+def _entry_lines(entries: list[settings.Entry], path: str) -> Iterator[str]:
+    yield style.dim(f"# {path}")
+    meaning = ""
+    for entry in entries:
+        if entry["meaning"] != meaning:
+            meaning = entry["meaning"]
+            yield style.dim(f"\n# {meaning}")
+        yield f"{entry['key']} = {style.clean(json.dumps(entry['value'], ensure_ascii=False))}"

@@ -1,0 +1,124 @@
+"""Terminal output: colour where it is wanted, and never a control sequence out of a transcript."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from callimachus import core, sources
+
+if TYPE_CHECKING:
+    from callimachus.threads import Thread
+
+_CONTROLS = (
+    "\x1b\\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\\][^\x07\x1b]{0,500}(?:\x07|\x1b\\\\)"
+    "|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
+
+
+def coloured() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def paint(code: str, text: str) -> str:
+    return f"\x1b[{code}m{text}\x1b[0m" if text and coloured() else text
+
+
+def bold(text: str) -> str:
+    return paint("1", text)
+
+
+def dim(text: str) -> str:
+    return paint("2", text)
+
+
+def short(id: str) -> str:
+    return paint("33", id[:8])
+
+
+def clean(text: str) -> str:
+    return text if text.isprintable() else re.sub(_CONTROLS, "", text)
+
+
+def one_line(text: str, size: int = 10_000) -> str:
+    line = " ".join(clean(text).split())
+    return line if len(line) <= size else line[: size - 1] + "…"
+
+
+def warn(message: str) -> None:
+    print(f"callimachus: {one_line(message)}", file=sys.stderr)
+
+
+def width() -> int:
+    try:
+        return max(40, min(os.get_terminal_size(sys.stdout.fileno()).columns, 120))
+    except (OSError, ValueError):
+        return 100
+
+
+def home_relative(path: str) -> str:
+    home = core.normal_path(os.path.expanduser("~"))
+    return one_line(f"~{path[len(home) :]}" if home != "/" and core.is_within(path, home) else path)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
+def when(at: str | None) -> str:
+    millis = core.to_millis(at)
+    if millis is None:
+        return "undated"
+    minutes = (core.now() - millis) // 60_000
+    if not 0 <= minutes < 14 * 1440:
+        return time.strftime("%Y-%m-%d", time.localtime(millis / 1000))
+    if minutes >= 1440:
+        return f"{counted(minutes // 1440, 'day')} ago"
+    return f"{counted(minutes // 60, 'hour')} ago" if minutes >= 60 else f"{minutes} min ago" if minutes else "just now"
+
+
+def heading(thread: Thread) -> Iterator[str]:
+    star = paint("33", "★ ") * thread["starred"]
+    yield f"{short(thread['id'])}  {star}{bold(one_line(thread['title'], width() - 12))}"
+    project = (thread["project"] or "").rpartition("/")[2]
+    facts = [sources.label(thread["source"]), "subagent" * thread["subagent"], project, thread["branch"]]
+    facts += [when(thread["updated_at"]), " ".join(f"#{tag}" for tag in thread["tags"])]
+    yield " " * 10 + dim(one_line(" · ".join(filter(None, facts))))
+
+
+def wrapped(text: str, first: str, indent: int, highlights: Sequence[Sequence[int]] = ()) -> Iterator[str]:
+    """One paragraph after the label `first`. Piped output is left unwrapped, for grep."""
+    room = width() - indent if sys.stdout.isatty() else len(text) + 1
+    start = 0
+    while start < len(text):
+        end = start + room
+        end = len(text) if end >= len(text) else text.rfind(" ", start + 1, end + 1) + 1 or end
+        line, position = "", start
+        for low, high in highlights:
+            low, high = max(low, start), min(high, end)
+            if low < high:
+                line += clean(text[position:low]) + paint("1;36", clean(text[low:high]))
+                position = high
+        yield (" " * indent if start else first) + (line + clean(text[position:end])).rstrip()
+        start = end
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> Iterator[str]:
+    """Columns as wide as they need, with numbers to the right."""
+    body = list(rows)
+    if not body:
+        return
+    cells = [[f"{cell:,}" if isinstance(cell, int) else one_line(cell) for cell in row] for row in [header, *body]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for index, row in enumerate(cells):
+        padded = zip(row, widths, body[0], strict=True)
+        line = "  ".join(cell.rjust(size) if isinstance(kind, int) else cell.ljust(size) for cell, size, kind in padded)
+        yield line.rstrip() if index else dim(line.rstrip())

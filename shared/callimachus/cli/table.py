@@ -1,0 +1,48 @@
+"""Every command. Its module has a function of its name, and `<name>_options` if it takes any."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    module: str
+    summary: str
+    example: str
+    when_disabled: bool = False
+    """Whether it still runs under CALLIMACHUS_DISABLE."""
+
+
+GROUPS = {
+    "Find": {
+        "search": Command("find", "Find threads by words, phrases, errors or files", 'search "why cap the retries?"'),
+        "recent": Command("find", "List the newest threads", "recent --project . --since 7"),
+        "cat": Command("read", "Read a thread", "cat 3f2a9c1e --budget 4000"),
+        "files": Command("find", "List the threads that touched a file, or the most edited files", "files src/auth.py"),
+    },
+    "Organise": {
+        "projects": Command("organise", "List projects, or link a moved folder to one", "projects link /old/shop ."),
+        "star": Command("organise", "Star a thread", "star 3f2a9c1e"),
+        "tag": Command("organise", "Tag a thread", "tag 3f2a9c1e billing"),
+        "tags": Command("organise", "List tags", "tags"),
+        "forget": Command("erase", "Erase a thread, a project or a date range for good", "forget 3f2a9c1e"),
+    },
+    "Operate": {
+        "index": Command("operate", "Read new history now", "index --rebuild"),
+        "stats": Command("operate", "Show what is indexed, and what could not be read", "stats"),
+        "config": Command("operate", "Show or change settings", "config set exclude.projects ~/clients", True),
+    },
+}
+COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+
+
+def overview() -> str:
+    lines = ["usage: callimachus [--demo] COMMAND [options]", "", "Local search and memory for AI coding agents."]
+    for title, group in GROUPS.items():
+        lines += ["", title, *(f"  {name:<11}{command.summary}" for name, command in group.items())]
+    lines += [
+        "",
+        "`callimachus COMMAND --help` shows a command's options and an example. Every command takes --json,",
+        "and --demo to try it on a small made-up history.",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,488 @@
+"""What Callimachus keeps and where: records, folders, settings, project identity, logs and the cache.
+
+Hooks import this file at every prompt, so it needs only apsw and platformdirs and loads the rest late.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict
+
+import apsw
+
+try:  # The same function as hashlib's, without the milliseconds that loading OpenSSL takes.
+    from _blake2 import blake2b
+except ImportError:
+    from hashlib import blake2b
+
+FORMAT = 1
+"""The `v` of every durable record."""
+
+DAY = 86_400_000
+"""Times are Unix milliseconds everywhere but in output and in files that people read."""
+
+Json = dict[str, Any]
+
+
+class Failure(Exception):
+    """A fault that the user can act on. Its one-line message names the cause and the remedy."""
+
+
+class BadUsage(Failure):
+    """An argument that can never work."""
+
+
+class Busy(Failure):
+    """Another process holds a lock."""
+
+
+# Records
+
+
+class Message(TypedDict, total=False):
+    """One archived line of a thread. docs/formats.md describes the fields."""
+
+    id: str
+    role: str
+    kind: str
+    at: int
+    text: str
+    model: str
+    tokens: list[int]
+    about: str
+    tool: str
+    action: str
+    paths: list[str]
+    added: str
+    output: str
+    exit: int
+    failed: bool
+    commits: list[str]
+    sidechain: bool
+    abandoned: bool
+
+
+class Header(TypedDict, total=False):
+    """What is known of a thread apart from its messages. Later headers add to earlier ones."""
+
+    id: str
+    source: str
+    native_id: str
+    title: str
+    name: str
+    cwd: str
+    root: str
+    remote: str
+    branch: str
+    parent: str
+    forked_from: str
+    subagent: bool
+    scripted: bool
+    born: int
+    origins: list[str]
+    reader: int
+    redactor: int
+
+
+def digest(*parts: str) -> str:
+    """Hash strings into the 16 hex digits that every id is made of."""
+    return blake2b("\0".join(parts).encode("utf-8", "replace"), digest_size=8).hexdigest()
+
+
+def thread_id(source: str, native_id: str, scope: str = "") -> str:
+    """`scope` is a folder, for agents whose own ids are not unique."""
+    return digest(source, native_id, scope) if scope else digest(source, native_id)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def iso(at: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at // 1000)) + f".{at % 1000:03}Z"
+
+
+def to_millis(value: object) -> int | None:
+    """Read an ISO 8601 time (UTC unless it has a zone) or an epoch number; None if it is neither."""
+    if isinstance(value, str):
+        from datetime import UTC, datetime
+
+        if value.isascii() and value.isdigit() and len(value) < 20:
+            return to_millis(int(value))
+        try:
+            moment = datetime.fromisoformat(value)
+            millis = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+        except (ValueError, OverflowError):
+            return None
+    elif isinstance(value, int | float) and 1 < value < 1e14:
+        millis = int(value if value > 1e11 else value * 1000)
+    else:
+        return None
+    return millis if 0 < millis < 32_000_000_000_000 else None  # Windows cannot format later years.
+
+
+# Folders and files
+
+
+def _folder(kind: str) -> Path:
+    if home := os.environ.get("CALLIMACHUS_HOME"):
+        return Path(os.path.abspath(os.path.expanduser(home)), kind)
+    import platformdirs
+
+    return Path(getattr(platformdirs, f"user_{kind}_dir")("callimachus", appauthor=False))
+
+
+def data_dir() -> Path:
+    return _folder("data")
+
+
+def cache_dir() -> Path:
+    return _folder("cache")
+
+
+def settings_path() -> Path:
+    return _folder("config") / "config.toml"
+
+
+def disabled() -> bool:
+    return os.environ.get("CALLIMACHUS_DISABLE", "").lower() not in ("", "0", "false", "no")
+
+
+def private_dir(path: Path) -> Path:
+    """Create a folder, and any missing parent, for this user alone."""
+    if not path.is_dir():
+        private_dir(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def stamp(path: str | Path) -> str:
+    """A value that changes whenever the file does; empty if there is no file."""
+    try:
+        return stamp_of(os.stat(path))
+    except OSError:
+        return ""
+
+
+def stamp_of(status: os.stat_result) -> str:
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def decode_text(data: bytes) -> str:
+    """Decode a file as an editor may have saved it: UTF-8 or UTF-16, with or without a BOM."""
+    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+
+
+def replace_file(path: Path, data: bytes, *, mode: int = 0o600) -> None:
+    """Write a file whole or not at all. An existing file keeps its permissions."""
+    with suppress(FileNotFoundError):
+        mode = path.stat().st_mode & 0o777
+    draft = private_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def append_file(path: Path, data: bytes) -> None:
+    """Append and flush. The caller holds the lock that guards the file."""
+    private_dir(path.parent)
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
+
+
+@contextmanager
+def lock(name: str, wait: float = 30) -> Iterator[None]:
+    """Hold a lock shared by every process and version. The system frees it if its holder dies."""
+    descriptor = os.open(private_dir(data_dir() / "locks") / name, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        deadline = time.monotonic() + wait
+        while not _try_lock(descriptor):
+            if time.monotonic() >= deadline:
+                raise Busy(f"another Callimachus process holds the {name} lock; try again when it ends")
+            time.sleep(0.02)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def machine() -> str:
+    """The name under which this machine writes its own archive and journal files."""
+    return _machine(data_dir() / "machine")
+
+
+@lru_cache
+def _machine(path: Path) -> str:
+    with lock("machine"):
+        name = path.read_text("ascii", "replace").strip() if path.exists() else ""
+        if not name.isalnum():
+            name = os.urandom(4).hex()
+            replace_file(path, f"{name}\n".encode())
+    return name
+
+
+# Settings
+
+
+class Setting(NamedTuple):
+    default: Any
+    meaning: str
+
+
+SETTINGS = {
+    "exclude.projects": Setting([], "Folders (or patterns with *) whose threads are never read or shown"),
+    "exclude.sources": Setting([], "Agents whose history is never read or shown"),
+    "roots.*": Setting([], "More folders to read for a source, each laid out like the agent's own"),
+}
+"""A `*` stands for any one name."""
+
+
+def setting_spec(key: str) -> Setting | None:
+    return SETTINGS.get(key) or SETTINGS.get(key.rpartition(".")[0] + ".*")
+
+
+def check_setting(key: str, value: Any) -> Any:
+    """Return the value in the setting's type, or raise ValueError saying what it takes."""
+    spec = setting_spec(key)
+    if spec is None:
+        return value
+    if isinstance(spec.default, list):
+        value = [value] if isinstance(value, str) else value
+        if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+            raise ValueError(f'{key} takes a list of strings, such as ["a", "b"]')
+    elif type(value) is not type(spec.default) or (isinstance(value, int) and value < 0):
+        wanted = {bool: "true or false", int: "a whole number", str: "a string"}[type(spec.default)]
+        raise ValueError(f"{key} takes {wanted}")
+    return value
+
+
+def saved_settings() -> Json:
+    """The settings file by dotted key. A bad file is an error, since it may hold exclusions."""
+    path = settings_path()
+    version = stamp(path)
+    return _parse_settings(path, version) if version else {}
+
+
+@lru_cache(maxsize=1)
+def _parse_settings(path: Path, _version: str) -> Json:
+    import tomllib
+
+    def flatten(table: Json, prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, value in table.items():
+            if isinstance(value, dict):
+                yield from flatten(value, f"{prefix}{name}.")
+            else:
+                yield prefix + name, check_setting(prefix + name, value)
+
+    try:
+        return dict(flatten(tomllib.loads(decode_text(path.read_bytes())), ""))
+    except UnicodeError:
+        raise Failure(f"{path} is not UTF-8 text; save it again as UTF-8") from None
+    except (OSError, ValueError) as error:
+        raise Failure(f"cannot use {path}: {error}; correct the file or move it away") from None
+
+
+def setting(key: str) -> Any:
+    spec = setting_spec(key)
+    assert spec is not None, key
+    return saved_settings().get(key, spec.default)
+
+
+# Project identity
+
+
+class Checkout(NamedTuple):
+    """A git working tree. `root` is the main one, which all of a repository's worktrees share."""
+
+    top: str
+    root: str
+    remote: str | None
+    branch: str | None
+
+
+def normal_path(path: str) -> str:
+    """One spelling for a path from any system: forward slashes, no trailing one, a small drive letter."""
+    if path[1:2] == ":" or path.startswith("\\\\"):
+        path = path[0].lower() + path[1:].replace("\\", "/")
+    return path.rstrip("/") or path
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def normal_remote(url: str) -> str | None:
+    """Reduce every way to write a remote to `host/owner/name`, which also drops its credentials."""
+    url = url.strip().strip('"').removeprefix("file://")
+    if url.startswith("/") or url[1:2] == ":":
+        return normal_path(url).removesuffix("/.git")
+    found = re.match(r"[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/([^?#]+)|(?:[^/]*@)?([^/:]+):(?!//)(.+)", url)
+    if not found:
+        return None
+    host, path = filter(None, found.groups())
+    return f"{host}/{path.strip('/').removesuffix('.git')}".lower()
+
+
+def _git_file(*parts: str) -> str:
+    try:
+        with open(os.path.join(*parts), encoding="utf-8", errors="replace") as file:
+            return file.read(1 << 20).strip()
+    except (OSError, ValueError):
+        return ""
+
+
+def _remote(git_dir: str) -> str | None:
+    urls: dict[str, str] = {}
+    name = None
+    for line in map(str.strip, _git_file(git_dir, "config").splitlines()):
+        if line.startswith("["):
+            name = line.split('"')[1] if line.startswith('[remote "') else None
+        elif name and line.partition("=")[0].strip().lower() == "url":
+            urls.setdefault(name, line.partition("=")[2])
+    return normal_remote(urls.get("origin") or next(iter(urls.values()), ""))
+
+
+def find_checkout(folder: str) -> Checkout | None:
+    """The working tree that holds a folder, or held it before it vanished. It starts no process."""
+    if not os.path.isabs(folder) or "\0" in folder:
+        return None
+    start = top = os.path.realpath(folder)
+    while True:
+        git_dir = os.path.join(top, ".git")
+        if pointer := _git_file(git_dir).partition("gitdir:")[2].strip():
+            git_dir = os.path.normpath(os.path.join(top, pointer))
+        if head := _git_file(git_dir, "HEAD"):
+            break
+        if top == os.path.dirname(top):
+            return None
+        top = os.path.dirname(top)
+    if top != start and top == os.path.realpath(os.path.expanduser("~")):
+        return None  # A dotfiles repository would swallow every folder in the home.
+    common = _git_file(git_dir, "commondir")
+    shared = os.path.realpath(os.path.join(git_dir, common))
+    root = top if not common else os.path.dirname(shared) if os.path.basename(shared) == ".git" else shared
+    branch = head.partition("refs/heads/")[2] or None
+    return Checkout(normal_path(top), normal_path(root), _remote(shared), branch)
+
+
+# The journal: journal/<machine>/<topic>.jsonl
+
+
+def json_line(record: Json) -> bytes:
+    return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace") + b"\n"
+
+
+def journal_files(topic: str) -> list[Path]:
+    folder = data_dir() / "journal"
+    names = sorted(os.listdir(folder)) if folder.is_dir() else []
+    return [path for name in names if (path := folder / name / f"{topic}.jsonl").exists()]
+
+
+def journal_stamp(topic: str) -> str:
+    return " ".join(map(stamp, journal_files(topic)))
+
+
+def read_journal(topic: str) -> list[Json]:
+    """Every machine's records on a topic, oldest first. Torn lines and later formats are passed over."""
+    records = []
+    for path in journal_files(topic):
+        for line in path.read_bytes().split(b"\n"):
+            with suppress(ValueError, RecursionError):
+                record = json.loads(line)
+                if isinstance(record, dict) and record.get("v") == FORMAT:
+                    records.append(record)
+    return sorted(records, key=lambda record: str(record.get("at")))
+
+
+def write_journal(topic: str, records: Iterable[Json]) -> None:
+    """Append records, dated now unless they say otherwise. Their text must be redacted already."""
+    path = data_dir() / "journal" / machine() / f"{topic}.jsonl"
+    with lock("journal"):
+        at = iso(now())
+        data = b"".join(json_line({"v": FORMAT, "at": at, **record}) for record in records)
+        with suppress(OSError), open(path, "rb") as file:
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":
+                data = b"\n" + data  # A torn line must not take the next record with it.
+        append_file(path, data)
+
+
+# The cache
+
+DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.FormatError)
+"""What SQLite raises, at any query, over a cache file that has to be rebuilt."""
+
+
+def open_cache(path: Path, schema: str, *, wait: float = 30, reset: bool = False) -> apsw.Connection:
+    """Open a cache database, creating it if it is missing. `reset` empties it first, damaged or not."""
+    if not reset and path.exists():
+        db = _connect(path, wait)
+        if db.execute("PRAGMA user_version").get == 1:
+            return db
+        db.close()
+    private_dir(path.parent)
+    with lock(f"create-{path.stem}", wait):  # Switching a new file to WAL ignores the busy timeout.
+        if reset:
+            _empty(path, wait)
+        db = _connect(path, wait)
+        if db.execute("PRAGMA user_version").get != 1:
+            _wipe(db)
+            db.execute("PRAGMA journal_mode = WAL").fetchall()
+            with db:
+                db.execute(f"{schema}; PRAGMA user_version = 1")
+        return db
+
+
+def _connect(path: Path, wait: float) -> apsw.Connection:
+    db = apsw.Connection(str(path))
+    db.set_busy_timeout(int(wait * 1000))
+    db.execute("PRAGMA synchronous = NORMAL")
+    return db
+
+
+def _wipe(db: apsw.Connection) -> None:
+    db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
+    db.execute("VACUUM")
+    db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 0)
+
+
+def _empty(path: Path, wait: float) -> None:
+    """Empty a database in place, which is safe beside its readers; remove it if it is past that."""
+    try:
+        db = _connect(path, wait)
+        try:
+            _wipe(db)
+        finally:
+            db.close()
+    except (*DAMAGE, apsw.SQLError, UnicodeError):
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)

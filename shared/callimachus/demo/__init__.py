@@ -1,0 +1,44 @@
+"""A small made-up history, written out as the agents would write it, in a home that is then thrown away."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+from callimachus import core, sources
+from callimachus.sources.demo_logs import WRITERS
+
+
+@contextmanager
+def throwaway_home() -> Iterator[Path]:
+    """Run with the demo's home as the user's and its repository as the working folder."""
+    saved = dict(os.environ)
+    with tempfile.TemporaryDirectory(prefix="callimachus-demo-", ignore_cleanup_errors=True) as folder:
+        home = Path(folder).resolve()
+        for name in saved:
+            if name in sources.variables() or name.startswith(("XDG_", "CALLIMACHUS_", "CLAUDE_", "CODEX_")):
+                del os.environ[name]
+        os.environ.update(HOME=str(home), USERPROFILE=str(home), CALLIMACHUS_HOME=str(home / "callimachus"))
+        try:
+            with chdir(_write(home)):
+                yield home
+        finally:
+            os.environ.clear()
+            os.environ.update(saved)
+
+
+def _write(home: Path) -> Path:
+    repository = home / "shop"
+    for name in ("objects", "refs"):
+        (repository / ".git" / name).mkdir(parents=True)
+    (repository / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
+    script = tomllib.loads(Path(__file__).with_name("history.toml").read_text("utf-8"))
+    for thread in script["thread"]:
+        start = core.now() - thread["days_ago"] * core.DAY - 3_600_000
+        name, records = WRITERS[thread["source"]](thread, str(repository), start)
+        core.replace_file(home / name, b"".join(map(core.json_line, records)))
+    return repository

@@ -1,0 +1,92 @@
+"""Erase threads, or a stretch of time, from every store of ours."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple, TypedDict
+
+from callimachus import archive, cache, core, threads, tombstones
+from callimachus.cache import MESSAGE_BITS, Db
+from callimachus.core import Json
+
+
+class Erasure(TypedDict):
+    id: str
+    source: str
+    title: str
+    messages: int
+    whole: bool
+
+
+class Plan(NamedTuple):
+    erasures: list[Erasure]
+    stones: list[Json]
+    copies: list[str]
+    """Files that hold the text and are not ours to change."""
+
+
+def plan(
+    db: Db, thread: int | None = None, project: str | None = None, since: int | None = None, until: int | None = None
+) -> Plan:
+    """What forgetting would erase. A thread takes its subagents with it, and its messages out of its forks;
+    a date range takes only the messages inside it."""
+    chosen = cache.column(
+        db,
+        "WITH RECURSIVE family (no, id) AS (SELECT no, id FROM threads WHERE (?1 IS NULL OR no = ?1) "
+        "AND (?2 IS NULL OR project = ?2) UNION SELECT t.no, t.id FROM threads t JOIN family f ON t.parent = f.id) "
+        "SELECT no FROM family",
+        thread,
+        project,
+    )
+    doomed: dict[int, set[int]] = {}
+    whole: set[int] = set()
+    for number in chosen:
+        own = cache.rows(
+            db,
+            "SELECT key, at BETWEEN ? AND ? FROM messages WHERE id BETWEEN ? AND ? AND NOT inherited",
+            since or 0,
+            until or 1 << 62,
+            *cache.message_range(number),
+        )
+        if keys := {key for key, inside in own if inside}:
+            doomed[number] = keys
+        if all(inside for _, inside in own) and (keys or not (since or until)):
+            whole.add(number)
+            doomed.setdefault(number, set())
+    for number, keys in list(doomed.items()):
+        for other, key in db.execute(
+            f"SELECT id >> {MESSAGE_BITS}, key FROM messages WHERE key IN (SELECT value FROM json_each(?)) AND "
+            f"(role = {cache.TITLE} OR inherited AND id >> {MESSAGE_BITS} IN (SELECT b FROM kin WHERE a = ?))",
+            (cache.as_list(keys), number),
+        ):
+            doomed.setdefault(other, set()).add(key)
+
+    result = Plan([], [], [])
+    for number, keys in doomed.items():
+        _add(db, result, number, keys, number in whole)
+    return result
+
+
+def _add(db: Db, result: Plan, number: int, keys: set[int], whole: bool) -> None:
+    id = threads.id_of(db, number)
+    source, title = cache.rows(db, "SELECT source, title FROM threads WHERE no = ?", number)[0]
+    found = cache.rows(
+        db,
+        f"SELECT key, checksum FROM messages WHERE id BETWEEN ? AND ? AND role <= {cache.TOOL}",
+        *cache.message_range(number),
+    )
+    going = [(key, checksum) for key, checksum in found if key in keys]
+    speech = [tombstones.fingerprint(key, checksum) for key, checksum in going if checksum is not None]
+    result.stones.append(tombstones.stone(id, whole=whole, keys=keys, speech=speech))
+    if going or whole:
+        result.erasures.append({"id": id, "source": source, "title": title, "messages": len(going), "whole": whole})
+        origins = archive.load(id).header.get("origins", ())
+        result.copies.extend(path for path in origins if os.path.exists(path) and path not in result.copies)
+
+
+def carry_out(erasing: Plan) -> None:
+    """The tombstones go first: from then on, any pass finishes the job even if this one is cut short."""
+    from callimachus.indexing.refresh import refresh
+
+    core.write_journal(tombstones.TOPIC, erasing.stones)
+    refresh()

@@ -1,0 +1,255 @@
+"""Read an item and work out what the archive and the cache should gain. Nothing here writes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple, cast
+
+import apsw
+
+from callimachus import archive, cache, core, projects, sources, tombstones
+from callimachus.archive import Stored
+from callimachus.core import Header, Json, Message
+from callimachus.indexing.rows import Row, row_of
+from callimachus.redact import redact, redact_header, redact_message
+from callimachus.sources.contract import Item
+from callimachus.sources.transcript import Reading, Transcript
+
+
+class Job(NamedTuple):
+    """An item of a source to read or, without one, an archived thread to index again."""
+
+    source: str = ""
+    item: Item | None = None
+    cursor: Json | None = None
+    thread: str = ""
+
+
+class Change:
+    """What is to happen to one thread. As created, it only drops the thread from the cache."""
+
+    def __init__(self, thread: str, base: dict[str, int]) -> None:
+        self.thread = thread
+        self.base = base
+        """The archive files' sizes that this plan rests on."""
+        self.header: Header = {}
+        self.rows: list[Row] = []
+        self.whole = True
+        """Whether the rows are all of the thread's, or only new ones."""
+        self.frames = b""
+        self.offset = 0
+        """Where the frames go in this machine's file. What follows that point is an unfinished frame."""
+        self.rewrite = False
+        """Whether the frames replace all of the thread's files."""
+        self.erases = False
+        """Whether text is being removed, so that no trace of it may stay anywhere."""
+        self.damaged: list[str] = []
+
+
+class Outcome(NamedTuple):
+    job: Job
+    changes: list[Change]
+    reading: Reading
+    """Its counts and cursor; the threads are gone from it."""
+    retry: bool = False
+    """Whether the item should be tried again even if it does not change."""
+
+
+def run(job: Job) -> Outcome:
+    if job.item is None:
+        return Outcome(job, [_plan_whole(job.thread, None, "")], Reading())
+    try:
+        reading = sources.SOURCES[job.source].reader.read(job.item, job.cursor)
+    except Exception as error:  # Whatever one item does to a reader, the others are still read.
+        reading = Reading()
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else f"{error}"[:200]
+        reading.problem = f"cannot be read: {redact(cause) or type(error).__name__}"
+        lasting = isinstance(error, PermissionError) or not isinstance(
+            error, OSError | apsw.BusyError | apsw.LockedError
+        )
+        return Outcome(job, [], reading, retry=not lasting)
+    changes = []
+    for thread in reading.threads:
+        _prepare(thread)
+        if reading.whole:
+            changes.append(_plan_whole(thread.id, thread, job.item.path))
+        elif change := _plan_addition(thread):
+            changes.append(change)
+    reading.threads = []
+    return Outcome(job, changes, reading)
+
+
+def run_all(jobs: list[Job]) -> list[Outcome]:
+    return [run(job) for job in jobs]
+
+
+def _prepare(thread: Transcript) -> None:
+    """Redact, and note which repository the folder belongs to while there is still a folder to ask."""
+    header = thread.header
+    header["id"] = thread.id
+    header["reader"] = sources.SOURCES[thread.source].version
+    header["redactor"] = cache.REDACTOR
+    if checkout := core.find_checkout(header.get("cwd", "")):
+        header["root"] = checkout.root
+        if checkout.remote:
+            header.setdefault("remote", checkout.remote)
+    redact_header(header)
+    for id, message in list(thread.messages.items()):
+        redact_message(message)
+        if message["role"] in ("user", "assistant") and not message["text"].strip():
+            del thread.messages[id]
+
+
+def _plan_addition(thread: Transcript) -> Change | None:
+    """Append what followed the cursor, without opening what is archived already."""
+    header, stones = thread.header, tombstones.current()
+    if stones.covers(header) or projects.is_excluded(header):
+        return None
+    erased = stones.erased(header, thread.messages.values())
+    messages = [message for id, message in thread.messages.items() if id not in erased]
+    if header["id"] in stones.threads:
+        _drop_titles(header)
+    _date(messages, core.now())
+    change = Change(thread.id, archive.sizes_of(thread.id))
+    change.header, change.whole = header, False
+    change.offset = change.base.get(core.machine(), 0)
+    change.frames, places = archive.encode([archive.header_record(header), *messages], core.machine(), change.offset)
+    change.rows = [row_of(header, message, place) for message, place in zip(messages, places[1:], strict=True)]
+    return change
+
+
+def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
+    """Bring a thread's archive up to date with its source, if it has one, and index all of it."""
+    stored, stones = archive.load(id), tombstones.current()
+    change = Change(id, stored.sizes)
+    change.damaged = [str(path) for path in stored.damaged]
+    source = sources.SOURCES.get(stored.header.get("source", ""))
+    later = (
+        stored.later_format
+        or max(stored.redactors, default=0) > cache.REDACTOR
+        or (bool(stored.header) and stored.header.get("reader", 0) > (source.version if source else 0))
+    )
+    if later:
+        thread = None
+    header = _merged_header(stored.header, thread, origin)
+    if id in stones.whole or stones.covers(header):
+        change.rewrite = change.erases = bool(stored.sizes)
+        return change
+    if "source" not in header or projects.is_excluded(header):
+        return change
+
+    if min(stored.redactors, default=cache.REDACTOR) < cache.REDACTOR and not later:
+        header["redactor"] = cache.REDACTOR
+        redact_header(header)
+        for message in stored.messages.values():
+            redact_message(message)
+        change.rewrite = change.erases = True
+    messages, records = dict(stored.messages), []
+    if thread:
+        records = _merge_messages(stored, messages, thread, origin)
+    if erased := stones.erased(header, messages.values()):
+        change.erases = change.erases or not erased.isdisjoint(stored.messages)
+        messages = {id: message for id, message in messages.items() if id not in erased}
+        records = [record for record in records if record.get("id") not in erased]
+    if erased or id in stones.threads:
+        _drop_titles(header)
+    change.rewrite = change.erases or (bool(stored.damaged) and not later)
+    if not messages:
+        return change
+
+    if change.rewrite:
+        records = [archive.header_record(header), *messages.values(), *stored.unknown]
+    else:
+        change.offset = stored.torn.get(core.machine(), stored.sizes.get(core.machine(), 0))
+        if records or header != stored.header:
+            records.insert(0, archive.header_record(header))
+    change.frames, new_places = archive.encode(records, core.machine(), change.offset)
+    places = stored.places | {
+        record["id"]: place
+        for record, place in zip(records, new_places, strict=True)
+        if isinstance(record, dict) and "role" in record and "v" not in record
+    }
+    change.header = header
+    change.rows = [row_of(header, message, places[id]) for id, message in messages.items()]
+    return change
+
+
+def _drop_titles(header: Header) -> None:
+    """An agent's title may quote the part that was forgotten."""
+    header.pop("title", None)
+
+
+def _merged_header(old: Header, thread: Transcript | None, origin: str) -> Header:
+    header = old.copy()
+    if thread:
+        header.update(thread.header)
+        if "root" in old:  # What the folder was then says more than what it is now.
+            header.update(cast(Header, {key: value for key, value in old.items() if key in ("root", "remote")}))
+        header["origins"] = sorted({origin, *filter(os.path.exists, old.get("origins", ()))})
+    return header
+
+
+def _date(messages: Iterable[Message], fallback: int) -> None:
+    messages = list(messages)
+    at = next((message["at"] for message in messages if "at" in message), fallback)
+    for message in messages:
+        at = message.setdefault("at", at)
+
+
+def _merge_messages(stored: Stored, messages: dict[str, Message], thread: Transcript, origin: str) -> list[Any]:
+    """Fold a whole reading into `messages`, and return the records that make the same happen on disk."""
+    fresh, records = thread.messages, list[Any]()
+    for id, message in fresh.items():
+        if "at" not in message and "at" in messages.get(id, {}):
+            message["at"] = messages[id]["at"]
+    modified = core.now()
+    with suppress(OSError):
+        modified = int(os.stat(origin).st_mtime * 1000)
+    for message in fresh.values():
+        if "at" not in message and messages:
+            message["at"] = modified
+    _date(fresh.values(), modified)
+
+    same_reader = stored.header.get("reader") == thread.header["reader"]
+    for id, message in fresh.items():
+        if old := messages.get(id):
+            message = _updated(old, message)
+            if message == old:
+                continue
+            if same_reader and _loses_text(old, message):
+                kept: Message = {**old, "id": f"{id}~{core.digest(str(old))[:8]}", "abandoned": True}
+                records.append(messages.setdefault(kept["id"], kept))
+        messages[id] = message
+        records.append(message)
+
+    # An emptied source drops nothing, and neither does one copy of a thread that is also somewhere else.
+    elsewhere = any(path != origin and os.path.exists(path) for path in stored.header.get("origins", ()))
+    if not elsewhere and any(message["role"] != "title" for message in fresh.values()):
+        for id, message in messages.items():
+            mine = id in stored.places and stored.places[id].machine == core.machine()
+            if mine and id not in fresh and not message.get("abandoned"):
+                messages[id] = {**message, "abandoned": True}
+                records.append(messages[id])
+        if [id for id in messages if id in fresh] != list(fresh):
+            order = iter(fresh)
+            ids = [next(order) if id in fresh else id for id in messages]
+            messages.update({id: messages.pop(id) for id in ids})
+            records.append({"type": "order", "ids": ids})
+    return records
+
+
+def _updated(old: Message, new: Message) -> Message:
+    """The new message, with the fields that we do not know and an output that the source has pruned."""
+    kept = {key: value for key, value in old.items() if key not in Message.__annotations__}
+    if old.get("output") and not new.get("output") and old.get("text") == new.get("text"):
+        kept |= {key: value for key, value in old.items() if key in ("output", "exit", "failed", "commits")}
+    return cast(Message, new | kept)
+
+
+def _loses_text(old: Message, new: Message) -> bool:
+    if old["role"] == "tool" and not any(key in old for key in ("output", "added")):
+        return False  # A call that was still running.
+    fields = cast(dict[str, str], old), cast(dict[str, str], new)
+    return any(not fields[1].get(key, "").startswith(fields[0].get(key, "")) for key in ("text", "output", "added"))

@@ -1,0 +1,153 @@
+"""One indexing pass. It commits as it goes, so one that is cut short is taken up where it stopped."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import time
+from collections.abc import Iterable
+
+from callimachus import archive, cache, core, projects, tombstones
+from callimachus.cache import Db
+from callimachus.indexing import ingest, pool, settle, store
+from callimachus.indexing.ingest import Change, Job, Outcome
+from callimachus.indexing.refresh import Found, Progress, Report
+
+_COMMIT_EVERY = 1.0
+_UNUSED_CACHE_LIFE = 30 * 86_400
+
+
+class Pass:
+    def __init__(self, db: Db, report: Report, progress: Progress | None) -> None:
+        self.db = db
+        self.report = report
+        self.progress = progress
+        self.generation = ""
+        self.complete = True
+        self.reloaded: set[str] = set()
+
+    def run(self, found: Found, inputs: dict[str, str]) -> None:
+        db = self.db
+        core.machine()  # Settled before any worker asks.
+        stale = {key for key, value in inputs.items() if cache.get_meta(db, key) != value}
+        db.execute("PRAGMA cache_size = -20000; BEGIN IMMEDIATE")
+        cache.set_meta(db, "items", None)
+        if "excluded" in stale and cache.get_meta(db, "excluded") is not None:
+            db.execute("DELETE FROM items; UPDATE threads SET archived = NULL; DELETE FROM meta WHERE key = 'archive'")
+            stale.add("archive")
+        cache.set_meta(db, "excluded", inputs["excluded"])
+
+        threads = self._out_of_step() if "archive" in stale else set()
+        if self._lost_files(threads):
+            db.execute("DELETE FROM items")
+        self._do(self._changed_items(found))
+        if "tombstones" in stale:
+            threads |= {id for id in tombstones.current().threads if self._is_held(id)}
+        self._do([Job(thread=id) for id in sorted(threads - self.reloaded)])
+        while again := settle.settle(db):
+            self._do([Job(thread=id) for id in again])
+        if cache.get_meta(db, "links") != inputs["links"]:
+            projects.derive(db)
+
+        inputs["archive"] = self.generation or inputs["archive"]
+        for key, value in inputs.items():
+            cache.set_meta(db, key, value if self.complete or key != "items" else None)
+        cache.set_meta(db, "indexed_at", core.now())
+        db.execute("COMMIT")
+        scrubbing = bool(cache.get_meta(db, "scrub"))
+        _remove_other_caches(everything=scrubbing)
+        if scrubbing and store.scrub(db):
+            cache.set_meta(db, "scrub", 0)
+
+    def _changed_items(self, found: Found) -> list[Job]:
+        """Newest first, so that a pass cut short has done what matters most."""
+        stamps = {
+            (source, path): stamp for source, path, stamp in self.db.execute("SELECT source, path, stamp FROM items")
+        }
+        self.db.executemany("DELETE FROM items WHERE source = ? AND path = ?", list(stamps.keys() - found.keys()))
+        jobs = []
+        for key, item in found.items():
+            if stamps.get(key) != item.stamp:
+                cursor = self.db.execute("SELECT cursor FROM items WHERE source = ? AND path = ?", key).get
+                jobs.append(Job(key[0], item, json.loads(cursor) if cursor else None))
+        return sorted(jobs, key=lambda job: job.item.stamp.split(":")[1:2] if job.item else [], reverse=True)
+
+    def _out_of_step(self) -> set[str]:
+        """Threads whose archive files are not the ones that were indexed."""
+        held = {id: store.sizes_text(sizes) for id, sizes in archive.all_sizes().items()}
+        indexed = dict(cache.rows(self.db, "SELECT id, archived FROM threads"))
+        return {id for id in held.keys() | indexed.keys() if id not in held or held[id] != indexed.get(id)}
+
+    def _lost_files(self, threads: set[str]) -> bool:
+        """Whether an archive file has shrunk or gone, so that a source may hold what it no longer does."""
+        indexed = "SELECT id, archived FROM threads WHERE archived NOTNULL AND id IN (SELECT value FROM json_each(?))"
+        return any(
+            archive.sizes_of(id).get(machine, 0) < size
+            for id, sizes in cache.rows(self.db, indexed, cache.as_list(threads))
+            for machine, size in json.loads(sizes).items()
+        )
+
+    def _is_held(self, thread: str) -> bool:
+        return bool(archive.sizes_of(thread) or cache.rows(self.db, "SELECT 1 FROM threads WHERE id = ?", thread))
+
+    def _do(self, jobs: list[Job]) -> None:
+        total, done, committed = sum(map(pool.weight, jobs)), 0, time.monotonic()
+        for outcome in pool.outcomes(jobs):
+            self._apply(outcome)
+            done += pool.weight(outcome.job)
+            if self.progress:
+                self.progress(done, total)
+            if time.monotonic() - committed > _COMMIT_EVERY:
+                self.db.execute("COMMIT; BEGIN IMMEDIATE")
+                committed = time.monotonic()
+
+    def _apply(self, outcome: Outcome) -> None:
+        if not all(store.still_holds(self.db, change) for change in outcome.changes):
+            outcome = ingest.run(outcome.job._replace(cursor=None))
+        self._write(outcome.changes)
+        job, reading = outcome.job, outcome.reading
+        if job.item is None:
+            return
+        self.report["items_read"] += 1
+        self.complete = self.complete and not outcome.retry
+        known = self.db.execute(
+            "SELECT problem FROM items WHERE source = ? AND path = ?", (job.source, job.item.path)
+        ).get
+        if reading.problem and reading.problem != known:
+            self.report["problems"].append({"source": job.source, "path": job.item.path, "problem": reading.problem})
+        self.db.execute(
+            "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                job.source,
+                job.item.path,
+                None if outcome.retry else job.item.stamp,
+                json.dumps(reading.cursor) if reading.cursor else None,
+                reading.records,
+                reading.malformed,
+                json.dumps(reading.unknown) if reading.unknown else None,
+                reading.problem or None,
+            ),
+        )
+
+    def _write(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            if (change.frames or change.rewrite) and not self.generation:
+                self.generation = archive.renew_generation()
+            store.write_archive(change)
+            store.write_cache(self.db, change)
+            if change.whole:
+                self.reloaded.add(change.thread)
+            self.report["threads_changed"] += bool(change.rows)
+            self.report["messages_indexed"] += sum(row[0][2] <= cache.TOOL for row in change.rows)
+            for path in change.damaged:
+                problem = "was damaged; what could be read was kept, and its source read again if there is one"
+                self.report["problems"].append({"source": None, "path": path, "problem": problem})
+
+
+def _remove_other_caches(*, everything: bool) -> None:
+    """Another version's cache goes once it has lain unused, or at once if it may hold erased text."""
+    for folder in core.cache_dir().glob("v[0-9]*"):
+        if folder != cache.folder():
+            used = max((path.stat().st_mtime for path in folder.iterdir()), default=0)
+            if everything or time.time() - used > _UNUSED_CACHE_LIFE:
+                shutil.rmtree(folder, ignore_errors=True)

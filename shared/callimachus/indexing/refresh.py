@@ -1,0 +1,81 @@
+"""Catch up with new history. With nothing new, that costs one `stat` a file and loads nothing more."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from typing import TypedDict
+
+from callimachus import archive, cache, core, sources
+from callimachus.cache import Db
+from callimachus.sources.contract import Item
+
+Progress = Callable[[int, int], None]
+"""Told the bytes done and the bytes to do."""
+Found = dict[tuple[str, str], Item]
+
+
+class Problem(TypedDict):
+    source: str | None
+    path: str
+    problem: str
+
+
+class Report(TypedDict):
+    items_read: int
+    threads_changed: int
+    messages_indexed: int
+    problems: list[Problem]
+
+
+def discover() -> tuple[Found, list[Problem]]:
+    found: Found = {}
+    problems: list[Problem] = []
+    for source in sources.enabled():
+        for root in filter(os.path.exists, source.roots()):
+            try:
+                found.update(((source.name, item.path), item) for item in source.reader.find(root))
+            except Exception as error:  # One agent's trouble must not hide the others' history.
+                problems.append({"source": source.name, "path": root, "problem": f"cannot be listed: {error}"})
+    return found, problems
+
+
+def inputs(found: Found) -> dict[str, str]:
+    """Everything that the cache follows. It is current when it has noted each of these."""
+    return {
+        "items": core.digest(*sorted(f"{item.path} {item.stamp}" for item in found.values())),
+        "archive": archive.generation(),
+        "tombstones": core.journal_stamp("tombstones"),
+        "links": core.journal_stamp("links"),
+        "excluded": repr((core.setting("exclude.projects"), core.setting("exclude.sources"))),
+    }
+
+
+def _is_current(db: Db, found: Found) -> bool:
+    noted = dict(cache.rows(db, "SELECT key, value FROM meta"))
+    return not noted.get("scrub") and inputs(found).items() <= noted.items()
+
+
+def refresh(progress: Progress | None = None, *, wait: float = float("inf"), rebuild: bool = False) -> Report:
+    """Bring the archive and the cache up to date. Raises Busy if another process is at it for longer than
+    `wait` seconds. A damaged cache is rebuilt."""
+    found, problems = discover()
+    report: Report = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": problems}
+    try:
+        if not rebuild:
+            with closing(cache.open_index()) as db:
+                if _is_current(db, found):
+                    return report
+        _catch_up(found, report, progress, wait, rebuild)
+    except core.DAMAGE:
+        _catch_up(found, report, progress, wait, True)
+    return report
+
+
+def _catch_up(found: Found, report: Report, progress: Progress | None, wait: float, reset: bool) -> None:
+    from callimachus.indexing.one_pass import Pass
+
+    with core.lock("index", wait), closing(cache.open_index(reset=reset)) as db:
+        if not _is_current(db, found):  # Whoever held the lock may have done it.
+            Pass(db, report, progress).run(found, inputs(found))

@@ -1,0 +1,109 @@
+"""What the cache holds of one message: its row, its passages and its traces."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect
+from collections.abc import Iterator
+from typing import Any
+
+from callimachus import cache, words
+from callimachus.archive import Place
+from callimachus.core import Header, Message
+from callimachus.passages import LENGTH_CLASSES, tool_text
+from callimachus.tombstones import checksum
+
+Passage = tuple[int, int, int, str]
+"""The low bits of its id, where it starts and ends in the message, and its searchable text."""
+Row = tuple[tuple[Any, ...], list[Passage], list[tuple[str, str]]]
+"""Plain tuples, since a first index sends every one of them between processes."""
+
+_PASSAGE = 600
+_OVERLAP = 80
+# A prompt longer than this is a pasted log or another program's transcript. It is archived whole, and its
+# two ends are indexed.
+_LONGEST_INDEXED = 200_000
+_LONGEST_SCRIPTED = 20_000
+_INDEXED_EDIT = 1000
+_PREVIEW = 100
+
+
+def row_of(header: Header, message: Message, place: Place) -> Row:
+    role = cache.ROLES.get(message["role"], cache.USAGE)
+    key = cache.message_key(header["source"], header["id"], message.get("about") or message["id"])
+    spoken = role in (cache.USER, cache.ASSISTANT)
+    names_thread = role in (cache.USER, cache.TITLE) or message.get("kind") == "task"
+    fields = (
+        key,
+        checksum(message) if spoken else None,
+        role,
+        message.get("kind") or ("sidechain" if spoken and message.get("sidechain") else None),
+        message.get("at"),
+        message.get("abandoned", False),
+        *place,
+        preview(message.get("text", "")) if names_thread else None,
+        *((message.get("model"), *message["tokens"][:4]) if "tokens" in message else (None,) * 5),
+    )
+    if spoken:
+        return fields, list(_speech_passages(message, header.get("scripted", False))), []
+    if role == cache.TOOL:
+        return fields, _tool_passages(message), list(_traces(message))
+    return fields, [], []
+
+
+def passage(kind: int, text: str, start: int = 0) -> Passage:
+    return kind << 3 | bisect(LENGTH_CLASSES, len(text)), start, start + len(text), words.searchable(text)
+
+
+def preview(text: str) -> str:
+    """A prompt's opening, fit to be a title."""
+    text = re.sub(r"^(?:Implement the following plan:\s*)?(?:#+ *(?:Plan: *)?(.+)[\s\S]*)?", r"\1", text[:600], count=1)
+    line = " ".join(text.split())
+    return line if len(line) <= _PREVIEW else (line[:_PREVIEW].rpartition(" ")[0] or line[:_PREVIEW]) + "…"
+
+
+def _speech_passages(message: Message, scripted: bool) -> Iterator[Passage]:
+    text = message.get("text", "")
+    if message.get("abandoned"):
+        kind = cache.ABANDONED
+    elif message.get("sidechain") or message.get("kind") in ("summary", "task"):
+        kind = cache.ASIDE
+    else:
+        kind = cache.PROMPT if message["role"] == "user" else cache.ANSWER
+    longest = _LONGEST_SCRIPTED if scripted and kind == cache.PROMPT else _LONGEST_INDEXED
+    spans = [(0, len(text))] if len(text) <= longest else [(0, longest // 2), (len(text) - longest // 2, len(text))]
+    for span in spans:
+        for start, end in _cuts(text, *span):
+            yield passage(kind, text[start:end], start)
+
+
+def _cuts(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Cut between paragraphs if possible. Elsewhere passages overlap, so that no short phrase is parted."""
+    while stop - start > _PASSAGE * 4 // 3:
+        low, high = start + _PASSAGE // 2, start + _PASSAGE
+        if (end := text.rfind("\n\n", low, high + _PASSAGE // 4)) > 0:
+            yield start, end
+            start = end + 2
+            continue
+        end = next((found for mark in ("\n", ". ", " ") if (found := text.rfind(mark, low, high) + 1)), high)
+        yield start, end
+        start = text.find(" ", end - _OVERLAP, end) + 1 or end - _OVERLAP
+    yield start, stop
+
+
+def _tool_passages(message: Message) -> list[Passage]:
+    text = tool_text(message, _INDEXED_EDIT)
+    if not text:
+        return []
+    looked = message.get("action") in ("read", "search") and not message.get("failed")
+    kind = cache.ABANDONED_CALL if message.get("abandoned") else cache.LOOKUP if looked else cache.CALL
+    return [passage(kind, text)]
+
+
+def _traces(message: Message) -> Iterator[tuple[str, str]]:
+    edited = message.get("action") == "edit" or "added" in message
+    if not (edited and message.get("failed")):
+        for path in message.get("paths", ()):
+            yield "edit" if edited else "read", path
+    for commit in message.get("commits", ()):
+        yield "commit", commit

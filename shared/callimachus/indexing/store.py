@@ -1,0 +1,171 @@
+"""Carry out planned changes: the archive first, then the cache. The caller holds the index lock."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from typing import Any
+
+from callimachus import archive, cache, core
+from callimachus.cache import Db
+from callimachus.core import Header
+from callimachus.indexing.ingest import Change
+from callimachus.indexing.rows import Row
+
+_HEADER_COLUMNS = ("parent", "forked_from", "cwd", "root", "remote", "branch", "name", "title", "born")
+_MESSAGE = "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)"
+
+
+def sizes_text(sizes: dict[str, int]) -> str:
+    return json.dumps(sizes, sort_keys=True)
+
+
+def still_holds(db: Db, change: Change) -> bool:
+    """Whether the archive, and for an addition the cache too, are as the plan assumed."""
+    if archive.sizes_of(change.thread) != change.base:
+        return False
+    indexed = db.execute("SELECT archived FROM threads WHERE id = ?", (change.thread,)).get
+    return change.whole or indexed == sizes_text(change.base)
+
+
+def write_archive(change: Change) -> None:
+    path = archive.path_of(change.thread, core.machine())
+    if change.rewrite:
+        for damaged in change.damaged:  # Someone may yet get more out of it than we could.
+            shutil.copyfile(damaged, f"{damaged}.damaged-{core.now()}")
+        if change.frames:
+            core.replace_file(path, change.frames)
+        archive.remove(change.thread, core.machine() if change.frames else "", damaged_too=change.erases)
+    elif change.frames:
+        if change.offset < change.base.get(core.machine(), 0):
+            os.truncate(path, change.offset)
+        core.append_file(path, change.frames)
+
+
+def write_cache(db: Db, change: Change) -> None:
+    number = db.execute("SELECT no FROM threads WHERE id = ?", (change.thread,)).get
+    if change.erases:
+        cache.set_meta(db, "scrub", 1)
+    if number is not None and change.whole:
+        _clear(db, number)
+    if not change.header:
+        if number is not None:
+            db.execute("DELETE FROM threads WHERE no = ?", (number,))
+            cache.set_meta(db, "links", None)
+        return
+    number = _save_header(db, change.header, change.whole)
+    _add_rows(db, number, change.rows, may_replace=not change.whole)
+    db.execute("UPDATE threads SET archived = ? WHERE no = ?", (sizes_text(archive.sizes_of(change.thread)), number))
+
+
+def _save_header(db: Db, header: Header, whole: bool) -> int:
+    evidence = "SELECT cwd, root, remote FROM threads WHERE id = ?"
+    before = cache.rows(db, evidence, header["id"])
+    db.execute(
+        "INSERT OR IGNORE INTO threads (id, source, native_id) VALUES (?, ?, ?)",
+        (header["id"], header["source"], header["native_id"]),
+    )
+    values: dict[str, Any] = {name: header.get(name) for name in _HEADER_COLUMNS if whole or name in header}
+    values |= {name: bool(header.get(name)) for name in ("subagent", "scripted") if whole or name in header}
+    if "title" in values:
+        values["given_title"] = values.pop("title")
+    columns = ", ".join(f"{name} = ?" for name in ("source", *values))
+    number: int = db.execute(
+        f"UPDATE threads SET {columns} WHERE id = ? RETURNING no", (header["source"], *values.values(), header["id"])
+    ).get
+    if cache.rows(db, evidence, header["id"]) != before:
+        cache.set_meta(db, "links", None)  # Has the projects derived again.
+    return number
+
+
+def drop_passages(db: Db, ids: list[int]) -> None:
+    for id in ids:
+        table = "speech" if cache.kind_of(id) < cache.CALL else "tools"
+        db.execute(f"DELETE FROM {table} WHERE rowid = ?; DELETE FROM passages WHERE id = ?", (id, id))
+
+
+def drop_passages_of(db: Db, message: int) -> None:
+    ids = cache.column(
+        db,
+        "SELECT p.id FROM messages m JOIN passages p ON p.id BETWEEN m.first_passage AND m.last_passage "
+        "WHERE m.id = ?1 AND p.message = ?1",
+        message,
+    )
+    drop_passages(db, ids)
+
+
+def _clear(db: Db, number: int) -> None:
+    span = cache.message_range(number)
+    unsettle_titled(db, *span)
+    drop_passages(
+        db, cache.column(db, "SELECT id FROM passages WHERE id BETWEEN ? AND ?", *cache.passage_range(number))
+    )
+    db.execute("DELETE FROM messages WHERE id BETWEEN ? AND ?", span)
+    db.execute("DELETE FROM traces WHERE message BETWEEN ? AND ?", span)
+    db.execute("UPDATE threads SET unsettled = 0 WHERE no IN (SELECT b FROM kin WHERE a = ?)", (number,))
+    db.execute("DELETE FROM kin WHERE a = ?1 OR b = ?1", (number,))
+    db.execute(
+        "UPDATE threads SET next_message = 0, next_speech = 1, next_tool = 0, title = NULL, unsettled = 0 WHERE no = ?",
+        (number,),
+    )
+
+
+def unsettle_titled(db: Db, first: int, last: int) -> None:
+    """Have the threads that these messages give a title to looked at again."""
+    db.execute(
+        f"UPDATE threads SET unsettled = coalesce(unsettled, next_message) WHERE no IN ("
+        f"SELECT b.id >> {cache.MESSAGE_BITS} FROM messages a JOIN messages b USING (key) "
+        f"WHERE a.id BETWEEN ? AND ? AND a.role = {cache.TITLE})",
+        (first, last),
+    )
+
+
+def _add_rows(db: Db, number: int, rows: list[Row], *, may_replace: bool) -> None:
+    first, last = cache.message_range(number)
+    start, *positions = cache.rows(db, "SELECT next_message, next_speech, next_tool FROM threads WHERE no = ?", number)[
+        0
+    ]
+    following, base = start, number << cache.PASSAGE_BITS
+    messages, passages, traces = [], [], []
+    texts: tuple[list[tuple[int, str]], ...] = ([], [])
+    for fields, pieces, marks in rows:
+        id = None
+        if may_replace:
+            id = db.execute(
+                "SELECT max(id) FROM messages WHERE key = ? AND id BETWEEN ? AND ? AND role = ?",
+                (fields[0], first, last, fields[2]),
+            ).get
+        if id is None:
+            id = first + following
+            following += 1
+        else:
+            drop_passages_of(db, id)
+            db.execute("DELETE FROM messages WHERE id = ?; DELETE FROM traces WHERE message = ?", (id, id))
+        table, ids = int(fields[2] == cache.TOOL), []
+        for bits, begin, end, text in pieces:
+            ids.append(base | positions[table] << cache.POSITION_SHIFT | bits)
+            positions[table] += 1
+            passages.append((ids[-1], id, begin, end))
+            texts[table].append((ids[-1], text))
+        messages.append((id, *fields, *((ids[0], ids[-1]) if ids else (None, None))))
+        traces += [(id, *mark) for mark in marks]
+    db.executemany(_MESSAGE, messages)
+    db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", sorted(passages))
+    db.executemany("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", traces)
+    db.executemany("INSERT INTO speech (rowid, text) VALUES (?, ?)", texts[0])
+    db.executemany("INSERT INTO tools (rowid, text) VALUES (?, ?)", texts[1])
+    db.execute(
+        "UPDATE threads SET next_message = ?, next_speech = ?, next_tool = ?, unsettled = coalesce(unsettled, ?) "
+        "WHERE no = ?",
+        (following, *positions, start, number),
+    )
+
+
+def scrub(db: Db) -> bool:
+    """Deleted words linger in the full-text index, in free pages and in the log until these are rewritten.
+    Returns False if a reader still holds the log, so that it has to be tried again."""
+    for table in ("speech", "tools"):
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
+    db.execute("VACUUM")
+    return not cache.rows(db, "PRAGMA wal_checkpoint(TRUNCATE)")[0][0]

@@ -1,0 +1,173 @@
+"""Remove secrets, <private> spans and our own output. Everything stored passes through here first.
+
+Each pattern runs only when a cheap literal is present, and none can backtrack without bound. There is no
+entropy rule: it would take hashes, UUIDs and paths, which people search for.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+
+from callimachus.core import Header, Message
+
+MARK = "[REDACTED]"
+
+NOTES_TAG = "callimachus-notes"
+BLOCK_START, BLOCK_END = "<!-- callimachus:start", "<!-- callimachus:end -->"
+
+_KEY_LINE = r"[A-Za-z0-9+/=]"
+_SPANS = (
+    # A span left open runs to the end, unless the tag is only being named in `code`.
+    ("<private>", r"(?i)(?<!`)<private>|<private>(?!`)", r"(?i)</private>", "[private]"),
+    (f"<{NOTES_TAG}", f"(?<!`)<{NOTES_TAG}[ >]", f"</{NOTES_TAG}>", ""),
+    (BLOCK_START, f"(?<![`\"']){BLOCK_START}", BLOCK_END, ""),
+)
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:(?:[^-]|-(?!----)){0,20000}+-----END [A-Z0-9 ]{0,40}-----"
+    rf"|(?:[^\n]{{0,12}}\n|[^\n]{{0,12}}?{_KEY_LINE}{{16,}}+|\s*[\w-]{{4,12}}: [^\n]{{0,80}})*+)"
+)
+
+# (literals, the token). The literal comes first in each pattern, which lets the regex engine skip ahead.
+_TOKENS = (
+    (("sk-",), r"sk-(?<![A-Za-z0-9/_.-]sk-)(?:(?:ant|proj|or)-[\w-]{16,}|(?=[\w-]{0,60}[A-Za-z0-9]{16})[\w-]+)"),
+    (("k_live_", "k_test_"), r"[sr]k_(?:live|test)_[A-Za-z0-9]{12,}"),
+    (("ghp_", "gho_", "ghs_", "ghu_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20,}"),
+    (("github_pat_",), r"github_pat_\w{20,}"),
+    (("glpat-",), r"glpat-[\w-]{16,}"),
+    (("xox", "xapp-"), r"x(?:ox[abeoprs]|app)-[A-Za-z0-9-]{10,}"),
+    (("AKIA", "ASIA"), r"A(?:KIA|SIA)[A-Z0-9]{16}\b"),
+    (("AIza",), r"AIza[\w-]{30,}"),
+    (("ya29.", "GOCSPX-"), r"(?:ya29\.|GOCSPX-)[\w.-]{20,}"),
+    (("eyJ",), r"eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    (
+        ("hf_", "npm_", "gsk_", "whsec_", "xai-", "pplx-", "_v1_", "shpat_", "lin_api_", "sbp_"),
+        r"\b(?:hf_|npm_|gsk_|whsec_|xai-|pplx-|do[opr]_v1_|shpat_|lin_api_|sbp_)[A-Za-z0-9]{24,}",
+    ),
+    (("pypi-Ag",), r"pypi-Ag[\w-]{30,}"),
+    (("SG.",), r"SG\.[\w-]{16,64}\.[\w-]{16,}"),
+    (("AGE-SECRET",), r"AGE-SECRET-KEY-1[A-Z0-9]{30,}"),
+)
+# (literals, what stands before the secret, the secret)
+_INTRODUCED = (
+    (("://",), r"://[^\s/:@\"']{0,100}:", r"[^\s/\"']{1,300}(?=@[\w\[])"),
+    (("://",), r"://", r"[\w-]{32,300}(?=@[\w\[])"),
+    (("hooks.slack.com", "/api/webhooks/"), r"(?:slack\.com/services|/api/webhooks)/", r"[\w/-]{20,}"),
+    (("earer ",), r"earer ", r"(?=[\w.~+/=-]{0,40}\d)[\w.~+/=-]{16,}"),
+    (("uthorization",), r"uthorization[\"']?: ?[\"']?(?:[Bb]asic|[Tt]oken|Bearer) ", r"[\w.~+/=-]{12,}"),
+    (("curl ",), r" (?:-u|--user) [\"']?[\w.@-]{1,80}:", r"[^\s\"'$]{3,}"),
+    (("mysql",), r"mysql\w{0,8} [^\n]{0,120}?(?<= )-p", r"\S{4,}"),
+)
+_SECRET_NAMES = ("pass", "pwd", "secret", "token", "key", "credential")
+_ASSIGNMENT = (
+    r"(?i)(?P<name>pass(?:word|wd|phrase)|(?<=_)pass|(?<=[a-z]_)pwd|(?<=;)pwd|secret|token|credentials?"
+    r"|(?:(?<=api)|(?<=api[_-])|(?<=access[_-])|(?<=secret[_-])|(?<=private[_-])|(?<=encryption_)"
+    r"|(?<=signing_)|(?<=access)|(?<=secret)|(?<=account))key(?:_base)?)"
+    r"(?:\\?[\"'])?(?P<sign>[ \t]{0,20}(?::=|=>|[:=])[ \t]{0,4}|(?<=--password) |(?<=--token) |(?<=password) is )"
+    r"(?:\\?(?P<quote>[\"'`])(?P<quoted>[^\n]{3,300}?)\\?(?P=quote)|(?P<bare>[^\s\"'`,;=][^\s\"'`,;]{3,}))"
+)
+_NOT_A_VALUE = (
+    r"(?i)\[REDACTED|\[private|\$[{(]|\$[A-Z_]+$|[<{(\[]|%[sv(]|\*+$|\.\.\.|(?:~|\.{1,2})/|/[a-z]+/|https?://"
+    r"|(?:true|false|null|none|nil|undefined|string|str|required|optional|password|token|secret)\W*$"
+    r"|[a-z_&*][\w.]*[(\[{]|[a-z_]\w*(?:\.[a-z_]+)+\W*$"
+)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)
+
+
+def redact_spans(text: str) -> str:
+    """Remove what can cover several lines. It runs before output is clipped, which could cut a marker off."""
+    if "<" in text:
+        for literal, opening, closing, mark in _SPANS:
+            if literal in text or (mark and ("<PRIVATE>" in text or "<Private>" in text)):
+                text = _cut_spans(text, _compiled(opening), _compiled(closing), mark)
+    if "PRIVATE KEY" in text:
+        text = _compiled(_PRIVATE_KEY).sub(MARK, text)
+    return text
+
+
+def _cut_spans(text: str, opening: re.Pattern[str], closing: re.Pattern[str], mark: str) -> str:
+    edges = sorted(
+        [(found.start(), found.end(), 1) for found in opening.finditer(text)]
+        + [(found.start(), found.end(), -1) for found in closing.finditer(text)]
+    )
+    kept, position, depth = [], 0, 0
+    for start, end, step in edges:
+        if depth == 0 and step == 1:
+            kept += [text[position:start], mark]
+        elif depth == 1 and step == -1:
+            position = end
+        depth = max(0, depth + step)
+    return "".join(kept) + ("" if depth else text[position:])
+
+
+def redact(text: str) -> str:
+    text = redact_spans(text)
+    for literals, token in _TOKENS:
+        for literal in literals:
+            if literal in text:
+                text = _compiled(token).sub(MARK, text)
+                break
+    for literals, lead, secret in _INTRODUCED:
+        for literal in literals:
+            if literal in text:
+                text = _compiled(f"({lead}){secret}").sub(rf"\1{MARK}", text)
+                break
+    return _redact_assignments(text)
+
+
+def _redact_assignments(text: str) -> str:
+    lowered = text.lower()
+    if len(lowered) != len(text):  # A few letters grow when lowered, which would shift positions.
+        lowered = text.encode("ascii", "replace").decode().lower()
+    spans = []
+    for name in _SECRET_NAMES:
+        position = lowered.find(name)
+        while position >= 0:
+            found = _compiled(_ASSIGNMENT).match(text, position, position + 4096)
+            if found and _is_secret(found):
+                spans.append(found.span("quoted" if found["quote"] else "bare"))
+            position = lowered.find(name, position + 3)
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept += [text[position:start], MARK]
+        position = max(position, end)
+    return "".join(kept) + text[position:]
+
+
+def _is_secret(found: re.Match[str]) -> bool:
+    """Tell a value from the code and prose that also follow words like "token"."""
+    value, name, sign = found["quoted"] or found["bare"], found["name"], found["sign"]
+    if _compiled(_NOT_A_VALUE).match(value):
+        return False
+    mixed = not value.isdigit() and any(character.isdigit() for character in value)
+    if name.lower().startswith(("pass", "pwd")):
+        if sign == " is ":
+            return mixed or bool(found["quote"])
+        alone = found.string[found.end() : found.end() + 1] in ("", "\n", "\r")
+        return mixed or value.isdigit() or bool(found["quote"]) or sign == "=" or (alone and sign == ": ")
+    if " " in value or len(value) < 8:
+        return False
+    return (
+        mixed
+        or len(value) >= 32
+        or (name.isupper() and sign == "=")
+        or (bool(found["quote"]) and name.lower() != "token")
+    )
+
+
+def redact_message(message: Message) -> None:
+    for field in ("text", "output", "added"):
+        if text := message.get(field):
+            message[field] = redact(text)  # type: ignore[arg-type]
+
+
+def redact_header(header: Header) -> None:
+    for field in ("title", "name", "branch"):
+        if text := header.get(field):
+            header[field] = redact(text)  # type: ignore[arg-type]

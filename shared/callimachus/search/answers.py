@@ -1,0 +1,61 @@
+"""Exchanges: which prompt a passage belongs to, what the answer was, and whether it was one."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from callimachus import cache, words
+from callimachus.cache import MESSAGE_BITS, Db, Texts
+from callimachus.search.query import Query
+
+_NON_ANSWER = (
+    r"(?i)\b(?:(?:do not|don.t|didn.t|did not|couldn.t|could not|can.t|cannot|unable to) "
+    r"(?:have|find|recall|remember|see|locate) (?:\w+ ){0,4}"
+    r"(?:record|memory|information|context|history|anything|mention|stored|that|notes?|access)"
+    r"|I (?:do not|don.t) (?:know|recall|remember)|I.m not sure|no (?:record|memory|information) (?:of|about|on))"
+)
+_SHORT_ANSWER = 500
+
+
+class Exchange(NamedTuple):
+    """Message ids."""
+
+    prompt: int | None
+    last: int
+    answer: int | None
+    """The last thing said before the next prompt, which is where an agent concludes."""
+
+
+def message_of(db: Db, passage: int) -> int | None:
+    message: int | None = db.execute("SELECT message FROM passages WHERE id = ?", (passage,)).get
+    return message
+
+
+def exchange_at(db: Db, message: int) -> Exchange:
+    first, last = cache.message_range(message >> MESSAGE_BITS)
+    nearest = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND kind IS NULL ORDER BY id {} LIMIT 1"
+    prompt = db.execute(nearest.format("DESC"), (first, message, cache.USER)).get
+    following = db.execute(nearest.format("ASC"), (message + 1, last, cache.USER)).get
+    end = following - 1 if following else last
+    return Exchange(prompt, end, db.execute(nearest.format("DESC"), (prompt or first, end, cache.ASSISTANT)).get)
+
+
+def is_non_answer(text: str) -> bool:
+    return len(text) < _SHORT_ANSWER and bool(re.search(_NON_ANSWER, text))
+
+
+def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool:
+    """Whether a match is only the same question, asked before and not answered then."""
+    message = message_of(db, passage)
+    if message is None:
+        return False
+    exchange = exchange_at(db, message)
+    if exchange.answer:
+        answer = texts.get(exchange.answer)
+        return bool(answer and message in (exchange.prompt, exchange.answer) and is_non_answer(answer["text"]))
+    prompt = texts.get(message)
+    if not prompt or len(prompt["text"]) > _SHORT_ANSWER or not prompt["text"].endswith(("?", "？")):
+        return False
+    telling = [word for word in words.split(prompt["text"]) if word.lower() not in words.STOP_WORDS]
+    return sum(stem in query.stems for stem in query.stem(telling)) >= len(telling) * 0.6

@@ -1,0 +1,104 @@
+"""Look terms up in the full-text tables, within a budget of work."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from math import log
+from typing import NamedTuple
+
+from callimachus import cache
+from callimachus.cache import MESSAGE_BITS, PASSAGE_BITS, Db
+from callimachus.filters import Filters
+from callimachus.search.query import Term
+
+BUDGET = {"speech": 24_000, "tools": 8_000}
+"""Passages to score for one query. The rarest terms are taken first, since they decide the order."""
+
+
+class Posting(NamedTuple):
+    term: Term
+    passages: list[int]
+    """Those that the filters let through."""
+    rarity: float
+    """Inverse document frequency among passages, times the term's weight."""
+    per_thread: Counter[int]
+    threads: int
+    """How many threads hold the term, filters aside."""
+
+
+def rarity(holding: float, total: float) -> float:
+    return log(1 + (max(total - holding, 0) + 0.5) / (holding + 0.5))
+
+
+class Lookup:
+    def __init__(self, db: Db, filters: Filters) -> None:
+        self.db = db
+        self.since = filters.since
+        self.allowed = filters.allowed(db)
+        self.in_context = [_in_context(db, id) for id in filters.live]
+        self.thrifty = True
+        self.skipped = False
+        """Whether a term was left out as too common."""
+        self.threads, speech, tools = cache.rows(
+            db, "SELECT count(*), total(next_speech - 1), total(next_tool) FROM threads"
+        )[0]
+        self.totals = {"speech": speech, "tools": tools}
+
+    def restrict(self, threads: set[int]) -> None:
+        self.allowed = threads if self.allowed is None else self.allowed & threads
+
+    def matches(self, table: str, match: str, most: int = -1) -> list[int]:
+        found = f"SELECT json_group_array(rowid) FROM (SELECT rowid FROM {table} WHERE {table} MATCH ? LIMIT ?)"
+        return list(json.loads(self.db.execute(found, (match, most)).get))
+
+    def admitted(self, passages: list[int]) -> list[int]:
+        if (allowed := self.allowed) is not None:
+            passages = [id for id in passages if id >> PASSAGE_BITS in allowed]
+        for seen in filter(None, self.in_context):
+            passages = [id for id in passages if id not in seen]
+        if self.since and passages:
+            passages = cache.column(
+                self.db,
+                "SELECT p.id FROM json_each(?) j JOIN passages p ON p.id = j.value "
+                "JOIN messages m ON m.id = p.message WHERE m.at >= ?",
+                cache.as_list(passages),
+                self.since,
+            )
+        return passages
+
+    def postings(self, table: str, terms: list[Term]) -> list[Posting]:
+        budget = BUDGET[table] if self.thrifty else 1 << 40
+        count = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT ?)"
+        sized = sorted((self.db.execute(count, (term.match, budget + 1)).get, term) for term in terms)
+        found: list[Posting] = []
+        for size, term in sized:
+            if size > budget:
+                self.skipped = True
+                if found or table == "tools":
+                    break
+            if size:
+                budget -= size
+                found.append(self._posting(table, term))
+        return found
+
+    def _posting(self, table: str, term: Term) -> Posting:
+        every = self.matches(table, term.match)
+        per_thread = Counter([id >> PASSAGE_BITS for id in every])
+        threads, passages = len(per_thread), self.admitted(every)
+        if len(passages) < len(every):
+            per_thread = Counter([id >> PASSAGE_BITS for id in passages])
+        return Posting(term, passages, term.weight * rarity(len(every), self.totals[table]), per_thread, threads)
+
+
+def _in_context(db: Db, thread: str) -> set[int]:
+    """The passages that a running conversation can still see: all since its last compaction."""
+    number = db.execute("SELECT no FROM threads WHERE id = ?", (thread,)).get
+    if number is None:
+        return set()
+    first, last = cache.message_range(number)
+    compacted = db.execute(
+        "SELECT max(id) FROM messages WHERE id BETWEEN ? AND ? AND kind = 'summary'", (first, last)
+    ).get
+    visible = "SELECT id FROM passages WHERE id BETWEEN ? AND ? AND (message IS NULL OR message >= ?)"
+    return set(cache.column(db, visible, *cache.passage_range(number), compacted or number << MESSAGE_BITS))

@@ -1,0 +1,371 @@
+"""Codex: rollouts under sessions/ and archived_sessions/, in four generations, plain or zstd."""
+
+from __future__ import annotations
+
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import Any
+
+import apsw
+
+from callimachus import core
+from callimachus.core import Json
+from callimachus.sources import tools
+from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, text_of, walk
+from callimachus.sources.jsonl import LogParser, embedded, load_file, loads
+from callimachus.sources.transcript import Reading
+
+_INJECTED = (
+    "<environment_context>",
+    "<user_instructions>",
+    "# AGENTS.md instructions",
+    "<skill>",
+    "<turn_aborted>",
+    "<subagent_notification>",
+    "<user_shell_command>",
+    "<permissions instructions>",
+    "<image",
+    "</image>",
+)
+_QUIET_RECORDS = ("world_state", "inter_agent_communication_metadata")
+_QUIET_ITEMS = (
+    "reasoning",
+    "ghost_snapshot",
+    "additional_tools",
+    "compaction",
+    "compaction_summary",
+    "tool_search_call",
+    "tool_search_output",
+    "image_generation_call",
+)
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_ROLLBACK_REACH = 200
+
+
+def find(root: str) -> Iterator[Item]:
+    def is_rollout(name: str) -> bool:
+        return name.startswith("rollout-") and name.endswith((".jsonl", ".jsonl.zst", ".json"))
+
+    # An extra root may name the sessions folder itself.
+    named_itself = os.path.basename(root) in ("sessions", "archived_sessions")
+    folders = [root] if named_itself else [os.path.join(root, name) for name in ("sessions", "archived_sessions")]
+    items = {item.path: item for folder in folders for item in walk(folder, is_rollout)}
+    titles = _titles(root) if items else {}
+    for path, item in items.items():
+        if path.endswith(".zst") and path[:-4] in items:
+            continue
+        title = titles.get(os.path.basename(path)[28:64])  # The id follows "rollout-<time>-".
+        yield item._replace(stamp=f"{item.stamp}:{zlib.crc32(title.encode())}", hint=title) if title else item
+
+
+def _titles(root: str) -> dict[str, str]:
+    """Titles live outside the rollouts. They are a nicety, so a store that cannot be read gives none."""
+    titles: dict[str, str] = {}
+    with suppress(OSError), open(os.path.join(root, "session_index.jsonl"), "rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                entry = as_dict(loads(line))
+                titles[as_text(entry.get("id"))] = as_text(entry.get("thread_name"))
+    stores = [name for name in os.listdir(root) if name.startswith("state_") and name.endswith(".sqlite")]
+    if stores:
+        newest = os.path.join(root, max(stores, key=lambda name: (len(name), name)))
+        with suppress(apsw.Error, UnicodeError), closing(apsw.Connection(newest, apsw.SQLITE_OPEN_READONLY)) as db:
+            columns = {row[1] for row in db.execute("PRAGMA table_info(threads)")}
+            # Until a thread is named, its title is only its first prompt again.
+            named = " AND title IS NOT first_user_message" if "first_user_message" in columns else ""
+            if "title" in columns:
+                rows = db.execute(f"SELECT id, title FROM threads WHERE length(title) BETWEEN 1 AND 200{named}")
+                titles = {id: as_text(title) for id, title in rows} | titles
+            if "name" in columns:
+                titles |= {id: as_text(name) for id, name in db.execute("SELECT id, name FROM threads") if name}
+    return titles
+
+
+def read(item: Item, cursor: Json | None) -> Reading:
+    if not item.path.endswith(".json"):
+        return Rollout.read(item, cursor)
+    rollout, document = Rollout(item), as_dict(load_file(item.path))
+    for record in [document.get("session"), *as_list(document.get("items"))]:
+        rollout.accept(record)
+    rollout.finish()
+    return rollout.reading
+
+
+def _outcome(output: Any) -> tuple[str, int | None]:
+    """A tool's own output and exit status, out of the wrappings that Codex has used."""
+    fields = as_dict(embedded(output))
+    if "output" in fields or "content" in fields:
+        status = as_dict(fields.get("metadata", fields)).get("exit_code")
+        return text_of(fields.get("output", fields.get("content"))), status if type(status) is int else None
+    text = text_of(output)
+    head, found, body = text[:400].partition("Output:\n")
+    if not found or not head.startswith(("Exit code", "Chunk ID", "Wall time", "Script ", "Command:")):
+        return text, None
+    body = text[len(head) + len(found) :].lstrip("\n")
+    if head.startswith("Script "):
+        return _outcome(body)
+    code = re.search(r"(?:Exit code:|exited with code) (-?\d{1,9})", head)
+    return body, int(code[1]) if code else None
+
+
+class Rollout(LogParser):
+    """Most things are logged twice, as a model item and as an event. Speech comes from the events where
+    there are any; a call comes from its item, and gains its outcome from either.
+
+    Few records have ids, so speech is named by a running hash. The copy of a parent that opens a fork
+    thus gets the parent's ids, even under new timestamps.
+    """
+
+    source = "codex"
+
+    def __init__(self, item: Item) -> None:
+        super().__init__(item)
+        self.held: list[tuple[str, int | None]] = []
+        """User items that stand as prompts only if no event follows them."""
+        self.scripts: set[str] = set()
+        """Code-mode calls whose first effect is yet to take their place."""
+        self.settled: set[str] = set()
+        """Calls whose outcome came from an event, which says more than their output item will."""
+
+    def feed(self, record: Json) -> None:
+        kind, payload = record.get("type"), record.get("payload")
+        self.thread.set_time(record.get("timestamp"))
+        if not isinstance(payload, dict):
+            if kind is None and "id" in record:
+                self._session(record)
+            elif "record_type" not in record:
+                self._item(record)
+        elif kind == "response_item":
+            self._item(payload)
+        elif kind == "event_msg":
+            self.state["has_events"] = True
+            self._event(payload)
+        elif kind == "session_meta":
+            self._session(payload)
+        elif kind == "turn_context":
+            self._begin_turn(payload)
+            self.thread.set_folder(payload.get("cwd"))
+            self.state["model"] = as_text(payload.get("model")) or self.model
+        elif kind == "token_usage_record":
+            self.state["usage_records"] = True
+            id = as_text(payload.get("response_id")) or self._next_id("usage", str(payload["usage"]))
+            self._usage(id, as_text(payload.get("model")), payload["usage"])
+        elif kind == "compacted":
+            if summary := as_text(payload.get("message")):
+                self.thread.answer(self._next_id("speech", summary), summary, kind="summary")
+        elif kind not in _QUIET_RECORDS:
+            self.reading.note_unknown(kind)
+
+    def finish(self) -> None:
+        if not self.state.get("has_events"):
+            self._release()
+        self.thread.describe(title=self.item.hint)
+        if not self.thread.header["native_id"]:  # Its first line is broken.
+            name = os.path.basename(self.item.path)
+            found = re.search(_UUID, name)
+            self.thread.header["native_id"] = found[0] if found else name.partition(".")[0]
+
+    @property
+    def model(self) -> str:
+        return as_text(self.state.get("model"))
+
+    def _next_id(self, chain: str, text: str) -> str:
+        id = self.state[chain] = core.digest(self.state.get(chain, chain), text)
+        return id
+
+    def _begin_turn(self, payload: Json) -> None:
+        turn = as_text(payload.get("turn_id"))
+        if turn and turn != self.state.get("turn") and turn not in self.state.get("turns", ()):
+            self.state["turn"] = self.state["speech"] = turn
+            self.state["turns"] = [*self.state.get("turns", ())[-_ROLLBACK_REACH:], turn]
+
+    def _session(self, meta: Json) -> None:
+        thread = self.thread
+        if thread.header["native_id"]:
+            return  # A parent's, copied into its fork.
+        thread.header["native_id"] = as_text(meta.get("id"))
+        thread.set_time(meta.get("timestamp"))
+        if thread.at:
+            thread.header["born"] = thread.at
+        thread.set_folder(meta.get("cwd"))
+        git, origin = as_dict(meta.get("git")), meta.get("source")
+        thread.describe(branch=git.get("branch"))
+        if remote := core.normal_remote(as_text(git.get("repository_url"))):
+            thread.header["remote"] = remote
+        thread.set_forked_from(as_text(meta.get("forked_from_id")))
+        if "subagent" in as_dict(origin):
+            spawn = as_dict(as_dict(origin["subagent"]).get("thread_spawn"))  # type: ignore[index]
+            thread.set_parent(as_text(spawn.get("parent_thread_id") or meta.get("parent_thread_id")))
+        if origin == "exec":
+            thread.header["scripted"] = True
+
+    # Speech
+
+    def _prompt(self, text: str) -> None:
+        text = text.rpartition("## My request for Codex:")[2].strip()  # The editor puts its context first.
+        if text:
+            id = self._next_id("speech", f"user {text}")
+            self.state["asked"] = [*self.state.get("asked", ())[-_ROLLBACK_REACH:], id]
+            self.state["said"] = None
+            self.thread.prompt(id, text)
+
+    def _answer(self, text: str, stream: str) -> None:
+        said = core.digest(text.strip())
+        twin = self.state.get("said")
+        if twin and twin[0] == said and twin[1] != stream:
+            self.state["said"] = None
+        elif text.strip() and (stream == "event" or not self.state.get("speech_events")):
+            self._release()
+            self.state["said"] = (said, stream)
+            self.thread.answer(self._next_id("speech", f"assistant {said}"), text, self.model)
+
+    def _release(self) -> None:
+        latest = self.thread.at
+        for text, at in self.held:
+            self.thread.at = at
+            self._prompt(text)
+        self.thread.at = latest
+        self.held.clear()
+        self.waiting.discard("prompt")
+
+    def _spoken(self, role: str, text: str) -> None:
+        if role == "user":
+            self.held.clear()
+            self.waiting.clear()
+            self._prompt(text)
+        else:
+            self._answer(text, "event")
+        self.state["speech_events"] = True
+
+    def _message(self, item: Json) -> None:
+        role, content = item.get("role"), item.get("content")
+        if role == "assistant":
+            self._answer(text_of(content), "item")
+        elif role == "user":
+            parts = [text_of([part]).strip() for part in (content if isinstance(content, list) else [content])]
+            for part in parts:
+                if part.startswith("<environment_context>") and not self.thread.cwd:
+                    folder = re.search(r"(?:<cwd>|Current working directory: )([^<\n]+)", part)
+                    self.thread.set_folder(folder and folder[1])
+            typed = "\n".join(part for part in parts if part and not part.startswith(_INJECTED))
+            if typed and not self.state.get("speech_events"):
+                self.held.append((typed, self.thread.at))
+                self.waiting = {"prompt"}
+
+    # Items and events
+
+    def _item(self, item: Json) -> None:
+        kind = item.get("type", "message" if "role" in item else None)
+        id = as_text(item.get("call_id") or item.get("id"))
+        if kind == "message":
+            self._message(item)
+        elif kind in ("function_call", "custom_tool_call", "local_shell_call", "web_search_call"):
+            self._release()
+            name = as_text(item.get("name")) or kind.removesuffix("_call")
+            name = "__".join(filter(None, (as_text(item.get("namespace")), name)))
+            arguments = embedded(item.get("arguments", item.get("input", item.get("action"))))
+            id = id or self._next_id("calls", f"{self.state.get('speech')} {arguments}")
+            self.thread.call(id, name, arguments, "agent" if name.endswith("spawn_agent") else "")
+            if kind != "web_search_call":
+                self.waiting.add(id)
+            if name == "exec":
+                self.scripts = {id}
+        elif kind in ("function_call_output", "custom_tool_call_output", "local_shell_call_output"):
+            if id not in self.thread.messages:
+                self.needs_earlier_lines()
+            if id not in self.settled:
+                output, exit = _outcome(item.get("output"))
+                self.thread.result(id, output, exit=exit)
+            self.waiting.discard(id)
+            self.scripts.discard(id)
+        elif kind == "agent_message":
+            text = text_of(item.get("content")).partition("Payload:\n")[2]
+            self.thread.answer(id or self._next_id("speech", text), text, kind="task")
+        elif kind not in _QUIET_ITEMS:
+            self.reading.note_unknown(kind)
+
+    def _event(self, event: Json) -> None:
+        kind = event.get("type")
+        if kind == "token_count":
+            self._token_count(as_dict(event.get("info")))
+        elif kind in ("user_message", "agent_message"):
+            text = as_text(event.get("message"))
+            if not text.startswith(_INJECTED):
+                self._spoken("user" if kind == "user_message" else "assistant", text)
+        elif kind == "item_completed":
+            self._completed(event["item"])
+        elif kind == "task_started":
+            self._begin_turn(event)
+        elif kind == "exec_command_end" and event.get("call_id") in self.waiting:
+            self._command(event["call_id"], event)
+        elif kind == "thread_name_updated":
+            self.thread.describe(name=event.get("thread_name"))
+        elif kind == "thread_rolled_back":
+            asked, turns = self.state.get("asked", []), as_count(event.get("num_turns"))
+            if asked and turns:
+                self.thread.abandon_from(asked[-turns:][0])
+                self.state["asked"] = asked[:-turns]
+
+    def _completed(self, item: Json) -> None:
+        kind = item.get("type")
+        if kind in ("UserMessage", "AgentMessage"):
+            self._spoken("user" if kind == "UserMessage" else "assistant", text_of(item.get("content")))
+        elif kind == "Plan":
+            text = as_text(item.get("text"))
+            self.thread.answer(self._next_id("speech", text), text, self.model, "plan")
+        elif kind in ("CommandExecution", "FileChange", "McpToolCall"):
+            id = as_text(item.get("id")) or self.position
+            if id not in self.waiting and self.scripts:
+                id = self.scripts.pop()
+            {"CommandExecution": self._command, "FileChange": self._change, "McpToolCall": self._mcp}[kind](id, item)
+            self.settled.add(id)
+
+    def _command(self, id: str, effect: Json) -> None:
+        parsed = map(as_dict, as_list(effect.get("parsed_cmd")))
+        paths = [as_text(part.get("path")) for part in parsed if part.get("type") == "read"]
+        folder = as_text(effect.get("cwd")).removeprefix("file://")
+        arguments = {"command": effect.get("command"), "workdir": folder}
+        self.thread.call(id, "shell", arguments, paths=paths)
+        status = effect.get("exit_code")
+        output = as_text(effect.get("aggregated_output") or effect.get("stdout"))
+        self.thread.result(id, output, exit=status if type(status) is int else None)
+        if output:
+            self.settled.add(id)
+
+    def _change(self, id: str, effect: Json) -> None:
+        changes = {path: as_dict(change) for path, change in as_dict(effect.get("changes")).items()}
+        added = [
+            as_text(change.get("content")) or tools.added_lines(as_text(change.get("unified_diff")))
+            for change in changes.values()
+            if change.get("type") != "delete"
+        ]
+        paths = [*changes, *(as_text(change.get("move_path")) for change in changes.values())]
+        self.thread.call(id, "apply_patch", {"content": "\n".join(added)}, paths=paths)
+        output = as_text(effect.get("stdout")) + as_text(effect.get("stderr"))
+        self.thread.result(id, output, failed=effect.get("status") in ("failed", "declined"))
+
+    def _mcp(self, id: str, effect: Json) -> None:
+        self.thread.call(id, f"mcp__{effect.get('server')}__{effect.get('tool')}", effect.get("arguments"))
+        output = text_of(as_dict(effect.get("result")).get("content"))
+        self.thread.result(id, output, failed=effect.get("status") == "failed")
+
+    # Tokens
+
+    def _token_count(self, info: Json) -> None:
+        """The event is repeated, and a fork's totals start from its parent's: count the last call once."""
+        total = {key: as_count(count) for key, count in as_dict(info.get("total_token_usage")).items()}
+        before = self.state.get("total", {})
+        last = as_dict(info.get("last_token_usage")) or {key: total[key] - before.get(key, 0) for key in total}
+        if self.state.get("usage_records") or not last or (total and total == before):
+            return
+        self.state["total"] = total
+        mark = str(sorted(total.items())) if total else self._next_id("usage", str(last))
+        self._usage(core.digest(self.state.get("speech", ""), mark), "", last)
+
+    def _usage(self, id: str, model: str, usage: Json) -> None:
+        read, written = (as_count(usage.get("cached_input_tokens")), as_count(usage.get("cache_write_input_tokens")))
+        fresh = as_count(usage.get("input_tokens")) - read - written
+        self.thread.usage(id, model or self.model, fresh, usage.get("output_tokens"), read, written)

@@ -1,0 +1,194 @@
+"""Reduce a tool call and its output to what is worth keeping, whichever agent made it."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from callimachus.core import Message, normal_path
+from callimachus.redact import redact, redact_spans
+from callimachus.sources.contract import as_dict, as_list
+
+_NAMES = {
+    "shell": "bash shell shellcommand execcommand localshell containerexec powershell",
+    "read": "read notebookread",
+    "edit": "edit multiedit write notebookedit applypatch",
+    "search": "grep glob ls",
+    "agent": "task agent spawnagent",
+}
+_ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
+_PATH_KEYS = ("file_path", "notebook_path", "path")
+_NEW_TEXT_KEYS = ("new_string", "content", "new_source")
+
+# Characters of output kept from the head and from the tail. File contents and listings are most of a
+# history's bytes and can be had from the repository; a subagent's report exists nowhere else.
+_KEPT = {"read": (120, 60), "edit": (100, 0), "search": (200, 80), "agent": (3000, 1000), "shell": (350, 350)}
+_KEPT_BY_DEFAULT = (500, 200)
+_KEPT_ON_FAILURE = (700, 700)
+_ERROR_BUDGET = 1600
+_LONGEST_LINE = 400
+_LONGEST_INPUT = 4000
+_ERROR_WORDS = ("error", "fail", "panic", "exception", "fatal", "denied", "not found", "no such", "cannot")
+_ERROR_LINE = re.compile(
+    r"(?i:\b(?:error|fatal|panic|failed|failure)(?:\[\w+\]| [A-Z]+\d+)?:)|\w(?:Error|Exception)(?::|$)|\bFAIL"
+    r"|\bERR(?:OR|!)|(?i:permission denied|command not found|no such file|cannot find)"
+)
+_COMPILER_LINE = re.compile(r"\.\w{1,5}:\d+(?::\d+)?: \S")
+_COMMIT = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_OUR_COMMAND = re.compile(
+    r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+){0,5}(?:(?:uvx?|pipx|python[\d.]*|timeout)\s+(?:[^\s;&|]+\s+){0,6}?)?"
+    r"(?:[^\s;&|]{0,200}[/\\])?callimachus(?:\.exe)?(?:\s|$)"
+)
+
+
+def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[str]) -> Message:
+    """The fields of a call: its action, the command or arguments, its files and the text that it added."""
+    fields = as_dict(arguments)
+    action = action or _ACTIONS.get(tool.lower().replace("_", ""), "other")
+    text = command_of(arguments) if action == "shell" else ""
+    patch = _patch_in(text or arguments) if action in ("shell", "edit") else ""
+    added = ""
+    if patch:
+        action = "edit" if not text or text.startswith("apply_patch") else action
+        paths = [*paths, *(path.strip() for path in _PATCHED_FILE.findall(patch))]
+        added = added_lines(patch)
+    elif action == "edit":
+        added = "\n".join(_new_text(fields))
+    if action in ("read", "edit"):
+        paths = paths or [fields[key] for key in _PATH_KEYS if isinstance(fields.get(key), str)][:1]
+        text = ""
+    elif action != "shell":
+        text = arguments if isinstance(arguments, str) else "\n".join(_leaves(arguments))
+
+    if _is_ours(tool, action, text, paths):
+        return {"tool": tool, "action": "recall", "text": ""}
+    message: Message = {"tool": tool, "action": action, "text": _head(text, _LONGEST_INPUT)}
+    if paths:
+        folder = fields["workdir"] if isinstance(fields.get("workdir"), str) else ""
+        message["paths"] = list(dict.fromkeys(absolute(path, absolute(folder, cwd)) for path in paths if path))
+    if added:
+        message["added"] = _head(added, _LONGEST_INPUT)
+    return message
+
+
+def finish(message: Message, output: str, exit: int | None, failed: bool) -> None:
+    """Add a call's outcome to it."""
+    action = message["action"]
+    if exit is not None and abs(exit) < 1 << 32:
+        message["exit"] = exit
+    if failed or exit:
+        message["failed"] = True
+    if action in ("shell", "recall") and "] " in output and (commits := _COMMIT.findall(output)):
+        message["commits"] = list(dict.fromkeys(commits))
+    if action != "recall":
+        head, tail = _KEPT_ON_FAILURE if failed or exit else _KEPT.get(action, _KEPT_BY_DEFAULT)
+        message["output"] = clip(output, head, tail, errors=action in ("shell", "other"))
+
+
+def command_of(arguments: Any) -> str:
+    """The command line, without the shell that an agent wrapped it in."""
+    fields = as_dict(arguments)
+    command = fields.get("command") or fields.get("cmd") or arguments
+    if isinstance(command, list):
+        words = [word for word in command if isinstance(word, str)]
+        if len(words) == 3 and words[1].lower() in ("-c", "-lc", "-command", "/c"):
+            return words[2]
+        return "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words)
+    return command if isinstance(command, str) else ""
+
+
+def absolute(path: str, cwd: str) -> str:
+    """Resolve a path by the rules of the system that wrote it, which need not be this one."""
+    if path.startswith(("/", "~", "\\\\")) or path[1:2] == ":" or not cwd:
+        return normal_path(path)
+    return posixpath.normpath(normal_path(f"{cwd}/{path}"))
+
+
+def added_lines(diff: str) -> str:
+    return "\n".join(line[1:] for line in diff.split("\n") if line[:1] == "+" and line[:4] != "+++ ")
+
+
+def _patch_in(value: Any) -> str:
+    candidates = value.values() if isinstance(value, dict) else [value]
+    for text in candidates:
+        if isinstance(text, str) and "*** Begin Patch\n" in text[:200]:
+            return text
+    return ""
+
+
+def _new_text(fields: dict[str, Any]) -> Iterator[str]:
+    for edit in (fields, *map(as_dict, as_list(fields.get("edits")))):
+        new = next((edit[key] for key in _NEW_TEXT_KEYS if isinstance(edit.get(key), str)), "")
+        if isinstance(old := edit.get("old_string"), str):
+            context = set(old.split("\n"))
+            new = "\n".join(line for line in new.split("\n") if line not in context)
+        yield new
+
+
+def _leaves(value: Any, name: str = "", depth: int = 0) -> Iterator[str]:
+    """Arguments as `name: value` lines. The name stays, since it is what marks a value as a secret."""
+    if isinstance(value, dict | list) and depth < 6:
+        for key, inner in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _leaves(inner, key, depth + 1)
+    elif isinstance(value, str | int | float) and value != "":
+        text = value if isinstance(value, str) else json.dumps(value)
+        yield f"{name}: {text}" if name else text
+
+
+def _is_ours(tool: str, action: str, text: str, paths: Sequence[str]) -> bool:
+    """Whether a call asks Callimachus, whose answers must not come back as history."""
+    if "callimachus" in tool.lower():
+        return True
+    if action == "shell":
+        return "callimachus" in text and (".callimachus/memory" in text or bool(_OUR_COMMAND.search(text[:2000])))
+    return action == "read" and any(".callimachus/memory" in path.replace("\\", "/") for path in paths)
+
+
+def _head(text: str, size: int) -> str:
+    return text if len(text) <= size else clip(text, size, 0, errors=False)
+
+
+def clip(text: str, head: int, tail: int, *, errors: bool) -> str:
+    """Keep the head, the tail and the error lines between them.
+
+    A cut could part a secret from what marks it as one. So spans go first, cuts fall between lines, and
+    a line too long for that is redacted before it is cut.
+    """
+    text = redact_spans(text).strip("\n")
+    if len(text) <= head + tail + 100:
+        return text
+    start, end = text.rfind("\n", 0, head + 1), text.find("\n", len(text) - tail - 1)
+    first = text[:start] if start > head // 3 else redact(text[: head + 1000])[:head]
+    last = text[end + 1 :] if 0 <= end < len(text) - tail // 3 else ""
+    if tail and not last:
+        last = redact(text[-tail - 1000 :])[-tail:]
+    middle = _error_lines(text, max(start, 0), len(text) - len(last)) if errors else ""
+    return "\n…\n".join(filter(None, (first, middle, last))) + ("" if last else "\n…")
+
+
+def _error_lines(text: str, start: int, end: int) -> str:
+    """Lines that report an error, each with the one after it, which often holds the detail."""
+    lowered = text[start:end].lower()
+    if not any(word in lowered for word in _ERROR_WORDS):
+        return ""
+    kept: dict[str, None] = {}
+    size, follows = 0, False
+    for line in text[start:end].split("\n"):
+        small = line[:_LONGEST_LINE].lower()
+        is_error = ("err" in small or any(word in small for word in _ERROR_WORDS)) and bool(
+            _ERROR_LINE.search(line, 0, _LONGEST_LINE)
+        )
+        if is_error or follows or (": " in small and _COMPILER_LINE.search(line, 0, 200)):
+            line = line if len(line) <= _LONGEST_LINE else redact(line[:2000])[:_LONGEST_LINE]
+            if line.strip() and line not in kept:
+                kept[line] = None
+                size += len(line)
+                if size > _ERROR_BUDGET:
+                    break
+        follows = is_error
+    return "\n".join(kept)

@@ -1,0 +1,140 @@
+"""The builder that readers fill: it turns prompts, answers, calls and usage into the core's records."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from callimachus import core
+from callimachus.core import Header, Json, Message
+from callimachus.sources import tools
+from callimachus.sources.contract import as_count
+
+
+class ReadAgain(Exception):
+    """A new record changes what came before the cursor, so the item has to be read from its start."""
+
+
+class Transcript:
+    """One thread, or the part of it that follows a cursor. A repeated message id replaces in place."""
+
+    def __init__(self, source: str, native_id: str = "", scope: str = "") -> None:
+        self.source = source
+        self.scope = scope
+        self.header: Header = {"source": source, "native_id": native_id}
+        self.messages: dict[str, Message] = {}
+        self.at: int | None = None
+        """The time given to the next messages."""
+        self.cwd = ""
+        """The folder that the next relative paths start from."""
+        self.sidechain = False
+        """Whether the next messages are those of a subagent that has no thread of its own."""
+
+    @property
+    def id(self) -> str:
+        return core.thread_id(self.source, self.header["native_id"], self.scope)
+
+    def set_time(self, value: object) -> None:
+        self.at = core.to_millis(value) or self.at
+
+    def set_folder(self, cwd: object) -> None:
+        """The first folder is the thread's; later ones only resolve relative paths."""
+        if isinstance(cwd, str) and cwd:
+            self.cwd = cwd
+            self.header.setdefault("cwd", cwd)
+
+    def describe(self, **fields: object) -> None:
+        """Set `title` (the agent's), `name` (the user's) or `branch`, ignoring anything but text."""
+        for field, value in fields.items():
+            if isinstance(value, str) and value.strip():
+                self.header[field] = value.strip()  # type: ignore[literal-required]
+
+    def set_parent(self, native_id: str) -> None:
+        self.header["subagent"] = True
+        if native_id:
+            self.header["parent"] = core.thread_id(self.source, native_id, self.scope)
+
+    def set_forked_from(self, native_id: str) -> None:
+        if native_id:
+            self.header["forked_from"] = core.thread_id(self.source, native_id, self.scope)
+
+    def prompt(self, id: str, text: str) -> None:
+        """What a person typed, without anything that the agent wrapped around it."""
+        if text := text.strip():
+            self._add({"id": id, "role": "user", "text": text})
+
+    def answer(self, id: str, text: str, model: str = "", kind: str = "") -> None:
+        """What a model wrote. `kind` marks a compaction `summary`, a subagent's `task` or a `plan`."""
+        if text := text.strip():
+            message = self._add({"id": id, "role": "assistant", "text": text})
+            if model:
+                message["model"] = model
+            if kind:
+                message["kind"] = kind
+
+    def call(self, id: str, tool: str, arguments: Any, action: str = "", paths: Sequence[str] = ()) -> None:
+        """A tool call. Its action and paths come from the usual names unless the reader gives them."""
+        self._add({"id": id, "role": "tool", **tools.describe(tool, arguments, self.cwd, action, paths)})
+
+    def result(self, id: str, output: str, *, exit: int | None = None, failed: bool = False) -> None:
+        """What a call returned. Output whose call is missing is kept under an unnamed tool."""
+        message = self.messages.get(id)
+        if message is None or message["role"] != "tool":
+            id = id if message is None else f"{id}:result"
+            self.call(id, "tool", {})
+            message = self.messages[id]
+        tools.finish(message, output, exit, failed)
+
+    def usage(
+        self, id: str, model: str, input: object, output: object, cache_read: object = 0, cache_write: object = 0
+    ) -> None:
+        """The tokens of one model call. `input` excludes both cache counts."""
+        tokens = [as_count(input), as_count(output), as_count(cache_read), as_count(cache_write)]
+        self._add({"id": f"usage:{id}", "role": "usage", "model": model, "tokens": tokens})
+
+    def label(self, about: str, title: str) -> None:
+        """A title for whichever thread holds the message with the id `about`."""
+        if about and title:
+            self._add({"id": f"title:{about}", "role": "title", "about": about, "text": title})
+
+    def abandon_from(self, id: str) -> None:
+        """Mark a message and all later ones as rewound. Their tokens were spent, and still count."""
+        if id not in self.messages:
+            raise ReadAgain
+        for message in reversed(self.messages.values()):
+            if message["role"] not in ("usage", "title"):
+                message["abandoned"] = True
+            if message["id"] == id:
+                break
+
+    def _add(self, message: Message) -> Message:
+        if self.at:
+            message["at"] = self.at
+        if self.sidechain:
+            message["sidechain"] = True
+        self.messages[message["id"]] = message
+        return message
+
+
+class Reading:
+    """What came of reading one item. The counts cover the whole item, also after a cursor."""
+
+    def __init__(self, *threads: Transcript) -> None:
+        self.threads = list(threads)
+        self.whole = True
+        """False if the threads hold only what follows the cursor that was passed in."""
+        self.cursor: Json | None = None
+        self.records = 0
+        self.malformed = 0
+        self.unknown: Counter[str] = Counter()
+        self.problem = ""
+        """The first thing that had to be skipped, in words."""
+
+    def skip(self, problem: str) -> None:
+        self.malformed += 1
+        self.problem = self.problem or problem
+
+    def note_unknown(self, kind: object) -> None:
+        name = kind[:60] if isinstance(kind, str) and kind else "(no type)"
+        self.unknown[name if name in self.unknown or len(self.unknown) < 20 else "(others)"] += 1

@@ -1,0 +1,81 @@
+"""What the user has forgotten. A tombstone holds ids and hashes, never text, and outlives every rebuild."""
+
+from __future__ import annotations
+
+import struct
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from functools import lru_cache
+
+from callimachus import cache, core, sources
+from callimachus.core import Header, Json, Message
+
+TOPIC = "tombstones"
+
+
+def _pack(keys: Iterable[int]) -> str:
+    return b64encode(b"".join(struct.pack(">q", key) for key in sorted(set(keys)))).decode()
+
+
+def _unpack(packed: str) -> set[int]:
+    return {key for (key,) in struct.iter_unpack(">q", b64decode(packed))}
+
+
+def stone(thread: str, *, whole: bool, keys: Iterable[int] = (), speech: Iterable[int] = ()) -> Json:
+    """`keys` name the erased messages. `speech` is a fingerprint of each prompt and answer among them, by
+    which a fork is recognised even if it is made later."""
+    return {"thread": thread, "whole": whole, "messages": _pack(keys), "speech": _pack(speech)}
+
+
+def checksum(message: Message) -> int:
+    from zlib import crc32
+
+    return crc32(message.get("text", "").encode())
+
+
+def fingerprint(key: int, text_checksum: int) -> int:
+    return key ^ text_checksum
+
+
+class Tombstones:
+    def __init__(self, records: list[Json]) -> None:
+        stones = [record for record in records if isinstance(record.get("thread"), str)]
+        self.whole = {record["thread"] for record in stones if record.get("whole")}
+        self._packed: dict[str, list[str]] = {}
+        self._owners: dict[int, str] = {}
+        for record in stones:
+            self._packed.setdefault(record["thread"], []).append(record.get("messages", ""))
+            self._owners |= dict.fromkeys(_unpack(record.get("speech", "")), str(record["thread"]))
+
+    @property
+    def threads(self) -> set[str]:
+        return set(self._packed)
+
+    def covers(self, header: Header) -> bool:
+        return header.get("id") in self.whole or header.get("parent") in self.whole
+
+    def erased(self, header: Header, messages: Iterable[Message]) -> set[str]:
+        """The ids of the messages that were forgotten, here or in a thread that this one copied."""
+        if not self._packed:
+            return set()
+        source, thread = header["source"], header["id"]
+        keyed = [(cache.message_key(source, thread, m.get("about") or m["id"]), m) for m in messages]
+        owners = {thread, header.get("forked_from", ""), header.get("parent", "")}
+        if sources.id_scope(source) == "source":
+            spoken = ((key, m) for key, m in keyed if m["role"] in ("user", "assistant"))
+            owners |= {self._owners.get(fingerprint(key, checksum(m)), "") for key, m in spoken}
+        gone = self._keys(owners)
+        titled = self._keys(self._packed) if any(m["role"] == "title" for _, m in keyed) else gone
+        return {m["id"] for key, m in keyed if key in (titled if m["role"] == "title" else gone)}
+
+    def _keys(self, threads: Iterable[str]) -> set[int]:
+        return set().union(*(_unpack(packed) for thread in threads for packed in self._packed.get(thread, ())))
+
+
+def current() -> Tombstones:
+    return _load(core.journal_stamp(TOPIC))
+
+
+@lru_cache(maxsize=1)
+def _load(_version: str) -> Tombstones:
+    return Tombstones(core.read_journal(TOPIC))

@@ -1,0 +1,84 @@
+"""How text becomes searchable words. The index and every query go through the same rules."""
+
+from __future__ import annotations
+
+import re
+from functools import cache, lru_cache
+
+# Thai, Lao, Myanmar, Hangul, Khmer, kana and Han: scripts in which spaces do not mark off words.
+_UNSPACED = (
+    "\u0e01-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff"
+    "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
+)
+_PUNCTUATION_TO_SPACE = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both but by can could d
+    did didn do does doesn doing don each for from had has have having he her here hers him his how i if in into
+    is isn it its just ll m me might more most my of on once or other our ours out over own re s same shall she
+    should so some such t than that the their theirs them then there these they this those through to too until
+    up us ve very was wasn we were what when where which while who whom whose why will with would you your
+    yours""".split()
+)
+
+
+@cache
+def _pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source)
+
+
+def unspaced_runs(text: str) -> list[str]:
+    return [] if text.isascii() or max(text) < "\u0e01" else _pattern(f"[{_UNSPACED}]+").findall(text)
+
+
+def _bigrams(run: re.Match[str]) -> str:
+    text = run[0]
+    return " " + " ".join(text[index : index + 2] for index in range(max(1, len(text) - 1))) + " "
+
+
+def _composed(text: str) -> str:
+    from unicodedata import normalize
+
+    return normalize("NFKC", text).replace("\ufe0f", " ")  # The emoji selector would join the next word.
+
+
+def spaced(text: str) -> str:
+    """Text in one Unicode form, with each run of an unspaced script as its overlapping pairs."""
+    if text.isascii():
+        return text
+    text = _composed(text)
+    return _pattern(f"[{_UNSPACED}]+").sub(_bigrams, text) if text and max(text) >= "\u0e01" else text
+
+
+def split(text: str) -> list[str]:
+    """Words as the index sees them, before stemming."""
+    if text.isascii():
+        return text.encode().translate(_PUNCTUATION_TO_SPACE).decode().split()
+    from unicodedata import category
+
+    return "".join(letter if category(letter)[0] in "LNM" else " " for letter in spaced(text)).split()
+
+
+def parts(word: str) -> list[str]:
+    """`retryPolicy` and `HTTPServer` in their parts; any other word alone."""
+    if word[1:].islower() or word.isupper() or len(word) > 80:
+        return [word]
+    return _pattern("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})").split(word)
+
+
+@lru_cache(maxsize=50_000)
+def _parted(word: bytes) -> str:
+    found = parts(word.decode())
+    return " ".join(found) if len(found) > 1 else ""
+
+
+def searchable(text: str) -> str:
+    """What the index is given: the text, so that phrases stay exact, and then its identifiers in parts."""
+    extra: list[str] = []
+    if not text.isascii() and unspaced_runs(text):
+        # A one-letter query matches the start of a pair, which the last letter of a run is not.
+        extra = [run[-1] for run in unspaced_runs(_composed(text))]
+    text = spaced(text)
+    found = dict.fromkeys(text.encode().translate(_PUNCTUATION_TO_SPACE).split())
+    extra += filter(None, [_parted(word) for word in found if not word.islower() and not word.istitle()])
+    return f"{text}\n{' '.join(extra)}" if extra else text

@@ -1,0 +1,87 @@
+import io
+import json
+import os
+import sys
+from contextlib import closing, redirect_stderr, redirect_stdout
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from callimachus import cache
+from callimachus.cli import main
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+# Everything else goes, so that no test can meet a real agent's folders, keys or settings.
+KEPT = ("PATH", "LANG", "LC_", "TMPDIR", "TEMP", "SYSTEMROOT", "COMSPEC", "CI", "PYTEST_", "UV_", "HF_HUB_", "SSL_")
+KEPT += ("REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "TEST_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    home = tmp_path.resolve() / "home of Zoë"
+    home.mkdir()
+    for name in list(os.environ):
+        if not name.startswith(KEPT):
+            monkeypatch.delenv(name)
+    git = {f"GIT_{who}_{what}": "dev@example.com" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    folders = {"HOME": home, "USERPROFILE": home, "CALLIMACHUS_HOME": tmp_path.resolve() / "state"}
+    for name, value in {**git, **folders, "GIT_CONFIG_NOSYSTEM": "1"}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(home)
+    return home
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Cli:
+    """Runs the command in this process. Calling it gives the JSON of a run that must succeed."""
+
+    def run(self, *words, stdin=""):
+        out, err, saved = io.StringIO(), io.StringIO(), sys.stdin
+        sys.stdin = io.StringIO(stdin)
+        try:
+            with redirect_stdout(out), redirect_stderr(err):
+                status = main([str(word) for word in words])
+        finally:
+            sys.stdin = saved
+        return Result(status, out.getvalue(), err.getvalue())
+
+    def __call__(self, command, *words):
+        result = self.run(command, "--json", *words)
+        assert result.status == 0, result.err
+        data = json.loads(result.out)
+        assert data["schema_version"] == 1
+        return data
+
+    def found(self, *words):
+        """The native ids that a search finds, best first."""
+        return [hit["native_id"] for hit in self("search", *words)["results"]]
+
+    def messages(self, thread, role=None):
+        return [m for m in self("cat", thread)["messages"] if role in (None, m["role"])]
+
+    def texts(self, thread, role=None):
+        return [m["text"] for m in self.messages(thread, role) if not m.get("abandoned")]
+
+    def threads(self):
+        return self("recent", "--subagents", "-n", 1000)["results"]
+
+
+@pytest.fixture
+def cli():
+    return Cli()
+
+
+@pytest.fixture
+def db():
+    with closing(cache.open_index()) as db:
+        yield db
