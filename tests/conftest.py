@@ -1,6 +1,8 @@
 import io
 import json
 import os
+import shutil
+import subprocess
 import sys
 from contextlib import closing, redirect_stderr, redirect_stdout
 from typing import NamedTuple
@@ -85,3 +87,17 @@ def cli():
 def db():
     with closing(cache.open_index()) as db:
         yield db
+
+
+@pytest.fixture(scope="session")
+def uv_cache():
+    if not shutil.which("uv"):
+        pytest.skip("uv is not installed")
+    return subprocess.run(["uv", "cache", "dir"], capture_output=True, text=True, check=True).stdout.strip()
+
+
+@pytest.fixture
+def uv(uv_cache, monkeypatch):
+    """Lets uv find its downloads and a Python from the throwaway home."""
+    monkeypatch.setenv("UV_CACHE_DIR", uv_cache)
+    monkeypatch.setenv("UV_PYTHON", os.path.realpath(sys.executable))

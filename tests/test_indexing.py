@@ -126,7 +126,7 @@ def test_a_newer_redactor_redacts_the_archive_and_an_older_leaves_it(home, cli, 
     log.path.unlink()
     with monkeypatch.context() as newer:
         newer.setattr(cache, "REDACTOR", 2)
-        newer.setattr(redact, "_TOKENS", ((("zork",), r"zork\d+"),))
+        newer.setattr(redact, "_INTRODUCED", (("key is", "key is ", r"\w+"),))
         cli("index")
         assert "zork1234" not in everything_stored()
     before = archive_file().read_bytes()

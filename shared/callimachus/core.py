@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
@@ -113,9 +114,7 @@ def iso(at: int) -> str:
 def to_millis(value: object) -> int | None:
     """Read an ISO 8601 time (UTC unless it has a zone) or an epoch number; None if it is neither."""
     if isinstance(value, str):
-        from datetime import UTC, datetime
-
-        if value.isascii() and value.isdigit() and len(value) < 20:
+        if value.isdecimal() and len(value) < 20:
             return to_millis(int(value))
         try:
             moment = datetime.fromisoformat(value)

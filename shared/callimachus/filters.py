@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from callimachus import cache, core
@@ -57,8 +58,6 @@ def moment(text: str, *, end: bool = False) -> int:
     count, unit = (word[:-1], word[-1]) if word[-1:] in _UNITS else (word, "d")
     if count.isascii() and count.isdigit() and len(count) < 7:
         return max(1, core.now() - int(count) * _UNITS[unit])
-    from datetime import datetime, timedelta
-
     if word in ("today", "yesterday"):
         word = time.strftime("%Y-%m-%d", time.localtime(time.time() - 86_400 * (word == "yesterday")))
     try:

@@ -36,7 +36,7 @@ _TOKENS = (
     (("ghp_", "gho_", "ghs_", "ghu_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20,}"),
     (("github_pat_",), r"github_pat_\w{20,}"),
     (("glpat-",), r"glpat-[\w-]{16,}"),
-    (("xox", "xapp-"), r"x(?:ox[abeoprs]|app)-[A-Za-z0-9-]{10,}"),
+    (("xox", "xapp-"), r"x(?:ox[abeoprs]|app)-[A-Za-z0-9-]{14,}"),
     (("AKIA", "ASIA"), r"A(?:KIA|SIA)[A-Z0-9]{16}\b"),
     (("AIza",), r"AIza[\w-]{30,}"),
     (("ya29.", "GOCSPX-"), r"(?:ya29\.|GOCSPX-)[\w.-]{20,}"),
@@ -49,16 +49,19 @@ _TOKENS = (
     (("SG.",), r"SG\.[\w-]{16,64}\.[\w-]{16,}"),
     (("AGE-SECRET",), r"AGE-SECRET-KEY-1[A-Z0-9]{30,}"),
 )
-# (literals, what stands before the secret, the secret)
+# (a literal, what stands before the secret, the secret)
 _INTRODUCED = (
-    (("://",), r"://[^\s/:@\"']{0,100}:", r"[^\s/\"']{1,300}(?=@[\w\[])"),
-    (("://",), r"://", r"[\w-]{32,300}(?=@[\w\[])"),
-    (("hooks.slack.com", "/api/webhooks/"), r"(?:slack\.com/services|/api/webhooks)/", r"[\w/-]{20,}"),
-    (("earer ",), r"earer ", r"(?=[\w.~+/=-]{0,40}\d)[\w.~+/=-]{16,}"),
-    (("uthorization",), r"uthorization[\"']?: ?[\"']?(?:[Bb]asic|[Tt]oken|Bearer) ", r"[\w.~+/=-]{12,}"),
-    (("curl ",), r" (?:-u|--user) [\"']?[\w.@-]{1,80}:", r"[^\s\"'$]{3,}"),
-    (("mysql",), r"mysql\w{0,8} [^\n]{0,120}?(?<= )-p", r"\S{4,}"),
+    ("@", r"://[^\s/:@\"']{0,100}:", r"(?!\$)[^\s/\"']{1,300}(?=@[\w\[])"),
+    ("@", r"://", r"[\w-]{32,300}(?=@[\w\[])"),
+    ("hooks.slack.com", r"slack\.com/services/", r"[\w/-]{20,}"),
+    ("/api/webhooks/", r"/api/webhooks/\d+/", r"[\w-]{20,}"),
+    ("Bearer ", r"Bearer ", r"(?=[\w.~+/=-]{0,40}\d)[\w.~+/=-]{16,}"),
+    ("uthorization", r"uthorization[\"']?: ?[\"']?(?i:basic|token|bearer) ", r"[\w.~+/=-]{12,}"),
+    ("curl ", r" (?:-u|--user) [\"']?[\w.@-]{1,80}:", r"[^\s\"'$]{3,}"),
+    ("mysql", r"mysql\w{0,8} [^\n]{0,120}?(?<= )-p", r"\S{4,}"),
 )
+_TOKEN_SHAPE = bytes(120 if chr(byte).isalnum() or chr(byte) in "_.-" else 32 for byte in range(256))
+_SHORTEST_TOKEN = b"x" * 19
 _SECRET_NAMES = ("pass", "pwd", "secret", "token", "key", "credential")
 _ASSIGNMENT = (
     r"(?i)(?P<name>pass(?:word|wd|phrase)|(?<=_)pass|(?<=[a-z]_)pwd|(?<=;)pwd|secret|token|credentials?"
@@ -107,17 +110,30 @@ def _cut_spans(text: str, opening: re.Pattern[str], closing: re.Pattern[str], ma
 
 def redact(text: str) -> str:
     text = redact_spans(text)
-    for literals, token in _TOKENS:
-        for literal in literals:
-            if literal in text:
+    if runs := _long_runs(text):
+        for literal, token in _token_by_literal():
+            if literal in runs:
                 text = _compiled(token).sub(MARK, text)
-                break
-    for literals, lead, secret in _INTRODUCED:
-        for literal in literals:
-            if literal in text:
-                text = _compiled(f"({lead}){secret}").sub(rf"\1{MARK}", text)
-                break
+    for literal, lead, secret in _INTRODUCED:
+        if literal in text:
+            text = _compiled(f"({lead}){secret}").sub(rf"\1{MARK}", text)
     return _redact_assignments(text)
+
+
+def _long_runs(text: str) -> str:
+    """The stretches that could be a token. Searching these for every literal is far less than the text."""
+    shape, runs = text.encode("ascii", "replace").translate(_TOKEN_SHAPE), []
+    start = shape.find(_SHORTEST_TOKEN)
+    while start >= 0:
+        end = shape.find(b" ", start) % (len(shape) + 1)
+        runs.append(text[start:end])
+        start = shape.find(_SHORTEST_TOKEN, end)
+    return " ".join(runs)
+
+
+@cache
+def _token_by_literal() -> list[tuple[str, str]]:
+    return [(literal, token) for literals, token in _TOKENS for literal in literals]
 
 
 def _redact_assignments(text: str) -> str:

@@ -6,6 +6,7 @@ import struct
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from functools import lru_cache
+from zlib import crc32
 
 from callimachus import cache, core, sources
 from callimachus.core import Header, Json, Message
@@ -28,8 +29,6 @@ def stone(thread: str, *, whole: bool, keys: Iterable[int] = (), speech: Iterabl
 
 
 def checksum(message: Message) -> int:
-    from zlib import crc32
-
     return crc32(message.get("text", "").encode())
 
 

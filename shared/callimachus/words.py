@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from functools import cache, lru_cache
+from itertools import filterfalse
 
 # Thai, Lao, Myanmar, Hangul, Khmer, kana and Han: scripts in which spaces do not mark off words.
 _UNSPACED = (
-    "\u0e01-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff"
+    "\u0e01-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3005-\u3007\u3041-\u30fa\u30fc-\u30ff"
     "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
 )
-_PUNCTUATION_TO_SPACE = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
+_ASCII = bytes(range(128))
+_WORD_BREAKS = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can could d
@@ -27,8 +29,29 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source)
 
 
+def _beyond_ascii(data: bytes) -> str:
+    return data.translate(None, _ASCII).decode()
+
+
 def unspaced_runs(text: str) -> list[str]:
-    return [] if text.isascii() or max(text) < "\u0e01" else _pattern(f"[{_UNSPACED}]+").findall(text)
+    if text.isascii() or not any(map(_is_unspaced, set(_beyond_ascii(text.encode())))):
+        return []
+    return _pattern(f"[{_UNSPACED}]+").findall(text)
+
+
+@cache
+def _is_unspaced(letter: str) -> bool:
+    return any(low <= letter <= high for low, _, high in zip(*[iter(_UNSPACED)] * 3, strict=True))
+
+
+@cache
+def _is_plain(letter: str) -> bool:
+    """Whether a character can go to the index as it is. Most text beyond ASCII is arrows and dashes."""
+    from unicodedata import category, normalize
+
+    if category(letter)[0] == "M" or _is_unspaced(letter):
+        return False
+    return letter == "…" or normalize("NFKC", letter) == letter
 
 
 def _bigrams(run: re.Match[str]) -> str:
@@ -47,13 +70,13 @@ def spaced(text: str) -> str:
     if text.isascii():
         return text
     text = _composed(text)
-    return _pattern(f"[{_UNSPACED}]+").sub(_bigrams, text) if text and max(text) >= "\u0e01" else text
+    return _pattern(f"[{_UNSPACED}]+").sub(_bigrams, text) if unspaced_runs(text) else text
 
 
 def split(text: str) -> list[str]:
     """Words as the index sees them, before stemming."""
     if text.isascii():
-        return text.encode().translate(_PUNCTUATION_TO_SPACE).decode().split()
+        return text.encode().translate(_WORD_BREAKS).decode().split()
     from unicodedata import category
 
     return "".join(letter if category(letter)[0] in "LNM" else " " for letter in spaced(text)).split()
@@ -67,18 +90,17 @@ def parts(word: str) -> list[str]:
 
 
 @lru_cache(maxsize=50_000)
-def _parted(word: bytes) -> str:
+def _parted(word: bytes) -> bytes:
     found = parts(word.decode())
-    return " ".join(found) if len(found) > 1 else ""
+    return " ".join(found).encode() if len(found) > 1 else b""
 
 
-def searchable(text: str) -> str:
+def searchable(text: str) -> bytes:
     """What the index is given: the text, so that phrases stay exact, and then its identifiers in parts."""
-    extra: list[str] = []
-    if not text.isascii() and unspaced_runs(text):
+    data, extra = text.encode(), []
+    if not data.isascii() and not all(map(_is_plain, set(_beyond_ascii(data)))):
         # A one-letter query matches the start of a pair, which the last letter of a run is not.
-        extra = [run[-1] for run in unspaced_runs(_composed(text))]
-    text = spaced(text)
-    found = dict.fromkeys(text.encode().translate(_PUNCTUATION_TO_SPACE).split())
-    extra += filter(None, [_parted(word) for word in found if not word.islower() and not word.istitle()])
-    return f"{text}\n{' '.join(extra)}" if extra else text
+        extra = [run[-1].encode() for run in unspaced_runs(_composed(text))]
+        data = spaced(text).encode()
+    mixed = dict.fromkeys(filterfalse(bytes.islower, data.translate(_WORD_BREAKS).split()))
+    return b" ".join([data, *extra, *filter(None, map(_parted, mixed))])

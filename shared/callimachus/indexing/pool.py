@@ -15,6 +15,8 @@ _WORTH_WORKERS = 16 << 20
 _BATCH = 2 << 20
 _MOST_WORKERS = 4
 """One process writes the index, and cannot keep up with more."""
+_GC_THRESHOLD = 200_000
+"""Parsing makes many containers and no cycles."""
 _ARCHIVED_THREAD = 300_000
 
 
@@ -26,6 +28,15 @@ def weight(job: Job) -> int:
 
 
 def outcomes(jobs: list[Job]) -> Iterator[Outcome]:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_GC_THRESHOLD)
+    try:
+        yield from _outcomes(jobs)
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def _outcomes(jobs: list[Job]) -> Iterator[Outcome]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     waiting = deque(_batches(jobs))
     if cores > 1 and len(waiting) > 1 and sum(map(weight, jobs)) > _WORTH_WORKERS:
@@ -83,4 +94,4 @@ def _start_worker() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=leave_with_parent, daemon=True).start()
-    gc.set_threshold(50_000)  # Parsing makes many containers and no cycles.
+    gc.set_threshold(_GC_THRESHOLD)

@@ -13,7 +13,7 @@ from callimachus.core import Header, Message
 from callimachus.passages import LENGTH_CLASSES, tool_text
 from callimachus.tombstones import checksum
 
-Passage = tuple[int, int, int, str]
+Passage = tuple[int, int, int, bytes]
 """The low bits of its id, where it starts and ends in the message, and its searchable text."""
 Row = tuple[tuple[Any, ...], list[Passage], list[tuple[str, str]]]
 """Plain tuples, since a first index sends every one of them between processes."""

@@ -128,7 +128,7 @@ def _add_rows(db: Db, number: int, rows: list[Row], *, may_replace: bool) -> Non
     ]
     following, base = start, number << cache.PASSAGE_BITS
     messages, passages, traces = [], [], []
-    texts: tuple[list[tuple[int, str]], ...] = ([], [])
+    texts: tuple[list[tuple[int, bytes]], ...] = ([], [])
     for fields, pieces, marks in rows:
         id = None
         if may_replace:

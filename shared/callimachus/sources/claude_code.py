@@ -85,6 +85,11 @@ class ClaudeLog(LogParser):
         self.thread.header["native_id"] = self.name
         self.reply = ""
 
+    def is_noise(self, line: bytes) -> bool:
+        """Progress records repeat a subagent's messages, and can be most of a file."""
+        position = line.find(b'"type":"progress","data":', 0, 600)
+        return position > 0 and line.find(b"{", 1, position) < 0
+
     def feed(self, record: Json) -> None:
         kind, thread = record.get("type"), self.thread
         if "born" not in self.state:

@@ -75,7 +75,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_count(value: Any) -> int:
-    return int(value) if isinstance(value, int | float) and 0 <= value < 1e12 else 0
+    return int(value) if type(value) in (int, float) and 0 <= value < 1e12 else 0
 
 
 def text_of(content: Any) -> str:

@@ -112,6 +112,10 @@ class LogParser:
     def feed(self, record: Json) -> None:
         raise NotImplementedError
 
+    def is_noise(self, line: bytes) -> bool:
+        """Whether a line can be told to be of no use without parsing it."""
+        return False
+
     def finish(self) -> None:
         """Called after the last line."""
 
@@ -158,6 +162,9 @@ class LogParser:
 
     def _take(self, line: bytes | None, ended: bool) -> None:
         reading = self.reading
+        if line and self.is_noise(line):
+            reading.records += 1
+            return
         try:
             record = None if line is None else loads(line, self.keys)
         except ValueError:
