@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
+from builders import repository
 from callimachus import cache
 from callimachus.cli import main
 
@@ -81,6 +82,13 @@ class Cli:
 @pytest.fixture
 def cli():
     return Cli()
+
+
+@pytest.fixture
+def repo(home, monkeypatch):
+    """A repository that is also the working folder."""
+    monkeypatch.chdir(repository(home / "shop"))
+    return home / "shop"
 
 
 @pytest.fixture

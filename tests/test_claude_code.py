@@ -19,9 +19,11 @@ def test_only_what_was_typed_is_a_prompt(home, cli):
 def test_a_reply_counts_once_even_across_passes(home, cli):
     log = Claude(home, "one").ask("go").say("a", "reply", 9).say("b", "reply", 9)
     cli("index")
-    log.say("c", "reply", 159)
-    assert cli("cat", "one")["tokens"] == {"input": 100, "output": 159, "cache_read": 0, "cache_write": 0}
-    assert cli.texts("one", "assistant") == ["a", "b", "c"]
+    log.say("c", "reply", 159).say("d", "other", 0)
+    cli("index")
+    log.say("e", "reply", 9)
+    assert cli("cat", "one")["tokens"] == {"input": 200, "output": 159, "cache_read": 0, "cache_write": 0}
+    assert cli.texts("one", "assistant") == list("abcde")
 
 
 @pytest.mark.parametrize("fork_first", [False, True])

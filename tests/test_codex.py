@@ -64,3 +64,12 @@ def test_a_rollback_abandons_its_turns(home, cli):
     cli("index")
     log.record("event_msg", type="thread_rolled_back", num_turns=1).ask("third").say("3")
     assert cli.texts("one") == ["first", "1", "third", "3"]
+
+
+def test_a_long_command_gets_its_outcome_later(home, cli):
+    log = Codex(home, "one").ask("test")
+    log.record("response_item", type="function_call", call_id="c", name="exec_command", arguments='{"cmd": "make"}')
+    log.record("response_item", type="function_call_output", call_id="c", output="Process running")
+    cli("index")
+    log.record("event_msg", type="exec_command_end", call_id="c", command=["make"], exit_code=1, aggregated_output="no")
+    assert [(m["text"], m["exit"]) for m in cli.messages("one", "tool")] == [("make\nno", 1)]

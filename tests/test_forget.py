@@ -53,3 +53,35 @@ def test_a_project(home, cli):
     cli("forget", "--project", "secret", "--yes")
     assert [project["name"] for project in cli("projects")["results"]] == ["shop"]
     assert "zebrafish" not in everything_stored()
+
+
+def test_a_date_range_spares_later_subagents_and_turns(home, cli):
+    log = Claude(home, "parent", days_ago=5).ask("zebrafish")
+    Claude(home, "agent-1", parent="parent", days_ago=2).ask("later task")
+    cli("forget", "--until", "4", "--yes")
+    log.later(4).ask("resumed")
+    cli("index", "--rebuild")
+    assert (cli.texts("parent"), cli.texts("agent-1")) == (["resumed"], ["later task"])
+
+
+def test_a_date_range_holds_when_ids_change(home, cli):
+    log = Codex(home, "one", days_ago=9).ask("first").later(8).ask("zebrafish")
+    cli("forget", "--since", "3", "--yes")
+    log.path.write_text(log.path.read_text().replace("first", "edited"))
+    assert cli.texts("one") == ["edited"]
+
+
+def test_it_reaches_excluded_forks_titles_tags_and_grandchildren(home, cli):
+    origin = Claude(home, "origin").ask("zebrafish").raw({"type": "custom-title", "customTitle": "Zebrafish"})
+    fork = origin.fork(home, "fork").ask("own words")
+    hidden = origin.fork(home, "hidden").ask("own words")
+    hidden.path.write_text(hidden.path.read_text().replace("/code/shop", "/code/hidden"))
+    Codex(home, "parent").ask("zebrafish")
+    cli("tag", "origin", "zebrafish")
+    cli("config", "set", "exclude.projects", "/code/hidden")
+    cli("forget", "origin", "--yes")
+    cli("forget", "parent", "--yes")
+    fork.raw({"type": "ai-title", "aiTitle": "Zebrafish"})
+    Codex(home, "grandchild", forked_from_id="child").ask("zebrafish").ask("own words")
+    cli("index")
+    assert "zebrafish" not in everything_stored()

@@ -1,6 +1,7 @@
 import gzip
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -215,3 +216,10 @@ def test_our_folders_are_private(home, cli):
     Claude(home, "one").ask("alpha")
     cli("index")
     assert {path.stat().st_mode & 0o077 for path in (core.data_dir(), core.cache_dir(), archive_file())} == {0}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf8_costs_only_its_file(home, cli):
+    Claude(home, "one").ask("alpha").path.with_name("caf\udce9.jsonl").write_text("{}")
+    assert "rename it" in cli("index")["problems"][0]["problem"]
+    assert cli.found("alpha") == ["one"]

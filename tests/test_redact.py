@@ -25,6 +25,12 @@ SECRETS = [
     f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\n{BODY}\n-----END RSA PRIVATE KEY-----",
     f"-----BEGIN OPENSSH PRIVATE KEY-----\n{BODY}\n{BODY}",
     f"<private>a\n<private>b</private> {BODY}</private>",
+    *(f"{lead}sk-ant-api03-{BODY}" for lead in ("a\\n", "\x1b[32m", "${K:-")),
+    f"a\\neyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{BODY}",
+    f"postgres://admin:a/b+{BODY}@db/x",
+    *(form.format(BODY[:9]) for form in ('env["DB_PASSWORD"] = "{}"', 'password: str = "{}"', 'password = "{}(x"')),
+    *(form.format(BODY[:9]) for form in ("PASS={}", "STRIPE_KEY={}", "**Password:** {}", "<password>{}</password>")),
+    f"PASSWORD=ab;{BODY[:9]}",
     f"<PRIVATE>never closed {BODY}",
 ]
 HARMLESS = [
@@ -69,6 +75,7 @@ def test_a_secret_is_in_no_stored_file(home, cli):
     log = Claude(home, "one").ask(f"use {key}").raw({"type": "ai-title", "aiTitle": key})
     cli("index")
     log.run(f"login {key}", key).edit("a.env", key).call("mcp__db__connect", password=BODY)
+    log.call("Edit", file_path="b", old_string="<private>\nx\n</private>", new_string=f"<private>\n{BODY}\n</private>")
     cli("tag", "one", key)
     assert BODY.lower() not in everything_stored()
 
@@ -80,5 +87,7 @@ def test_our_own_output_is_not_history(home, cli):
     echo.run("cd x && uv run callimachus search walrus", answer)
     echo.call("mcp__plugin_callimachus_callimachus__search_threads", query="walrus").returns(answer)
     Claude(home, "work").ask("Test it").run("cd ~/callimachus && pytest", "narwhal passed")
+    Claude(home, "lint").ask("Lint").run("uv run mypy shared/callimachus tests", "okapi")
+    assert cli.found("okapi") == ["lint"]
     assert cli.found("walrus") == ["origin"]
     assert cli.found("narwhal") == ["work"]

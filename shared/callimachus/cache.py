@@ -34,7 +34,7 @@ PROMPT, ANSWER, ASIDE, ABANDONED, HEADING, CALL, LOOKUP, ABANDONED_CALL = range(
 
 TOKENIZER = ("porter", "unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*")
 _QUOTED_TOKENIZER = " ".join(f"'{word}'" for word in TOKENIZER)
-_FTS = f"""fts5(text, content='', contentless_delete=1, tokenize="{_QUOTED_TOKENIZER}")"""
+FULL_TEXT = f"""fts5(text, content='', contentless_delete=1, tokenize="{_QUOTED_TOKENIZER}")"""
 
 _SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -45,6 +45,7 @@ CREATE TABLE threads (
     no INTEGER PRIMARY KEY, id TEXT UNIQUE, source, native_id, parent, forked_from, subagent, scripted,
     cwd, root, remote, branch, project, name, given_title, title, born, started_at, updated_at,
     prompts DEFAULT 0,
+    todos DEFAULT 0, -- whether it may have left any
     size DEFAULT 0,  -- its own messages; a thread with none is never shown
     next_message DEFAULT 0, next_speech DEFAULT 1, next_tool DEFAULT 0,
     archived,        -- the sizes of its archive files when it was indexed
@@ -66,8 +67,8 @@ CREATE TABLE traces (message, kind, value, PRIMARY KEY (message, kind, value)) W
 CREATE TABLE kin (a, b, PRIMARY KEY (a, b)) WITHOUT ROWID;
 CREATE TABLE projects (key TEXT PRIMARY KEY, path, name, remote) WITHOUT ROWID;
 CREATE TABLE aliases (alias TEXT PRIMARY KEY, project) WITHOUT ROWID;
-CREATE VIRTUAL TABLE speech USING {_FTS};
-CREATE VIRTUAL TABLE tools USING {_FTS};
+CREATE VIRTUAL TABLE speech USING {FULL_TEXT};
+CREATE VIRTUAL TABLE tools USING {FULL_TEXT};
 INSERT INTO speech (speech, rank) VALUES ('hashsize', 8000000);
 INSERT INTO tools (tools, rank) VALUES ('hashsize', 8000000)
 """

@@ -76,9 +76,15 @@ def shown(thread: str, message: Message) -> ShownMessage:
     return result
 
 
-def read(db: Db, number: int, budget: int | None = None, around: str | None = None) -> Conversation:
+def read(
+    db: Db, number: int, budget: int | None = None, around: str | None = None, until: int | None = None
+) -> Conversation:
     thread = threads.describe(db, [number])[0]
-    everything = [shown(thread["id"], message) for message in own_messages(db, number)]
+    everything = [
+        shown(thread["id"], message)
+        for message in own_messages(db, number)
+        if not until or message.get("at", 0) <= until
+    ]
     children = "SELECT id FROM threads WHERE parent = ? AND size > 0 ORDER BY started_at"
     subagents = cache.column(db, children, thread["id"])
     centre = None

@@ -10,12 +10,13 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from bisect import insort
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, cast
 
 import apsw
 
@@ -93,6 +94,26 @@ class Header(TypedDict, total=False):
     redactor: int
 
 
+class FactLine(TypedDict, total=False):
+    """A line of a repository's memory: a fact, or the retraction of one. See docs/memory.md."""
+
+    v: int
+    id: str
+    kind: str
+    text: str
+    rationale: str
+    replaces: str
+    at: str
+    origin: str
+    agent: str
+    thread: str
+    edited: bool
+    reviewed: bool
+    retracts: str
+    restores: bool
+    in_favour_of: str
+
+
 def digest(*parts: str) -> str:
     """Hash strings into the 16 hex digits that every id is made of."""
     return blake2b("\0".join(parts).encode("utf-8", "replace"), digest_size=8).hexdigest()
@@ -101,6 +122,10 @@ def digest(*parts: str) -> str:
 def thread_id(source: str, native_id: str, scope: str = "") -> str:
     """`scope` is a folder, for agents whose own ids are not unique."""
     return digest(source, native_id, scope) if scope else digest(source, native_id)
+
+
+def fact_id(kind: str, text: str, replaces: str | None) -> str:
+    return digest(kind, text, replaces or "")
 
 
 def now() -> int:
@@ -260,6 +285,7 @@ class Setting(NamedTuple):
 SETTINGS = {
     "exclude.projects": Setting([], "Folders (or patterns with *) whose threads are never read or shown"),
     "exclude.sources": Setting([], "Agents whose history is never read or shown"),
+    "memory.share": Setting(True, "Write recorded facts to the repository, and not only to your journal"),
     "roots.*": Setting([], "More folders to read for a source, each laid out like the agent's own"),
 }
 """A `*` stands for any one name."""
@@ -433,6 +459,129 @@ def write_journal(topic: str, records: Iterable[Json]) -> None:
             if file.read(1) != b"\n":
                 data = b"\n" + data  # A torn line must not take the next record with it.
         append_file(path, data)
+
+
+def erase_from_journal(topic: str, doomed: Callable[[Json], bool]) -> None:
+    """Forgetting, and nothing else, rewrites the journal. A torn line goes too: it could hold anything."""
+
+    def stays(line: bytes) -> bool:
+        try:
+            record = json.loads(line)
+        except ValueError:
+            return False
+        return not (isinstance(record, dict) and doomed(record))
+
+    with lock("journal"):
+        for path in journal_files(topic):
+            data = path.read_bytes()
+            if (kept := b"".join(line + b"\n" for line in data.split(b"\n") if stays(line))) != data:
+                replace_file(path, kept)
+
+
+# A repository's fact log: .callimachus/memory/<kind>s.jsonl
+
+FACT_KINDS = ("decision", "gotcha")
+LARGEST_FACT_LOG = 32 << 20
+_CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+_BOM = b"\xef\xbb\xbf"
+
+
+def fact_log(top: str, kind: str) -> Path:
+    return Path(top, ".callimachus", "memory", f"{kind}s.jsonl")
+
+
+def inside_repository(top: str, path: Path) -> Path:
+    """Where a path really leads. A cloned repository must not steer us elsewhere with a link."""
+    real, folder = Path(os.path.realpath(path)), Path(os.path.realpath(top))
+    if not real.is_relative_to(folder) or ".git" in map(str.lower, real.relative_to(folder).parts):
+        raise Failure(f"{path} is a link that leaves the working tree; replace it with a real file")
+    return real
+
+
+def _raw_lines(top: str, kind: str) -> list[bytes]:
+    path = inside_repository(top, fact_log(top, kind))
+    if not path.exists():
+        return []
+    if not path.is_file() or path.stat().st_size > LARGEST_FACT_LOG:
+        raise Failure(f"{path} is not a file of at most {LARGEST_FACT_LOG >> 20} MB; move it away or trim it")
+    data = path.read_bytes()
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        data = data.decode("utf-16", "replace").encode()
+    return data.splitlines(keepends=True)
+
+
+def _fact_line(raw: bytes, kind: str) -> FactLine | None:
+    """None for a blank line or a conflict marker. A line written by hand needs only `text`."""
+    raw = raw.removeprefix(_BOM).strip()
+    if not raw or raw.startswith(_CONFLICT_MARKERS):
+        return None
+    try:
+        line = json.loads(raw.decode().removesuffix(","), strict=False)
+    except UnicodeError:
+        raise ValueError("is not UTF-8") from None
+    except (ValueError, RecursionError):
+        raise ValueError("is not JSON") from None
+    if not isinstance(line, dict):
+        raise ValueError("is not a JSON object")
+    line = {key: value for key, value in line.items() if value is not None}
+    if str(line.setdefault("v", FORMAT)) != str(FORMAT) or line.setdefault("kind", kind) not in (
+        *FACT_KINDS,
+        "retraction",
+    ):
+        raise ValueError("has a `v` or a `kind` that this version does not know")
+    for key in ("id", "text", "rationale", "replaces", "at", "origin", "agent", "thread", "retracts", "in_favour_of"):
+        if not isinstance(line.get(key, ""), str):
+            raise ValueError(f"has a `{key}` that is not a string")
+    needed = "retracts" if line["kind"] == "retraction" else "text"
+    if not line.get(needed, "").strip():
+        raise ValueError(f"has no `{needed}`")
+    line["id"] = line.get("id") or fact_id(line["kind"], line[needed], line.get("replaces"))
+    return cast(FactLine, line)
+
+
+def read_fact_logs(top: str) -> tuple[list[FactLine], list[str]]:
+    """The lines of a working tree's memory, and a sentence for each one that could not be used."""
+    lines, problems = [], []
+    for kind in FACT_KINDS:
+        try:
+            raw_lines = _raw_lines(top, kind)
+        except (Failure, OSError) as error:
+            problems.append(str(error))
+            continue
+        for number, raw in enumerate(raw_lines, 1):
+            try:
+                if line := _fact_line(raw, kind):
+                    lines.append(line)
+            except ValueError as error:
+                problems.append(f"{fact_log(top, kind)} line {number} {error}; it is kept but not used")
+    return lines, problems
+
+
+def change_fact_log(top: str, kind: str, add: Iterable[FactLine], erase: Container[str] = ()) -> Path:
+    """Insert lines where their ids sort. Every other line stays as it is, readable or not."""
+    with lock("fact-log"):
+        raw_lines = _raw_lines(top, kind)
+        ending = b"\r\n" if raw_lines and raw_lines[0].endswith(b"\r\n") else b"\n"
+        rows, id = [], ""
+        for raw in raw_lines:
+            line = None
+            with suppress(ValueError):
+                line = _fact_line(raw, kind)
+            id = line["id"] if line else id
+            if not line or id not in erase:
+                rows.append((id, raw.removeprefix(_BOM).rstrip(b"\r\n") + ending))
+        held = {id for id, _ in rows}
+        for line in add:
+            if line["id"] not in held:
+                held.add(line["id"])
+                insort(rows, (line["id"], json_line({"v": FORMAT, **line})[:-1] + ending))
+        path = inside_repository(top, fact_log(top, kind))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        attributes = inside_repository(top, fact_log(top, kind).with_name(".gitattributes"))
+        if not attributes.exists():
+            replace_file(attributes, b"*.jsonl merge=union\n", mode=0o666)
+        replace_file(path, b"".join(raw for _, raw in rows), mode=0o666)
+    return fact_log(top, kind)
 
 
 # The cache

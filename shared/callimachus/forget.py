@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple, TypedDict
 
-from callimachus import archive, cache, core, threads, tombstones
+from callimachus import archive, cache, core, marks, threads, tombstones
 from callimachus.cache import MESSAGE_BITS, Db
 from callimachus.core import Json
 
@@ -50,7 +50,7 @@ def plan(
         )
         if keys := {key for key, inside in own if inside}:
             doomed[number] = keys
-        if all(inside for _, inside in own) and (keys or not (since or until)):
+        if not (since or until):
             whole.add(number)
             doomed.setdefault(number, set())
     for number, keys in list(doomed.items()):
@@ -64,6 +64,10 @@ def plan(
     result = Plan([], [], [])
     for number, keys in doomed.items():
         _add(db, result, number, keys, number in whole)
+    if since or until:  # By time as well, for messages that are not indexed or that come back under other ids.
+        ids = [threads.id_of(db, number) for number in chosen] if thread or project else [tombstones.EVERY_THREAD]
+        span = {"since": since or 0, "until": min(until or core.now(), core.now())}
+        result.stones.extend(tombstones.stone(id, whole=False) | span for id in ids)
     return result
 
 
@@ -77,9 +81,18 @@ def _add(db: Db, result: Plan, number: int, keys: set[int], whole: bool) -> None
     )
     going = [(key, checksum) for key, checksum in found if key in keys]
     speech = [tombstones.fingerprint(key, checksum) for key, checksum in going if checksum is not None]
+    speech = speech or [key for key, _ in going]
     result.stones.append(tombstones.stone(id, whole=whole, keys=keys, speech=speech))
     if going or whole:
-        result.erasures.append({"id": id, "source": source, "title": title, "messages": len(going), "whole": whole})
+        result.erasures.append(
+            {
+                "id": id,
+                "source": source,
+                "title": title,
+                "messages": len(going),
+                "whole": whole or len(going) == len(found),
+            }
+        )
         origins = archive.load(id).header.get("origins", ())
         result.copies.extend(path for path in origins if os.path.exists(path) and path not in result.copies)
 
@@ -89,4 +102,6 @@ def carry_out(erasing: Plan) -> None:
     from callimachus.indexing.refresh import refresh
 
     core.write_journal(tombstones.TOPIC, erasing.stones)
+    gone = {stone["thread"] for stone in erasing.stones if stone["whole"]}
+    core.erase_from_journal(marks.TOPIC, lambda record: record.get("thread") in gone)
     refresh()

@@ -10,11 +10,10 @@ import re
 from functools import cache
 
 from callimachus.core import Header, Message
+from callimachus.frame import BLOCK_END, BLOCK_START, NOTES_TAG
 
 MARK = "[REDACTED]"
 
-NOTES_TAG = "callimachus-notes"
-BLOCK_START, BLOCK_END = "<!-- callimachus:start", "<!-- callimachus:end -->"
 
 _KEY_LINE = r"[A-Za-z0-9+/=]"
 _SPANS = (
@@ -29,9 +28,14 @@ _PRIVATE_KEY = (
     rf"|(?:[^\n]{{0,12}}\n|[^\n]{{0,12}}?{_KEY_LINE}{{16,}}+|\s*[\w-]{{4,12}}: [^\n]{{0,80}})*+)"
 )
 
-# (literals, the token). The literal comes first in each pattern, which lets the regex engine skip ahead.
+_WORD_START = r"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt])|(?<=[\[\d]m))"  # Also after an escape or a colour code.
+# (literals, the token)
 _TOKENS = (
-    (("sk-",), r"sk-(?<![A-Za-z0-9/_.-]sk-)(?:(?:ant|proj|or)-[\w-]{16,}|(?=[\w-]{0,60}[A-Za-z0-9]{16})[\w-]+)"),
+    (
+        ("sk-ant-", "sk-proj-", "sk-or-v", "sk-svcacct-"),
+        r"sk-(?:ant|proj|or|svcacct)-(?=[\w-]{0,40}[A-Z0-9])[\w-]{16,}",
+    ),
+    (("sk-",), rf"{_WORD_START}(?<!/)sk-(?=[\w-]{{0,60}}[A-Za-z0-9]{{16}})[\w-]+"),
     (("k_live_", "k_test_"), r"[sr]k_(?:live|test)_[A-Za-z0-9]{12,}"),
     (("ghp_", "gho_", "ghs_", "ghu_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20,}"),
     (("github_pat_",), r"github_pat_\w{20,}"),
@@ -40,10 +44,10 @@ _TOKENS = (
     (("AKIA", "ASIA"), r"A(?:KIA|SIA)[A-Z0-9]{16}\b"),
     (("AIza",), r"AIza[\w-]{30,}"),
     (("ya29.", "GOCSPX-"), r"(?:ya29\.|GOCSPX-)[\w.-]{20,}"),
-    (("eyJ",), r"eyJ(?<![\w-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    (("eyJ",), _WORD_START + r"eyJ[\w-]{8,2000}+\.[\w-]{8,}+\.[\w-]*"),
     (
         ("hf_", "npm_", "gsk_", "whsec_", "xai-", "pplx-", "_v1_", "shpat_", "lin_api_", "sbp_"),
-        r"\b(?:hf_|npm_|gsk_|whsec_|xai-|pplx-|do[opr]_v1_|shpat_|lin_api_|sbp_)[A-Za-z0-9]{24,}",
+        _WORD_START + r"(?:hf_|npm_|gsk_|whsec_|xai-|pplx-|do[opr]_v1_|shpat_|lin_api_|sbp_)[A-Za-z0-9]{24,}",
     ),
     (("pypi-Ag",), r"pypi-Ag[\w-]{30,}"),
     (("SG.",), r"SG\.[\w-]{16,64}\.[\w-]{16,}"),
@@ -51,7 +55,7 @@ _TOKENS = (
 )
 # (a literal, what stands before the secret, the secret)
 _INTRODUCED = (
-    ("@", r"://[^\s/:@\"']{0,100}:", r"(?!\$)[^\s/\"']{1,300}(?=@[\w\[])"),
+    ("@", r"://[^\s/:@\"']{0,100}:", r"(?!\$|\d{1,5}/|/)[^\s\"']{1,300}(?=@[\w\[])"),
     ("@", r"://", r"[\w-]{32,300}(?=@[\w\[])"),
     ("hooks.slack.com", r"slack\.com/services/", r"[\w/-]{20,}"),
     ("/api/webhooks/", r"/api/webhooks/\d+/", r"[\w-]{20,}"),
@@ -64,17 +68,19 @@ _TOKEN_SHAPE = bytes(120 if chr(byte).isalnum() or chr(byte) in "_.-" else 32 fo
 _SHORTEST_TOKEN = b"x" * 19
 _SECRET_NAMES = ("pass", "pwd", "secret", "token", "key", "credential")
 _ASSIGNMENT = (
-    r"(?i)(?P<name>pass(?:word|wd|phrase)|(?<=_)pass|(?<=[a-z]_)pwd|(?<=;)pwd|secret|token|credentials?"
+    r"(?i)(?P<name>pass(?:word|wd|phrase)|(?<=_)pass|(?<![a-z])pass(?==)|(?<=[a-z]_)pwd|(?<=;)pwd|secret|token"
+    r"|credentials?|(?-i:(?<=[A-Z]_)KEY(?==))"
     r"|(?:(?<=api)|(?<=api[_-])|(?<=access[_-])|(?<=secret[_-])|(?<=private[_-])|(?<=encryption_)"
     r"|(?<=signing_)|(?<=access)|(?<=secret)|(?<=account))key(?:_base)?)"
-    r"(?:\\?[\"'])?(?P<sign>[ \t]{0,20}(?::=|=>|[:=])[ \t]{0,4}|(?<=--password) |(?<=--token) |(?<=password) is )"
-    r"(?:\\?(?P<quote>[\"'`])(?P<quoted>[^\n]{3,300}?)\\?(?P=quote)|(?P<bare>[^\s\"'`,;=][^\s\"'`,;]{3,}))"
+    r"(?:\\?[\"']\]?|\*\*)?(?P<sign>: ?\w{1,12} = |[ \t]{0,20}(?::=|=>|[:=](?:\*\*)?)[ \t]{0,4}"
+    r"|(?<=--password) |(?<=--token) |(?<=password) is |(?<=<password)>)"
+    r"(?:\\?(?P<quote>[\"'`])(?P<quoted>[^\n]{3,300}?)\\?(?P=quote)|(?P<bare>[^\s\"'`,;=][^\s\"'`,<]{3,}))"
 )
-_NOT_A_VALUE = (
-    r"(?i)\[REDACTED|\[private|\$[{(]|\$[A-Z_]+$|[<{(\[]|%[sv(]|\*+$|\.\.\.|(?:~|\.{1,2})/|/[a-z]+/|https?://"
+_PLACEHOLDER = (
+    r"(?i)\[REDACTED|\[private|\$[{(]|\$[A-Z_]+$|[<{]|%[sv(]|\*+$|\.\.\.|(?:~|\.{1,2})/|/[a-z]+/|https?://"
     r"|(?:true|false|null|none|nil|undefined|string|str|required|optional|password|token|secret)\W*$"
-    r"|[a-z_&*][\w.]*[(\[{]|[a-z_]\w*(?:\.[a-z_]+)+\W*$"
 )
+_CODE = r"(?i)[(\[]|[a-z_&*][\w.]*[(\[{]|[a-z_]\w*(?:\.[a-z_]+)+\W*$"
 
 
 @cache
@@ -159,14 +165,14 @@ def _redact_assignments(text: str) -> str:
 def _is_secret(found: re.Match[str]) -> bool:
     """Tell a value from the code and prose that also follow words like "token"."""
     value, name, sign = found["quoted"] or found["bare"], found["name"], found["sign"]
-    if _compiled(_NOT_A_VALUE).match(value):
+    if _compiled(_PLACEHOLDER).match(value) or (found["bare"] and _compiled(_CODE).match(value)):
         return False
     mixed = not value.isdigit() and any(character.isdigit() for character in value)
     if name.lower().startswith(("pass", "pwd")):
         if sign == " is ":
             return mixed or bool(found["quote"])
         alone = found.string[found.end() : found.end() + 1] in ("", "\n", "\r")
-        return mixed or value.isdigit() or bool(found["quote"]) or sign == "=" or (alone and sign == ": ")
+        return mixed or value.isdigit() or bool(found["quote"]) or sign in ("=", ">") or (alone and sign == ": ")
     if " " in value or len(value) < 8:
         return False
     return (

@@ -12,6 +12,7 @@ from callimachus import cache, core, sources
 from callimachus.core import Header, Json, Message
 
 TOPIC = "tombstones"
+EVERY_THREAD = "*"
 
 
 def _pack(keys: Iterable[int]) -> str:
@@ -40,15 +41,19 @@ class Tombstones:
     def __init__(self, records: list[Json]) -> None:
         stones = [record for record in records if isinstance(record.get("thread"), str)]
         self.whole = {record["thread"] for record in stones if record.get("whole")}
+        self.dates = {record["thread"]: str(record.get("at")) for record in stones}
         self._packed: dict[str, list[str]] = {}
         self._owners: dict[int, str] = {}
+        self._spans: dict[str, list[tuple[int, int]]] = {}
         for record in stones:
+            if "until" in record:
+                self._spans.setdefault(record["thread"], []).append((record["since"], record["until"]))
             self._packed.setdefault(record["thread"], []).append(record.get("messages", ""))
             self._owners |= dict.fromkeys(_unpack(record.get("speech", "")), str(record["thread"]))
 
     @property
     def threads(self) -> set[str]:
-        return set(self._packed)
+        return set(self._packed) - {EVERY_THREAD}
 
     def covers(self, header: Header) -> bool:
         return header.get("id") in self.whole or header.get("parent") in self.whole
@@ -60,10 +65,13 @@ class Tombstones:
         source, thread = header["source"], header["id"]
         keyed = [(cache.message_key(source, thread, m.get("about") or m["id"]), m) for m in messages]
         owners = {thread, header.get("forked_from", ""), header.get("parent", "")}
-        if sources.id_scope(source) == "source":
-            spoken = ((key, m) for key, m in keyed if m["role"] in ("user", "assistant"))
-            owners |= {self._owners.get(fingerprint(key, checksum(m)), "") for key, m in spoken}
+        scope = sources.id_scope(source)
+        if scope == "source" or (scope == "lineage" and ("forked_from" in header or "parent" in header)):
+            marks = (key if m["role"] == "tool" else fingerprint(key, checksum(m)) for key, m in keyed)
+            owners |= {self._owners.get(mark, "") for mark in marks}
         gone = self._keys(owners)
+        for since, until in (*self._spans.get(thread, ()), *self._spans.get(EVERY_THREAD, ())):
+            gone |= {key for key, m in keyed if since <= m.get("at", -1) <= until}
         titled = self._keys(self._packed) if any(m["role"] == "title" for _, m in keyed) else gone
         return {m["id"] for key, m in keyed if key in (titled if m["role"] == "title" else gone)}
 

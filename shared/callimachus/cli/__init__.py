@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ _BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # A command is short-lived and makes few cycles.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -91,7 +93,9 @@ def _run_command(name: str, words: list[str]) -> None:
                 output = args.run(args)
             except core.DAMAGE:
                 from callimachus.cli.command import catch_up
+                from callimachus.memory import view
 
+                view.discard()
                 catch_up(rebuild=True)
                 output = args.run(args)
         if output:

@@ -30,7 +30,9 @@ class Output(NamedTuple):
     def show(self, *, as_json: bool) -> None:
         if as_json:
             notice = {"notice": self.notice} if self.notice else {}
-            text = json.dumps({"schema_version": SCHEMA_VERSION, **self.data, **notice}, ensure_ascii=False)
+            text = json.dumps(
+                {"schema_version": SCHEMA_VERSION, **self.data, **notice}, ensure_ascii=False, check_circular=False
+            )
             print(text if text.isascii() else text.translate({code: f"\\u{code:04x}" for code in range(127, 160)}))
             return
         for line in self.lines():

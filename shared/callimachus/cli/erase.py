@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
 from callimachus import core, projects, threads
 from callimachus import forget as forgetting
+from callimachus.cache import Db
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, confirmed, index_for
+from callimachus.cli.facts import fact_lines
 from callimachus.filters import moment
+from callimachus.memory import erase, record, scope
 
 
 def forget_options(parser: Parser) -> None:
-    parser.add_argument("id", nargs="?", metavar="ID", help="a thread")
+    parser.add_argument("id", nargs="?", metavar="ID", help="a thread, or a fact of the project that you are in")
     parser.project("every thread of this project")
     parser.add_argument("--since", metavar="WHEN", help="messages from this time on")
     parser.add_argument("--until", metavar="WHEN", help="messages up to this time; a day is included")
@@ -28,6 +32,8 @@ def forget(args: Args) -> Output:
     if since and until and since > until:
         raise core.BadUsage("--since is later than --until; swap them")
     with index_for(args) as db:
+        if args.id and (erased_fact := _forget_fact(db, args)):
+            return erased_fact
         thread = None if args.id is None else threads.find(db, args.id)
         project = None if args.project is None else projects.find(db, args.project)
         plan = forgetting.plan(db, thread, project, since, until)
@@ -48,3 +54,27 @@ def forget(args: Args) -> Output:
         notice = "Nothing was erased. Add --yes to erase this." if plan.erasures else "Nothing matches."
     data = {"results": plan.erasures, "erased": erased, "copies": plan.copies}
     return Output(data, list if erased and not args.yes else lines, notice)
+
+
+def _forget_fact(db: Db, args: Args) -> Output | None:
+    """None if the id is no fact's."""
+    here = scope.named(db, args.project, os.getcwd())
+    book = record.Book(here)
+    if not book.matching(args.id):
+        return None
+    if threads.matching(db, args.id):
+        raise core.Failure(f"{args.id!r} fits both a thread and a fact; give more of the id")
+    fact = book.find(args.id)
+    copies = erase.copies(book, fact)
+
+    def lines() -> Iterator[str]:
+        yield from fact_lines(fact)
+        yield from (f"It stays in {style.one_line(copy)}." for copy in copies)
+
+    if erased := confirmed(args, "Erase this for good?", lines()):
+        with record.editing(here) as book:
+            erase.forget(book, fact)
+    notice = "Erased." if erased else "Nothing was erased. Add --yes to erase this."
+    return Output(
+        {"results": [fact], "erased": erased, "copies": copies}, list if erased and not args.yes else lines, notice
+    )

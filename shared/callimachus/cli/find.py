@@ -30,7 +30,7 @@ def search_options(parser: Parser) -> None:
 
 def search(args: Args) -> Output:
     with index_for(args) as db:
-        filters = filters_of(db, args)._replace(live=sources.live_threads())
+        filters = filters_of(db, args)._replace(live=list(sources.live_threads()))
         found = searching.search(db, args.query, filters, args.limit)
     return Output({"results": found.hits}, lambda: hit_lines(found.hits), found.notice)
 

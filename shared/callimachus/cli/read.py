@@ -30,10 +30,10 @@ def cat(args: Args) -> Output:
         notice = f"Left out: {style.counted(thread['omitted'], 'message')}. Raise --budget, or use --around."
     elif not thread["messages"]:
         notice = "Its archive file cannot be read. `callimachus index` restores it if the agent still has it."
-    return Output(thread, lambda: _lines(thread), notice)
+    return Output(thread, lambda: conversation_lines(thread), notice)
 
 
-def _lines(thread: Conversation) -> Iterator[str]:
+def conversation_lines(thread: Conversation) -> Iterator[str]:
     yield from style.heading(thread)
     folders = [thread["cwd"]] if thread["cwd"] else []
     for label, values in (

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from callimachus import core, sources
+from callimachus.frame import clean as clean
+from callimachus.frame import one_line as one_line
 
 if TYPE_CHECKING:
     from callimachus.threads import Thread
-
-_CONTROLS = (
-    "\x1b\\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\\][^\x07\x1b]{0,500}(?:\x07|\x1b\\\\)"
-    "|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-)
 
 
 def coloured() -> bool:
@@ -38,15 +34,6 @@ def dim(text: str) -> str:
 
 def short(id: str) -> str:
     return paint("33", id[:8])
-
-
-def clean(text: str) -> str:
-    return text if text.isprintable() else re.sub(_CONTROLS, "", text)
-
-
-def one_line(text: str, size: int = 10_000) -> str:
-    line = " ".join(clean(text).split())
-    return line if len(line) <= size else line[: size - 1] + "…"
 
 
 def warn(message: str) -> None:

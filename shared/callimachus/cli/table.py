@@ -20,12 +20,27 @@ GROUPS = {
         "cat": Command("read", "Read a thread", "cat 3f2a9c1e --budget 4000"),
         "files": Command("find", "List the threads that touched a file, or the most edited files", "files src/auth.py"),
     },
+    "Remember": {
+        "remember": Command("remember", "Record a decision or a gotcha", 'remember decision "Use UTC" --because "DST"'),
+        "memory": Command("memory", "Show this project's memory, or pin, edit, review and publish", "memory review"),
+        "decisions": Command("remember", "List or search decisions", "decisions retries"),
+        "gotchas": Command("remember", "List or search gotchas", "gotchas sqlite"),
+        "check": Command("remember", "Show the decisions that bear on a proposal", 'check "retry webhooks forever"'),
+        "todos": Command("remember", "List what conversations left open", "todos --since 7"),
+        "done": Command("remember", "Close a TODO", "done 9c1e3f2a"),
+        "agents": Command("memory", "Write the shared memory into AGENTS.md or CLAUDE.md", "agents --file CLAUDE.md"),
+    },
+    "Carry on": {
+        "snapshot": Command("carry_on", "Mark a thread as it stands now", 'snapshot 3f2a9c1e -l "before the rewrite"'),
+        "snapshots": Command("carry_on", "List, read or delete snapshots", "snapshots read 77d0a4b2"),
+        "resume": Command("carry_on", "Reopen a thread, or hand it to another agent", "resume 3f2a9c1e -a codex"),
+    },
     "Organise": {
         "projects": Command("organise", "List projects, or link a moved folder to one", "projects link /old/shop ."),
         "star": Command("organise", "Star a thread", "star 3f2a9c1e"),
         "tag": Command("organise", "Tag a thread", "tag 3f2a9c1e billing"),
         "tags": Command("organise", "List tags", "tags"),
-        "forget": Command("erase", "Erase a thread, a project or a date range for good", "forget 3f2a9c1e"),
+        "forget": Command("erase", "Erase a thread, a fact, a project or a date range for good", "forget 3f2a9c1e"),
     },
     "Operate": {
         "index": Command("operate", "Read new history now", "index --rebuild"),

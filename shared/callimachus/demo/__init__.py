@@ -10,6 +10,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from callimachus import core, sources
+from callimachus.core import FactLine
 from callimachus.sources.demo_logs import WRITERS
 
 
@@ -41,4 +42,11 @@ def _write(home: Path) -> Path:
         start = core.now() - thread["days_ago"] * core.DAY - 3_600_000
         name, records = WRITERS[thread["source"]](thread, str(repository), start)
         core.replace_file(home / name, b"".join(map(core.json_line, records)))
+    for fact in script["fact"]:
+        line: FactLine = {"id": core.fact_id(fact["kind"], fact["text"], None), "kind": fact["kind"], "origin": "agent"}
+        thread = next(thread for thread in script["thread"] if thread["id"] == fact["thread"])
+        line |= {"text": fact["text"], "rationale": fact["because"], "agent": thread["source"]}
+        line["thread"] = core.thread_id(thread["source"], thread["id"])
+        line["at"] = core.iso(core.now() - thread["days_ago"] * core.DAY)
+        core.change_fact_log(str(repository), fact["kind"], [line])
     return repository

@@ -45,6 +45,8 @@ class Change:
         """Whether the frames replace all of the thread's files."""
         self.erases = False
         """Whether text is being removed, so that no trace of it may stay anywhere."""
+        self.has_gaps = False
+        """Whether part of it was forgotten, which only a whole reading can take into account."""
         self.damaged: list[str] = []
 
 
@@ -78,6 +80,8 @@ def run(job: Job) -> Outcome:
         elif change := _plan_addition(thread):
             changes.append(change)
     reading.threads = []
+    if any(change.has_gaps for change in changes):
+        reading.cursor = None
     return Outcome(job, changes, reading)
 
 
@@ -109,8 +113,6 @@ def _plan_addition(thread: Transcript) -> Change | None:
         return None
     erased = stones.erased(header, thread.messages.values())
     messages = [message for id, message in thread.messages.items() if id not in erased]
-    if header["id"] in stones.threads:
-        _drop_titles(header)
     _date(messages, core.now())
     change = Change(thread.id, archive.sizes_of(thread.id))
     change.header, change.whole = header, False
@@ -137,8 +139,12 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
     if id in stones.whole or stones.covers(header):
         change.rewrite = change.erases = bool(stored.sizes)
         return change
-    if "source" not in header or projects.is_excluded(header):
+    if "source" not in header:
         return change
+    if hidden := projects.is_excluded(header):  # It gains nothing, but what must be erased from it still is.
+        thread, header = None, stored.header.copy()
+        if not header:
+            return change
 
     if min(stored.redactors, default=cache.REDACTOR) < cache.REDACTOR and not later:
         header["redactor"] = cache.REDACTOR
@@ -153,8 +159,10 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
         change.erases = change.erases or not erased.isdisjoint(stored.messages)
         messages = {id: message for id, message in messages.items() if id not in erased}
         records = [record for record in records if record.get("id") not in erased]
-    if erased or id in stones.threads:
-        _drop_titles(header)
+    if erased:
+        change.has_gaps = True
+        header.pop("title", None)  # Either may quote the part that was forgotten.
+        header.pop("name", None)
     change.rewrite = change.erases or (bool(stored.damaged) and not later)
     if not messages:
         return change
@@ -171,14 +179,10 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
         for record, place in zip(records, new_places, strict=True)
         if isinstance(record, dict) and "role" in record and "v" not in record
     }
-    change.header = header
-    change.rows = [row_of(header, message, places[id]) for id, message in messages.items()]
+    if not hidden:
+        change.header = header
+        change.rows = [row_of(header, message, places[id]) for id, message in messages.items()]
     return change
-
-
-def _drop_titles(header: Header) -> None:
-    """An agent's title may quote the part that was forgotten."""
-    header.pop("title", None)
 
 
 def _merged_header(old: Header, thread: Transcript | None, origin: str) -> Header:
@@ -249,7 +253,7 @@ def _updated(old: Message, new: Message) -> Message:
 
 
 def _loses_text(old: Message, new: Message) -> bool:
-    if old["role"] == "tool" and not any(key in old for key in ("output", "added")):
+    if old["role"] == "tool" and "added" not in old and ("output" not in old or ("exit" in new and "exit" not in old)):
         return False  # A call that was still running.
     fields = cast(dict[str, str], old), cast(dict[str, str], new)
     return any(not fields[1].get(key, "").startswith(fields[0].get(key, "")) for key in ("text", "output", "added"))

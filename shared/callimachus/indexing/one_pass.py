@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Iterable
 
-from callimachus import archive, cache, core, projects, tombstones
+from callimachus import archive, cache, core, projects, snapshots, tombstones
 from callimachus.cache import Db
 from callimachus.indexing import ingest, pool, settle, store
 from callimachus.indexing.ingest import Change, Job, Outcome
@@ -42,7 +42,9 @@ class Pass:
             db.execute("DELETE FROM items")
         self._do(self._changed_items(found))
         if "tombstones" in stale:
+            snapshots.erase(tombstones.current().whole, tombstones.current().dates)
             threads |= {id for id in tombstones.current().threads if self._is_held(id)}
+            threads |= archive.all_sizes().keys() - cache.column(db, "SELECT id FROM threads")  # Excluded ones.
         self._do([Job(thread=id) for id in sorted(threads - self.reloaded)])
         while again := settle.settle(db):
             self._do([Job(thread=id) for id in again])
@@ -135,6 +137,11 @@ class Pass:
                 self.generation = archive.renew_generation()
             store.write_archive(change)
             store.write_cache(self.db, change)
+            if change.has_gaps:
+                origins = cache.as_list(change.header.get("origins", ()))
+                self.db.execute(
+                    "UPDATE items SET cursor = NULL WHERE path IN (SELECT value FROM json_each(?))", (origins,)
+                )
             if change.whole:
                 self.reloaded.add(change.thread)
             self.report["threads_changed"] += bool(change.rows)

@@ -38,7 +38,14 @@ def discover() -> tuple[Found, list[Problem]]:
                 found.update(((source.name, item.path), item) for item in source.reader.find(root))
             except Exception as error:  # One agent's trouble must not hide the others' history.
                 problems.append({"source": source.name, "path": root, "problem": f"cannot be listed: {error}"})
+    for key in [key for key in found if not key[1].isascii() and key[1] != _encodable(key[1])]:
+        del found[key]
+        problems.append({"source": key[0], "path": _encodable(key[1]), "problem": "its name is not UTF-8; rename it"})
     return found, problems
+
+
+def _encodable(path: str) -> str:
+    return path.encode("utf-8", "replace").decode()
 
 
 def inputs(found: Found) -> dict[str, str]:

@@ -10,6 +10,7 @@ from typing import Any
 from callimachus import cache, words
 from callimachus.archive import Place
 from callimachus.core import Header, Message
+from callimachus.indexing.todo_text import todo_traces
 from callimachus.passages import LENGTH_CLASSES, tool_text
 from callimachus.tombstones import checksum
 
@@ -45,7 +46,7 @@ def row_of(header: Header, message: Message, place: Place) -> Row:
         *((message.get("model"), *message["tokens"][:4]) if "tokens" in message else (None,) * 5),
     )
     if spoken:
-        return fields, list(_speech_passages(message, header.get("scripted", False))), []
+        return fields, list(_speech_passages(message, header.get("scripted", False))), list(todo_traces(message))
     if role == cache.TOOL:
         return fields, _tool_passages(message), list(_traces(message))
     return fields, [], []

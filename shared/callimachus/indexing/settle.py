@@ -58,10 +58,11 @@ def _relatives(db: Db, id: str, source: str, first: int, last: int) -> list[int]
 
 
 def _seniority(db: Db, number: int) -> tuple[int, int, int, str]:
-    """Lower is older. Descent decides, then when the file began, then which ended first."""
-    id, born, ended = cache.rows(
+    """Lower is older. Descent decides, then when the file began, then which went its own way first."""
+    id, born, diverged = cache.rows(
         db,
-        "SELECT id, born, (SELECT max(at) FROM messages WHERE id BETWEEN ? AND ?) FROM threads WHERE no = ?",
+        "SELECT id, born, (SELECT at FROM messages a WHERE id BETWEEN ? AND ? AND at NOTNULL AND NOT EXISTS "
+        "(SELECT 1 FROM messages b WHERE b.key = a.key AND b.id != a.id) LIMIT 1) FROM threads WHERE no = ?",
         *cache.message_range(number),
         number,
     )[0]
@@ -70,7 +71,7 @@ def _seniority(db: Db, number: int) -> tuple[int, int, int, str]:
         "FROM threads JOIN up USING (id)) SELECT count(id) FROM up",
         (id,),
     ).get
-    return depth, born or 1 << 62, ended or 0, id
+    return depth, born or 1 << 62, diverged or 0, id
 
 
 def _assign_inherited(db: Db, number: int) -> bool:

@@ -153,6 +153,8 @@ def _add_rows(db: Db, number: int, rows: list[Row], *, may_replace: bool) -> Non
     db.executemany(_MESSAGE, messages)
     db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", sorted(passages))
     db.executemany("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", traces)
+    if any(kind in ("todo", "put-off", "up-next") for _, kind, _ in traces):
+        db.execute("UPDATE threads SET todos = 1 WHERE no = ?", (number,))
     db.executemany("INSERT INTO speech (rowid, text) VALUES (?, ?)", texts[0])
     db.executemany("INSERT INTO tools (rowid, text) VALUES (?, ?)", texts[1])
     db.execute(

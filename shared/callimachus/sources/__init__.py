@@ -26,6 +26,11 @@ class Source(NamedTuple):
     live_variable: str = ""
     """Names the running conversation in the environment of the commands that it starts."""
 
+    resume: tuple[str, ...] = ()
+    """The command that reopens the thread `{id}`."""
+    start: tuple[str, ...] = ()
+    """The command that opens a new conversation with `{prompt}`."""
+
     @property
     def reader(self) -> Reader:
         return cast("Reader", import_module(f"{__name__}.{self.name.replace('-', '_')}"))
@@ -56,8 +61,18 @@ SOURCES = {
             ("$CLAUDE_CONFIG_DIR|~/.claude",),
             ids="source",
             live_variable="CLAUDE_CODE_SESSION_ID",
+            resume=("claude", "--resume", "{id}"),
+            start=("claude", "{prompt}"),
         ),
-        Source("codex", "Codex", ("$CODEX_HOME|~/.codex",), ids="lineage", live_variable="CODEX_THREAD_ID"),
+        Source(
+            "codex",
+            "Codex",
+            ("$CODEX_HOME|~/.codex",),
+            ids="lineage",
+            live_variable="CODEX_THREAD_ID",
+            resume=("codex", "resume", "{id}"),
+            start=("codex", "{prompt}"),
+        ),
     )
 }
 
@@ -88,10 +103,10 @@ def variables() -> set[str]:
     return {choice[1:].partition("/")[0] for choice in choices if choice.startswith("$")}
 
 
-def live_threads() -> list[str]:
-    """The conversation, if any, that started this process."""
-    return [
-        core.thread_id(source.name, native_id)
+def live_threads() -> dict[str, str]:
+    """The conversation, if any, that started this process: its thread id and its source."""
+    return {
+        core.thread_id(source.name, native_id): source.name
         for source in SOURCES.values()
         if source.live_variable and (native_id := os.environ.get(source.live_variable))
-    ]
+    }

@@ -32,6 +32,7 @@ _LOCAL_COMMANDS = frozenset(
     """add-dir agents branch cd color compact config context copy effort export fast fork ide login mcp memory
     model output-style permissions plugin rename resume rewind status tasks theme""".split()
 )
+_INTERLEAVED_REPLIES = 8
 _REWIND_REACH = 200
 """How many prompts back a rewind is recognised. The list is stored with every cursor."""
 
@@ -145,7 +146,7 @@ class ClaudeLog(LogParser):
         id, text = self._id(record), without_injections(text_of(content)).strip()
         if record.get("isCompactSummary") or text.startswith("This session is being continued"):
             summary = text.partition("\nSummary:")[2] or text.partition("\n")[2] or text
-            summary = re.split(r"\n+(?:If you need specific details|Please continue the conv)", summary)[0]
+            summary = re.split(r"\n(?:If you need specific details|Please continue the conv)", summary)[0]
             thread.answer(id, summary, kind="summary")
         elif text.startswith("<bash-input>"):
             thread.call(id, "Bash", _tagged(text, "bash-input"))
@@ -216,11 +217,12 @@ class ClaudeLog(LogParser):
         if not isinstance(usage, dict):
             return
         output = as_count(usage.get("output_tokens"))
-        counted, most = self.state.get("usage", ("", 0))
+        most: dict[str, int] = self.state.get("usage", {})
         earlier = self.thread.messages.get(f"usage:{reply}")
-        if (counted == reply and output < most) or (earlier and output < earlier["tokens"][1]):
+        if output < most.get(reply, 0) or (earlier and output < earlier["tokens"][1]):
             return
-        self.state["usage"] = (reply, output)
+        if most.get(reply) != output:
+            self.state["usage"] = dict([*list(most.items())[-_INTERLEAVED_REPLIES:], (reply, output)])
         cached = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
         self.thread.usage(reply, model, usage.get("input_tokens"), output, *cached)
 

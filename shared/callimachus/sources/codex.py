@@ -299,8 +299,8 @@ class Rollout(LogParser):
             self._completed(event["item"])
         elif kind == "task_started":
             self._begin_turn(event)
-        elif kind == "exec_command_end" and event.get("call_id") in self.waiting:
-            self._command(event["call_id"], event)
+        elif kind == "exec_command_end" and as_text(event.get("call_id")) and event.get("command"):
+            self._command(event["call_id"], event)  # It can come long after the call's first output.
         elif kind == "thread_name_updated":
             self.thread.describe(name=event.get("thread_name"))
         elif kind == "thread_rolled_back":

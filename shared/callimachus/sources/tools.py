@@ -41,8 +41,9 @@ _COMPILER_LINE = re.compile(r"\.\w{1,5}:\d+(?::\d+)?: \S")
 _COMMIT = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.MULTILINE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 _OUR_COMMAND = re.compile(
-    r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+){0,5}(?:(?:uvx?|pipx|python[\d.]*|timeout)\s+(?:[^\s;&|]+\s+){0,6}?)?"
-    r"(?:[^\s;&|]{0,200}[/\\])?callimachus(?:\.exe)?(?:\s|$)"
+    r"((?:^|[;&|(]|\n(?=\S+ (?:\w+ ){1,2}[-\"']|uv))\s*)(?:\w+=\S*\s+){0,5}"
+    r"(?:(?:uvx|uv(?: tool)? run|pipx run|python[\d.]*|timeout \w+)(?: -\S+(?: [^\s-]\S*)??){0,6} )?"
+    r"(?:[^\s;&|]{0,200}[/\\])?callimachus(?:\.exe)? (?:\"[^\"]*\"|'[^']*'|[^;&|\n])*"
 )
 
 
@@ -66,7 +67,8 @@ def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[s
         text = arguments if isinstance(arguments, str) else "\n".join(_leaves(arguments))
 
     if _is_ours(tool, action, text, paths):
-        return {"tool": tool, "action": "recall", "text": ""}
+        rest = _OUR_COMMAND.sub(r"\1callimachus", text[:_LONGEST_INPUT]) if action == "shell" else ""
+        return {"tool": tool, "action": "recall", "text": rest if ".callimachus/memory" not in rest else ""}
     message: Message = {"tool": tool, "action": action, "text": _head(text, _LONGEST_INPUT)}
     if paths:
         folder = fields["workdir"] if isinstance(fields.get("workdir"), str) else ""
@@ -110,7 +112,7 @@ def absolute(path: str, cwd: str) -> str:
 
 
 def added_lines(diff: str) -> str:
-    return "\n".join(line[1:] for line in diff.split("\n") if line[:1] == "+" and line[:4] != "+++ ")
+    return "\n".join(line[1:] for line in redact_spans(diff).split("\n") if line[:1] == "+" and line[:4] != "+++ ")
 
 
 def _patch_in(value: Any) -> str:
@@ -125,8 +127,8 @@ def _new_text(fields: dict[str, Any]) -> Iterator[str]:
     for edit in (fields, *map(as_dict, as_list(fields.get("edits")))):
         new = next((edit[key] for key in _NEW_TEXT_KEYS if isinstance(edit.get(key), str)), "")
         if isinstance(old := edit.get("old_string"), str):
-            context = set(old.split("\n"))
-            new = "\n".join(line for line in new.split("\n") if line not in context)
+            context = set(old.split("\n"))  # It may hold a span's markers, so spans go first.
+            new = "\n".join(line for line in redact_spans(new).split("\n") if line not in context)
         yield new
 
 

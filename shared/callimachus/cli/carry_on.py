@@ -1,0 +1,69 @@
+"""snapshot, snapshots and resume."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from callimachus import core, handoff, projects, threads
+from callimachus import snapshots as saved
+from callimachus.cli import style
+from callimachus.cli.command import Args, Output, Parser, index_for, positive
+from callimachus.cli.read import conversation_lines
+
+
+def snapshot_options(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="a thread")
+    parser.add_argument("-l", "--label", help="a name to know it by")
+
+
+def snapshot(args: Args) -> Output:
+    with index_for(args) as db:
+        taken = saved.take_indexed(db, threads.find(db, args.id), args.label)
+    return Output(taken, lambda: _table([taken]), f"Carry on from it with `callimachus resume {taken['id'][:8]}`.")
+
+
+def _table(found: list[saved.Snapshot]) -> Iterator[str]:
+    rows = [(s["id"][:8], style.when(s["at"]), s["label"] or "", s["thread"][:8], s["title"][:60]) for s in found]
+    return style.table(("snapshot", "taken", "label", "thread", "title"), rows)
+
+
+def snapshots_options(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", default="list", choices=("list", "read", "delete"))
+    parser.add_argument("id", nargs="?", metavar="ID", help="a snapshot")
+    parser.add_argument(
+        "--budget", type=positive, default=saved.BUDGET, metavar="CHARS", help="read: at most this much"
+    )
+    parser.limit(50)
+    parser.project()
+
+
+def snapshots(args: Args) -> Output:
+    if bool(args.id) == (args.action == "list"):
+        raise core.BadUsage("use `snapshots`, `snapshots read ID` or `snapshots delete ID`")
+    if args.action == "delete":
+        return Output({"id": saved.delete(args.id)}, list, "Deleted. Its thread is still in the archive.")
+    with index_for(args) as db:
+        if args.action == "read":
+            loaded = saved.load(db, args.id, args.budget)
+            summary = [f"\n{style.bold('Summary')}\n{style.clean(loaded['summary'])}"] if loaded["summary"] else []
+            return Output(loaded, lambda: [*conversation_lines(loaded["conversation"]), *summary])
+        found = saved.listing(db, args.project and projects.find(db, args.project), args.limit)
+    notice = None if found else "There are no snapshots. Take one with `callimachus snapshot ID`."
+    return Output({"results": found}, lambda: _table(found), notice)
+
+
+def resume_options(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="a thread or a snapshot")
+    parser.add_argument("-a", "--agent", help="hand it to this agent, not its own")
+    parser.flag("--print", "print the command, or the text that would be handed over, and start nothing")
+
+
+def resume(args: Args) -> Output | None:
+    with index_for(args) as db:
+        plan = handoff.plan(db, args.id, args.agent)
+    if not (args.print or args.json or args.demo):
+        handoff.launch(plan)
+        return None
+    text = plan["prompt"] or f"cd {shlex.quote(plan['cwd'])} && {shlex.join(plan['command'])}"
+    return Output(plan, lambda: [style.clean(text)])

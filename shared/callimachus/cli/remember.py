@@ -1,0 +1,115 @@
+"""remember, decisions, gotchas, check, todos and done."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from callimachus import core, projects
+from callimachus.cli.command import Args, Output, Parser, index_for
+from callimachus.cli.facts import PROJECT_HELP, asking_agent, fact_lines, listed, related_line, scope_of, warn_of
+from callimachus.filters import moment
+from callimachus.memory import todos as open_work
+from callimachus.memory import view
+from callimachus.memory.view import Checked
+
+
+def remember_options(parser: Parser) -> None:
+    parser.add_argument("kind", choices=core.FACT_KINDS)
+    parser.text("text", "what was decided, or what bit you")
+    parser.add_argument("--because", metavar="REASON", help="why")
+    parser.add_argument("--replaces", metavar="ID", help="the fact that this one reverses")
+    parser.flag("--private", "keep it in your journal, out of the repository")
+    parser.project(PROJECT_HELP)
+
+
+def remember(args: Args) -> Output:
+    from callimachus.memory import record
+
+    agent = asking_agent()
+    author = record.Author("agent", *agent) if agent else record.THE_USER
+    fact, notice = record.remember(
+        scope_of(args), args.kind, args.text, args.because, args.replaces, private=args.private, author=author
+    )
+    return Output(fact, lambda: fact_lines(fact), notice)
+
+
+def decisions_options(parser: Parser) -> None:
+    parser.add_argument("query", nargs="*", metavar="QUERY", help="only those that bear on these words")
+    parser.flag("--all", "also those that are not in force")
+    parser.limit(50)
+    parser.project(PROJECT_HELP)
+
+
+gotchas_options = decisions_options
+
+
+def decisions(args: Args) -> Output:
+    return _facts(args, "decision", " ".join(args.query))
+
+
+def gotchas(args: Args) -> Output:
+    return _facts(args, "gotcha", " ".join(args.query))
+
+
+def check_options(parser: Parser) -> None:
+    parser.text("proposal", "what you are thinking of doing")
+    parser.limit(10)
+    parser.project(PROJECT_HELP)
+
+
+def check(args: Args) -> Output:
+    if not args.proposal:
+        raise core.BadUsage("the proposal is empty; say what you are thinking of doing")
+    return _facts(args, "decision", args.proposal)
+
+
+def _facts(args: Args, kind: str, query: str) -> Output:
+    with view.opened(scope_of(args)) as memory:
+        if query:
+            facts = memory.search(query, kind, args.limit, (asking_agent() or [None])[0])
+        else:
+            facts = memory.every(kind, args.limit) if args.all else memory.in_force(kind, args.limit)
+        found = memory.checked(facts)
+    warn_of(memory.problems)
+    notice = None
+    if not found:
+        notice = f"No {kind} in {memory.scope.root}" + " bears on that" * bool(query)
+        notice += f". `callimachus search` looks in conversations, and `remember {kind}` records one."
+    elif len(found) == args.limit and not query:
+        notice = "There may be more: raise -n."
+    return Output({"results": found}, lambda: _checked_lines(found), notice)
+
+
+def _checked_lines(facts: list[Checked]) -> Iterator[str]:
+    for fact in facts:
+        yield from fact_lines(fact)
+        yield from related_line("now", fact["replacement"])
+
+
+def todos_options(parser: Parser) -> None:
+    parser.add_argument("--since", metavar="WHEN", help=f"look back this far (default {open_work.DAYS} days)")
+    parser.flag("--all", "every project's, as outside a project")
+    parser.limit(50)
+    parser.project(PROJECT_HELP)
+
+
+def todos(args: Args) -> Output:
+    scope = scope_of(args)
+    with index_for(args) as db:
+        key = projects.key_at(db, scope.folder)
+        in_project = args.project or scope.top or projects.folders_of(db, key)
+        since = moment(args.since) if args.since else None
+        found = open_work.open_todos(db, key if in_project and not args.all else None, since)[: args.limit]
+    notice = "Close one with `callimachus done ID`." if found else "Nothing is open. Try --since, or --all."
+    return Output({"results": found}, lambda: listed(found), notice)
+
+
+def done_options(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="a TODO")
+    parser.flag("--undo", "open it again")
+
+
+def done(args: Args) -> Output:
+    with index_for(args) as db:
+        todo = open_work.close(db, args.id, not args.undo)
+    return Output(todo, lambda: fact_lines(todo))

@@ -1,0 +1,119 @@
+"""The shared memory as Markdown: a managed block in an agent's instructions file, and memory.md.
+
+Both are committed, so they are made from the repository's lines alone: the same for everyone, nothing private.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TypedDict
+
+from callimachus import core, frame, notes
+from callimachus.frame import BLOCK_END, BLOCK_START
+from callimachus.memory.gather import shared_only
+from callimachus.memory.model import resolve
+
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+_BLOCK_BUDGET = 6000
+_ENCODINGS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+
+
+class Written(TypedDict):
+    path: str
+    changed: bool
+
+
+def _lines(top: str, budget: int, size: int) -> list[str]:
+    """The newest facts that fit, oldest first, so that a new one adds a line at the end of its section."""
+    facts = [fact for fact in resolve(shared_only(top)).values() if fact["in_force"]]
+    kept = []
+    for fact in sorted(facts, key=lambda fact: (fact["at"] or "", fact["id"]), reverse=True):
+        line = notes.fact_line(fact, size)
+        if (budget := budget - len(line)) < 0:
+            break
+        kept.append((fact["kind"], line))
+    lines = []
+    for kind in core.FACT_KINDS:
+        if section := [line for its_kind, line in reversed(kept) if its_kind == kind]:
+            lines += ["", f"### {kind.title()}s", "", *section]
+    if len(kept) < len(facts):
+        lines += ["", f"{len(facts) - len(kept)} older facts are in .callimachus/memory/."]
+    return [*lines, ""] if lines else ["", "Nothing is recorded yet.", ""]
+
+
+def block(top: str) -> str:
+    opening = f"{BLOCK_START} - written by `callimachus agents`; edits inside this block are lost -->"
+    return "\n".join([opening, "## Project memory", "", frame.framed(_lines(top, _BLOCK_BUDGET, 600)), BLOCK_END])
+
+
+def _read(path: Path) -> tuple[str, str]:
+    """A file's text and encoding, such that every byte comes back when it is written."""
+    data = path.read_bytes() if path.exists() else b""
+    encoding = _ENCODINGS.get(data[:2], "utf-8")
+    try:
+        return data.decode(encoding, "surrogateescape"), encoding
+    except UnicodeError:
+        raise core.Failure(f"{path} is not valid {encoding}; save it again as UTF-8") from None
+
+
+def _span(text: str, path: Path) -> tuple[int, int] | None:
+    """Markers count only at the start of a line, so a file may mention them."""
+    padded = "\n" + text.replace("\ufeff", "\n")
+    starts, ends = padded.count(f"\n{BLOCK_START}"), padded.count(f"\n{BLOCK_END}")
+    start, end = padded.find(f"\n{BLOCK_START}"), padded.find(f"\n{BLOCK_END}")
+    if not starts and not ends:
+        return None
+    if (starts, ends) != (1, 1) or end < start:
+        raise core.Failure(f"{path} has unpaired callimachus markers; leave one start and one end, or neither")
+    return start, end + len(BLOCK_END)
+
+
+def _holding_block(top: str) -> list[str]:
+    paths = {name: core.inside_repository(top, Path(top, name)) for name in INSTRUCTION_FILES}
+    return [name for name, path in paths.items() if _span(_read(path)[0], path)]
+
+
+def write_block(top: str, name: str | None, *, remove: bool = False, dry_run: bool = False) -> list[Written]:
+    """With no name: wherever a block is, else the instructions file that exists, else AGENTS.md."""
+    present = [name for name in INSTRUCTION_FILES if Path(top, name).exists()]
+    names = [name] if name else _holding_block(top) or present[:1] or ["AGENTS.md"]
+    return [_write_block(top, name, remove, dry_run) for name in names]
+
+
+def _write_block(top: str, name: str, remove: bool, dry_run: bool) -> Written:
+    path = core.inside_repository(top, Path(top, name))
+    text, encoding = _read(path)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    span = _span(text, path)
+    if remove and span:
+        before, after = text[: span[0]], text[span[1] :].removeprefix(newline)
+        new = before + after if after else before.removesuffix(newline)
+    elif remove:
+        new = text
+    elif span:
+        new = text[: span[0]] + block(top).replace("\n", newline) + text[span[1] :]
+    else:
+        new = text + newline * bool(text) + block(top).replace("\n", newline) + newline
+    if new != text and not dry_run:
+        core.replace_file(path, new.encode(encoding, "surrogateescape"), mode=0o666)
+    return {"path": str(path), "changed": new != text}
+
+
+def _page(top: str) -> Path:
+    return core.inside_repository(top, Path(top, ".callimachus", "memory.md"))
+
+
+def write_page(top: str) -> Written:
+    heading = "# Project memory\n\nWritten by `callimachus memory --write` from `memory/*.jsonl`; edits here are lost."
+    data, path = f"{heading}\n\n{frame.framed(_lines(top, 1 << 30, 10_000))}\n".encode(), _page(top)
+    if changed := not path.exists() or path.read_bytes() != data:
+        path.parent.mkdir(exist_ok=True)
+        core.replace_file(path, data, mode=0o666)
+    return {"path": str(path), "changed": changed}
+
+
+def refresh_existing(top: str) -> None:
+    if _page(top).exists():
+        write_page(top)
+    for name in _holding_block(top):
+        write_block(top, name)

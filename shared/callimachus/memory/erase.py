@@ -1,0 +1,45 @@
+"""Forget a fact."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from callimachus import core
+from callimachus.memory import curate, documents, view
+from callimachus.memory.model import Fact
+from callimachus.memory.record import Book
+from callimachus.memory.scope import TOPIC
+
+
+def copies(book: Book, fact: Fact) -> list[str]:
+    """Where the text will still be."""
+    found = []
+    if fact["origin"] == "claude-memory":
+        found.append("Claude Code's own memory folder")
+    if fact["visibility"] == "shared":
+        if not fact["mine"] and book.scope.top:
+            found.append(str(core.fact_log(book.scope.top, fact["kind"])))
+        found.append("the repository's history, its other branches and its other clones, if it was committed")
+    if fact["thread"]:
+        found.append(f"thread {fact['thread'][:8]}, in which it was recorded")
+    return found
+
+
+def forget(book: Book, fact: Fact) -> None:
+    id, scope = fact["id"], book.scope
+    old = book.facts.get(fact["replaces"] or "")
+    restores = bool(old and old["status"] != "superseded") or fact["status"] == "elsewhere"
+    stone = {"fact": id, "replaces": fact["replaces"], "restores": restores, "root": scope.root, "remote": scope.remote}
+    core.write_journal("tombstones", [stone])
+    if scope.top and fact["mine"] and id in book.ledger.here:
+        # A merge can bring the line back from another branch, so a retraction stays in its place.
+        line = curate.retraction(fact)
+        line["id"] = core.digest(line["id"], "forgotten")
+        if replaces := book.public(book.ledger.lines[id]).get("replaces"):
+            line["replaces"] = replaces
+        core.change_fact_log(scope.top, fact["kind"], [line], erase={id})
+        with suppress(core.Failure):
+            documents.refresh_existing(scope.top)
+    doomed = [event for event in book.ledger.events if event.get("id") == id]
+    core.erase_from_journal(TOPIC, doomed.__contains__)
+    view.discard()

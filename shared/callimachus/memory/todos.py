@@ -1,0 +1,99 @@
+"""Open work, from what conversations said. Only closing one is stored."""
+
+from __future__ import annotations
+
+from callimachus import cache, core
+from callimachus.cache import Db
+from callimachus.memory.model import Fact
+
+TOPIC = "todos"
+DAYS = 30
+_LISTS = ("put-off", "up-next")
+
+
+class Todo(Fact):
+    project: str | None
+
+
+def _of_thread(db: Db, number: int, since: int) -> list[tuple[str, int]]:
+    """The text and time of each thing that a thread left open."""
+    traces = cache.rows(
+        db,
+        "SELECT t.message, t.kind, t.value, m.at FROM traces t JOIN messages m ON m.id = t.message "
+        "WHERE t.message BETWEEN ? AND ? AND t.kind IN ('todo', 'ticked', 'put-off', 'up-next') AND NOT m.abandoned",
+        *cache.message_range(number),
+    )
+    last_list = max((message for message, kind, _, _ in traces if kind in _LISTS), default=0)
+    ticked = {text.casefold(): message for message, kind, text, _ in traces if kind == "ticked"}
+    went_on = "SELECT 1 FROM messages WHERE id > ? AND id <= ? AND role = ? LIMIT 1"
+    stopped = last_list and not cache.rows(db, went_on, last_list, cache.message_range(number)[1], cache.TOOL)
+    return [
+        (text, at)
+        for message, kind, text, at in traces
+        if text
+        and at >= since
+        and ticked.get(text.casefold(), 0) < message
+        and (kind == "todo" or (message == last_list and (kind == "put-off" or (kind == "up-next" and stopped))))
+    ]
+
+
+def _found(db: Db, project: str | None, since: int) -> list[Todo]:
+    closed = {record.get("id"): record.get("on") for record in core.read_journal(TOPIC)}
+    found: list[Todo] = []
+    for number, thread, source, branch, path in cache.rows(
+        db,
+        "SELECT no, id, source, branch, path FROM threads LEFT JOIN projects ON key = project "
+        f"WHERE {'project = ?1' if project else '?1 IS NULL'} AND updated_at >= ?2 AND todos AND NOT subagent",
+        project,
+        since,
+    ):
+        for text, at in _of_thread(db, number, since):
+            id = core.digest("todo", thread, text.casefold())
+            found.append(
+                {
+                    "id": id,
+                    "kind": "todo",
+                    "text": text,
+                    "rationale": None,
+                    "status": "done" if closed.get(id) else "open",
+                    "in_force": not closed.get(id),
+                    "reason": None,
+                    "replaces": None,
+                    "replaced_by": None,
+                    "rivals": [],
+                    "origin": "thread",
+                    "agent": source,
+                    "at": core.iso(at),
+                    "thread": thread,
+                    "branch": branch,
+                    "visibility": "private",
+                    "mine": True,
+                    "pinned": False,
+                    "edited": False,
+                    "project": path,
+                }
+            )
+    return sorted(found, key=lambda todo: todo["at"] or "", reverse=True)
+
+
+def _same(todo: Todo) -> tuple[str | None, str]:
+    return todo["project"], todo["text"].casefold()
+
+
+def open_todos(db: Db, project: str | None, since: int | None = None) -> list[Todo]:
+    """Newest first. One that several threads mention is listed once."""
+    distinct: dict[tuple[str | None, str], Todo] = {}
+    for todo in _found(db, project, since or core.now() - DAYS * core.DAY):
+        distinct.setdefault(_same(todo), todo)
+    return [todo for todo in distinct.values() if todo["in_force"]]
+
+
+def close(db: Db, text: str, on: bool = True) -> Todo:
+    every = _found(db, None, 0)
+    found = {todo["id"]: todo for todo in every if text and todo["id"].startswith(text.lower())}
+    if len(found) != 1:
+        cause = f"{text!r} fits {len(found)} TODOs" if found else f"no TODO has the id {text!r}"
+        raise core.Failure(f"{cause}; `callimachus todos` lists them")
+    [todo] = found.values()
+    core.write_journal(TOPIC, [{"id": other["id"], "on": on} for other in every if _same(other) == _same(todo)])
+    return {**todo, "status": "done" if on else "open", "in_force": not on}

@@ -1,0 +1,175 @@
+"""A checkout's facts, cached in memory.db. It is apart from index.db so that an indexer never holds it up."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from callimachus import cache, core, words
+from callimachus.cache import Db
+from callimachus.memory.model import Fact
+from callimachus.memory.scope import TOPIC, Scope
+from callimachus.search.postings import rarity
+from callimachus.search.query import Query
+from callimachus.sources import claude_memory
+
+_BITS = 24
+_SCHEMA = f"""
+CREATE TABLE views (no INTEGER PRIMARY KEY, folder TEXT UNIQUE, inputs, problems);
+CREATE TABLE facts (no INTEGER PRIMARY KEY, id, kind, status, in_force, pinned, origin, body);
+CREATE INDEX facts_by_id ON facts (id);
+CREATE VIRTUAL TABLE fact_words USING {cache.FULL_TEXT}
+"""
+_SHARE_OF_BEST = 0.4
+"""A fact that matches less than this share of the best one's weight is about something else."""
+_USUAL: dict[str, Any] = dict.fromkeys(Fact.__annotations__) | {"status": "active", "in_force": True, "rivals": []}
+_USUAL |= {"origin": "user", "visibility": "shared", "mine": False, "pinned": False, "edited": False}
+"""Values that are left out of a stored fact, since parsing is most of listing thousands."""
+_UNLISTED = ("retracted", "hidden")
+
+
+class Checked(Fact):
+    replacement: Fact | None
+    """For a superseded fact, what holds now."""
+
+
+def _body(fact: Fact) -> str:
+    return json.dumps({key: value for key, value in fact.items() if value != _USUAL[key]})
+
+
+def path() -> Path:
+    return cache.folder() / "memory.db"
+
+
+@contextmanager
+def opened(scope: Scope, wait: float = 30) -> Iterator[View]:
+    for reset in (False, True):
+        try:
+            db = core.open_cache(path(), _SCHEMA, wait=wait, reset=reset)
+            view = View(db, scope)
+            break
+        except core.DAMAGE:
+            if reset:
+                raise
+    with closing(db), db:  # One snapshot, whatever is recorded meanwhile.
+        yield view
+
+
+def discard() -> None:
+    """Empty the cache of facts, leaving no trace of their text."""
+    with closing(core.open_cache(path(), _SCHEMA, reset=True)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+
+class View:
+    """Rows are numbered pinned first and then newest first, which is the order they are listed in."""
+
+    def __init__(self, db: Db, scope: Scope) -> None:
+        self.db = db
+        self.scope = scope
+        inputs = self._inputs()
+        row = "SELECT no, problems FROM views WHERE folder = ? AND inputs = ?"
+        number, problems = (cache.rows(db, row, scope.folder, inputs) or [self._build(inputs)])[0]
+        self.problems: list[str] = json.loads(problems)
+        self.span = number << _BITS, ((number + 1) << _BITS) - 1
+
+    def _inputs(self) -> str:
+        scope = self.scope
+        files = [core.fact_log(scope.top, kind) for kind in core.FACT_KINDS] if scope.top else []
+        files += claude_memory.files((scope.root, *scope.former))
+        stamps = [*map(core.stamp, files), core.journal_stamp(TOPIC), core.journal_stamp("tombstones")]
+        return core.digest(str(scope), *map(str, files), *stamps)
+
+    def _build(self, inputs: str) -> tuple[int, str]:
+        from callimachus.memory.gather import gather
+        from callimachus.memory.model import resolve
+
+        ledger, db = gather(self.scope), self.db
+        facts = sorted(resolve(ledger).values(), key=lambda f: (f["pinned"], f["at"] or "", f["id"]), reverse=True)
+        problems = json.dumps(ledger.problems)
+        with db:
+            number = db.execute(
+                "INSERT INTO views VALUES (NULL, ?1, ?2, ?3) ON CONFLICT DO UPDATE SET inputs = ?2, problems = ?3 "
+                "RETURNING no",
+                (self.scope.folder, inputs, problems),
+            ).get
+            span = number << _BITS, ((number + 1) << _BITS) - 1
+            db.execute("DELETE FROM fact_words WHERE rowid IN (SELECT no FROM facts WHERE no BETWEEN ? AND ?)", span)
+            db.execute("DELETE FROM facts WHERE no BETWEEN ? AND ?", span)
+            numbered = list(enumerate(facts, span[0]))
+            db.executemany(
+                "INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    (no, f["id"], f["kind"], f["status"], f["in_force"], f["pinned"], f["origin"], _body(f))
+                    for no, f in numbered
+                ),
+            )
+            db.executemany(
+                "INSERT INTO fact_words (rowid, text) VALUES (?, ?)",
+                ((no, words.searchable(f"{f['text']}\n{f['rationale'] or ''}")) for no, f in numbered),
+            )
+        return number, problems
+
+    def _select(self, condition: str, *values: Any, limit: int = -1) -> list[Fact]:
+        select = f"SELECT body FROM facts WHERE no BETWEEN ? AND ? AND {condition} ORDER BY no LIMIT ?"
+        bodies = cache.column(self.db, select, *self.span, *values, limit)
+        return [_USUAL | fact for fact in json.loads(f"[{','.join(bodies)}]")]
+
+    def count(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM facts WHERE no BETWEEN ? AND ? AND in_force", self.span).get)
+
+    def get(self, id: str) -> Fact | None:
+        return next(iter(self._select("id = ?", id)), None)
+
+    def in_force(self, kind: str | None = None, limit: int = -1, for_agent: str | None = None) -> list[Fact]:
+        """Claude Code has its own notes already, so they are not given back to it."""
+        unwanted = claude_memory.ORIGIN if for_agent == claude_memory.SOURCE else ""
+        return self._select("in_force AND kind = coalesce(?, kind) AND origin != ?", kind, unwanted, limit=limit)
+
+    def every(self, kind: str, limit: int = -1) -> list[Fact]:
+        return self._select("kind = ?", kind, limit=limit)
+
+    def weights(self, query: Query) -> tuple[dict[int, float], float]:
+        """By row, the weight of the query's terms that the fact holds; and the weight of them all."""
+        total = (self.db.execute("SELECT max(no) FROM facts WHERE no BETWEEN ? AND ?", self.span).get or 0) - self.span[
+            0
+        ]
+        holding = "SELECT json_group_array(rowid) FROM fact_words WHERE fact_words MATCH ? AND rowid BETWEEN ? AND ?"
+        weights: dict[int, float] = defaultdict(float)
+        whole = 0.0
+        for term in query.terms:
+            rows = json.loads(self.db.execute(holding, (term.match, *self.span)).get)
+            weight = term.weight * rarity(len(rows), max(total + 1, 20))
+            whole += weight
+            for row in rows:
+                weights[row] += weight
+        return weights, whole
+
+    def search(self, text: str, kind: str | None, limit: int, for_agent: str | None = None) -> list[Fact]:
+        """The facts that bear on a text, best first, with those that were replaced or are on another branch."""
+        weights, _ = self.weights(Query(self.db, text))
+        found: list[Fact] = []
+        floor = 0.0
+        for row in sorted(weights, key=lambda row: (-round(weights[row], 6), row)):
+            if len(found) == limit or weights[row] < floor:
+                break
+            for fact in self._select("no = ? AND kind = coalesce(?, kind)", row, kind):
+                own_note = for_agent == claude_memory.SOURCE and fact["origin"] == claude_memory.ORIGIN
+                if fact["status"] not in _UNLISTED and not own_note:
+                    floor = floor or weights[row] * _SHARE_OF_BEST
+                    found.append(fact)
+        return found
+
+    def checked(self, facts: list[Fact]) -> list[Checked]:
+        return [{**fact, "replacement": self._current(fact)} for fact in facts]
+
+    def _current(self, fact: Fact) -> Fact | None:
+        seen, latest = {fact["id"]}, None
+        while (id := fact["replaced_by"]) and id not in seen and (newer := self.get(id)):
+            seen.add(id)
+            fact = latest = newer
+        return latest if latest and latest["status"] not in _UNLISTED else None

@@ -1,0 +1,48 @@
+"""Facts and threads as the lines that go inside a frame. Each says when it is from, and where."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from callimachus import sources
+from callimachus.frame import one_line
+
+if TYPE_CHECKING:
+    from callimachus.conversation import Conversation, ShownMessage
+    from callimachus.memory.model import Fact
+
+_SPEAKERS = {"user": "User", "assistant": "Agent"}
+
+
+def provenance(fact: Fact) -> list[str]:
+    who = sources.label(fact["agent"]) if fact["agent"] else fact["origin"]
+    if fact["origin"] == "claude-memory":
+        who = "Claude Code's memory"
+    return [(fact["at"] or "undated")[:10], who, *([f"thread {fact['thread'][:8]}"] if fact["thread"] else [])]
+
+
+def fact_line(fact: Fact, size: int = 600) -> str:
+    marks = [f"{fact['kind']} {fact['id'][:8]}", *provenance(fact), *["pinned"] * fact["pinned"]]
+    marks += [fact["status"]] * (fact["status"] != "active")
+    because = f" (why: {fact['rationale']})" if fact["rationale"] else ""
+    return f"- [{one_line(', '.join(marks), 160)}] {one_line(fact['text'] + because, size)}"
+
+
+def message_text(message: ShownMessage) -> str:
+    speaker = _SPEAKERS.get(message["role"]) or f"Tool {message.get('tool', '')}"
+    marks = [
+        message.get("kind"),
+        "failed" * message.get("failed", False),
+        "abandoned" * message.get("abandoned", False),
+    ]
+    skipped = f"[{count} left out]\n" if (count := message.get("skipped_before")) else ""
+    return f"{skipped}{speaker}{''.join(f' ({mark})' for mark in marks if mark)}: {message['text']}"
+
+
+def conversation_lines(thread: Conversation) -> Iterator[str]:
+    where = [sources.label(thread["source"]), (thread["updated_at"] or "")[:10], thread["cwd"], thread["branch"]]
+    yield f"Thread {thread['id'][:8]}: {thread['title']} ({one_line(', '.join(filter(None, where)), 400)})"
+    if thread["files_edited"]:
+        yield "Edited: " + one_line(", ".join(thread["files_edited"]), 800)
+    yield from map(message_text, thread["messages"])

@@ -1,0 +1,91 @@
+"""Claude Code's auto memory: a folder of Markdown topics for each repository. We read them where they lie."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from callimachus import core, sources
+from callimachus.core import FactLine
+
+ORIGIN = "claude-memory"
+SOURCE = "claude-code"
+_LARGEST = 200_000
+
+
+def files(folders: Iterable[str]) -> list[Path]:
+    """The memory files of the project that lives, or lived, in these folders."""
+    source, places = sources.SOURCES[SOURCE], []
+    if source not in sources.enabled():
+        return []
+    for home in filter(os.path.isdir, source.roots()):
+        for folder in folders:
+            moved = _moved(Path(folder, ".claude", "settings.local.json")) or _moved(Path(home, "settings.json"))
+            own = Path(home, "projects", "".join(c if c.isascii() and c.isalnum() else "-" for c in folder), "memory")
+            if moved or (own.is_dir() and _belongs(own.parent, folder)):
+                places.append(moved or own)
+    return sorted({path for place in places for path in place.glob("*.md") if path.is_file()})
+
+
+def _moved(settings: Path) -> Path | None:
+    with suppress(OSError, ValueError, AttributeError, TypeError):
+        data = settings.read_bytes() if settings.is_file() else b""
+        if b"autoMemoryDirectory" in data:
+            return Path(json.loads(data).get("autoMemoryDirectory")).expanduser()
+    return None
+
+
+def _belongs(project: Path, folder: str) -> bool:
+    """Several folders can share one name here, so ask a transcript which it is."""
+    for transcript in project.glob("*.jsonl"):
+        with suppress(OSError, ValueError), transcript.open("rb") as file:
+            if rest := file.read(20_000).partition(b'"cwd":')[2].lstrip():
+                cwd = json.JSONDecoder().raw_decode(rest.decode(errors="replace"))[0]
+                return core.is_within(core.normal_path(str(cwd)), folder)
+    return True
+
+
+def read(path: Path) -> Iterator[FactLine]:
+    try:
+        status = path.stat()
+        text = core.decode_text(path.read_bytes()) if status.st_size <= _LARGEST else ""
+    except (OSError, UnicodeError):
+        return
+    fields, body = _front_matter(text.replace("\r\n", "\n"))
+    common: FactLine = {
+        "kind": "gotcha" if fields.get("type") == "feedback" else "decision",
+        "at": core.iso(core.to_millis(fields.get("modified")) or int(status.st_mtime * 1000)),
+        "origin": ORIGIN,
+        "agent": SOURCE,
+    }
+    if session := fields.get("originSessionId"):
+        common["thread"] = core.thread_id(SOURCE, session)
+    if path.name == "MEMORY.md":  # An index of the topics, though early ones hold the notes themselves.
+        for note in re.findall(r"(?m)^[-*] +(?!\[|`[^`]+` —)(.{15,})", body):
+            yield {**common, "text": note}
+    elif headline := ": ".join(filter(None, (fields.get("name"), fields.get("description")))):
+        yield {**common, "text": headline, "rationale": body}
+    elif body:
+        first, _, rest = body.partition("\n")
+        yield {**common, "text": first.lstrip("# "), "rationale": rest}
+
+
+def _front_matter(text: str) -> tuple[dict[str, str], str]:
+    """A model wrote this YAML, so it is often invalid. Splitting lines at a colon reads all that we need."""
+    head, found, body = text.removeprefix("---\n").partition("\n---")
+    if not (text.startswith("---\n") and found):
+        return {}, text.strip()
+    fields: dict[str, str] = {}
+    key = ""
+    for line in head.split("\n"):
+        name, colon, value = line.strip().partition(":")
+        if colon and name.isidentifier() and (line[:1] != " " or key not in ("name", "description")):
+            key = name
+            fields[key] = value.strip().removeprefix(">-").removeprefix(">").removeprefix("|")
+        elif key:
+            fields[key] += f" {line.strip()}"
+    return {key: value.strip().strip("\"'") for key, value in fields.items()}, body.strip()
