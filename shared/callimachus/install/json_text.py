@@ -1,0 +1,104 @@
+"""Changing one member of a JSON or JSONC text, and no byte outside it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_COMMENT = r"//[^\r\n]*|/\*[\s\S]*?\*/"
+_TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:\"]+")
+
+
+class _Node(NamedTuple):
+    start: int
+    """Of its key, if it has one."""
+    value: int
+    end: int
+    members: dict[str | int, _Node]
+
+
+def _without_comments(text: str) -> str:
+    """Every position stays as it is."""
+    return re.sub(f"({_STRING})|{_COMMENT}", lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return members
+
+
+def parse(text: str, *, comments: bool = False, trailing_commas: bool = False) -> Any:
+    if comments:
+        text = _without_comments(text)
+    if trailing_commas:
+        text = re.sub(rf"({_STRING})|,(?=\s*[\]}}])", lambda found: found[1] or " ", text)
+    return json.loads(text, object_pairs_hook=_unique) if text.strip() else {}
+
+
+def _find(bare: str, keys: Sequence[str | int]) -> _Node:
+    tokens = _TOKEN.finditer(bare)
+
+    def read(start: int, first: re.Match[str]) -> _Node:
+        members: dict[str | int, _Node] = {}
+        last = first
+        while first[0] in "[{" and (last := next(tokens))[0] not in "]}":
+            key, value = (json.loads(last[0]), next(tokens)) if first[0] == "{" else (len(members), last)
+            members[key] = read(last.start(), value)
+        return _Node(start, first.start(), last.end(), members)
+
+    node = read(0, next(tokens))
+    for key in keys:
+        node = node.members[key]
+    return node
+
+
+def _indent_at(text: str, position: int) -> str:
+    line = text[text.rfind("\n", 0, position) + 1 : position]
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def put(text: str, keys: Sequence[str | int], value: Any) -> str:
+    """Set a member of an object or array that exists."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if not _without_comments(text).strip():
+        text += newline * bool(text) + "{}" + newline
+    bare = _without_comments(text)
+    unit = found[1] if (found := re.search(r'\n([ \t]+)"', bare)) else "  "
+    parent = _find(bare, keys[:-1])
+    written = json.dumps(value, indent=unit, ensure_ascii=False)
+    if old := parent.members.get(keys[-1]):
+        return text[: old.value] + written.replace("\n", newline + _indent_at(text, old.start)) + text[old.end :]
+    if isinstance(keys[-1], str):
+        written = f"{json.dumps(keys[-1])}: {written}"
+    outer = _indent_at(text, parent.value)
+    written = f"\n{written}".replace("\n", newline + outer + unit)
+    at = len(text[: parent.end - 1].rstrip())  # After any comment on the last member.
+    if "\n" not in text[at : parent.end]:
+        written += newline + outer
+    if not parent.members:
+        return text[:at] + written + text[at:]
+    end = list(parent.members.values())[-1].end
+    if "," in bare[end : parent.end]:
+        return text[:at] + written.rstrip() + "," + written[len(written.rstrip()) :] + text[at:]
+    return text[:end] + "," + text[end:at] + written + text[at:]
+
+
+def drop(text: str, keys: Sequence[str | int]) -> str:
+    bare = _without_comments(text)
+    parent = _find(bare, keys[:-1])
+    node = parent.members[keys[-1]]
+    start = len(text[: node.start].rstrip())
+    if "//" in text[text.rfind("\n", 0, start) + 1 : start] and not re.match(r",?[ \t]*\r?\n", text[node.end :]):
+        start = node.start  # What follows must not join a comment's line.
+    following = re.match(r"\s*,", bare[node.end :])
+    if following:
+        comma = node.end + following.end() - 1
+        return text[:start] + text[node.end : comma] + text[comma + 1 :]
+    if len(parent.members) == 1:
+        return text[:start] + text[node.end :]
+    comma = bare.rindex(",", 0, node.start)
+    return text[:comma] + text[comma + 1 : start] + text[node.end :]

@@ -1,0 +1,74 @@
+"""Changing one key of a YAML text, and no byte outside it: pyyaml's own writer would lose the comments."""
+
+from __future__ import annotations
+
+import json
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+
+def parse(text: str) -> Any:
+    try:
+        data = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ValueError(" ".join(str(error).split())[:200]) from None
+    return {} if data is None else data
+
+
+def _pair(text: str, keys: Sequence[str | int]) -> tuple[Any, Any]:
+    """The nodes of a key and of its value."""
+    key = None
+    node: Any = yaml.compose(text)
+    for name in keys:
+        key, node = {pair[0].value: pair for pair in node.value}[name]
+    return key, node
+
+
+def _end(node: Any) -> int:
+    """A block's own end mark lies beyond the comments that follow it."""
+    if isinstance(node, yaml.ScalarNode) or node.flow_style:
+        return int(node.end_mark.index)
+    return _end(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
+
+
+def _next_line(text: str, position: int) -> int:
+    return text.find("\n", max(position - 1, 0)) + 1 or len(text)
+
+
+def put(text: str, keys: Sequence[str | int], value: Any) -> str:
+    """Set a key of a mapping that exists, or whose own key has no value yet."""
+    siblings = parse(text)
+    for name in keys[:-1]:
+        siblings = siblings[name]
+    if keys[-1] in (siblings or {}):
+        if siblings[keys[-1]] is None and isinstance(value, dict):  # The key's line stays, with any comment.
+            for name, member in value.items():
+                text = put(text, (*keys, name), member)
+            return text
+        text = drop(text, keys)
+    key, parent = _pair(text, keys[:-1])
+    if isinstance(parent, yaml.MappingNode) and parent.flow_style:
+        at = parent.start_mark.index + 1
+        member = json.dumps({keys[-1]: value}, ensure_ascii=False)[1:-1]
+        return text[:at] + member + ", " * bool(parent.value) + text[at:]
+    if isinstance(parent, yaml.MappingNode):
+        at, column = _next_line(text, _end(parent)), parent.value[0][0].start_mark.column
+    elif key is None:
+        at, column = len(text), 0
+    else:
+        text = text[: parent.start_mark.index] + text[parent.end_mark.index :]  # A spelled-out null.
+        at, column = _next_line(text, key.end_mark.index), key.start_mark.column + 2
+    block = yaml.safe_dump({keys[-1]: value}, sort_keys=False, allow_unicode=True, width=1 << 20)
+    block = "\n" * (at > 0 and text[at - 1] != "\n") + textwrap.indent(block, " " * column)
+    return text[:at] + block.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[at:]
+
+
+def drop(text: str, keys: Sequence[str | int]) -> str:
+    key, node = _pair(text, keys)
+    if _pair(text, keys[:-1])[1].flow_style:
+        return text[: key.start_mark.index] + re.sub(r"^\s*, ?", "", text[_end(node) :])
+    return text[: text.rfind("\n", 0, key.start_mark.index) + 1] + text[_next_line(text, _end(node)) :]
