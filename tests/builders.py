@@ -6,12 +6,13 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from callimachus import cache, core
+from callimachus import background, cache, core
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLES = ROOT / "tests" / "samples"
@@ -137,6 +138,17 @@ def repository(folder, remote=None):
     if remote:
         git(folder, "remote", "add", "origin", remote)
     return folder
+
+
+def wait_for_worker():
+    """Until no background pass is running or asked for."""
+    deadline = time.monotonic() + 120
+    while True:
+        with core.lock("worker", 120):
+            if not (background.flag("wanted").exists() or background.flag("starting").exists()):
+                return
+        assert time.monotonic() < deadline, "the worker never ran"
+        time.sleep(0.05)
 
 
 def delete_cache():

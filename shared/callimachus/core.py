@@ -285,6 +285,7 @@ class Setting(NamedTuple):
 SETTINGS = {
     "exclude.projects": Setting([], "Folders (or patterns with *) whose threads are never read or shown"),
     "exclude.sources": Setting([], "Agents whose history is never read or shown"),
+    "briefing.size": Setting(2500, "Characters in the briefing at a conversation's start; 0 sends none"),
     "memory.share": Setting(True, "Write recorded facts to the repository, and not only to your journal"),
     "roots.*": Setting([], "More folders to read for a source, each laid out like the agent's own"),
 }

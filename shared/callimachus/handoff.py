@@ -74,8 +74,8 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Han
     lines = list(notes.conversation_lines(thread))
     if summary:
         lines.append(f"Summary at the time: {summary}")
-    if project := next((f for f in (thread["cwd"], thread["project"]) if f and os.path.isdir(f)), thread["project"]):
-        with view.opened(scope.at(project)) as memory:
+    if thread["project"]:
+        with view.opened(scope.of_thread(thread["cwd"], thread["project"])) as memory:
             facts = memory.in_force(limit=_FACTS, for_agent=target.name)
         lines += ["The project's memory:"] * bool(facts) + [notes.fact_line(fact, 250) for fact in facts]
     # An agent attaches the file that follows an @, and this text is not the user's.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from callimachus import sources
+from callimachus import core, sources
 from callimachus.frame import one_line
 
 if TYPE_CHECKING:
@@ -27,6 +27,13 @@ def fact_line(fact: Fact, size: int = 600) -> str:
     marks += [fact["status"]] * (fact["status"] != "active")
     because = f" (why: {fact['rationale']})" if fact["rationale"] else ""
     return f"- [{one_line(', '.join(marks), 160)}] {one_line(fact['text'] + because, size)}"
+
+
+def thread_line(id: str, source: str, at: int, branch: str | None, title: str) -> str:
+    days = max(0, core.now() - at) // core.DAY
+    age = "today" if not days else "1 day ago" if days == 1 else f"{days} days ago"
+    marks = [f"thread {id[:8]}", f"{core.iso(at)[:10]} ({age})", sources.label(source), branch and f"branch {branch}"]
+    return f"- [{one_line(', '.join(filter(None, marks)), 160)}] {one_line(title, 110)}"
 
 
 def message_text(message: ShownMessage) -> str:

@@ -16,6 +16,7 @@ from callimachus.frame import one_line
 from callimachus.redact import redact
 
 BUDGET = 24_000
+BEFORE_COMPACTION = "before compaction"
 
 
 class Snapshot(TypedDict):
@@ -60,6 +61,15 @@ def take(thread: str, label: str | None, until: int | None = None) -> str:
     if not _path(id).exists():
         save({"v": core.FORMAT, "id": id, "thread": thread, "label": label, "at": core.iso(core.now()), "until": until})
     return id
+
+
+def keep_summary(thread: str, summary: str) -> None:
+    """Add a compaction's summary to the snapshot that was taken just before it."""
+    if summary := redact(summary.partition("</analysis>")[2] or summary).strip():
+        own = [record for record in records() if (record["thread"], record.get("label")) == (thread, BEFORE_COMPACTION)]
+        if not own or own[0].get("summary", summary) != summary:
+            own = [find(take(thread, BEFORE_COMPACTION))]
+        save(own[0] | {"summary": summary})
 
 
 def take_indexed(db: Db, number: int, label: str | None) -> Snapshot:

@@ -70,7 +70,11 @@ class Tombstones:
             marks = (key if m["role"] == "tool" else fingerprint(key, checksum(m)) for key, m in keyed)
             owners |= {self._owners.get(mark, "") for mark in marks}
         gone = self._keys(owners)
-        for since, until in (*self._spans.get(thread, ()), *self._spans.get(EVERY_THREAD, ())):
+        for since, until in (
+            *self._spans.get(thread, ()),
+            *self._spans.get(header.get("parent", ""), ()),
+            *self._spans.get(EVERY_THREAD, ()),
+        ):
             gone |= {key for key, m in keyed if since <= m.get("at", -1) <= until}
         titled = self._keys(self._packed) if any(m["role"] == "title" for _, m in keyed) else gone
         return {m["id"] for key, m in keyed if key in (titled if m["role"] == "title" else gone)}

@@ -15,17 +15,24 @@ from callimachus import __version__, core
 from callimachus.cli import style
 from callimachus.cli.command import Output, Parser
 from callimachus.cli.table import COMMANDS, overview
+from callimachus.faults import explain, mending
 
+_FOR_A_PERSON = {"--explain", "--mute", "--unmute", "--help", "-h", "--demo"}
 _BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = [word.encode("utf-8", "replace").decode() for word in (sys.argv[1:] if argv is None else argv)]
+    if words[:1] == ["hook"] and not _FOR_A_PERSON.intersection(words):
+        from callimachus import hooks
+
+        hooks.run(words[1:])
     gc.set_threshold(100_000)  # A command is short-lived and makes few cycles.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        _run([word.encode("utf-8", "replace").decode() for word in (sys.argv[1:] if argv is None else argv)])
+        _run(words)
         sys.stdout.flush()
     except BrokenPipeError:
         with suppress(OSError):  # Or Python complains again when it flushes at exit.
@@ -36,18 +43,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         style.warn(explain(error))
         return 2 if isinstance(error, core.BadUsage) else 1
     return 0
-
-
-def explain(error: Exception) -> str:
-    if isinstance(error, core.Failure):
-        return str(error)
-    if isinstance(error, apsw.BusyError):
-        return "the cache is locked by another process; try again in a moment"
-    cause = f"{error.strerror}: {error.filename or core.data_dir()}" if isinstance(error, OSError) else f"{error}"
-    return (
-        f"{cause}; check the free space and permissions of {core.data_dir()} and {core.cache_dir()}, "
-        "or set CALLIMACHUS_HOME to another folder"
-    )
 
 
 def _run(words: list[str]) -> None:
@@ -89,14 +84,6 @@ def _run_command(name: str, words: list[str]) -> None:
         if core.disabled() and not COMMANDS[name].when_disabled:
             output = Output({"results": []}, list, "Callimachus is off: CALLIMACHUS_DISABLE is set. Nothing was done.")
         else:
-            try:
-                output = args.run(args)
-            except core.DAMAGE:
-                from callimachus.cli.command import catch_up
-                from callimachus.memory import view
-
-                view.discard()
-                catch_up(rebuild=True)
-                output = args.run(args)
+            output = mending(lambda: args.run(args))
         if output:
             output.show(as_json=args.json)

@@ -42,6 +42,11 @@ GROUPS = {
         "tags": Command("organise", "List tags", "tags"),
         "forget": Command("erase", "Erase a thread, a fact, a project or a date range for good", "forget 3f2a9c1e"),
     },
+    "Connect": {
+        "install": Command("install", "Wire Callimachus into your agents, or take it out", "install --dry-run", True),
+        "hook": Command("connect", "Answer a host's hook, or explain or mute the briefing", "hook --explain", True),
+        "mcp": Command("connect", "Serve the MCP tools on stdin and stdout", "mcp --lean", True),
+    },
     "Operate": {
         "index": Command("operate", "Read new history now", "index --rebuild"),
         "stats": Command("operate", "Show what is indexed, and what could not be read", "stats"),

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from callimachus import projects
+from callimachus import projects, threads
 from callimachus.cache import Db
+from callimachus.memory import scope as scopes
 from callimachus.memory import todos, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.memory.todos import Todo
+from callimachus.threads import Thread
 
 
 class Memory(TypedDict):
@@ -29,6 +31,26 @@ def of(db: Db, scope: Scope, limit: int | None = None, for_agent: str | None = N
             "decisions": memory.in_force("decision", limit or -1, for_agent),
             "gotchas": memory.in_force("gotcha", limit or -1, for_agent),
             "todos": todos.open_todos(db, projects.key_at(db, scope.folder))[:limit],
-            "facts": memory.count(),
+            "facts": memory.count(for_agent),
             "problems": memory.problems,
         }
+
+
+class Knowledge(Thread):
+    decisions: list[Fact]
+    gotchas: list[Fact]
+    todos: list[Todo]
+
+
+def of_thread(db: Db, number: int, for_agent: str | None = None) -> Knowledge:
+    thread, facts = threads.describe(db, [number])[0], []
+    if thread["project"]:
+        with view.opened(scopes.of_thread(thread["cwd"], thread["project"])) as memory:
+            facts = memory.from_thread(thread["id"], for_agent)
+    key = projects.key_at(db, thread["project"]) if thread["project"] else None
+    return {
+        **thread,
+        "decisions": [fact for fact in facts if fact["kind"] == "decision"],
+        "gotchas": [fact for fact in facts if fact["kind"] == "gotcha"],
+        "todos": [todo for todo in todos.open_todos(db, key, since=1) if todo["thread"] == thread["id"]],
+    }

@@ -58,6 +58,11 @@ def at(folder: str) -> Scope:
     return Scope(root, remote, checkout.top if checkout else None, checkout.branch if checkout else None, former)
 
 
+def of_thread(cwd: str | None, project: str) -> Scope:
+    """The working tree that a thread ran in if it is still there, else its project's."""
+    return at(cwd if cwd and os.path.isdir(cwd) and core.find_checkout(cwd) else project)
+
+
 def named(db: Db, project: str | None, here: str) -> Scope:
     """The project given by folder, name or remote; with none, the one that holds the folder `here`."""
     if not project:

@@ -37,15 +37,17 @@ def _of_thread(db: Db, number: int, since: int) -> list[tuple[str, int]]:
     ]
 
 
-def _found(db: Db, project: str | None, since: int) -> list[Todo]:
+def _found(db: Db, project: str | None, since: int, most_threads: int = -1) -> list[Todo]:
     closed = {record.get("id"): record.get("on") for record in core.read_journal(TOPIC)}
     found: list[Todo] = []
     for number, thread, source, branch, path in cache.rows(
         db,
         "SELECT no, id, source, branch, path FROM threads LEFT JOIN projects ON key = project "
-        f"WHERE {'project = ?1' if project else '?1 IS NULL'} AND updated_at >= ?2 AND todos AND NOT subagent",
+        f"WHERE {'project = ?1' if project else '?1 IS NULL'} AND updated_at >= ?2 AND todos AND NOT subagent "
+        "ORDER BY updated_at DESC LIMIT ?3",
         project,
         since,
+        most_threads,
     ):
         for text, at in _of_thread(db, number, since):
             id = core.digest("todo", thread, text.casefold())
@@ -80,10 +82,10 @@ def _same(todo: Todo) -> tuple[str | None, str]:
     return todo["project"], todo["text"].casefold()
 
 
-def open_todos(db: Db, project: str | None, since: int | None = None) -> list[Todo]:
+def open_todos(db: Db, project: str | None, since: int | None = None, most_threads: int = -1) -> list[Todo]:
     """Newest first. One that several threads mention is listed once."""
     distinct: dict[tuple[str | None, str], Todo] = {}
-    for todo in _found(db, project, since or core.now() - DAYS * core.DAY):
+    for todo in _found(db, project, since or core.now() - DAYS * core.DAY, most_threads):
         distinct.setdefault(_same(todo), todo)
     return [todo for todo in distinct.values() if todo["in_force"]]
 

@@ -41,6 +41,11 @@ def _body(fact: Fact) -> str:
     return json.dumps({key: value for key, value in fact.items() if value != _USUAL[key]})
 
 
+def _unwanted(agent: str | None) -> str:
+    """Claude Code has its own notes already, so they are not given back to it."""
+    return claude_memory.ORIGIN if agent == claude_memory.SOURCE else ""
+
+
 def path() -> Path:
     return cache.folder() / "memory.db"
 
@@ -119,16 +124,26 @@ class View:
         bodies = cache.column(self.db, select, *self.span, *values, limit)
         return [_USUAL | fact for fact in json.loads(f"[{','.join(bodies)}]")]
 
-    def count(self) -> int:
-        return int(self.db.execute("SELECT count(*) FROM facts WHERE no BETWEEN ? AND ? AND in_force", self.span).get)
+    def count(self, for_agent: str | None = None) -> int:
+        count = "SELECT count(*) FROM facts WHERE no BETWEEN ? AND ? AND in_force AND origin != ?"
+        return int(self.db.execute(count, (*self.span, _unwanted(for_agent))).get)
 
     def get(self, id: str) -> Fact | None:
         return next(iter(self._select("id = ?", id)), None)
 
     def in_force(self, kind: str | None = None, limit: int = -1, for_agent: str | None = None) -> list[Fact]:
-        """Claude Code has its own notes already, so they are not given back to it."""
-        unwanted = claude_memory.ORIGIN if for_agent == claude_memory.SOURCE else ""
-        return self._select("in_force AND kind = coalesce(?, kind) AND origin != ?", kind, unwanted, limit=limit)
+        wanted = "in_force AND kind = coalesce(?, kind) AND origin != ?"
+        return self._select(wanted, kind, _unwanted(for_agent), limit=limit)
+
+    def from_thread(self, thread: str, for_agent: str | None = None) -> list[Fact]:
+        wanted = "body ->> 'thread' = ? AND origin != ? AND status NOT IN ('retracted', 'hidden')"
+        return self._select(wanted, thread, _unwanted(for_agent))
+
+    def outdated_texts(self) -> list[str]:
+        """What is no longer so, folded for comparing. Text that a fact in force repeats is left out."""
+        current = [fact["text"].casefold() for fact in self.in_force(limit=50)]
+        texts = (fact["text"].casefold().rstrip(".") for fact in self._select("NOT in_force", limit=500))
+        return [text for text in texts if not any(text == now.rstrip(".") for now in current)]
 
     def every(self, kind: str, limit: int = -1) -> list[Fact]:
         return self._select("kind = ?", kind, limit=limit)
@@ -158,11 +173,17 @@ class View:
             if len(found) == limit or weights[row] < floor:
                 break
             for fact in self._select("no = ? AND kind = coalesce(?, kind)", row, kind):
-                own_note = for_agent == claude_memory.SOURCE and fact["origin"] == claude_memory.ORIGIN
-                if fact["status"] not in _UNLISTED and not own_note:
+                if fact["status"] not in _UNLISTED and fact["origin"] != _unwanted(for_agent):
                     floor = floor or weights[row] * _SHARE_OF_BEST
                     found.append(fact)
         return found
+
+    def related(self, text: str, limit: int, for_agent: str | None = None) -> list[Fact]:
+        """The facts in force that share words with a text, best first."""
+        weights, _ = self.weights(Query(self.db, text))
+        rows = sorted(weights, key=lambda row: (-round(weights[row], 6), row))[: limit * 3]
+        found = (self._select("no = ? AND in_force AND origin != ?", row, _unwanted(for_agent)) for row in rows)
+        return [fact for facts in found for fact in facts][:limit]
 
     def checked(self, facts: list[Fact]) -> list[Checked]:
         return [{**fact, "replacement": self._current(fact)} for fact in facts]

@@ -1,0 +1,59 @@
+"""The hooks, from their launch line down, beside a uv script that only imports what they must.
+
+    uv run benchmarks/hooks.py HOME
+
+HOME holds the history to index first, and is only read.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+from callimachus import core
+from harness import CALLIMACHUS, isolated, seconds
+
+ROOT = Path(__file__).resolve().parents[1]
+ROUNDS = 41
+
+
+def ratio(baseline: list[str], event: str, cwd: Path, **fields: str) -> str:
+    line = json.loads((ROOT / "plugins/claude-code/hooks.json").read_text())["hooks"][event][0]["hooks"][0]["command"]
+    rounds = []
+    for _ in range(ROUNDS):
+        payload = json.dumps({"hook_event_name": event, "session_id": str(uuid.uuid4()), "cwd": str(cwd), **fields})
+        rounds.append((seconds(["sh", "-c", line], payload, cwd), seconds(baseline)))
+    ours, floor = (statistics.median(times) for times in zip(*rounds, strict=True))
+    return f"{ours:>7.3f}s{floor:>7.3f}s{ours / floor:>7.2f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("home", type=Path)
+    args = parser.parse_args()
+    with isolated(args.home), tempfile.TemporaryDirectory() as folder:
+        os.environ["CLAUDE_PLUGIN_ROOT"] = str(ROOT)
+        header = (ROOT / "plugins/claude-code/hook.py").read_text().partition('"""')[0]
+        Path(folder, "floor.py").write_text(f"{header}import apsw, json, platformdirs\n")
+        baseline = ["uv", "run", "--quiet", "--script", f"{folder}/floor.py"]
+        repo = Path(folder, "repo")
+        subprocess.run(["git", "init", "-q", "-b", "feature/retries", repo], check=True)
+        listed = subprocess.run([CALLIMACHUS, "projects", "--json"], capture_output=True, check=True).stdout
+        busiest = max(json.loads(listed)["results"], key=lambda project: project["threads"])
+        seconds([CALLIMACHUS, "projects", "link", busiest["project"], str(repo)])
+        with core.lock("worker"):  # A worker would compete with the very runs being timed.
+            print(f"{'start, a digest':<22}{ratio(baseline, 'SessionStart', repo)}")
+            print(f"{'end of a turn':<22}{ratio(baseline, 'Stop', repo)}")
+            facts = [{"id": f"{n:016x}", "kind": "decision", "text": f"Fact {n} on retries"} for n in range(500)]
+            core.change_fact_log(str(repo), "decision", facts)
+            print(f"{'start, 500 facts':<22}{ratio(baseline, 'SessionStart', repo)}")
+        if (log := core.cache_dir() / "hooks.log").exists():
+            print(log.read_text())
+
+
+if __name__ == "__main__":
+    main()

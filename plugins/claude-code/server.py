@@ -1,0 +1,23 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#     "apsw>=3.46,<4",
+#     "platformdirs>=4.2,<5",
+#     "fastmcp>=4.2,<5",
+#     "msgspec>=0.19,<1",
+#     "pyyaml>=6,<7",
+#     "rich>=13.7,<16",
+#     "tomlkit>=0.13,<1",
+#     "zstandard>=0.23,<1",
+# ]
+# ///
+"""The MCP server, as Claude Code starts it."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "shared"))
+    from callimachus.cli import main
+
+    sys.exit(main(["mcp", "--for", "claude-code", *sys.argv[1:]]))

@@ -1,0 +1,49 @@
+#!/bin/sh
+# Runs a host's hook script: launch.sh HOST [start] [hook options]
+# It always exits 0, since a host takes 2 to mean "block the prompt" and uv exits 2 for its own faults.
+
+here=${0%[/\\]*}
+host=$1
+shift
+[ "${1-}" = start ] && starting=1 && shift
+
+log() {
+  if [ -n "${CALLIMACHUS_HOME-}" ]; then folder=$CALLIMACHUS_HOME/cache
+  elif [ -n "${LOCALAPPDATA-}" ]; then folder=$LOCALAPPDATA/callimachus/Cache
+  elif [ -z "${XDG_CACHE_HOME-}" ] && [ -d "$HOME/Library/Caches" ]; then folder=$HOME/Library/Caches/callimachus
+  else folder=${XDG_CACHE_HOME:-$HOME/.cache}/callimachus
+  fi
+  (
+    PATH=$PATH:/usr/bin:/bin
+    umask 077
+    mkdir -p "$folder" &&
+      printf '%s\t%s\t%s\t%s\n' "$(date -u +%Y-%m-%dT%H:%M:%S.000Z)" "$host" "$1" "$(printf %s "$2" | tr '\n\t' '  ')" \
+        >>"$folder/hooks.log"
+  ) 2>/dev/null
+}
+
+# An editor started from the desktop has a short PATH. The installer notes where it found uv.
+noted=
+[ -r "$here/uv-path" ] && IFS= read -r noted <"$here/uv-path"
+for uv in uv "$noted" "$HOME/.local/bin/uv" "$HOME/.cargo/bin/uv" /opt/homebrew/bin/uv ""; do
+  [ -n "$uv" ] && command -v "$uv" >/dev/null 2>&1 && break
+done
+
+if [ -z "$uv" ]; then
+  log "no uv" "uv is not installed"
+  advice="Callimachus needs uv. Install it (curl -LsSf https://astral.sh/uv/install.sh | sh), then start a new session."
+  if [ -n "${starting-}" ]; then
+    case $host in
+      cursor) printf '{"additional_context": "Tell the user: %s"}\n' "$advice" ;;
+      copilot-cli) printf '{"additionalContext": "Tell the user: %s"}\n' "$advice" ;;
+      *) printf '{"systemMessage": "%s"}\n' "$advice" ;;
+    esac
+  fi
+  exit 0
+fi
+
+# Hosts with no plugin of their own share a script, and say who they are.
+script=$here/$host/hook.py
+case $host in claude-code | codex | cursor) ;; *) script=$here/claude-code/hook.py ;; esac
+{ trouble=$("$uv" run --quiet --script "$script" --for "$host" "$@" 2>&1 >&3 3>&-) || log "uv failed" "$trouble"; } 3>&1
+exit 0

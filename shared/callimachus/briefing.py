@@ -1,0 +1,153 @@
+"""What an agent is told when a conversation starts: the project's facts, and with few of those its last threads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+
+import apsw
+
+from callimachus import background, cache, core, frame, notes, projects
+from callimachus.cache import Db
+from callimachus.frame import one_line
+from callimachus.memory import todos, view
+from callimachus.memory.model import Fact
+from callimachus.memory.scope import Scope
+from callimachus.memory.view import View
+
+MOST_BYTES = 8400
+"""Hosts cut or replace context at about 9,000 bytes, and the first notice to the user may join it."""
+MUTED = "muted"
+_FACT_SIZE = 320
+_FEW_FACTS = 8
+_THREADS = 4
+_PATIENCE = 0.3
+_CLOSING = "The callimachus tools find more: search_threads, get_thread, check_decision."
+
+
+def is_muted(scope: Scope) -> bool:
+    records = scope.own(core.read_journal(MUTED))
+    return bool(records and records[-1].get("on"))
+
+
+def mute(scope: Scope, on: bool) -> None:
+    core.write_journal(MUTED, [{"on": on, "root": scope.root, "remote": scope.remote}])
+
+
+def why_silent(scope: Scope) -> str | None:
+    if projects.is_excluded({"cwd": scope.folder, "root": scope.root, "remote": scope.remote or ""}):
+        return f"{scope.root} is in exclude.projects"
+    return f"{scope.root} is muted; `callimachus hook --unmute` undoes that" if is_muted(scope) else None
+
+
+class _Page:
+    """Lines that fit both limits. Nothing is cut in the middle of an item."""
+
+    def __init__(self, size: int) -> None:
+        self.lines: list[str] = []
+        overhead = len(frame.framed([_CLOSING])) + 60
+        self.characters, self.bytes = size - overhead, MOST_BYTES - overhead
+
+    def fits(self, text: str) -> bool:
+        return len(text) < self.characters and len(text.encode()) < self.bytes
+
+    def section(self, heading: str, items: Iterable[str]) -> int:
+        added = 0
+        for item in items:
+            text = item if added else f"{heading}\n{item}"
+            if self.fits(text):
+                self.lines.append(text)
+                self.characters -= len(text) + 1
+                self.bytes -= len(text.encode()) + 1
+                added += 1
+            elif self.characters < 120:
+                break
+        return added
+
+
+def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = False) -> str:
+    size = core.setting("briefing.size")
+    page = _Page(size // 2 if compacted else size)
+    with view.opened(scope, _PATIENCE) as memory:
+        total = memory.count(agent)
+        facts = memory.in_force(limit=40, for_agent=agent)
+        if not page.fits("\n".join(notes.fact_line(fact, _FACT_SIZE) for fact in facts)) or total > len(facts):
+            facts = _by_relevance(memory, facts, agent)
+        name = one_line(scope.root.rpartition("/")[2], 60)
+        shown = page.section(f"Recorded for {name}:", (notes.fact_line(fact, _FACT_SIZE) for fact in facts))
+        outdated = memory.outdated_texts() if total < _FEW_FACTS else []
+    if total < _FEW_FACTS and not compacted and (cache.folder() / "index.db").exists():
+        try:
+            with closing(cache.open_index(wait=_PATIENCE)) as db, db:
+                _add_digest(page, db, scope, thread, outdated)
+        except (apsw.Error, core.Busy) as error:  # The facts are still worth sending.
+            background.log(agent, type(error).__name__, str(error))
+            if isinstance(error, core.DAMAGE):
+                background.flag("damaged").touch()
+    more = f"{total - shown} more facts are recorded. " * (total > shown)
+    return frame.framed([*page.lines, more + _CLOSING]) if page.lines else ""
+
+
+def _by_relevance(memory: View, newest: list[Fact], agent: str) -> list[Fact]:
+    """Pinned facts, then those that share words with the branch or the changed files, then the newest."""
+    branch = memory.scope.branch if memory.scope.branch not in ("main", "master", None) else ""
+    topic = " ".join([branch or "", *_changed_files(memory.scope.top)])
+    related = memory.related(topic, 20, agent) if topic.strip() else []
+    ordered = [*(fact for fact in newest if fact["pinned"]), *related, *newest]
+    return list({fact["id"]: fact for fact in ordered}.values())
+
+
+def _changed_files(top: str | None) -> list[str]:
+    """Each by its folder and stem. A slow repository gives none."""
+    from callimachus import git
+
+    with suppress(core.Failure):
+        status = git.run(top, "status", "--porcelain", "-z", "--no-renames", timeout=_PATIENCE) if top else ""
+        paths = [entry[3:] for entry in status.split("\0")[:30] if entry and not entry[3:].startswith(".callimachus")]
+        return [" ".join((path.rpartition(".")[0] or path).split("/")[-2:]) for path in paths]
+    return []
+
+
+def _add_digest(page: _Page, db: Db, scope: Scope, current: str | None, outdated: list[str]) -> None:
+    def current_only(text: str) -> str:
+        """A thread may still say what has since been replaced."""
+        folded = one_line(text).casefold()
+        return "" if any(old in folded for old in outdated) else text
+
+    key = projects.key_at(db, scope.folder)
+    open_work = [
+        f"- [todo {todo['id'][:8]}, {', '.join(notes.provenance(todo))}] {one_line(todo['text'], 160)}"
+        for todo in todos.open_todos(db, key, most_threads=20)[:4]
+        if current_only(todo["text"])
+    ]
+    reserved = min(sum(map(len, open_work)) + 20, page.characters // 3) if open_work else 0
+    page.characters -= reserved
+    texts = cache.Texts(db)
+
+    def entries() -> Iterator[str]:
+        for number, id, source, title, branch, at, cwd in cache.rows(
+            db,
+            "SELECT no, id, source, title, branch, updated_at, cwd FROM threads WHERE project = ? AND size > 0 "
+            "AND NOT subagent AND id IS NOT ? ORDER BY updated_at DESC LIMIT ?",
+            key,
+            current,
+            _THREADS,
+        ):
+            span = cache.message_range(number)
+            last = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND kind IS NULL AND NOT abandoned"
+            said = [
+                texts.get(id) for id in cache.column(db, f"{last} ORDER BY id DESC LIMIT 1", *span, cache.ASSISTANT)
+            ]
+            ending = current_only(said[0]["text"]) if said and said[0] else ""
+            edits = "SELECT value FROM traces WHERE message BETWEEN ? AND ? AND kind = 'edit' "
+            edits += "ORDER BY message DESC LIMIT 40"
+            files = [path.removeprefix(f"{cwd}/") for path in dict.fromkeys(cache.column(db, edits, *span))][:3]
+            yield " ".join(
+                [notes.thread_line(id, source, at, branch, current_only(title))]
+                + [f"| Ended: {one_line(ending, 220)}"] * bool(ending)
+                + [f"| Files: {one_line(', '.join(files), 140)}"] * bool(files)
+            )
+
+    page.section("Latest conversations here:", entries())
+    page.characters += reserved
+    page.section("Left open:", open_work)

@@ -1,0 +1,45 @@
+"""hook and mcp. Answering an event goes straight from `main` to the hooks, ahead of any parsing that could fail."""
+
+from __future__ import annotations
+
+import os
+
+from callimachus import core
+from callimachus.cli.command import Args, Output, Parser, index_for
+
+
+def hook_options(parser: Parser) -> None:
+    parser.add_argument("--for", dest="host", default="claude-code", metavar="HOST", help="the agent that is calling")
+    parser.add_argument("--event", metavar="NAME", help="the event, for a host that does not name it on stdin")
+    parser.flag("--explain", "show what a conversation that starts here is told, or why nothing")
+    parser.flag("--mute", "add nothing to conversations in this repository")
+    parser.flag("--unmute", "undo --mute")
+
+
+def hook(args: Args) -> Output:
+    from callimachus import briefing
+    from callimachus.hooks import events, hosts
+    from callimachus.memory import scope
+
+    if core.disabled():
+        return Output({"context": "", "reason": "CALLIMACHUS_DISABLE is set"}, list, "CALLIMACHUS_DISABLE is set.")
+    if args.mute or args.unmute:
+        here = scope.at(os.getcwd())
+        briefing.mute(here, args.mute)
+        notice = "is muted. Its history is still indexed." if args.mute else "is no longer muted."
+        return Output({"project": here.root, "muted": args.mute}, list, f"{here.root} {notice}")
+    with index_for(args):
+        start = events.at_start(hosts.named(args.host), os.getcwd(), "startup", None)
+    notice = f"Nothing would be sent: {start.why_not}." if start.why_not else f"{len(start.context):,} characters."
+    return Output({"context": start.context, "reason": start.why_not}, start.context.splitlines, notice)
+
+
+def mcp_options(parser: Parser) -> None:
+    parser.add_argument("--for", dest="host", metavar="HOST", help="the agent that is calling")
+    parser.flag("--lean", "offer only six tools, for hosts that load every tool up front")
+
+
+def mcp(args: Args) -> None:
+    from callimachus.server import serve
+
+    serve(args.host, lean=args.lean)

@@ -1,0 +1,37 @@
+"""What every entry point does about a fault: mend a damaged cache, and put anything else into words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import apsw
+
+from callimachus import core
+
+Result = TypeVar("Result")
+
+
+def mending(action: Callable[[], Result]) -> Result:
+    """Damage can show at any query. The caches are then rebuilt, and the action is tried once more."""
+    try:
+        return action()
+    except core.DAMAGE:
+        from callimachus.indexing.refresh import refresh
+        from callimachus.memory import view
+
+        view.discard()
+        refresh(rebuild=True)
+        return action()
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, core.Failure):
+        return str(error)
+    if isinstance(error, apsw.BusyError):
+        return "the cache is locked by another process; try again in a moment"
+    cause = f"{error.strerror}: {error.filename or core.data_dir()}" if isinstance(error, OSError) else f"{error}"
+    return (
+        f"{cause}; check the free space and permissions of {core.data_dir()} and {core.cache_dir()}, "
+        "or set CALLIMACHUS_HOME to another folder"
+    )

@@ -1,0 +1,95 @@
+"""What is done at each event. A hook reads caches and leaves notes; anything slow is the worker's."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from callimachus import background, core
+from callimachus.core import Json
+from callimachus.hooks import hosts, sessions
+from callimachus.hooks.hosts import Event, Host
+
+_TWO_INSTALLS_APART = 20
+"""Seconds. Two installs answer one event within this, even if one has to build its environment first."""
+
+
+class Start(NamedTuple):
+    context: str
+    why_not: str | None
+
+
+def answer(host: str, event_name: str | None, payload: Json, worker_script: str | None) -> Json | None:
+    event = hosts.parse(host, event_name, payload)
+    if core.disabled():
+        if event.thread:
+            sessions.never_index(event.thread)
+        return None
+    if event.kind is None:
+        return None
+    try:
+        if event.kind == hosts.START:
+            return _start(event)
+        if event.kind in (hosts.BEFORE_COMPACTION, hosts.AFTER_COMPACTION) and event.thread:
+            _compaction(event, event.thread)
+        return None
+    finally:
+        with suppress(core.Busy):
+            background.request(worker_script)
+
+
+def _start(event: Event) -> Json | None:
+    cause = event.text("source")
+    if event.thread and not sessions.first_to(event.thread, f"start-{cause or 'startup'}", _TWO_INSTALLS_APART):
+        return None
+    context = ""
+    try:
+        context = at_start(event.host, event.cwd, cause, event.thread).context
+    except Exception as error:  # The user is still told what is read.
+        background.log(event.host.name, type(error).__name__, str(error))
+    return event.reply(context, _welcome())
+
+
+def at_start(host: Host, cwd: str, cause: str, thread: str | None) -> Start:
+    """What a conversation that starts in a folder is told, or why it is told nothing."""
+    from callimachus import briefing
+    from callimachus.memory import scope
+
+    if cause in ("resume", "fork"):
+        return Start("", "a resumed conversation has its briefing already")
+    here = scope.at(cwd)
+    if why_not := briefing.why_silent(here):
+        return Start("", why_not)
+    if here.top and (file := hosts.loads_block(host, here.top)):
+        return Start("", f"{host.name} already loads the managed block in {file}")
+    context = briefing.compose(here, host.name, thread, compacted=cause == "compact")
+    return Start(context, None if context else f"{here.root} has no facts and no indexed threads yet")
+
+
+def _welcome() -> str:
+    marker = core.private_dir(core.data_dir()) / "welcomed"
+    try:
+        marker.touch(exist_ok=False)
+    except FileExistsError:
+        return ""
+    return (
+        "Callimachus is indexing the history of the coding agents on this machine, in the background. It keeps a "
+        f"redacted copy in {core.data_dir()}, and sends nothing anywhere. To opt out, set CALLIMACHUS_DISABLE=1, "
+        f"or list folders under exclude.projects in {core.settings_path()}."
+    )
+
+
+def _compaction(event: Event, thread: str) -> None:
+    from callimachus import projects, snapshots, tombstones
+
+    if event.kind == hosts.BEFORE_COMPACTION:
+        sessions.clear(thread, "start-compact")
+    root = projects.repository_at(event.cwd).root or event.cwd
+    if projects.is_excluded({"source": event.host.name, "cwd": event.cwd, "root": root}):
+        return
+    if thread in tombstones.current().threads:  # A summary could retell what was forgotten.
+        return
+    if event.kind == hosts.AFTER_COMPACTION:
+        snapshots.keep_summary(thread, event.text("compact_summary"))
+    elif sessions.first_to(thread, "snapshot", _TWO_INSTALLS_APART):
+        snapshots.take(thread, snapshots.BEFORE_COMPACTION)

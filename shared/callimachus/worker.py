@@ -1,0 +1,52 @@
+"""The background pass: one process at most, at low priority, which ends when nothing more is wanted."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from contextlib import suppress
+
+from callimachus import background, core
+from callimachus.indexing.refresh import refresh
+
+_LONGEST_RUN = 3600
+"""Seconds. Passes resume, so a worker that is stuck can simply be ended."""
+_SESSION_LIFE = 30 * 86_400
+
+
+def main() -> None:
+    if core.disabled():
+        return
+    if hasattr(os, "nice"):
+        os.nice(10)
+    limit = threading.Timer(_LONGEST_RUN, os._exit, [0])
+    limit.daemon = True
+    limit.start()
+    wanted, starting = background.flag("wanted"), background.flag("starting")
+    with suppress(core.Busy):
+        while True:
+            with core.lock("worker", 1):
+                starting.unlink(missing_ok=True)
+                wanted.unlink(missing_ok=True)
+                try:
+                    one_round()
+                except Exception as error:
+                    background.log("worker", type(error).__name__, str(error))
+            # Checked with the lock free, so a request made meanwhile is seen here or starts a new worker.
+            if not wanted.exists() or starting.exists():
+                return
+
+
+def one_round() -> None:
+    damaged = background.flag("damaged")
+    refresh(rebuild=damaged.exists())
+    damaged.unlink(missing_ok=True)
+    for marker in background.sessions_dir().glob("*"):
+        with suppress(OSError):
+            if time.time() - marker.stat().st_mtime > _SESSION_LIFE:
+                marker.unlink()
+
+
+if __name__ == "__main__":
+    main()
