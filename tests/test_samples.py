@@ -8,16 +8,23 @@ from builders import SAMPLES, everything_stored, outside_data, use_home
 
 
 @pytest.mark.parametrize("source", sorted(path.parent.name for path in SAMPLES.glob("*/expected.json")))
-def test_sample_reads_as_expected(source, home, cli):
+def test_sample_reads_as_expected(source, home, cli, monkeypatch):
     use_home(SAMPLES / source / "home", home)
+    # A history that lies inside its repository is found from there, and has moved along with it.
+    inside = (home / "shop").exists()
+    monkeypatch.chdir(home / "shop" if inside else home)
+
+    def moved(path):
+        return path.replace(str(home), "/home/dev") if inside else path
+
     expected = json.loads((SAMPLES / source / "expected.json").read_text("utf-8"))["threads"]
     threads = {thread["native_id"]: thread for thread in cli.threads()}
     assert sorted(threads) == sorted(want["native_id"] for want in expected)
     for want in expected:
         thread = threads[want["native_id"]]
-        assert (thread["source"], thread["cwd"], thread["subagent"]) == (source, want["cwd"], want["subagent"])
+        assert (thread["source"], moved(thread["cwd"]), thread["subagent"]) == (source, want["cwd"], want["subagent"])
         assert cli.texts(thread["id"], "user") == want["user_prompts"]
-        assert sorted(thread["files_edited"]) == sorted(want["files_edited"])
+        assert sorted(map(moved, thread["files_edited"])) == sorted(want["files_edited"])
         assert thread["tokens"] == want["tokens"]
         assert thread["parent"] == threads.get(want.get("parent_id"), {}).get("id")
         assert thread["forked_from"] == threads.get(want.get("forked_from"), {}).get("id")
@@ -26,6 +33,7 @@ def test_sample_reads_as_expected(source, home, cli):
         for phrase in want.get("must_not_find", ()):
             assert phrase.lower() not in everything_stored()
     assert [(s["malformed"], s["unknown"]) for s in cli("stats")["sources"]] == [(0, 0)]
+    assert cli("index")["items_read"] == 0
 
 
 @pytest.mark.parametrize(("source", "commit"), [("claude-code", "c95b251"), ("codex", "f0c1ac4")])

@@ -287,6 +287,7 @@ SETTINGS = {
     "exclude.sources": Setting([], "Agents whose history is never read or shown"),
     "briefing.size": Setting(2500, "Characters in the briefing at a conversation's start; 0 sends none"),
     "memory.share": Setting(True, "Write recorded facts to the repository, and not only to your journal"),
+    "obsidian.exclude": Setting([], "Folders of a vault (or patterns with *) whose notes are not read"),
     "roots.*": Setting([], "More folders to read for a source, each laid out like the agent's own"),
 }
 """A `*` stands for any one name."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import Counter
 from pathlib import Path
 from typing import TypedDict
@@ -107,10 +108,10 @@ def explain_nothing(db: Db, advice: str) -> str:
         db, "SELECT source, count(*), min(started_at), max(updated_at) FROM threads WHERE size > 0 GROUP BY 1"
     )
     if not held:
-        places = ", ".join(root for source in sources.enabled() for root in source.roots())
+        places = ", ".join(root for source in sources.enabled() for root in source.roots([os.getcwd()])[:1])
         return (
             f"No agent history was found. Looked in: {places or 'nothing, since every source is excluded'}. "
-            "Add a folder with `callimachus config set roots.SOURCE FOLDER`, or try `callimachus --demo recent`."
+            "`callimachus sources` lists every place. Add one with `callimachus config set roots.SOURCE FOLDER`, or try `callimachus --demo recent`."
         )
     counts = ", ".join(f"{count} from {sources.label(name)}" for name, count, _, _ in held)
     start, end = core.iso(min(row[2] for row in held)), core.iso(max(row[3] for row in held))

@@ -65,15 +65,11 @@ def run(job: Job) -> Outcome:
     try:
         reading = sources.SOURCES[job.source].reader.read(job.item, job.cursor)
     except Exception as error:  # Whatever one item does to a reader, the others are still read.
-        reading = Reading()
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else f"{error}"[:200]
-        reading.problem = f"cannot be read: {redact(cause) or type(error).__name__}"
-        lasting = isinstance(error, PermissionError) or not isinstance(
-            error, OSError | apsw.BusyError | apsw.LockedError
-        )
-        return Outcome(job, [], reading, retry=not lasting)
+        return failed(job, error)
     changes = []
     for thread in reading.threads:
+        if not thread.header["native_id"]:
+            continue
         _prepare(thread)
         if reading.whole:
             changes.append(_plan_whole(thread.id, thread, job.item.path))
@@ -83,6 +79,20 @@ def run(job: Job) -> Outcome:
     if any(change.has_gaps for change in changes):
         reading.cursor = None
     return Outcome(job, changes, reading)
+
+
+def failed(job: Job, error: Exception) -> Outcome:
+    reading = Reading()
+    cause = error.strerror if isinstance(error, OSError) and error.strerror else f"{error}"[:200]
+    reading.problem = f"cannot be read: {redact(cause) or type(error).__name__}"
+    passing = isinstance(error, OSError | apsw.BusyError | apsw.LockedError) and not isinstance(error, PermissionError)
+    return Outcome(job, [], reading, retry=passing)
+
+
+def plan_import(thread: Transcript) -> Change:
+    """An export may be older than the last one, so what it lacks is not taken as dropped."""
+    _prepare(thread)
+    return _plan_whole(thread.id, thread, "")
 
 
 def run_all(jobs: list[Job]) -> list[Outcome]:
@@ -153,7 +163,11 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
             redact_message(message)
         change.rewrite = change.erases = True
     messages, records = dict(stored.messages), []
-    if thread:
+    mirrored = bool(thread and stored.messages and sources.SOURCES[thread.source].mirrors)
+    if thread and mirrored:
+        messages = thread.messages
+        change.rewrite = messages != stored.messages
+    elif thread:
         records = _merge_messages(stored, messages, thread, origin)
     if erased := stones.erased(header, messages.values()):
         change.erases = change.erases or not erased.isdisjoint(stored.messages)
@@ -163,7 +177,7 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
         change.has_gaps = True
         header.pop("title", None)  # Either may quote the part that was forgotten.
         header.pop("name", None)
-    change.rewrite = change.erases or (bool(stored.damaged) and not later)
+    change.rewrite = change.rewrite or change.erases or (bool(stored.damaged) and not later)
     if not messages:
         return change
 
@@ -191,7 +205,7 @@ def _merged_header(old: Header, thread: Transcript | None, origin: str) -> Heade
         header.update(thread.header)
         if "root" in old:  # What the folder was then says more than what it is now.
             header.update(cast(Header, {key: value for key, value in old.items() if key in ("root", "remote")}))
-        header["origins"] = sorted({origin, *filter(os.path.exists, old.get("origins", ()))})
+        header["origins"] = sorted(filter(os.path.exists, {origin, *old.get("origins", ())}))
     return header
 
 
@@ -229,7 +243,8 @@ def _merge_messages(stored: Stored, messages: dict[str, Message], thread: Transc
         records.append(message)
 
     # An emptied source drops nothing, and neither does one copy of a thread that is also somewhere else.
-    elsewhere = any(path != origin and os.path.exists(path) for path in stored.header.get("origins", ()))
+    others = (path for path in stored.header.get("origins", ()) if path != origin and not thread.best_copy)
+    elsewhere = not origin or any(map(os.path.exists, others))
     if not elsewhere and any(message["role"] != "title" for message in fresh.values()):
         for id, message in messages.items():
             mine = id in stored.places and stored.places[id].machine == core.machine()

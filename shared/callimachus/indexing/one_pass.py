@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Iterable
 
-from callimachus import archive, cache, core, projects, snapshots, tombstones
+from callimachus import archive, cache, core, projects, snapshots, sources, tombstones
 from callimachus.cache import Db
 from callimachus.indexing import ingest, pool, settle, store
 from callimachus.indexing.ingest import Change, Job, Outcome
 from callimachus.indexing.refresh import Found, Progress, Report
+from callimachus.sources.contract import PART, Item
+from callimachus.sources.transcript import Reading
 
 _COMMIT_EVERY = 1.0
 _UNUSED_CACHE_LIFE = 30 * 86_400
@@ -24,6 +27,7 @@ class Pass:
         self.progress = progress
         self.generation = ""
         self.complete = True
+        self.split: list[Job] = []
         self.reloaded: set[str] = set()
 
     def run(self, found: Found, inputs: dict[str, str]) -> None:
@@ -41,6 +45,9 @@ class Pass:
         if self._lost_files(threads):
             db.execute("DELETE FROM items")
         self._do(self._changed_items(found))
+        for job in self.split:
+            self._note(Outcome(job, [], Reading(), retry=not self.complete))
+        self._drop_unmirrored(found)
         if "tombstones" in stale:
             snapshots.erase(tombstones.current().whole, tombstones.current().dates)
             threads |= {id for id in tombstones.current().threads if self._is_held(id)}
@@ -63,16 +70,54 @@ class Pass:
 
     def _changed_items(self, found: Found) -> list[Job]:
         """Newest first, so that a pass cut short has done what matters most."""
-        stamps = {
-            (source, path): stamp for source, path, stamp in self.db.execute("SELECT source, path, stamp FROM items")
-        }
-        self.db.executemany("DELETE FROM items WHERE source = ? AND path = ?", list(stamps.keys() - found.keys()))
+        db = self.db
+        stamps = {(source, key): stamp for source, key, stamp in db.execute("SELECT source, path, stamp FROM items")}
+        items, untouched = {}, set()
+        for (source, key), item in found.items():
+            if stamps.get((source, key)) == item.stamp:
+                untouched.add((source, key))
+            elif not item.splits:
+                items[source, key] = item
+            elif (parts := self._split(source, item)) is None:
+                untouched.add((source, key))
+            else:
+                items |= {(source, part.key): part for part in parts}
+        listed = items.keys() | found.keys()
+        gone = [(s, key) for s, key in stamps.keys() - listed if (s, key.partition(PART)[0]) not in untouched]
+        db.executemany("DELETE FROM items WHERE source = ? AND path = ?", gone)
         jobs = []
-        for key, item in found.items():
-            if stamps.get(key) != item.stamp:
-                cursor = self.db.execute("SELECT cursor FROM items WHERE source = ? AND path = ?", key).get
-                jobs.append(Job(key[0], item, json.loads(cursor) if cursor else None))
+        for (source, key), item in items.items():
+            if stamps.get((source, key)) != item.stamp:
+                cursor = db.execute("SELECT cursor FROM items WHERE source = ? AND path = ?", (source, key)).get
+                jobs.append(Job(source, item, json.loads(cursor) if cursor else None))
         return sorted(jobs, key=lambda job: job.item.stamp.split(":")[1:2] if job.item else [], reverse=True)
+
+    def _split(self, source: str, item: Item) -> list[Item] | None:
+        """The item is noted as read only once all of its parts are."""
+        try:
+            parts = list(sources.SOURCES[source].reader.split(item))
+        except Exception as error:
+            self._apply(ingest.failed(Job(source, item), error))
+            return None
+        self.split.append(Job(source, item))
+        return parts
+
+    def _drop_unmirrored(self, found: Found) -> None:
+        """A mirrored thread goes with its file, unless the whole folder is away, as an unplugged disk is."""
+        for source in (source for source in sources.enabled() if source.mirrors):
+            if any(problem["source"] == source.name for problem in self.report["problems"]):
+                continue
+            away = [
+                core.normal_path(root) for root in source.roots() if not os.path.isdir(root) or not os.listdir(root)
+            ]
+            for id, path in cache.rows(self.db, "SELECT id, native_id FROM threads WHERE source = ?", source.name):
+                sizes = archive.sizes_of(id)
+                if (source.name, path) in found or core.machine() not in sizes:
+                    continue
+                if not projects.enclosing(core.normal_path(path), away):
+                    removal = Change(id, sizes)
+                    removal.rewrite = True
+                    self.write([removal])
 
     def _out_of_step(self) -> set[str]:
         """Threads whose archive files are not the ones that were indexed."""
@@ -106,22 +151,25 @@ class Pass:
     def _apply(self, outcome: Outcome) -> None:
         if not all(store.still_holds(self.db, change) for change in outcome.changes):
             outcome = ingest.run(outcome.job._replace(cursor=None))
-        self._write(outcome.changes)
+        self.write(outcome.changes)
+        self.report["items_read"] += outcome.job.item is not None
+        self._note(outcome)
+
+    def _note(self, outcome: Outcome) -> None:
         job, reading = outcome.job, outcome.reading
         if job.item is None:
             return
-        self.report["items_read"] += 1
         self.complete = self.complete and not outcome.retry
         known = self.db.execute(
-            "SELECT problem FROM items WHERE source = ? AND path = ?", (job.source, job.item.path)
+            "SELECT problem FROM items WHERE source = ? AND path = ?", (job.source, job.item.key)
         ).get
         if reading.problem and reading.problem != known:
-            self.report["problems"].append({"source": job.source, "path": job.item.path, "problem": reading.problem})
+            self.report["problems"].append({"source": job.source, "path": job.item.key, "problem": reading.problem})
         self.db.execute(
             "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 job.source,
-                job.item.path,
+                job.item.key,
                 None if outcome.retry else job.item.stamp,
                 json.dumps(reading.cursor) if reading.cursor else None,
                 reading.records,
@@ -131,7 +179,7 @@ class Pass:
             ),
         )
 
-    def _write(self, changes: Iterable[Change]) -> None:
+    def write(self, changes: Iterable[Change]) -> None:
         for change in changes:
             if (change.frames or change.rewrite) and not self.generation:
                 self.generation = archive.renew_generation()

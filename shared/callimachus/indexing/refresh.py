@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TypedDict
 
 from callimachus import archive, cache, core, sources
@@ -14,6 +14,10 @@ from callimachus.sources.contract import Item
 Progress = Callable[[int, int], None]
 """Told the bytes done and the bytes to do."""
 Found = dict[tuple[str, str], Item]
+
+
+_ROUNDS = 3
+"""A pass can bring new projects to light, and those can hold history of their own."""
 
 
 class Problem(TypedDict):
@@ -29,15 +33,30 @@ class Report(TypedDict):
     problems: list[Problem]
 
 
-def discover() -> tuple[Found, list[Problem]]:
+def _project_folders(db: Db) -> list[str]:
+    """Where the agents that keep their history inside a repository are looked for."""
+    folders = cache.column(db, "SELECT alias FROM aliases WHERE alias LIKE '/%' OR alias LIKE '_:/%'")
+    with suppress(OSError):
+        checkout = core.find_checkout(os.getcwd())
+        folders += [os.getcwd(), *([checkout.top] if checkout else [])]
+    return [folder for folder in folders if os.access(folder, os.F_OK)]
+
+
+def present_roots(db: Db) -> dict[str, list[str]]:
+    folders = _project_folders(db)
+    return {s.name: [root for root in s.roots(folders) if os.access(root, os.F_OK)] for s in sources.enabled()}
+
+
+def discover(db: Db) -> tuple[Found, list[Problem]]:
+    """An agent that is absent costs a look at its places; its reader is not even imported."""
     found: Found = {}
     problems: list[Problem] = []
-    for source in sources.enabled():
-        for root in filter(os.path.exists, source.roots()):
-            try:
-                found.update(((source.name, item.path), item) for item in source.reader.find(root))
-            except Exception as error:  # One agent's trouble must not hide the others' history.
-                problems.append({"source": source.name, "path": root, "problem": f"cannot be listed: {error}"})
+    for name, roots in present_roots(db).items():
+        try:
+            if roots:
+                found.update(((name, item.path), item) for item in sources.SOURCES[name].reader.find(roots))
+        except Exception as error:  # One agent's trouble must not hide the others' history.
+            problems.append({"source": name, "path": roots[0], "problem": f"cannot be listed: {error}"})
     for key in [key for key in found if not key[1].isascii() and key[1] != _encodable(key[1])]:
         del found[key]
         problems.append({"source": key[0], "path": _encodable(key[1]), "problem": "its name is not UTF-8; rename it"})
@@ -67,22 +86,31 @@ def _is_current(db: Db, found: Found) -> bool:
 def refresh(progress: Progress | None = None, *, wait: float = float("inf"), rebuild: bool = False) -> Report:
     """Bring the archive and the cache up to date. Raises Busy if another process is at it for longer than
     `wait` seconds. A damaged cache is rebuilt."""
-    found, problems = discover()
-    report: Report = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": problems}
+    report: Report = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": []}
     try:
-        if not rebuild:
-            with closing(cache.open_index()) as db:
-                if _is_current(db, found):
-                    return report
-        _catch_up(found, report, progress, wait, rebuild)
+        _catch_up(report, progress, wait, rebuild)
     except core.DAMAGE:
-        _catch_up(found, report, progress, wait, True)
+        _catch_up(report, progress, wait, True)
     return report
 
 
-def _catch_up(found: Found, report: Report, progress: Progress | None, wait: float, reset: bool) -> None:
+def _catch_up(report: Report, progress: Progress | None, wait: float, reset: bool) -> None:
+    found: Found = {}
+    if not reset:
+        with closing(cache.open_index()) as db:
+            found, report["problems"] = discover(db)
+            if _is_current(db, found):
+                return
     from callimachus.indexing.one_pass import Pass
 
     with core.lock("index", wait), closing(cache.open_index(reset=reset)) as db:
-        if not _is_current(db, found):  # Whoever held the lock may have done it.
+        if reset:
+            found, report["problems"] = discover(db)
+        for _ in range(_ROUNDS):
+            if _is_current(db, found):  # Whoever held the lock may have done it.
+                return
+            folders = _project_folders(db)
             Pass(db, report, progress).run(found, inputs(found))
+            if _project_folders(db) == folders:
+                return
+            found = discover(db)[0]

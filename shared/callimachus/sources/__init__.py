@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
+from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from callimachus import core
 
@@ -18,7 +20,9 @@ class Source(NamedTuple):
     name: str
     label: str
     places: tuple[str, ...]
-    """Where it keeps history. Within one place, the first of `A|B` whose variables are set is taken."""
+    """Where it keeps history. Within one place, the first of `A|B` whose variable is set is taken.
+    `<config>` is the system's folder for desktop programs, `<editor>` each VS Code `User` folder, and
+    `<project>` the working folder and each known project."""
     version: int = 1
     """Raise it when the reader's output changes, so that surviving history is read again."""
     ids: Literal["thread", "lineage", "source"] = "thread"
@@ -31,50 +35,100 @@ class Source(NamedTuple):
     start: tuple[str, ...] = ()
     """The command that opens a new conversation with `{prompt}`."""
 
+    mirrors: bool = False
+    """Whether the archive follows the source, edits and deletions included, instead of outliving it."""
+
     @property
     def reader(self) -> Reader:
-        return cast("Reader", import_module(f"{__name__}.{self.name.replace('-', '_')}"))
+        module = "continue_dev" if self.name == "continue" else self.name.replace("-", "_")
+        return cast("Reader", import_module(f"{__name__}.{module}"))
 
-    def roots(self) -> list[str]:
-        """Every folder to look in, present or not."""
-        found = [_expand(place) for place in self.places]
+    def roots(self, projects: Sequence[str] = ()) -> list[str]:
+        """Every file or folder to look in, present or not."""
+        found = [root for place in self.places for root in _expand(place, projects)]
         found += [os.path.expanduser(root) for root in core.setting(f"roots.{self.name}")]
-        return list(dict.fromkeys(os.path.abspath(root) for root in found if root))
+        return list(dict.fromkeys(map(os.path.abspath, found)))
 
 
-def _expand(place: str) -> str | None:
+def _expand(place: str, projects: Sequence[str]) -> list[str]:
     for choice in place.split("|"):
-        if not choice.startswith("$"):
-            return os.path.expanduser(choice)
-        variable, slash, rest = choice[1:].partition("/")
-        if value := os.environ.get(variable):
-            return os.path.expanduser(value) + slash + rest
-    return None
+        start, slash, rest = choice.partition("/")
+        if start == "~":
+            return [os.path.expanduser(choice)]
+        if start in ("<editor>", "<project>", "<config>"):
+            folders = editor_folders() if start == "<editor>" else projects if start == "<project>" else [_config()]
+            return [folder + slash + rest for folder in folders]
+        if value := os.environ.get(start[1:]):
+            return [os.path.expanduser(value) + slash + rest]
+    return []
 
 
-SOURCES = {
-    source.name: source
-    for source in (
-        Source(
-            "claude-code",
-            "Claude Code",
-            ("$CLAUDE_CONFIG_DIR|~/.claude",),
-            ids="source",
-            live_variable="CLAUDE_CODE_SESSION_ID",
-            resume=("claude", "--resume", "{id}"),
-            start=("claude", "{prompt}"),
-        ),
-        Source(
-            "codex",
-            "Codex",
-            ("$CODEX_HOME|~/.codex",),
-            ids="lineage",
-            live_variable="CODEX_THREAD_ID",
-            resume=("codex", "resume", "{id}"),
-            start=("codex", "{prompt}"),
-        ),
-    )
-}
+def _config() -> str:
+    """Where desktop programs keep their data on this system."""
+    mac = "~/Library/Application Support"
+    return _expand({"win32": "$APPDATA|~/AppData/Roaming", "darwin": mac}.get(sys.platform, _CONFIG), ())[0]
+
+
+def editor_folders() -> list[str]:
+    """The `User` folders that VS Code and its forks have here, also as the far end of a remote session."""
+    config, home = _config(), os.path.expanduser("~")
+    folders = [f"{config}/{editor}/User" for editor in ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")]
+    servers = ("vscode-server", "vscode-server-insiders", "vscode-remote", "cursor-server")
+    folders += [f"{home}/.{server}/data/User" for server in servers] + _expand("$VSCODE_PORTABLE/user-data/User", ())
+    return [folder for folder in folders if os.access(folder, os.F_OK)]
+
+
+def _source(name: str, label: str, *places: str, resume: str = "", start: str = "", **more: Any) -> Source:
+    return Source(name, label, places, resume=tuple(resume.split()), start=tuple(start.split()), **more)
+
+
+_CONFIG = "$XDG_CONFIG_HOME|~/.config"
+_DATA = "$XDG_DATA_HOME/{0}|~/.local/share/{0}"
+_EXTENSION = "<editor>/globalStorage/{}"
+# fmt: off
+_REGISTRY = (
+    _source("claude-code", "Claude Code", "$CLAUDE_CONFIG_DIR|~/.claude", ids="source",
+            live_variable="CLAUDE_CODE_SESSION_ID", resume="claude --resume {id}", start="claude {prompt}"),
+    _source("codex", "Codex", "$CODEX_HOME|~/.codex", ids="lineage",
+            live_variable="CODEX_THREAD_ID", resume="codex resume {id}", start="codex {prompt}"),
+    _source("cursor", "Cursor", "$CURSOR_CONFIG_DIR|~/.cursor", "<config>/Cursor/User", "~/.cursor-server/data/User",
+            resume="cursor-agent --resume {id}", start="cursor-agent {prompt}"),
+    _source("gemini", "Gemini CLI", "$GEMINI_CLI_HOME/.gemini|~/.gemini", "~/.cache/.gemini",
+            resume="gemini --resume {id}", start="gemini --prompt-interactive {prompt}"),
+    _source("qwen", "Qwen Code", "$QWEN_HOME|~/.qwen", "$QWEN_RUNTIME_DIR", ids="source",
+            resume="qwen --resume {id}", start="qwen --prompt-interactive {prompt}"),
+    _source("goose", "Goose", "$GOOSE_PATH_ROOT/data/sessions|" + _DATA.format("goose/sessions"),
+            "$APPDATA/Block/goose/data/sessions", "~/Library/Application Support/Block/goose",
+            resume="goose session --resume --session-id {id}", start="goose run --interactive --text {prompt}"),
+    _source("opencode", "OpenCode", _DATA.format("opencode"), "$OPENCODE_DB",
+            resume="opencode --session {id}", start="opencode --prompt {prompt}"),
+    _source("continue", "Continue", "$CONTINUE_GLOBAL_DIR/sessions|~/.continue/sessions",
+            resume="cn --fork {id}", start="cn {prompt}"),
+    _source("cline", "Cline", "$CLINE_DATA_DIR|$CLINE_DIR/data|~/.cline/data", "$CLINE_SESSION_DATA_DIR",
+            _EXTENSION.format("saoudrizwan.claude-dev"), resume="cline --id {id}"),
+    _source("roo", "Roo Code", "~/.vscode-mock/global-storage", _EXTENSION.format("rooveterinaryinc.roo-cline"),
+            _EXTENSION.format("zoocodeorganization.zoo-code")),
+    _source("kilo", "Kilo Code", _DATA.format("kilo"), "$KILO_DB", "~/.kilocode/cli/global",
+            _EXTENSION.format("kilocode.kilo-code"), resume="kilo --session {id}", start="kilo --prompt {prompt}"),
+    _source("copilot-chat", "Copilot Chat", "<editor>"),
+    _source("copilot-cli", "Copilot CLI", "$COPILOT_HOME|~/.copilot",
+            resume="copilot --resume={id}", start="copilot --interactive {prompt}"),
+    _source("crush", "Crush", "$CRUSH_GLOBAL_DATA|" + _DATA.format("crush"), "$LOCALAPPDATA/crush", "<project>/.crush",
+            resume="crush --session {id}"),
+    _source("droid", "Factory Droid", "$FACTORY_HOME_OVERRIDE/.factory/sessions|~/.factory/sessions",
+            resume="droid --resume {id}", start="droid {prompt}"),
+    _source("pi", "Pi", "$PI_CODING_AGENT_DIR|~/.pi/agent", "$PI_CODING_AGENT_SESSION_DIR", ids="lineage",
+            resume="pi --session {id}", start="pi {prompt}"),
+    _source("aider", "Aider", "<project>/.aider.chat.history.md", "$AIDER_CHAT_HISTORY_FILE",
+            resume="aider --restore-chat-history"),
+    _source("claude-desktop", "Claude Desktop", "<config>/Claude", "$LOCALAPPDATA/Packages",
+            "$CLAUDE_CONFIG_DIR/scheduled-tasks|~/.claude/scheduled-tasks", "~/Documents/Claude/Scheduled"),
+    _source("claude-ai", "claude.ai"),
+    _source("chatgpt", "ChatGPT"),
+    _source("obsidian", "Obsidian", mirrors=True),
+)
+# fmt: on
+SOURCES = {source.name: source for source in _REGISTRY}
 
 
 def named(name: str) -> Source:
@@ -100,7 +154,10 @@ def id_scope(name: str) -> str:
 def variables() -> set[str]:
     """Every environment variable that moves some agent's history."""
     choices = (choice for source in SOURCES.values() for place in source.places for choice in place.split("|"))
-    return {choice[1:].partition("/")[0] for choice in choices if choice.startswith("$")}
+    return {choice[1:].partition("/")[0] for choice in choices if choice.startswith("$")} | {
+        "VSCODE_PORTABLE",
+        "XDG_CONFIG_HOME",
+    }
 
 
 def live_threads() -> dict[str, str]:

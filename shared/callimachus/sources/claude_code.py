@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from callimachus import core
 from callimachus.core import Json
+from callimachus.sources.blocks import between, without
 from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, text_of, walk
 from callimachus.sources.jsonl import LogParser, load_file
 from callimachus.sources.transcript import Reading
@@ -37,7 +38,11 @@ _REWIND_REACH = 200
 """How many prompts back a rewind is recognised. The list is stored with every cursor."""
 
 
-def find(root: str) -> Iterable[Item]:
+def find(roots: list[str]) -> Iterable[Item]:
+    return [item for root in roots for item in _transcripts(root)]
+
+
+def _transcripts(root: str) -> Iterable[Item]:
     projects = os.path.join(root, "projects")
     # An extra root may name the projects folder itself.
     folder = root if os.path.basename(root) == "projects" and not os.path.isdir(projects) else projects
@@ -48,17 +53,8 @@ def read(item: Item, cursor: Json | None) -> Reading:
     return ClaudeLog.read(item, cursor)
 
 
-def _tagged(text: str, tag: str) -> str:
-    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
-
-
 def without_injections(text: str) -> str:
-    for tag in _INJECTED_TAGS:
-        if f"<{tag}>" in text:
-            first, *rest = text.split(f"<{tag}>")
-            closing = f"</{tag}>"
-            text = first + "".join(p.partition(closing)[2] if closing in p else f"<{tag}>{p}" for p in rest)
-    return text
+    return without(text, *_INJECTED_TAGS)
 
 
 def _typed(text: str) -> str:
@@ -66,7 +62,7 @@ def _typed(text: str) -> str:
     if text.startswith(_NOTICES):
         return ""
     if text.startswith(("<command-name>", "<command-message>")):
-        name, arguments = _tagged(text, "command-name"), _tagged(text, "command-args")
+        name, arguments = between(text, "command-name"), between(text, "command-args")
         local = name.lstrip("/") in _LOCAL_COMMANDS or not arguments
         return "" if local and text.startswith("<command-name>") else f"{name} {arguments}"
     return text.partition("\n\nIf you need specific details from before exiting plan mode")[0]
@@ -149,10 +145,10 @@ class ClaudeLog(LogParser):
             summary = re.split(r"\n(?:If you need specific details|Please continue the conv)", summary)[0]
             thread.answer(id, summary, kind="summary")
         elif text.startswith("<bash-input>"):
-            thread.call(id, "Bash", _tagged(text, "bash-input"))
+            thread.call(id, "Bash", between(text, "bash-input"))
             self.waiting = {id}
         elif text.startswith("<bash-stdout>"):
-            output = "\n".join(filter(None, (_tagged(text, "bash-stdout"), _tagged(text, "bash-stderr"))))
+            output = "\n".join(filter(None, (between(text, "bash-stdout"), between(text, "bash-stderr"))))
             thread.result(min(self.waiting, default=id), output)
             self.waiting.clear()
         elif thread.sidechain:

@@ -6,14 +6,14 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 import apsw
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources import tools
+from callimachus.sources import sqlite, tools
 from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, text_of, walk
 from callimachus.sources.jsonl import LogParser, embedded, load_file, loads
 from callimachus.sources.transcript import Reading
@@ -45,7 +45,11 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _ROLLBACK_REACH = 200
 
 
-def find(root: str) -> Iterator[Item]:
+def find(roots: list[str]) -> list[Item]:
+    return [item for root in roots for item in _rollouts(root)]
+
+
+def _rollouts(root: str) -> Iterator[Item]:
     def is_rollout(name: str) -> bool:
         return name.startswith("rollout-") and name.endswith((".jsonl", ".jsonl.zst", ".json"))
 
@@ -72,8 +76,8 @@ def _titles(root: str) -> dict[str, str]:
     stores = [name for name in os.listdir(root) if name.startswith("state_") and name.endswith(".sqlite")]
     if stores:
         newest = os.path.join(root, max(stores, key=lambda name: (len(name), name)))
-        with suppress(apsw.Error, UnicodeError), closing(apsw.Connection(newest, apsw.SQLITE_OPEN_READONLY)) as db:
-            columns = {row[1] for row in db.execute("PRAGMA table_info(threads)")}
+        with suppress(apsw.Error, UnicodeError), sqlite.opened(newest) as db:
+            columns = sqlite.columns(db, "threads")
             # Until a thread is named, its title is only its first prompt again.
             named = " AND title IS NOT first_user_message" if "first_user_message" in columns else ""
             if "title" in columns:

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from callimachus.sources.transcript import Reading
 
 
+PART = " » "
+
+
 class Item(NamedTuple):
     """Something that is read as a unit, usually the file of one thread."""
 
@@ -20,15 +23,40 @@ class Item(NamedTuple):
     """Changes whenever the item does. It is stored, so it holds no conversation text."""
     size: int
     hint: Any = None
-    """Anything that `find` learned and `read` needs. It is not stored."""
+    """Anything that `find` learned and `read` needs. It is not stored, but must be picklable."""
+    part: str = ""
+    """Which piece of the file this is, for an item that `split` returned."""
+    splits: bool = False
+    """Whether it holds many threads, as a database does. When it changes, the reader's `split` lists them."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.path}{PART}{self.part}" if self.part else self.path
 
 
 class Reader(Protocol):
-    def find(self, root: str) -> Iterable[Item]:
-        """List the items under a folder that exists, without reading them."""
+    def find(self, roots: list[str]) -> Iterable[Item]:
+        """List the items under those of the source's places that exist, without reading them."""
+
+    def split(self, item: Item) -> Iterable[Item]:
+        """List the parts of an item that `splits`, each with a stamp of its own. Other readers omit this."""
 
     def read(self, item: Item, cursor: core.Json | None) -> Reading:
         """Read an item, from the cursor that its last reading returned if the format allows."""
+
+
+def file_item(path: str, *companions: str, hint: Any = None) -> Item:
+    """An item for one file, which also counts as changed when any companion does."""
+    stamp = core.stamp(path)
+    return Item(path, " ".join([stamp, *map(core.stamp, companions)]), int(stamp.partition(":")[0] or 0), hint)
+
+
+def names_in(folder: str) -> list[str]:
+    """A folder's entries, sorted; none if it is not there."""
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def walk(folder: str, wanted: Callable[[str], bool], skip: Iterable[str] = ()) -> Iterator[Item]:

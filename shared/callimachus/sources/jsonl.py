@@ -12,7 +12,7 @@ from typing import IO, Any, ClassVar, TypedDict
 
 from callimachus.core import Json, decode_text
 from callimachus.sources.contract import Item
-from callimachus.sources.transcript import ReadAgain, Reading, Transcript
+from callimachus.sources.transcript import WRONG_SHAPE, ReadAgain, Reading, Transcript
 
 LONGEST_RECORD = 32 << 20
 """Bytes. Parsing takes about four times a record's size, and a pass must stay under 300 MB."""
@@ -70,16 +70,33 @@ def _open(path: str) -> IO[bytes]:
     return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
 
 
-def _lines(file: IO[bytes]) -> Iterator[tuple[bytes | None, int, bool]]:
+def _lines(file: IO[bytes], longest: int = 0) -> Iterator[tuple[bytes | None, int, bool]]:
     """Each line (None if it is too long), its size, and whether it has its line feed yet."""
-    while line := file.readline(LONGEST_RECORD):
+    longest = longest or LONGEST_RECORD
+    while line := file.readline(longest):
         size = len(line)
-        if line[-1] == 10 or size < LONGEST_RECORD:
+        if line[-1] == 10 or size < longest:
             yield line, size, line[-1] == 10
             continue
         while (line := file.readline(1 << 20)) and line[-1] != 10:
             size += len(line)
         yield None, size + len(line), bool(line)
+
+
+def records(path: str, reading: Reading, longest: int = 0) -> Iterator[Json]:
+    """The objects of a JSON Lines file that has to be read whole. Broken lines are counted in `reading`."""
+    with _open(path) as file:
+        for number, (line, _, ended) in enumerate(_lines(file, longest), 1):
+            try:
+                record = None if line is None else loads(line)
+            except ValueError:
+                if not ended or not (line or b"").strip():
+                    continue
+                record = None
+            if isinstance(record, dict):
+                yield record
+            else:
+                reading.skip(f"line {number} is {'too long' if line is None else 'not a JSON object'}")
 
 
 def _anchor(file: IO[bytes], offset: int) -> int:
@@ -185,7 +202,7 @@ class LogParser:
             if not isinstance(record, dict):
                 raise TypeError
             self.feed(record)
-        except (TypeError, ValueError, LookupError, AttributeError):
+        except WRONG_SHAPE:  # As `Reading.record`, which is too slow for every line of a log.
             self.reading.skip(f"record {self.reading.records} has an unexpected shape")
 
     def _mark(self, offset: int) -> tuple[Any, ...]:

@@ -7,22 +7,29 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from callimachus.core import Message, normal_path
 from callimachus.redact import redact, redact_spans
 from callimachus.sources.contract import as_dict, as_list
 
+# Names are compared in small letters, without underscores, a `_v2` or a prefix such as `developer__`.
 _NAMES = {
-    "shell": "bash shell shellcommand execcommand localshell containerexec powershell",
-    "read": "read notebookread",
-    "edit": "edit multiedit write notebookedit applypatch",
-    "search": "grep glob ls",
-    "agent": "task agent spawnagent",
+    "shell": """bash shell shellcommand execcommand localshell containerexec powershell execute executecommand
+        runshellcommand runterminalcmd runterminalcommand runinterminal runcommands""",
+    "read": "read notebookread readfile readfiles readmanyfiles view viewfile",
+    "edit": """edit multiedit write notebookedit applypatch patch create createfile createnewfile writefile writetofile
+        editfile editexistingfile editor replace searchreplace searchandreplace strreplace replaceinfile applydiff
+        replacestringinfile inserteditintofile insertcontent singlefindandreplace delete deletefile""",
+    "search": """grep glob ls find list listdir listdirectory listfiles search searchfiles searchfilecontent filesearch
+        grepsearch codebasesearch searchcodebase semanticsearch globfilesearch""",
+    "agent": "task agent spawnagent invokeagent newtask",
 }
 _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
-_PATH_KEYS = ("file_path", "notebook_path", "path")
-_NEW_TEXT_KEYS = ("new_string", "content", "new_source")
+_PATH_KEYS = "file_path filePath filepath notebook_path targetFile target_file absolute_path relativeWorkspacePath path"
+_NEW_TEXT_KEYS = "new_string newString new_str new_text newText content contents file_text code_edit new_source diff"
+_OLD_TEXT_KEYS = "old_string oldString old_str old_text oldText"
 
 # Characters of output kept from the head and from the tail. File contents and listings are most of a
 # history's bytes and can be had from the repository; a subagent's report exists nowhere else.
@@ -50,7 +57,7 @@ _OUR_COMMAND = re.compile(
 def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[str]) -> Message:
     """The fields of a call: its action, the command or arguments, its files and the text that it added."""
     fields = as_dict(arguments)
-    action = action or _ACTIONS.get(tool.lower().replace("_", ""), "other")
+    action = action or _action_of(tool)
     text = command_of(arguments) if action == "shell" else ""
     patch = _patch_in(text or arguments) if action in ("shell", "edit") else ""
     added = ""
@@ -61,7 +68,7 @@ def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[s
     elif action == "edit":
         added = "\n".join(_new_text(fields))
     if action in ("read", "edit"):
-        paths = paths or [fields[key] for key in _PATH_KEYS if isinstance(fields.get(key), str)][:1]
+        paths = paths or [path for path in [_first(fields, _PATH_KEYS)] if path]
         text = ""
     elif action != "shell":
         text = arguments if isinstance(arguments, str) else "\n".join(_leaves(arguments))
@@ -76,6 +83,15 @@ def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[s
     if added:
         message["added"] = _head(added, _LONGEST_INPUT)
     return message
+
+
+@lru_cache(maxsize=500)
+def _action_of(tool: str) -> str:
+    return _ACTIONS.get(tool.lower().removeprefix("developer__").removesuffix("_v2").replace("_", ""), "other")
+
+
+def _first(fields: dict[str, Any], keys: str) -> str:
+    return next((fields[key] for key in keys.split() if isinstance(fields.get(key), str)), "")
 
 
 def finish(message: Message, output: str, exit: int | None, failed: bool) -> None:
@@ -125,8 +141,8 @@ def _patch_in(value: Any) -> str:
 
 def _new_text(fields: dict[str, Any]) -> Iterator[str]:
     for edit in (fields, *map(as_dict, as_list(fields.get("edits")))):
-        new = next((edit[key] for key in _NEW_TEXT_KEYS if isinstance(edit.get(key), str)), "")
-        if isinstance(old := edit.get("old_string"), str):
+        new = _first(edit, _NEW_TEXT_KEYS)
+        if old := _first(edit, _OLD_TEXT_KEYS):
             context = set(old.split("\n"))  # It may hold a span's markers, so spans go first.
             new = "\n".join(line for line in redact_spans(new).split("\n") if line not in context)
         yield new

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from callimachus import core
 from callimachus.core import Header, Json, Message
 from callimachus.sources import tools
 from callimachus.sources.contract import as_count
+
+WRONG_SHAPE = (TypeError, ValueError, LookupError, AttributeError)
 
 
 class ReadAgain(Exception):
@@ -28,6 +31,8 @@ class Transcript:
         """The time given to the next messages."""
         self.cwd = ""
         """The folder that the next relative paths start from."""
+        self.best_copy = False
+        """Set by a reader that chose among several copies of the thread: what only another holds is abandoned."""
         self.sidechain = False
         """Whether the next messages are those of a subagent that has no thread of its own."""
 
@@ -40,7 +45,7 @@ class Transcript:
 
     def set_folder(self, cwd: object) -> None:
         """The first folder is the thread's; later ones only resolve relative paths."""
-        if isinstance(cwd, str) and cwd:
+        if isinstance(cwd, str) and cwd and "\0" not in cwd:
             self.cwd = cwd
             self.header.setdefault("cwd", cwd)
 
@@ -65,7 +70,7 @@ class Transcript:
             self._add({"id": id, "role": "user", "text": text})
 
     def answer(self, id: str, text: str, model: str = "", kind: str = "") -> None:
-        """What a model wrote. `kind` marks a compaction `summary`, a subagent's `task` or a `plan`."""
+        """What a model wrote. `kind` marks a compaction `summary`, a subagent's `task`, a `plan` or a `note`."""
         if text := text.strip():
             message = self._add({"id": id, "role": "assistant", "text": text})
             if model:
@@ -134,6 +139,15 @@ class Reading:
     def skip(self, problem: str) -> None:
         self.malformed += 1
         self.problem = self.problem or problem
+
+    @contextmanager
+    def record(self) -> Iterator[None]:
+        """Read one record inside this. If it has the wrong shape, it costs only itself."""
+        self.records += 1
+        try:
+            yield
+        except WRONG_SHAPE:
+            self.skip(f"record {self.records} has an unexpected shape")
 
     def note_unknown(self, kind: object) -> None:
         name = kind[:60] if isinstance(kind, str) and kind else "(no type)"
