@@ -1,0 +1,161 @@
+"""Aider: one Markdown file a repository, in which each launch is a thread."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import groupby, pairwise
+
+from callimachus import core
+from callimachus.sources.contract import Item, file_item
+from callimachus.sources.transcript import Reading, Transcript
+
+_LAUNCH = r"(?m)^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *\n"
+_REASONING = r"(?s)\A\s*<(think|thinking|reasoning|thinking-content-\w+)>.*?(?:</\1>|\Z)"
+_ASKING = ("/ask", "/code", "/architect", "/context", "/help")
+_RUNNING = {"/run": "", "/test": "", "/git": "git "}
+
+
+def find(roots: list[str]) -> Iterable[Item]:
+    paths = (os.path.join(root, ".aider.chat.history.md") if os.path.isdir(root) else root for root in roots)
+    return [file_item(path) for path in dict.fromkeys(paths) if os.path.isfile(path)]
+
+
+def read(item: Item, cursor: core.Json | None) -> Reading:
+    folder, reading = os.path.dirname(item.path), Reading()
+    before, *pieces = re.split(_LAUNCH, _whole_lines(item.path))
+    if before.strip():
+        reading.skip("there is text before the first launch")
+    launches: dict[str, str] = {}
+    for started, text in zip(pieces[::2], pieces[1::2], strict=True):
+        launches[started] = launches.get(started, "") + text  # Two launches in one second share their id.
+    inputs = _timed_inputs(folder)
+    starts = [_local_time(started) for started in launches]
+    for index, (started, text) in enumerate(launches.items()):
+        thread = Transcript("aider", started, scope=os.path.realpath(folder))
+        thread.set_folder(folder)
+        thread.at = starts[index]
+        launch = _Launch(thread, inputs, until=starts[index + 1] if index + 1 < len(starts) else None)
+        for number, (speaker, lines) in enumerate(groupby(_attributed(text), key=lambda line: line[0])):
+            with reading.record():
+                launch.add(str(number), speaker, [line for _, line in lines])
+        if thread.messages:
+            reading.threads.append(thread)
+    return reading
+
+
+def _whole_lines(path: str) -> str:
+    """An unfinished line waits for the next pass, since its end tells who wrote it."""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        text = file.read()
+    return text[: text.rfind("\n") + 1]
+
+
+def _local_time(text: str) -> int | None:
+    with suppress(ValueError, OverflowError, OSError):
+        return core.to_millis(datetime.fromisoformat(text).astimezone().isoformat())
+    return None
+
+
+def _timed_inputs(folder: str) -> dict[str, list[int]]:
+    """When each input was typed. The chat file itself has only the time of each launch."""
+    times: dict[str, list[int]] = {}
+    with suppress(OSError):
+        history = _whole_lines(os.path.join(folder, ".aider.input.history"))
+        for when, lines in re.findall(r"(?m)^# (.+)\n((?:\+.*\n)+)", history):
+            if at := _local_time(when):
+                times.setdefault(lines[1:].replace("\n+", "\n").strip(), []).append(at)
+    return times
+
+
+def _attributed(text: str) -> Iterator[tuple[str, str]]:
+    """Each line and who wrote it. Two closing spaces tell Aider's markers from an answer's headings and quotes."""
+    ending = "  " if "  \n" in text else ""  # An editor may have trimmed them all.
+    speaker, unfinished = "model", False
+    for line in text.split("\n"):
+        closed = line.endswith(ending)
+        if closed and (line.startswith("#### ") or line == "####"):
+            speaker, unfinished, line = "user", False, line[5:].removesuffix(ending)
+        elif unfinished:  # Output of several lines has its marker on the first and its spaces on the last.
+            unfinished, line = not closed, ""
+        elif (line.startswith("> ") or line == ">") and (
+            closed or speaker != "model" or re.match(r"> Tokens: \S+ sent, ", line)
+        ):
+            speaker, unfinished, line = "program", not closed, line[2:].strip()
+        else:
+            speaker = "model"
+        yield speaker, line
+
+
+class _Launch:
+    def __init__(self, thread: Transcript, inputs: dict[str, list[int]], until: int | None) -> None:
+        self.thread = thread
+        self.inputs = inputs
+        self.until = until
+        self.model = ""
+        self.answer = ""
+        self.forwarded = ""
+        """The question of an `/ask` or the like, which Aider logs once more as it passes it on."""
+
+    def add(self, id: str, speaker: str, lines: list[str]) -> None:
+        text = "\n".join(lines).strip()
+        if speaker == "program":
+            for index, line in enumerate(lines):
+                self._output(f"{id}:{index}", line)
+        elif speaker == "user":
+            self._input(id, text)
+        elif text:
+            self.answer, self.forwarded = re.sub(_REASONING, "", text), ""
+            self.thread.answer(id, self.answer, self.model)
+
+    def _input(self, id: str, text: str) -> None:
+        thread = self.thread
+        forwarded, self.forwarded = self.forwarded, ""
+        if text in ("", "<blank>", forwarded):
+            return
+        later = (at for at in self.inputs.get(text, ()) if (thread.at or 0) < at < (self.until or at + 1))
+        thread.at = next(later, thread.at)
+        command = text.split(maxsplit=1)[0]
+        rest = text[len(command) :].strip()
+        if command in _ASKING:
+            self.forwarded = rest
+            thread.prompt(id, rest)
+        elif command in _RUNNING and rest:
+            thread.call(id, command, _RUNNING[command] + rest, action="shell")
+        elif text.startswith("!"):
+            thread.call(id, "/run", text[1:].strip(), action="shell")
+        elif not text.startswith("/"):
+            thread.prompt(id, text)
+
+    def _output(self, id: str, line: str) -> None:
+        thread = self.thread
+        if found := re.match(r"(?:Main model|Models?): (\S+) with ", line):
+            self.model = found[1]
+        elif found := re.fullmatch(r"Applied edit to (.+)", line):
+            thread.call(id, "edit", {"edits": _replacements(self.answer, found[1])}, paths=[found[1]])
+        elif found := re.fullmatch(r"Added (?!\d+ lines? of output)(.+) to (?:the chat|read-only files)\.?", line):
+            thread.call(id, "/add", {}, action="read", paths=[found[1].removesuffix(" (read-only)")])
+        elif found := re.fullmatch(r"Running (.+)", line):
+            thread.call(id, "run", found[1], action="shell")
+        elif found := re.match(r"Commit ([0-9a-f]{7,40}) ", line):
+            thread.call(id, "commit", {})
+            thread.result(id, line)
+            thread.messages[id]["commits"] = [found[1]]
+
+
+def _replacements(answer: str, path: str) -> list[dict[str, str]]:
+    """The SEARCH/REPLACE blocks for one file, whose name stands just before or just inside their fence."""
+    edits: list[dict[str, str]] = []
+    mine = False
+    pieces = re.split(r"(?m)^<{5,9} SEARCH>? *\n", answer)
+    for before, block in pairwise(pieces):
+        names = [line.strip("`*#: ") for line in before.splitlines()[-2:] if not line.startswith(("```", ">>>>>"))]
+        if any(names) and not before.rstrip().endswith("> REPLACE"):
+            mine = path in names
+        sides = re.split(r"(?m)^(?:={5,9}|>{5,9} REPLACE) *$", block, maxsplit=2)
+        if mine and len(sides) == 3:
+            edits.append({"old_string": sides[0], "new_string": sides[1].strip("\n")})
+    return edits
