@@ -1,0 +1,94 @@
+"""Google's content parts and tool results, which Gemini CLI and its fork Qwen Code both store."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+from callimachus.core import Json
+from callimachus.sources.blocks import between, without
+from callimachus.sources.contract import as_dict, as_list, as_text, text_of
+from callimachus.sources.transcript import Transcript
+
+_CONTEXT_TAGS = ("session_context", "loaded_context", "hook_context", "qwen:user-prompt-submit-context")
+_NOTICES = (
+    "This is the Gemini CLI. We are setting up the context",
+    "This is the Qwen Code. We are setting up the context",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+    "System: Please continue.",
+    "System: Potential loop detected",
+    "<task-notification>",
+)
+
+
+def _parts(content: Any) -> list[Json]:
+    listed = content if isinstance(content, list) else [content]
+    return [{"text": part} if isinstance(part, str) else as_dict(part) for part in listed]
+
+
+def members(content: Any, key: str) -> list[Json]:
+    """Each `functionCall`, say."""
+    return [part[key] for part in _parts(content) if isinstance(part.get(key), dict)]
+
+
+def spoken(content: Any) -> str:
+    """The text without reasoning. A streamed answer can be cut into parts anywhere."""
+    return "".join(as_text(part.get("text")) for part in _parts(content) if not part.get("thought"))
+
+
+def typed(content: Any) -> str:
+    """A user message less its injected context and the files that an `@path` pulled in."""
+    if members(content, "functionResponse"):
+        return ""
+    texts = (without(as_text(part.get("text")), "system-reminder", *_CONTEXT_TAGS).strip() for part in _parts(content))
+    injected = (*_NOTICES, *(f"<{tag}>" for tag in _CONTEXT_TAGS))
+    text = "\n".join(text for text in texts if text and not text.startswith(injected))
+    return text.partition("--- Content from referenced files ---")[0].strip()
+
+
+def snapshot(content: Any) -> str:
+    """The summary, if this is the message that stands in for a compacted history."""
+    text = spoken(content).lstrip()
+    return between(text, "state_snapshot") if text.startswith(("<state_snapshot>", "<scratchpad>")) else ""
+
+
+def add_call(thread: Transcript, id: str, call: Json, edited: str = "") -> None:
+    name, arguments = as_text(call.get("name")), call.get("args")
+    paths = [edited] if edited else []
+    if name == "read_many_files":
+        listed = as_list(as_dict(arguments).get("paths") or as_dict(arguments).get("include"))
+        paths = [path for path in map(as_text, listed) if "*" not in path]
+    thread.call(id, name, arguments, paths=paths)
+
+
+def add_result(thread: Transcript, id: str, response: Any, status: object) -> None:
+    """A command's exit status is only in its text: Gemini calls one that failed a success."""
+    fields = as_dict(response)
+    failed = bool(fields.get("error")) or status in ("error", "cancelled")
+    value = fields.get("error") or fields.get("output", fields.get("content", response))
+    text = json.dumps(value, ensure_ascii=False) if value and isinstance(value, dict) else text_of(value)
+    if text.startswith("<untrusted_context>"):
+        text = text.removeprefix("<untrusted_context>").rstrip().removesuffix("</untrusted_context>").strip("\n")
+    exit = None
+    if thread.messages.get(id, {}).get("action") == "shell":
+        text, exit = _command_output(text, failed)
+    thread.result(id, text, exit=exit, failed=failed)
+
+
+def _command_output(text: str, failed: bool) -> tuple[str, int | None]:
+    head = re.match(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", text, re.DOTALL)
+    lines = text[head.end() if head else 0 :].split("\n")
+    report: dict[str, str] = {}
+    labels = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")
+    for label in labels:  # From the end and once each, since the output can hold such lines too.
+        if lines and lines[-1].startswith(f"{label}: "):
+            report[label] = lines.pop().partition(": ")[2].strip()
+    output = "\n".join(lines).removesuffix("\nError: (none)")
+    code = report.get("Exit Code", "")
+    if re.fullmatch(r"-?[0-9]{1,10}", code):
+        exit: int | None = int(code)
+    else:  # Later releases leave a zero out.
+        exit = 0 if head and not (failed or code or "Signal" in report) else None
+    return "" if output == "(empty)" else output, exit
