@@ -1,0 +1,25 @@
+"""Kilo Code: OpenCode's database since April 2026, and Cline's task folders before that."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from callimachus.core import Json
+from callimachus.sources import cline_tasks, opencode
+from callimachus.sources.contract import Item
+from callimachus.sources.transcript import Reading
+
+
+def find(roots: list[str]) -> Iterable[Item]:
+    return [*opencode.find_stores("kilo", roots), *cline_tasks.find("kilo", list(filter(os.path.isdir, roots)))]
+
+
+def split(item: Item) -> Iterable[Item]:
+    return opencode.split(item)
+
+
+def read(item: Item, cursor: Json | None) -> Reading:
+    if not item.part and cline_tasks.owns(item):
+        return cline_tasks.read("kilo", item)
+    return opencode.read_session("kilo", item)
