@@ -16,12 +16,13 @@ from callimachus import background, cache, core
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLES = ROOT / "tests" / "samples"
+OUTSIDE = Path(os.environ.get("TEST_DATA", ROOT.parent / "shared"))
 COMMAND = [sys.executable, "-m", "callimachus"]
 
 
 def outside_data(*parts):
     """Other people's files, which the repository may not hold. Tests that need them skip without them."""
-    path = Path(os.environ.get("TEST_DATA", ROOT.parent / "shared"), *parts)
+    path = OUTSIDE.joinpath(*parts)
     if not path.exists():
         pytest.skip(f"{parts[0]} is not in the repository; set TEST_DATA to the folder that holds it")
     return path

@@ -223,3 +223,15 @@ def test_a_name_that_is_not_utf8_costs_only_its_file(home, cli):
     Claude(home, "one").ask("alpha").path.with_name("caf\udce9.jsonl").write_text("{}")
     assert "rename it" in cli("index")["problems"][0]["problem"]
     assert cli.found("alpha") == ["one"]
+
+
+def test_an_older_copy_takes_nothing_away(home, cli):
+    log = Claude(home, "one").ask("first")
+    older = log.path.read_bytes()
+    log.say("second")
+    cli("index")
+    log.path.unlink()
+    (log.path.parent.with_name("other")).mkdir()
+    (log.path.parent.with_name("other") / "one.jsonl").write_bytes(older)
+    cli("index", "--rebuild")
+    assert cli.texts("one") == ["first", "second"]

@@ -26,7 +26,8 @@ def test_sample_reads_as_expected(source, home, cli, monkeypatch):
         assert cli.texts(thread["id"], "user") == want["user_prompts"]
         assert sorted(map(moved, thread["files_edited"])) == sorted(want["files_edited"])
         assert thread["tokens"] == want["tokens"]
-        assert thread["parent"] == threads.get(want.get("parent_id"), {}).get("id")
+        parents = [id for id, other in threads.items() if other["id"] == thread["parent"]]
+        assert parents == [want["parent_id"]] if "parent_id" in want else len(parents) == want["subagent"]
         assert thread["forked_from"] == threads.get(want.get("forked_from"), {}).get("id")
         for phrase in want["must_find"]:
             assert want["native_id"] in cli.found(f'"{phrase}"', "--subagents"), phrase

@@ -39,7 +39,7 @@ FULL_TEXT = f"""fts5(text, content='', contentless_delete=1, tokenize="{_QUOTED_
 _SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE items (
-    source, path, stamp, cursor, records, malformed, unknown, problem, PRIMARY KEY (source, path)
+    source, path, stamp, cursor, records, malformed, unknown, problem, changed, PRIMARY KEY (source, path)
 ) WITHOUT ROWID;
 CREATE TABLE threads (
     no INTEGER PRIMARY KEY, id TEXT UNIQUE, source, native_id, parent, forked_from, subagent, scripted,
@@ -117,8 +117,15 @@ def kind_of(passage: int) -> int:
     return passage >> 3 & 7
 
 
+def thread_key(thread: str) -> int:
+    """A thread's id as a number, which SQL's printf('%016x') turns back."""
+    return int.from_bytes(bytes.fromhex(thread), signed=True)
+
+
 def message_key(source: str, thread: str, message: str) -> int:
     """A number that is equal in two threads only where the source's ids say that the message is."""
+    if message.startswith(core.ABOUT_THREAD):
+        return thread_key(message.removeprefix(core.ABOUT_THREAD))
     scope = thread if sources.id_scope(source) == "thread" else source
     return int(core.digest(scope, message), 16) - (1 << 63)
 

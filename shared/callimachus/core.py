@@ -31,6 +31,9 @@ FORMAT = 1
 DAY = 86_400_000
 """Times are Unix milliseconds everywhere but in output and in files that people read."""
 
+ABOUT_THREAD = "thread:"
+"""Begins the `about` of a title that is for a whole thread."""
+
 Json = dict[str, Any]
 
 

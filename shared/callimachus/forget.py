@@ -52,7 +52,7 @@ def plan(
             doomed[number] = keys
         if not (since or until):
             whole.add(number)
-            doomed.setdefault(number, set())
+            doomed.setdefault(number, set()).add(cache.thread_key(threads.id_of(db, number)))
     for number, keys in list(doomed.items()):
         for other, key in db.execute(
             f"SELECT id >> {MESSAGE_BITS}, key FROM messages WHERE key IN (SELECT value FROM json_each(?)) AND "

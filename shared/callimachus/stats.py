@@ -6,7 +6,7 @@ import json
 import os
 from collections import Counter
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from callimachus import cache, core, sources
 from callimachus.cache import Db
@@ -40,6 +40,11 @@ class Stats(TypedDict):
     data_bytes: int
     cache_dir: str
     cache_bytes: int
+
+
+def nothing_from(source: str) -> SourceStats:
+    counts = dict.fromkeys(("threads", "subagents", "messages", "records", "malformed", "unknown"), 0)
+    return cast(SourceStats, {"source": source, **counts, "updated_at": None, "unknown_types": {}})
 
 
 def by_source(db: Db) -> list[SourceStats]:
@@ -111,7 +116,8 @@ def explain_nothing(db: Db, advice: str) -> str:
         places = ", ".join(root for source in sources.enabled() for root in source.roots([os.getcwd()])[:1])
         return (
             f"No agent history was found. Looked in: {places or 'nothing, since every source is excluded'}. "
-            "`callimachus sources` lists every place. Add one with `callimachus config set roots.SOURCE FOLDER`, or try `callimachus --demo recent`."
+            "`callimachus sources` lists every place. Add one with "
+            "`callimachus config set roots.SOURCE FOLDER`, or try `callimachus --demo recent`."
         )
     counts = ", ".join(f"{count} from {sources.label(name)}" for name, count, _, _ in held)
     start, end = core.iso(min(row[2] for row in held)), core.iso(max(row[3] for row in held))

@@ -93,14 +93,12 @@ def _describe(db: Db, number: int, marks: Marks) -> Thread:
         "updated_at, prompts FROM threads LEFT JOIN projects ON key = project WHERE no = ?",
         number,
     )[0]
-    usage = cache.rows(
-        db,
-        "SELECT model, sum(input), sum(output), sum(cache_read), sum(cache_write) FROM messages "
-        "WHERE id BETWEEN ? AND ? AND input IS NOT NULL AND NOT abandoned AND NOT inherited "
-        "GROUP BY model ORDER BY min(id)",
-        *cache.message_range(number),
-    )
-    total = [sum(row[index] for row in usage) for index in range(1, 5)]
+    sums = "SELECT sum(input), sum(output), sum(cache_read), sum(cache_write) FROM messages"
+    total = cache.rows(
+        db, f"{sums} WHERE id BETWEEN ? AND ? AND NOT abandoned AND NOT inherited", *cache.message_range(number)
+    )[0]
+    models = "SELECT model FROM messages WHERE id BETWEEN ? AND ? AND model != '' AND NOT inherited "
+    models += "GROUP BY model ORDER BY min(id)"
     return {
         "id": id,
         "source": source,
@@ -117,8 +115,10 @@ def _describe(db: Db, number: int, marks: Marks) -> Thread:
         "prompts": prompts,
         "files_edited": traced(db, number, "edit"),
         "commits": traced(db, number, "commit"),
-        "models": [row[0] for row in usage if row[0]],
-        "tokens": Tokens(input=total[0], output=total[1], cache_read=total[2], cache_write=total[3]) if usage else None,
+        "models": cache.column(db, models, *cache.message_range(number)),
+        "tokens": Tokens(input=total[0], output=total[1], cache_read=total[2], cache_write=total[3])
+        if total[0] is not None
+        else None,
         "starred": id in marks.starred,
         "tags": sorted(marks.tags.get(id, ())),
     }

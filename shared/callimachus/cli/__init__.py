@@ -70,7 +70,7 @@ def parser_for(name: str) -> Parser:
     function = name.replace("-", "_")
     if configure := getattr(module, f"{function}_options", None):
         configure(parser)
-    parser.set_defaults(run=getattr(module, function))
+    parser.set_defaults(run=getattr(module, function, None) or getattr(module, f"{function}_"))
     return parser
 
 

@@ -1,4 +1,4 @@
-"""Every command. Its module has a function of its name, and `<name>_options` if it takes any."""
+"""Every command. Its module has a function of its name (`import_`), and `<name>_options` if it takes any."""
 
 from __future__ import annotations
 
@@ -49,6 +49,9 @@ GROUPS = {
     },
     "Operate": {
         "index": Command("operate", "Read new history now", "index --rebuild"),
+        "sources": Command("agents_history", "Show which agents were found, and how well each is read", "sources"),
+        "import": Command("agents_history", "Import a claude.ai or ChatGPT export", "import ~/Downloads/export.zip"),
+        "tasks": Command("agents_history", "List Claude Desktop's scheduled tasks", "tasks"),
         "stats": Command("operate", "Show what is indexed, and what could not be read", "stats"),
         "config": Command("operate", "Show or change settings", "config set exclude.projects ~/clients", True),
     },

@@ -143,7 +143,7 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
         or max(stored.redactors, default=0) > cache.REDACTOR
         or (bool(stored.header) and stored.header.get("reader", 0) > (source.version if source else 0))
     )
-    if later:
+    if later or (thread and _is_stale_copy(stored, thread, origin)):
         thread = None
     header = _merged_header(stored.header, thread, origin)
     if id in stones.whole or stones.covers(header):
@@ -197,6 +197,13 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
         change.header = header
         change.rows = [row_of(header, message, places[id]) for id, message in messages.items()]
     return change
+
+
+def _is_stale_copy(stored: Stored, thread: Transcript, origin: str) -> bool:
+    """An earlier state of the thread in another file, which comes to light when the agent deletes the latest."""
+    live = {id for id, message in stored.messages.items() if not message.get("abandoned")}
+    known = origin in ("", *stored.header.get("origins", ()))
+    return not known and bool(thread.messages) and thread.messages.keys() < live
 
 
 def _merged_header(old: Header, thread: Transcript | None, origin: str) -> Header:
@@ -268,6 +275,8 @@ def _updated(old: Message, new: Message) -> Message:
 
 
 def _loses_text(old: Message, new: Message) -> bool:
+    if old["role"] == "title":
+        return False
     if old["role"] == "tool" and "added" not in old and ("output" not in old or ("exit" in new and "exit" not in old)):
         return False  # A call that was still running.
     fields = cast(dict[str, str], old), cast(dict[str, str], new)

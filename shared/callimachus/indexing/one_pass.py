@@ -47,12 +47,12 @@ class Pass:
         self._do(self._changed_items(found))
         for job in self.split:
             self._note(Outcome(job, [], Reading(), retry=not self.complete))
-        self._drop_unmirrored(found)
         if "tombstones" in stale:
             snapshots.erase(tombstones.current().whole, tombstones.current().dates)
             threads |= {id for id in tombstones.current().threads if self._is_held(id)}
             threads |= archive.all_sizes().keys() - cache.column(db, "SELECT id FROM threads")  # Excluded ones.
         self._do([Job(thread=id) for id in sorted(threads - self.reloaded)])
+        self._drop_unmirrored(found)
         while again := settle.settle(db):
             self._do([Job(thread=id) for id in again])
         if cache.get_meta(db, "links") != inputs["links"]:
@@ -90,7 +90,7 @@ class Pass:
             if stamps.get((source, key)) != item.stamp:
                 cursor = db.execute("SELECT cursor FROM items WHERE source = ? AND path = ?", (source, key)).get
                 jobs.append(Job(source, item, json.loads(cursor) if cursor else None))
-        return sorted(jobs, key=lambda job: job.item.stamp.split(":")[1:2] if job.item else [], reverse=True)
+        return sorted(jobs, key=lambda job: _changed_at(job.item), reverse=True)
 
     def _split(self, source: str, item: Item) -> list[Item] | None:
         """The item is noted as read only once all of its parts are."""
@@ -166,7 +166,7 @@ class Pass:
         if reading.problem and reading.problem != known:
             self.report["problems"].append({"source": job.source, "path": job.item.key, "problem": reading.problem})
         self.db.execute(
-            "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 job.source,
                 job.item.key,
@@ -176,6 +176,7 @@ class Pass:
                 reading.malformed,
                 json.dumps(reading.unknown) if reading.unknown else None,
                 reading.problem or None,
+                _changed_at(job.item),
             ),
         )
 
@@ -197,6 +198,13 @@ class Pass:
             for path in change.damaged:
                 problem = "was damaged; what could be read was kept, and its source read again if there is one"
                 self.report["problems"].append({"source": None, "path": path, "problem": problem})
+
+
+def _changed_at(item: Item | None) -> float:
+    try:
+        return os.stat(item.path).st_mtime if item else 0
+    except OSError:
+        return 0
 
 
 def _remove_other_caches(*, everything: bool) -> None:

@@ -54,7 +54,7 @@ def discover(db: Db) -> tuple[Found, list[Problem]]:
     for name, roots in present_roots(db).items():
         try:
             if roots:
-                found.update(((name, item.path), item) for item in sources.SOURCES[name].reader.find(roots))
+                found.update(((name, item.key), item) for item in sources.SOURCES[name].reader.find(roots))
         except Exception as error:  # One agent's trouble must not hide the others' history.
             problems.append({"source": name, "path": roots[0], "problem": f"cannot be listed: {error}"})
     for key in [key for key in found if not key[1].isascii() and key[1] != _encodable(key[1])]:
@@ -70,7 +70,7 @@ def _encodable(path: str) -> str:
 def inputs(found: Found) -> dict[str, str]:
     """Everything that the cache follows. It is current when it has noted each of these."""
     return {
-        "items": core.digest(*sorted(f"{item.path} {item.stamp}" for item in found.values())),
+        "items": core.digest(*sorted(f"{item.key} {item.stamp}" for item in found.values())),
         "archive": archive.generation(),
         "tombstones": core.journal_stamp("tombstones"),
         "links": core.journal_stamp("links"),

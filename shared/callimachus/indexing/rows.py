@@ -43,7 +43,8 @@ def row_of(header: Header, message: Message, place: Place) -> Row:
         message.get("abandoned", False),
         *place,
         preview(message.get("text", "")) if names_thread else None,
-        *((message.get("model"), *message["tokens"][:4]) if "tokens" in message else (None,) * 5),
+        message.get("model"),
+        *message.get("tokens", (None,) * 4)[:4],
     )
     if spoken:
         return fields, list(_speech_passages(message, header.get("scripted", False))), list(todo_traces(message))
@@ -67,7 +68,7 @@ def _speech_passages(message: Message, scripted: bool) -> Iterator[Passage]:
     text = message.get("text", "")
     if message.get("abandoned"):
         kind = cache.ABANDONED
-    elif message.get("sidechain") or message.get("kind") in ("summary", "task"):
+    elif message.get("sidechain") or message.get("kind") in ("summary", "task", "attachment"):
         kind = cache.ASIDE
     else:
         kind = cache.PROMPT if message["role"] == "user" else cache.ANSWER

@@ -106,10 +106,11 @@ def _summarise(db: Db, number: int) -> None:
         f"FROM messages WHERE {_OWN} AND role <= {cache.TOOL}) WHERE no = ?",
         (*span, number),
     )
-    old, given, size = cache.rows(
-        db, "SELECT title, coalesce(name, given_title), size FROM threads WHERE no = ?", number
+    id, old, name, given, size = cache.rows(
+        db, "SELECT id, title, name, given_title, size FROM threads WHERE no = ?", number
     )[0]
-    given = given or _label(db, span)
+    from_outside = f"SELECT max(preview) FROM messages WHERE key = ? AND role = {cache.TITLE} AND NOT abandoned"
+    given = name or db.execute(from_outside, (cache.thread_key(id),)).get or given or _label(db, span)
     title = rows.preview(given) if given else _opening(db, span)
     heading = number << cache.PASSAGE_BITS
     indexed = cache.column(

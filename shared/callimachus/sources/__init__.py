@@ -82,6 +82,7 @@ def _source(name: str, label: str, *places: str, resume: str = "", start: str = 
     return Source(name, label, places, resume=tuple(resume.split()), start=tuple(start.split()), **more)
 
 
+_OTHER_VARIABLES = {"VSCODE_PORTABLE", "XDG_CONFIG_HOME", "CLINE_DB_DATA_DIR"}
 _CONFIG = "$XDG_CONFIG_HOME|~/.config"
 _DATA = "$XDG_DATA_HOME/{0}|~/.local/share/{0}"
 _EXTENSION = "<editor>/globalStorage/{}"
@@ -92,6 +93,7 @@ _REGISTRY = (
     _source("codex", "Codex", "$CODEX_HOME|~/.codex", ids="lineage",
             live_variable="CODEX_THREAD_ID", resume="codex resume {id}", start="codex {prompt}"),
     _source("cursor", "Cursor", "$CURSOR_CONFIG_DIR|~/.cursor", "<config>/Cursor/User", "~/.cursor-server/data/User",
+            "$VSCODE_PORTABLE/user-data/User",
             resume="cursor-agent --resume {id}", start="cursor-agent {prompt}"),
     _source("gemini", "Gemini CLI", "$GEMINI_CLI_HOME/.gemini|~/.gemini", "~/.cache/.gemini",
             resume="gemini --resume {id}", start="gemini --prompt-interactive {prompt}"),
@@ -154,10 +156,7 @@ def id_scope(name: str) -> str:
 def variables() -> set[str]:
     """Every environment variable that moves some agent's history."""
     choices = (choice for source in SOURCES.values() for place in source.places for choice in place.split("|"))
-    return {choice[1:].partition("/")[0] for choice in choices if choice.startswith("$")} | {
-        "VSCODE_PORTABLE",
-        "XDG_CONFIG_HOME",
-    }
+    return {choice[1:].partition("/")[0] for choice in choices if choice.startswith("$")} | _OTHER_VARIABLES
 
 
 def live_threads() -> dict[str, str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from callimachus import core, sources
 from callimachus.core import FactLine
+from callimachus.sources.front_matter import front_matter
 
 ORIGIN = "claude-memory"
 SOURCE = "claude-code"
@@ -55,7 +56,7 @@ def read(path: Path) -> Iterator[FactLine]:
         text = core.decode_text(path.read_bytes()) if status.st_size <= _LARGEST else ""
     except (OSError, UnicodeError):
         return
-    fields, body = _front_matter(text.replace("\r\n", "\n"))
+    fields, body = front_matter(text)
     common: FactLine = {
         "kind": "gotcha" if fields.get("type") == "feedback" else "decision",
         "at": core.iso(core.to_millis(fields.get("modified")) or int(status.st_mtime * 1000)),
@@ -72,20 +73,3 @@ def read(path: Path) -> Iterator[FactLine]:
     elif body:
         first, _, rest = body.partition("\n")
         yield {**common, "text": first.lstrip("# "), "rationale": rest}
-
-
-def _front_matter(text: str) -> tuple[dict[str, str], str]:
-    """A model wrote this YAML, so it is often invalid. Splitting lines at a colon reads all that we need."""
-    head, found, body = text.removeprefix("---\n").partition("\n---")
-    if not (text.startswith("---\n") and found):
-        return {}, text.strip()
-    fields: dict[str, str] = {}
-    key = ""
-    for line in head.split("\n"):
-        name, colon, value = line.strip().partition(":")
-        if colon and name.isidentifier() and (line[:1] != " " or key not in ("name", "description")):
-            key = name
-            fields[key] = value.strip().removeprefix(">-").removeprefix(">").removeprefix("|")
-        elif key:
-            fields[key] += f" {line.strip()}"
-    return {key: value.strip().strip("\"'") for key, value in fields.items()}, body.strip()

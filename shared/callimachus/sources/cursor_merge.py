@@ -68,21 +68,9 @@ def read(path: str, copies: Copies) -> Reading:
         best.set_parent(copies.parent)
     if only_claimed or (best.path != path and best.path in transcripts):
         best.messages = {}  # A transcript's messages are dated by their file, so only its own item gives them.
-    _name_models(best)
     best.best_copy = True
     reading.threads.append(best)
     return reading
-
-
-def _name_models(copy: Copy) -> None:
-    """A thread's models are those of its usage, which Cursor seldom records. So each gets an empty one."""
-    messages = list(copy.messages.values())
-    counted = {message["model"] for message in messages if message["role"] == "usage"}
-    for message in messages:
-        if (model := message.get("model")) and model not in counted:
-            counted.add(model)
-            copy.at = message.get("at")
-            copy.usage(f"model:{model}", model, 0, 0)
 
 
 def _extent(copy: Copy) -> tuple[int, int]:

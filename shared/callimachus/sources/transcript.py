@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from callimachus import core
@@ -70,7 +71,8 @@ class Transcript:
             self._add({"id": id, "role": "user", "text": text})
 
     def answer(self, id: str, text: str, model: str = "", kind: str = "") -> None:
-        """What a model wrote. `kind` marks a compaction `summary`, a subagent's `task`, a `plan` or a `note`."""
+        """What a model wrote. `kind` marks a compaction `summary`, a subagent's `task`, a `plan`,
+        a `note` or an `attachment`."""
         if text := text.strip():
             message = self._add({"id": id, "role": "assistant", "text": text})
             if model:
@@ -102,6 +104,14 @@ class Transcript:
         """A title for whichever thread holds the message with the id `about`."""
         if about and title:
             self._add({"id": f"title:{about}", "role": "title", "about": about, "text": title})
+
+    def label_thread(self, thread: str, title: str) -> None:
+        """A title for another source's thread, by our id for it."""
+        self.label(f"{core.ABOUT_THREAD}{thread}", title)
+
+    def abandon_latest(self, count: int) -> None:
+        for message in islice(reversed(self.messages.values()), count):
+            message["abandoned"] = True
 
     def abandon_from(self, id: str) -> None:
         """Mark a message and all later ones as rewound. Their tokens were spent, and still count."""

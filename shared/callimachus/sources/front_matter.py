@@ -1,0 +1,21 @@
+"""The few fields that we read from a Markdown file's front matter."""
+
+from __future__ import annotations
+
+
+def front_matter(text: str) -> tuple[dict[str, str], str]:
+    """The fields and the body. Models write invalid YAML, and splitting lines at a colon reads all that we need."""
+    text = text.replace("\r\n", "\n")
+    head, found, body = text.removeprefix("---\n").partition("\n---")
+    if not (text.startswith("---\n") and found):
+        return {}, text.strip()
+    fields: dict[str, str] = {}
+    key = ""
+    for line in head.split("\n"):
+        name, colon, value = line.strip().partition(":")
+        if colon and name.isidentifier() and (line[:1] != " " or key not in ("name", "description")):
+            key = name
+            fields[key] = value.strip().removeprefix(">-").removeprefix(">").removeprefix("|")
+        elif key:
+            fields[key] += f" {line.strip()}"
+    return {key: value.strip().strip("\"'") for key, value in fields.items()}, body.strip()

@@ -1,0 +1,39 @@
+"""An Obsidian vault, read only if the setting `roots.obsidian` names it. Each note is a thread of one message."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from callimachus import core
+from callimachus.core import Json
+from callimachus.sources.contract import Item, walk
+from callimachus.sources.front_matter import front_matter
+from callimachus.sources.transcript import Reading, Transcript
+
+_LARGEST = 8 << 20
+
+
+def find(roots: list[str]) -> Iterator[Item]:
+    excluded = [pattern.replace("\\", "/").strip("/") for pattern in core.setting("obsidian.exclude")]
+    for vault in roots:
+        for item in walk(vault, lambda name: name.endswith(".md"), skip=(".obsidian", ".trash", ".git")):
+            inside = item.path[len(vault) :].replace(os.sep, "/")
+            if not any(fnmatchcase(f"{inside}/", f"*/{pattern}/*") for pattern in excluded):
+                yield item._replace(hint=vault)
+
+
+def read(item: Item, cursor: Json | None) -> Reading:
+    path = Path(item.path)
+    if item.size > _LARGEST:
+        raise ValueError(f"it is over {_LARGEST >> 20} MB")
+    fields, body = front_matter(core.decode_text(path.read_bytes()))
+    note = Transcript("obsidian", item.path)
+    note.set_time(path.stat().st_mtime)
+    note.set_folder(item.hint)
+    note.describe(title=fields.get("title") or path.stem)
+    labels = " ".join(filter(None, (fields.get("aliases"), fields.get("tags"))))
+    note.answer("note", f"{body}\n\n{labels}".strip() or path.stem, kind="note")
+    return Reading(note)
