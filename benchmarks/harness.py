@@ -11,19 +11,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 CALLIMACHUS = str(Path(sys.executable).with_name("callimachus"))
-KEPT = ("PATH", "LANG", "TMPDIR", "SYSTEMROOT", "UV_", "HF_", "SSL_")
+KEPT = ("PATH", "LANG", "TMPDIR", "SYSTEMROOT", "UV_", "HF_", "SSL_", "REQUESTS_CA")
 
 
 @contextmanager
-def isolated(home: Path | None = None) -> Iterator[Path]:
-    """Read history from `home`, or from an empty one, and keep all state in a folder that is thrown away."""
+def isolated(home: Path | None = None, state: Path | None = None) -> Iterator[Path]:
+    """Read history from `home`, or from an empty one, and keep all state in a folder that is thrown away
+    unless `state` names one."""
     saved = dict(os.environ)
     with tempfile.TemporaryDirectory() as folder:
         home = (home or Path(folder, "home")).resolve()
         home.mkdir(exist_ok=True)
         os.environ.clear()
         os.environ.update({name: value for name, value in saved.items() if name.startswith(KEPT)})
-        os.environ.update(HOME=str(home), USERPROFILE=str(home), CALLIMACHUS_HOME=f"{folder}/callimachus")
+        os.environ.update(HOME=str(home), USERPROFILE=str(home), CALLIMACHUS_HOME=str(state or f"{folder}/callimachus"))
         os.environ.update({f"XDG_{kind}_HOME": f"{folder}/{kind}" for kind in ("CONFIG", "DATA", "CACHE")})
         try:
             yield home

@@ -19,6 +19,7 @@ from callimachus import cache
 from callimachus.filters import Filters
 from callimachus.indexing.refresh import refresh
 from callimachus.search import search
+from callimachus.semantic.embed import embed
 from harness import isolated
 
 DEPTH = 20
@@ -27,12 +28,14 @@ Question = tuple[str, str, set[str]]
 """Its kind, its text, and the native ids of the threads that answer it."""
 
 
-def ranks(home: Path, questions: list[Question]) -> Iterator[tuple[str, int | None]]:
-    with isolated(home):
+def ranks(home: Path, questions: list[Question], kept: Path | None, hybrid: bool) -> Iterator[tuple[str, int | None]]:
+    with isolated(home, kept):
         refresh()
+        if hybrid:
+            embed(download=True)
         with closing(cache.open_index()) as db:
             for kind, text, right in questions:
-                hits = search(db, text, Filters(), DEPTH).hits
+                hits = search(db, text, Filters(), DEPTH, hybrid=hybrid).hits
                 yield kind, next((n for n, hit in enumerate(hits, 1) if hit["native_id"] in right), None)
 
 
@@ -71,10 +74,10 @@ def write_locomo(sample: dict, home: Path) -> list[Question]:
     return [question for question in questions if question[2]]
 
 
-def locomo_ranks(path: Path) -> Iterator[tuple[str, int | None]]:
+def locomo_ranks(path: Path, hybrid: bool) -> Iterator[tuple[str, int | None]]:
     for sample in json.loads(path.read_text()):
         with isolated() as home:
-            yield from ranks(home, write_locomo(sample, home))
+            yield from ranks(home, write_locomo(sample, home), None, hybrid)
 
 
 def report(results: Iterator[tuple[str, int | None]]) -> None:
@@ -93,13 +96,15 @@ def main() -> None:
     parser.add_argument("set", choices=("coding", "locomo"))
     parser.add_argument("questions", type=Path)
     parser.add_argument("home", type=Path, nargs="?")
+    parser.add_argument("--hybrid", action="store_true", help="embed first, and search by meaning too")
+    parser.add_argument("--keep", type=Path, help="coding: keep the index and the vectors in this folder between runs")
     args = parser.parse_args()
     if not args.questions.exists() or (args.set == "coding" and not (args.home and args.home.is_dir())):
         print("skipped: the questions or the history are missing; docs/benchmarks.md says what they are")
     elif args.set == "coding":
-        report(ranks(args.home, coding_questions(args.questions)))
+        report(ranks(args.home, coding_questions(args.questions), args.keep, args.hybrid))
     else:
-        report(locomo_ranks(args.questions))
+        report(locomo_ranks(args.questions, args.hybrid))
 
 
 if __name__ == "__main__":

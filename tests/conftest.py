@@ -104,6 +104,11 @@ def uv_cache():
     return subprocess.run(["uv", "cache", "dir"], capture_output=True, text=True, check=True).stdout.strip()
 
 
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    return tmp_path_factory.mktemp("models")
+
+
 @pytest.fixture
 def uv(uv_cache, monkeypatch):
     """Lets uv find its downloads and a Python from the throwaway home."""

@@ -3,10 +3,12 @@
 # dependencies = [
 #     "apsw>=3.46,<4",
 #     "platformdirs>=4.2,<5",
+#     "fastembed>=0.7,<1",
 #     "fastmcp>=4.2,<5",
 #     "msgspec>=0.19,<1",
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
+#     "sqlite-vec>=0.1.6,<0.2",
 #     "tomlkit>=0.13,<1",
 #     "zstandard>=0.23,<1",
 # ]

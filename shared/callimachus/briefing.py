@@ -65,7 +65,8 @@ class _Page:
         return added
 
 
-def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = False) -> str:
+def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = False) -> tuple[str, list[str]]:
+    """The briefing, and the ids of the facts in it."""
     size = core.setting("briefing.size")
     page = _Page(size // 2 if compacted else size)
     with view.opened(scope, _PATIENCE) as memory:
@@ -85,7 +86,8 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
             if isinstance(error, core.DAMAGE):
                 background.flag("damaged").touch()
     more = f"{total - shown} more facts are recorded. " * (total > shown)
-    return frame.framed([*page.lines, more + _CLOSING]) if page.lines else ""
+    text = frame.framed([*page.lines, more + _CLOSING]) if page.lines else ""
+    return text, [fact["id"] for fact in facts if f" {fact['id'][:8]}," in text]
 
 
 def _by_relevance(memory: View, newest: list[Fact], agent: str) -> list[Fact]:

@@ -25,6 +25,8 @@ class Filters(NamedTuple):
     tag: str | None = None
     live: Sequence[str] = ()
     """Conversations that the caller is in. What they still have in context is left out."""
+    without: Sequence[str] = ()
+    """Threads to leave out altogether."""
 
     def where(self) -> tuple[str, list[Any]]:
         """A condition on `threads`."""
@@ -32,6 +34,9 @@ class Filters(NamedTuple):
         if self.sources:
             terms.append("source IN (SELECT value FROM json_each(?))")
             values.append(cache.as_list(self.sources))
+        if self.without:
+            terms.append("id NOT IN (SELECT value FROM json_each(?))")
+            values.append(cache.as_list(self.without))
         if self.project:
             terms.append("project = ?")
             values.append(self.project)

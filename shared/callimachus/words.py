@@ -24,6 +24,22 @@ STOP_WORDS = frozenset(
 )
 
 
+_IRREGULAR = """begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught child/children
+    choose/chose/chosen come/came draw/drew/drawn drive/drove/driven eat/ate/eaten fall/fell/fallen feel/felt
+    find/found fly/flew/flown forget/forgot/forgotten freeze/froze/frozen get/got/gotten give/gave/given
+    go/goes/went/gone grow/grew/grown hang/hung hear/heard hide/hid/hidden hold/held index/indices keep/kept
+    know/knew/known lead/led lose/lost make/made mean/meant meet/met overwrite/overwrote/overwritten pay/paid
+    person/people rebuild/rebuilt rewind/rewound rewrite/rewrote/rewritten run/ran say/said see/saw/seen sell/sold
+    send/sent show/shown sing/sang/sung speak/spoke/spoken spend/spent stick/stuck take/took/taken teach/taught
+    tell/told think/thought throw/threw/thrown understand/understood win/won write/wrote/written"""
+
+
+@cache
+def irregular_forms() -> dict[str, list[str]]:
+    """The English forms that a stemmer cannot bring together."""
+    return {form: forms.split("/") for forms in _IRREGULAR.split() for form in forms.split("/")}
+
+
 @cache
 def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source)

@@ -9,9 +9,12 @@ from contextlib import suppress
 
 from callimachus import background, core
 from callimachus.indexing.refresh import refresh
+from callimachus.semantic import store
 
 _LONGEST_RUN = 3600
 """Seconds. Passes resume, so a worker that is stuck can simply be ended."""
+_LONGEST_EMBEDDING = 60
+"""CPU seconds in one round, so that new history does not wait long behind a backlog."""
 _SESSION_LIFE = 30 * 86_400
 
 
@@ -42,10 +45,26 @@ def one_round() -> None:
     damaged = background.flag("damaged")
     refresh(rebuild=damaged.exists())
     damaged.unlink(missing_ok=True)
+    _embed()
     for marker in background.sessions_dir().glob("*"):
         with suppress(OSError):
             if time.time() - marker.stat().st_mtime > _SESSION_LIFE:
                 marker.unlink()
+
+
+def _embed() -> None:
+    """Only once the user has run `embed`, never downloading, and within each hour's allowance of CPU."""
+    if store.model_in_use() != core.setting("embeddings.model"):
+        return
+    from callimachus.semantic.embed import embed
+
+    ledger, hour = background.flag("embedding"), str(int(time.time() // 3600))
+    noted_hour, _, noted = (ledger.read_text() if ledger.exists() else "").partition(" ")
+    spent, start = int(noted) if noted_hour == hour and noted.isdecimal() else 0, time.process_time()
+    if (left := core.setting("embeddings.cpu_seconds") - spent) > 0:
+        with suppress(core.Busy):
+            embed(cpu_seconds=min(left, _LONGEST_EMBEDDING))
+        ledger.write_text(f"{hour} {spent + round(time.process_time() - start)}")
 
 
 if __name__ == "__main__":

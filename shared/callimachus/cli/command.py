@@ -170,13 +170,17 @@ def index_for(args: Args) -> Iterator[Db]:
         yield db
 
 
+def agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def confirmed(args: Args, question: str, preview: Iterable[str]) -> bool:
     """True with --yes, or if someone at a terminal agrees. Otherwise the caller shows only the preview."""
     if args.yes or getattr(args, "dry_run", False):
         return not getattr(args, "dry_run", False)
     if args.json or not sys.stdin.isatty():
         return False
-    print(*preview, f"{question} [y/N] ", sep="\n", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not agrees("\n".join([*preview, question])):
         raise core.Failure("cancelled; nothing was changed")
     return True

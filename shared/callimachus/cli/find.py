@@ -10,6 +10,7 @@ from callimachus import sources, threads
 from callimachus.cache import Db
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
+from callimachus.filters import Filters
 from callimachus.search import Hit
 
 _SPEAKERS = {"user": "you", "assistant": "agent", "tool": "tool"}
@@ -25,14 +26,45 @@ def _if_empty(db: Db, results: Sequence[object], advice: str) -> str | None:
 
 def search_options(parser: Parser) -> None:
     parser.text("query", 'any words; "quoted words" must occur, and file:PATH keeps threads that touched PATH')
+    parser.flag("--hybrid", "by meaning as well as by keyword; needs `callimachus embed`", "-y")
+    parser.add_argument("--or", dest="also", action="append", default=[], metavar="QUERY", help="another phrasing")
     parser.filters(10)
 
 
 def search(args: Args) -> Output:
     with index_for(args) as db:
-        filters = filters_of(db, args)._replace(live=list(sources.live_threads()))
-        found = searching.search(db, args.query, filters, args.limit)
-    return Output({"results": found.hits}, lambda: hit_lines(found.hits), found.notice)
+        return _shown(
+            searching.search(db, args.query, _filters(db, args), args.limit, also=args.also, hybrid=args.hybrid)
+        )
+
+
+def similar_options(parser: Parser) -> None:
+    parser.text("task", "what you are about to do")
+    parser.filters(5)
+
+
+def similar(args: Args) -> Output:
+    with index_for(args) as db:
+        return _shown(searching.similar(db, args.task, _filters(db, args), args.limit))
+
+
+def related_options(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="a thread")
+    parser.filters(5)
+
+
+def related(args: Args) -> Output:
+    with index_for(args) as db:
+        return _shown(searching.related(db, threads.find(db, args.id), _filters(db, args), args.limit))
+
+
+def _filters(db: Db, args: Args) -> Filters:
+    return filters_of(db, args)._replace(live=list(sources.live_threads()))
+
+
+def _shown(found: searching.Found) -> Output:
+    data = {"results": found.hits, "mode": "hybrid" if found.hybrid else "keyword"}
+    return Output(data, lambda: hit_lines(found.hits), found.notice)
 
 
 def hit_lines(hits: list[Hit]) -> Iterator[str]:
@@ -41,6 +73,7 @@ def hit_lines(hits: list[Hit]) -> Iterator[str]:
         for snippet in hit["snippets"]:
             speaker = _SPEAKERS[snippet["role"]] if snippet["thread"] == hit["id"] else "subagent"
             yield from style.wrapped(snippet["text"], style.dim(f"{speaker:>8}  "), 10, snippet["highlights"])
+        yield from style.changed_since(hit["changed_files"])
         yield ""
     if hits:
         around = "".join(f" --around {snippet['message'][:8]}" for snippet in hits[0]["snippets"][:1])

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from callimachus import core
 from callimachus.cli import style
-from callimachus.cli.command import Args, Output, Parser, catch_up, confirmed
+from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, confirmed
 from callimachus.install import stage, uv
 from callimachus.install.plan import Plan
+from callimachus.semantic import store
 
 
 def install_options(parser: Parser) -> None:
@@ -18,6 +19,7 @@ def install_options(parser: Parser) -> None:
     parser.add_argument("--only", action="append", default=[], metavar="AGENT", help="only this agent (repeatable)")
     parser.flag("--dry-run", "only show the plan")
     parser.flag("--yes", "do not ask")
+    parser.flag("--embed", "also download the model for search by meaning")
 
 
 def install(args: Args) -> Output:
@@ -57,7 +59,24 @@ def _install(plan: Plan, args: Args) -> str:
             notices.append(f"Indexed {style.counted(catch_up(wait=20)['messages_indexed'], 'new message')}.")
         except core.Failure as error:  # The wiring stands, and the user must still get its report.
             notices.append(f"History is not indexed yet: {error}.")
+        notices += _offer_embedding(args)
     return " ".join([*notices, "Restart any agent that is running."])
+
+
+def _offer_embedding(args: Args) -> list[str]:
+    """--yes does not cover a download, so only --embed or an answer at the terminal starts one."""
+    if store.model_in_use():
+        return []
+    question = "Also search by meaning? That downloads a 23 MB model from huggingface.co, and then runs locally."
+    if not (args.embed or (not args.yes and not args.json and sys.stdin.isatty() and agrees(question))):
+        return ["To search by meaning too, run `callimachus embed`."]
+    from callimachus.semantic.embed import embed
+
+    try:
+        left = embed(download=True, cpu_seconds=10)["threads_left"]
+    except core.Failure as error:
+        return [f"Search by meaning is not on: {error}."]
+    return ["Search by meaning is on." + " Older threads follow in the background." * bool(left)]
 
 
 def _uninstall(plan: Plan) -> str:

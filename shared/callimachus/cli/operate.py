@@ -9,7 +9,7 @@ from contextlib import closing
 from callimachus import cache, core, settings, sources
 from callimachus import stats as counting
 from callimachus.cli import style
-from callimachus.cli.command import Args, Output, Parser, catch_up, index_for
+from callimachus.cli.command import Args, Output, Parser, catch_up, index_for, progress_bar
 from callimachus.indexing.refresh import Problem, Report
 
 _PROBLEMS_SHOWN = 10
@@ -51,6 +51,21 @@ def index(args: Args) -> Output:
             yield f"Up to date: {style.counted(total, 'thread')}."
 
     return Output({**report, "threads": total}, lines, notice)
+
+
+def embed_options(parser: Parser) -> None:
+    parser.flag("--no-download", "use only a model that is already here")
+
+
+def embed(args: Args) -> Output:
+    from callimachus.semantic.embed import embed as fill
+
+    with index_for(args), progress_bar("Embedding") as progress:
+        done = fill(progress, download=not (args.no_download or args.demo), wait=180)
+    summary = (
+        f"Embedded {style.counted(done['embedded'], 'new piece')}; {style.counted(done['threads'], 'thread')} ready."
+    )
+    return Output(done, lambda: [summary], "`search -y` and the MCP tools now search by meaning too.")
 
 
 def stats(args: Args) -> Output:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from callimachus import core, projects
+from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import PROJECT_HELP, asking_agent, fact_lines, listed, related_line, scope_of, warn_of
 from callimachus.filters import moment
@@ -53,6 +54,7 @@ def gotchas(args: Args) -> Output:
 
 def check_options(parser: Parser) -> None:
     parser.text("proposal", "what you are thinking of doing")
+    parser.flag("--hybrid", "by meaning as well as by keyword; needs `callimachus embed`", "-y")
     parser.limit(10)
     parser.project(PROJECT_HELP)
 
@@ -66,7 +68,9 @@ def check(args: Args) -> Output:
 def _facts(args: Args, kind: str, query: str) -> Output:
     with view.opened(scope_of(args)) as memory:
         if query:
-            facts = memory.search(query, kind, args.limit, (asking_agent() or [None])[0])
+            facts = memory.search(
+                query, kind, args.limit, (asking_agent() or [None])[0], hybrid=getattr(args, "hybrid", False)
+            )
         else:
             facts = memory.every(kind, args.limit) if args.all else memory.in_force(kind, args.limit)
         found = memory.checked(facts)
@@ -77,13 +81,14 @@ def _facts(args: Args, kind: str, query: str) -> Output:
         notice += f". `callimachus search` looks in conversations, and `remember {kind}` records one."
     elif len(found) == args.limit and not query:
         notice = "There may be more: raise -n."
-    return Output({"results": found}, lambda: _checked_lines(found), notice)
+    return Output({"results": found}, lambda: _checked_lines(found), " ".join(filter(None, (memory.notice, notice))))
 
 
 def _checked_lines(facts: list[Checked]) -> Iterator[str]:
     for fact in facts:
         yield from fact_lines(fact)
         yield from related_line("now", fact["replacement"])
+        yield from style.changed_since(fact["changed_files"])
 
 
 def todos_options(parser: Parser) -> None:

@@ -81,6 +81,12 @@ def heading(thread: Thread) -> Iterator[str]:
     yield " " * 10 + dim(one_line(" · ".join(filter(None, facts))))
 
 
+def changed_since(paths: Sequence[str]) -> Iterator[str]:
+    if paths:
+        more = f" and {len(paths) - 3} more" * (len(paths) > 3)
+        yield " " * 10 + paint("31", "changed since: ") + dim(one_line(", ".join(paths[:3])) + more)
+
+
 def wrapped(text: str, first: str, indent: int, highlights: Sequence[Sequence[int]] = ()) -> Iterator[str]:
     """One paragraph after the label `first`. Piped output is left unwrapped, for grep."""
     room = width() - indent if sys.stdout.isatty() else len(text) + 1

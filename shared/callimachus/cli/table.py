@@ -16,6 +16,8 @@ class Command(NamedTuple):
 GROUPS = {
     "Find": {
         "search": Command("find", "Find threads by words, phrases, errors or files", 'search "why cap the retries?"'),
+        "similar": Command("find", "Find earlier work like a task", 'similar "add rate limiting to the API"'),
+        "related": Command("find", "Find other threads on a thread's subject", "related 3f2a9c1e"),
         "recent": Command("find", "List the newest threads", "recent --project . --since 7"),
         "cat": Command("read", "Read a thread", "cat 3f2a9c1e --budget 4000"),
         "files": Command("find", "List the threads that touched a file, or the most edited files", "files src/auth.py"),
@@ -49,6 +51,7 @@ GROUPS = {
     },
     "Operate": {
         "index": Command("operate", "Read new history now", "index --rebuild"),
+        "embed": Command("operate", "Download the model and turn on search by meaning", "embed"),
         "sources": Command("agents_history", "Show which agents were found, and how well each is read", "sources"),
         "import": Command("agents_history", "Import a claude.ai or ChatGPT export", "import ~/Downloads/export.zip"),
         "tasks": Command("agents_history", "List Claude Desktop's scheduled tasks", "tasks"),

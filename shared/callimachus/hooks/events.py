@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _TWO_INSTALLS_APART = 20
 class Start(NamedTuple):
     context: str
     why_not: str | None
+    facts: Sequence[str] = ()
 
 
 def answer(host: str, event_name: str | None, payload: Json, worker_script: str | None) -> Json | None:
@@ -27,6 +29,8 @@ def answer(host: str, event_name: str | None, payload: Json, worker_script: str 
         return None
     if event.kind is None:
         return None
+    if event.kind == hosts.PROMPT:
+        return _prompt(event)
     try:
         if event.kind == hosts.START:
             return _start(event)
@@ -42,9 +46,12 @@ def _start(event: Event) -> Json | None:
     cause = event.text("source")
     if event.thread and not sessions.first_to(event.thread, f"start-{cause or 'startup'}", _TWO_INSTALLS_APART):
         return None
+    if event.thread and cause in ("compact", "clear"):
+        sessions.clear(event.thread, sessions.SHOWN)
     context = ""
     try:
-        context = at_start(event.host, event.cwd, cause, event.thread).context
+        context, _, facts = at_start(event.host, event.cwd, cause, event.thread)
+        sessions.show(event.thread, facts)
     except Exception as error:  # The user is still told what is read.
         background.log(event.host.name, type(error).__name__, str(error))
     return event.reply(context, _welcome())
@@ -62,8 +69,19 @@ def at_start(host: Host, cwd: str, cause: str, thread: str | None) -> Start:
         return Start("", why_not)
     if here.top and (file := hosts.loads_block(host, here.top)):
         return Start("", f"{host.name} already loads the managed block in {file}")
-    context = briefing.compose(here, host.name, thread, compacted=cause == "compact")
-    return Start(context, None if context else f"{here.root} has no facts and no indexed threads yet")
+    context, facts = briefing.compose(here, host.name, thread, compacted=cause == "compact")
+    return Start(context, None if context else f"{here.root} has no facts and no indexed threads yet", facts)
+
+
+def _prompt(event: Event) -> Json | None:
+    from callimachus import briefing, recall
+    from callimachus.memory import scope
+
+    here = scope.at(event.cwd)
+    if not core.setting("prompt.recall") or briefing.why_silent(here):
+        return None
+    found = recall.at_prompt(here, event.text("prompt"), event.host.name, event.thread, sessions.shown(event.thread))
+    return event.reply(found.context) if sessions.show(event.thread, found.ids) else None
 
 
 def _welcome() -> str:
@@ -84,6 +102,7 @@ def _compaction(event: Event, thread: str) -> None:
 
     if event.kind == hosts.BEFORE_COMPACTION:
         sessions.clear(thread, "start-compact")
+        sessions.clear(thread, sessions.SHOWN)
     root = projects.repository_at(event.cwd).root or event.cwd
     if projects.is_excluded({"source": event.host.name, "cwd": event.cwd, "root": root}):
         return

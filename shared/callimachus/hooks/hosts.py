@@ -9,6 +9,7 @@ from callimachus import core
 from callimachus.core import Json
 
 START, BEFORE_COMPACTION, AFTER_COMPACTION, TURN_END, END = "start", "compacting", "compacted", "turn end", "end"
+PROMPT = "prompt"
 
 
 class Host(NamedTuple):
@@ -24,14 +25,27 @@ class Host(NamedTuple):
 
 _CLAUDE_EVENTS = {
     "SessionStart": START,
+    "UserPromptSubmit": PROMPT,
     "PreCompact": BEFORE_COMPACTION,
     "PostCompact": AFTER_COMPACTION,
     "Stop": TURN_END,
     "SessionEnd": END,
 }
-_CURSOR_EVENTS = {"sessionStart": START, "preCompact": BEFORE_COMPACTION, "stop": TURN_END, "sessionEnd": END}
-_GEMINI_EVENTS = {"SessionStart": START, "PreCompress": BEFORE_COMPACTION, "AfterAgent": TURN_END, "SessionEnd": END}
-_COPILOT_EVENTS = {"sessionStart": START, "sessionEnd": END}
+_CURSOR_EVENTS = {
+    "sessionStart": START,
+    "beforeSubmitPrompt": PROMPT,
+    "preCompact": BEFORE_COMPACTION,
+    "stop": TURN_END,
+    "sessionEnd": END,
+}
+_GEMINI_EVENTS = {
+    "SessionStart": START,
+    "BeforeAgent": PROMPT,
+    "PreCompress": BEFORE_COMPACTION,
+    "AfterAgent": TURN_END,
+    "SessionEnd": END,
+}
+_COPILOT_EVENTS = {"sessionStart": START, "userPromptSubmitted": PROMPT, "sessionEnd": END}
 HOSTS = {
     host.name: host
     for host in (
@@ -59,7 +73,8 @@ class Event(NamedTuple):
     def reply(self, context: str, to_user: str = "") -> Json | None:
         if self.host.context_key:  # These hosts have no way to show the user a message.
             context += f"\nTell the user this once: {to_user}" * bool(to_user)
-            return {self.host.context_key: context.strip()} if context else None
+            go_on = {"continue": True} if (self.host.name, self.kind) == ("cursor", PROMPT) else {}
+            return {self.host.context_key: context.strip(), **go_on} if context else None
         reply: Json = {"systemMessage": to_user} if to_user else {}
         if context:
             reply["hookSpecificOutput"] = {"hookEventName": self.name, "additionalContext": context}

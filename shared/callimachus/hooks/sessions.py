@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from callimachus import background, core
 
+SHOWN = "shown"
 _FOR_EVER = 1 << 53
 
 
@@ -26,6 +28,23 @@ def first_to(thread: str, what: str, within: float = float("inf")) -> bool:
 
 def clear(thread: str, what: str) -> None:
     _marker(thread, what).unlink(missing_ok=True)
+
+
+def shown(thread: str | None) -> set[str]:
+    """The ids of the facts and threads that are in a conversation's context."""
+    marker = _marker(thread or "", SHOWN)
+    return set(marker.read_text("utf-8").split("\n")) if thread and marker.exists() else set()
+
+
+def show(thread: str | None, ids: Sequence[str]) -> bool:
+    """Note them as shown. False if none is new, as when a second install has just sent the same."""
+    if not thread or not ids:
+        return bool(ids)
+    with core.lock("sessions", 1):
+        new = set(ids) - shown(thread)
+        with _marker(thread, SHOWN).open("a", encoding="utf-8") as file:
+            file.writelines(f"{id}\n" for id in new)
+    return bool(new)
 
 
 def never_index(thread: str) -> None:

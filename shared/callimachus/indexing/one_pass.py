@@ -13,6 +13,7 @@ from callimachus.cache import Db
 from callimachus.indexing import ingest, pool, settle, store
 from callimachus.indexing.ingest import Change, Job, Outcome
 from callimachus.indexing.refresh import Found, Progress, Report
+from callimachus.semantic import store as vector_store
 from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
 
@@ -65,6 +66,8 @@ class Pass:
         db.execute("COMMIT")
         scrubbing = bool(cache.get_meta(db, "scrub"))
         _remove_other_caches(everything=scrubbing)
+        if scrubbing:
+            vector_store.scrub()
         if scrubbing and store.scrub(db):
             cache.set_meta(db, "scrub", 0)
 
@@ -184,6 +187,8 @@ class Pass:
         for change in changes:
             if (change.frames or change.rewrite) and not self.generation:
                 self.generation = archive.renew_generation()
+            if change.erases:
+                vector_store.drop_threads([change.thread])
             store.write_archive(change)
             store.write_cache(self.db, change)
             if change.has_gaps:

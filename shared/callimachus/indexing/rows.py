@@ -11,7 +11,7 @@ from callimachus import cache, words
 from callimachus.archive import Place
 from callimachus.core import Header, Message
 from callimachus.indexing.todo_text import todo_traces
-from callimachus.passages import LENGTH_CLASSES, tool_text
+from callimachus.passages import LENGTH_CLASSES, cuts, tool_text
 from callimachus.tombstones import checksum
 
 Passage = tuple[int, int, int, bytes]
@@ -19,8 +19,6 @@ Passage = tuple[int, int, int, bytes]
 Row = tuple[tuple[Any, ...], list[Passage], list[tuple[str, str]]]
 """Plain tuples, since a first index sends every one of them between processes."""
 
-_PASSAGE = 600
-_OVERLAP = 80
 # A prompt longer than this is a pasted log or another program's transcript. It is archived whole, and its
 # two ends are indexed.
 _LONGEST_INDEXED = 200_000
@@ -75,22 +73,8 @@ def _speech_passages(message: Message, scripted: bool) -> Iterator[Passage]:
     longest = _LONGEST_SCRIPTED if scripted and kind == cache.PROMPT else _LONGEST_INDEXED
     spans = [(0, len(text))] if len(text) <= longest else [(0, longest // 2), (len(text) - longest // 2, len(text))]
     for span in spans:
-        for start, end in _cuts(text, *span):
+        for start, end in cuts(text, *span):
             yield passage(kind, text[start:end], start)
-
-
-def _cuts(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
-    """Cut between paragraphs if possible. Elsewhere passages overlap, so that no short phrase is parted."""
-    while stop - start > _PASSAGE * 4 // 3:
-        low, high = start + _PASSAGE // 2, start + _PASSAGE
-        if (end := text.rfind("\n\n", low, high + _PASSAGE // 4)) > 0:
-            yield start, end
-            start = end + 2
-            continue
-        end = next((found for mark in ("\n", ". ", " ") if (found := text.rfind(mark, low, high) + 1)), high)
-        yield start, end
-        start = text.find(" ", end - _OVERLAP, end) + 1 or end - _OVERLAP
-    yield start, stop
 
 
 def _tool_passages(message: Message) -> list[Passage]:

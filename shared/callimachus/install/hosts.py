@@ -19,8 +19,8 @@ from callimachus.install.programs import PLUGIN, Plugin
 from callimachus.install.steps import Config, Copy, Step
 
 # Each event, with the words that follow the host's name on the launch line.
-GEMINI_EVENTS = {"SessionStart": "start", "PreCompress": "", "AfterAgent": "", "SessionEnd": ""}
-COPILOT_EVENTS = {"sessionStart": "start", "sessionEnd": ""}
+GEMINI_EVENTS = {"SessionStart": "start", "BeforeAgent": "", "PreCompress": "", "AfterAgent": "", "SessionEnd": ""}
+COPILOT_EVENTS = {"sessionStart": "start", "userPromptSubmitted": "", "sessionEnd": ""}
 
 _HOOK_SECONDS = 20
 _SERVERS: Keys = ("mcpServers", "callimachus")

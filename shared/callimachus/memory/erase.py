@@ -9,6 +9,7 @@ from callimachus.memory import curate, documents, view
 from callimachus.memory.model import Fact
 from callimachus.memory.record import Book
 from callimachus.memory.scope import TOPIC
+from callimachus.semantic import store as vector_store
 
 
 def copies(book: Book, fact: Fact) -> list[str]:
@@ -43,3 +44,4 @@ def forget(book: Book, fact: Fact) -> None:
     doomed = [event for event in book.ledger.events if event.get("id") == id]
     core.erase_from_journal(TOPIC, doomed.__contains__)
     view.discard()
+    vector_store.scrub()

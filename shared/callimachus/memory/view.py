@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from callimachus import cache, core, words
+from callimachus import cache, core, staleness, words
 from callimachus.cache import Db
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import TOPIC, Scope
@@ -24,6 +24,11 @@ CREATE TABLE facts (no INTEGER PRIMARY KEY, id, kind, status, in_force, pinned, 
 CREATE INDEX facts_by_id ON facts (id);
 CREATE VIRTUAL TABLE fact_words USING {cache.FULL_TEXT}
 """
+_TEXTS = "SELECT no, (body ->> 'text') || coalesce(' ' || (body ->> 'rationale'), '') FROM facts"
+_UNRELATED = 0.25
+_MEANING = 1.5
+"""A fact's cosine over _UNRELATED, times this, adds to the share of the query that it holds. Not measured on facts:
+the weight is the one for threads, and the floor is above what unrelated sentences reach."""
 _SHARE_OF_BEST = 0.4
 """A fact that matches less than this share of the best one's weight is about something else."""
 _USUAL: dict[str, Any] = dict.fromkeys(Fact.__annotations__) | {"status": "active", "in_force": True, "rivals": []}
@@ -35,6 +40,8 @@ _UNLISTED = ("retracted", "hidden")
 class Checked(Fact):
     replacement: Fact | None
     """For a superseded fact, what holds now."""
+    changed_files: list[str]
+    """Files that it names and that have changed since."""
 
 
 def _body(fact: Fact) -> str:
@@ -64,6 +71,13 @@ def opened(scope: Scope, wait: float = 30) -> Iterator[View]:
         yield view
 
 
+def cached_texts() -> list[str]:
+    """Of every fact that has been looked at, in any project, as they are embedded."""
+    with suppress(*core.DAMAGE), closing(core.open_cache(path(), _SCHEMA)) as db:
+        return [text for _, text in db.execute(_TEXTS)]
+    return []
+
+
 def discard() -> None:
     """Empty the cache of facts, leaving no trace of their text."""
     with closing(core.open_cache(path(), _SCHEMA, reset=True)) as db:
@@ -76,6 +90,7 @@ class View:
     def __init__(self, db: Db, scope: Scope) -> None:
         self.db = db
         self.scope = scope
+        self.notice: str | None = None
         inputs = self._inputs()
         row = "SELECT no, problems FROM views WHERE folder = ? AND inputs = ?"
         number, problems = (cache.rows(db, row, scope.folder, inputs) or [self._build(inputs)])[0]
@@ -164,9 +179,13 @@ class View:
                 weights[row] += weight
         return weights, whole
 
-    def search(self, text: str, kind: str | None, limit: int, for_agent: str | None = None) -> list[Fact]:
+    def search(
+        self, text: str, kind: str | None, limit: int, for_agent: str | None = None, *, hybrid: bool = False
+    ) -> list[Fact]:
         """The facts that bear on a text, best first, with those that were replaced or are on another branch."""
-        weights, _ = self.weights(Query(self.db, text))
+        weights, whole = self.weights(Query(self.db, text))
+        for row, closeness in self._close_in_meaning(text).items() if hybrid else ():
+            weights[row] += closeness * _MEANING * whole
         found: list[Fact] = []
         floor = 0.0
         for row in sorted(weights, key=lambda row: (-round(weights[row], 6), row)):
@@ -178,15 +197,31 @@ class View:
                     found.append(fact)
         return found
 
+    def _close_in_meaning(self, text: str) -> dict[int, float]:
+        from callimachus.semantic.meaning import cosines
+
+        texts = dict(cache.rows(self.db, f"{_TEXTS} WHERE no BETWEEN ? AND ?", *self.span))
+        try:
+            found = zip(texts, cosines(text, list(texts.values())), strict=True) if texts else ()
+        except core.Failure as error:
+            self.notice = f"Searched by keyword only: {error}."
+            return {}
+        return {row: cosine - _UNRELATED for row, cosine in found if cosine > _UNRELATED}
+
+    def fact_at(self, row: int, for_agent: str | None = None) -> Fact | None:
+        """The fact in a row of `weights`, if it is in force."""
+        return next(iter(self._select("no = ? AND in_force AND origin != ?", row, _unwanted(for_agent))), None)
+
     def related(self, text: str, limit: int, for_agent: str | None = None) -> list[Fact]:
         """The facts in force that share words with a text, best first."""
         weights, _ = self.weights(Query(self.db, text))
         rows = sorted(weights, key=lambda row: (-round(weights[row], 6), row))[: limit * 3]
-        found = (self._select("no = ? AND in_force AND origin != ?", row, _unwanted(for_agent)) for row in rows)
-        return [fact for facts in found for fact in facts][:limit]
+        return [fact for row in rows if (fact := self.fact_at(row, for_agent))][:limit]
 
     def checked(self, facts: list[Fact]) -> list[Checked]:
-        return [{**fact, "replacement": self._current(fact)} for fact in facts]
+        checked: list[Checked] = [{**fact, "replacement": self._current(fact), "changed_files": []} for fact in facts]
+        staleness.mark_facts(self.scope.top, checked)
+        return checked
 
     def _current(self, fact: Fact) -> Fact | None:
         seen, latest = {fact["id"]}, None

@@ -1,46 +1,129 @@
-"""Keyword search: `query` reads the words, `postings` looks them up, `rank` orders threads, `snippets` quotes."""
+"""Search: `query` reads the words, `postings` looks them up, `signals` and `rank` order threads, `snippets` quotes."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from callimachus import threads
+from callimachus import cache, core, staleness, threads
 from callimachus.cache import Db, Texts
 from callimachus.filters import Filters
 from callimachus.search import rank, snippets
 from callimachus.search.query import Query
+from callimachus.search.rank import Candidate, Ranking
 from callimachus.search.snippets import Snippet
 from callimachus.threads import Thread
+
+MOST_PHRASINGS = 8
+_OTHER_PHRASINGS = 0.25
+"""Not measured: a thread that two phrasings find should pass one that only one finds as well."""
 
 
 class Hit(Thread):
     score: float
     snippets: list[Snippet]
+    changed_files: list[str]
+    """Files that it edited and that have changed since."""
 
 
 class Found(NamedTuple):
     hits: list[Hit]
     notice: str | None
+    hybrid: bool
 
 
-def search(db: Db, text: str, filters: Filters, limit: int) -> Found:
-    """The best threads for any string, one hit a thread."""
-    query, texts, notice = Query(db, text), Texts(db), None
+def search(db: Db, text: str, filters: Filters, limit: int, *, also: Sequence[str] = (), hybrid: bool = False) -> Found:
+    """The best threads for any string, one hit a thread. `also` holds other phrasings of the same question."""
+    if len(also) >= MOST_PHRASINGS:
+        raise core.BadUsage(f"a search takes at most {MOST_PHRASINGS} phrasings; leave some out")
+    run = _Search(db, filters, limit, hybrid)
     with db:  # One snapshot, whatever an indexer commits meanwhile.
-        ranked = rank.rank(db, texts, query, filters, limit)
-        if not ranked and query.phrases and query.looks_pasted:
-            query.phrases = []
-            ranked = rank.rank(db, texts, query, filters, limit)
-            notice = "Nothing holds the quoted words exactly; these match the rest." if ranked else None
-        described = threads.describe(db, [candidate.shown for candidate in ranked])
-        hits: list[Hit] = [
-            {**thread, "score": round(candidate.score, 4), "snippets": snippets.of(db, texts, query, candidate)}
-            for candidate, thread in zip(ranked, described, strict=True)
-        ]
+        merged: dict[int, tuple[Query, Candidate]] = {}
+        for query, ranked in map(run.ranked, (text, *also)):
+            for candidate in ranked:
+                entry = query, candidate
+                if other := merged.get(candidate.shown):
+                    worse, entry = sorted((entry, other), key=lambda found: found[1].score)
+                    entry[1].score += _OTHER_PHRASINGS * worse[1].score
+                merged[candidate.shown] = entry
+        best = sorted(merged.values(), key=lambda found: rank.order(found[1]))[:limit]
+        hits = run.hits(best)
+    staleness.mark_threads(hits)
     if not hits:
         from callimachus.stats import explain_nothing
 
         advice = "Try other words" if query.terms or query.files else "Give some words to look for"
         advice += ", without the quotes" * bool(query.phrases) + ", or fewer filters" * bool(filters.where()[1])
-        notice = explain_nothing(db, f"{advice}.")
-    return Found(hits, notice)
+        run.notices[explain_nothing(db, f"{advice}.")] = None
+    return Found(hits, " ".join(run.notices) or None, run.hybrid)
+
+
+def as_prose(text: str) -> str:
+    """In a task or a prompt, quotes and `file:` ask for nothing exact."""
+    return text.translate(dict.fromkeys(map(ord, '"“”'), " ")).replace("file:", " ")
+
+
+def similar(db: Db, task: str, filters: Filters, limit: int) -> Found:
+    return search(db, as_prose(task), filters, limit, hybrid=True)
+
+
+def related(db: Db, number: int, filters: Filters, limit: int) -> Found:
+    """Other threads on the same subject: a search for this one's title, prompts and file names."""
+    id, title, parent = cache.rows(db, "SELECT id, title, parent FROM threads WHERE no = ?", number)[0]
+    texts = Texts(db)
+    asked = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role < ? AND NOT inherited ORDER BY role, id LIMIT 4"
+    said = [
+        (texts.get(message) or {}).get("text", "")[:400]
+        for message in cache.column(db, asked, *cache.message_range(number), cache.TOOL)
+    ]
+    names = [path.rpartition("/")[2].partition(".")[0] for path in threads.traced(db, number, "edit")[:6]]
+    subject = " ".join([title, *said[:1], *names, *said[1:]])
+    family = cache.column(db, "SELECT id FROM threads WHERE parent = ?", id)
+    return similar(db, subject, filters._replace(without=[id, *family, *filter(None, [parent])]), limit)
+
+
+class _Search:
+    def __init__(self, db: Db, filters: Filters, limit: int, hybrid: bool) -> None:
+        self.db, self.filters, self.limit, self.hybrid = db, filters, limit, hybrid
+        self.texts = Texts(db)
+        self.notices: dict[str, None] = {}
+
+    def ranked(self, text: str) -> tuple[Query, list[Candidate]]:
+        query = Query(self.db, text)
+        found = self._rank(query)
+        if not found and query.phrases and query.looks_pasted:
+            query.phrases = []
+            if found := self._rank(query):
+                self.notices["Nothing holds the quoted words exactly; these match the rest."] = None
+        if not found and not query.phrases and not query.files:
+            from callimachus.search.spelling import corrected
+
+            if (respelt := corrected(self.db, query)) and (found := self._rank(guess := Query(self.db, respelt))):
+                self.notices[f"Nothing matches as typed; these match words like: {respelt[:200]}"] = None
+                return guess, found
+        return query, found
+
+    def _rank(self, query: Query) -> list[Candidate]:
+        ranking, nearby = Ranking(self.db, self.texts, query, self.filters), None
+        if self.hybrid and query.terms:
+            from callimachus.semantic import meaning
+
+            try:
+                nearby, gap = meaning.nearby_threads(self.db, query.subject, ranking.lookup)
+                self.notices |= dict.fromkeys(filter(None, [gap]))
+            except core.Failure as error:
+                self.hybrid = False
+                self.notices[f"Searched by keyword only: {error}."] = None
+        return ranking.best(self.limit, nearby)
+
+    def hits(self, best: list[tuple[Query, Candidate]]) -> list[Hit]:
+        described = threads.describe(self.db, [candidate.shown for _, candidate in best])
+        return [
+            {
+                **thread,
+                "score": round(candidate.score, 4),
+                "snippets": snippets.of(self.db, self.texts, query, candidate),
+                "changed_files": [],
+            }
+            for (query, candidate), thread in zip(best, described, strict=True)
+        ]

@@ -54,6 +54,8 @@ def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool
     if exchange.answer:
         answer = texts.get(exchange.answer)
         return bool(answer and message in (exchange.prompt, exchange.answer) and is_non_answer(answer["text"]))
+    if exchange.last != cache.message_range(message >> MESSAGE_BITS)[1]:
+        return False  # The user went on, and may have answered it themselves.
     prompt = texts.get(message)
     if not prompt or len(prompt["text"]) > _SHORT_ANSWER or not prompt["text"].endswith(("?", "？")):
         return False

@@ -10,9 +10,12 @@ import apsw
 
 from callimachus import cache, words
 from callimachus.cache import Db
+from callimachus.search import dates
 
 LONGEST_QUERY = 20_000
 _MOST_TERMS = 64
+_LONGEST_DATED = 40
+"""Words. A date in anything longer is part of a pasted log."""
 _COMPOUND_WEIGHT = 0.5
 """`src/auth.rs` as a phrase, on top of its words."""
 
@@ -20,6 +23,8 @@ _COMPOUND_WEIGHT = 0.5
 class Term(NamedTuple):
     match: str
     weight: float = 1.0
+    word: str = ""
+    """Its stem, if it is a single word."""
 
 
 def _phrase(tokens: list[str]) -> str:
@@ -42,18 +47,36 @@ class Query:
         self.looks_pasted = any(mark in piece for piece in pieces[::2] for mark in ":={")
 
         tokens = words.split(text)
+        undated, self.times = dates.take(text, tokens) if len(tokens) <= _LONGEST_DATED else (text, [])
+        if self.times and any(token.lower() not in words.STOP_WORDS for token in words.split(undated)):
+            text, tokens = undated, words.split(undated)
+        self.subject = text
+        """What is asked, less its files and dates."""
         pieces = [part for token in tokens for part in words.parts(token)]
         telling = [piece for piece in pieces if piece.lower() not in words.STOP_WORDS] or pieces
-        by_stem = dict(zip(self.stem(telling), telling, strict=True))
+        stems = self.stem(telling)
+        by_stem = dict(zip(stems, telling, strict=True))
         self.stems = set(by_stem) | set(self.stem([token for token in tokens if len(words.parts(token)) > 1]))
         self.runs = [piece for piece in telling if words.unspaced_runs(piece)]
         compounds = [*self.phrases, *self._compounds(text)]
         terms = {match: Term(match, _COMPOUND_WEIGHT) for match in compounds[: _MOST_TERMS // 4]}
-        plain = [Term(_phrase([piece])) for piece in by_stem.values()]
+        forms = [
+            words.irregular_forms().get(piece.lower()) or words.irregular_forms().get(stem, [piece])
+            for stem, piece in by_stem.items()
+        ]
+        self.stems.update(self.stem([form for some in forms if len(some) > 1 for form in some]))
+        plain = [
+            Term(" OR ".join(_phrase([form]) for form in some), word=stem)
+            for stem, some in zip(by_stem, forms, strict=True)
+        ]
         if len(plain) > _MOST_TERMS:  # A pasted traceback says most at its end.
             plain = plain[: _MOST_TERMS // 2] + plain[-_MOST_TERMS // 2 :]
         self.terms = list((terms | {term.match: term for term in plain}).values())
-        self.pairs = list(dict.fromkeys((_phrase([a]), _phrase([b])) for a, b in pairwise(telling) if a != b))
+        self.pairs = {
+            f"NEAR({_phrase([first])} {_phrase([second])}, 3)": {one, other}
+            for (first, one), (second, other) in pairwise(zip(telling, stems, strict=True))
+            if one != other
+        }
         """Neighbouring words, which count for more where they stand close together."""
         self.whole = _phrase(tokens) if 2 < len(tokens) <= _MOST_TERMS else None
 

@@ -13,6 +13,7 @@ from callimachus.search.rank import Candidate
 
 _LENGTH = 280
 _LEAD = 70
+_CLEARLY_CLOSE = 0.15
 
 
 class Snippet(TypedDict):
@@ -34,6 +35,8 @@ def of(db: Db, texts: Texts, query: Query, candidate: Candidate) -> list[Snippet
     }
     spoken = [places[id] for id in candidate.speech if id in places]
     called = [(places[id][0], 0, None) for id in candidate.tools if id in places]
+    if (near := candidate.nearby) and (not spoken or near.closeness > _CLEARLY_CLOSE):
+        spoken = [(near.message, near.start, near.start + _LENGTH * 2), *spoken]
     if candidate.touched:
         called = [(candidate.touched, 0, None)]
     chosen = [*spoken[:1], *called] if spoken and not candidate.tool_leads else [*called, *spoken[:1]]

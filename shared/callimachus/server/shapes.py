@@ -31,6 +31,7 @@ class Thread(TypedDict, total=False):
     files_edited: list[str]
     tags: list[str]
     snippets: list[Snippet]
+    changed_files: list[str]
     edited: bool
 
 
@@ -68,6 +69,7 @@ class PlainFact(TypedDict, total=False):
 
 class Fact(PlainFact, total=False):
     replacement: PlainFact
+    changed_files: list[str]
 
 
 class Project(TypedDict, total=False):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from callimachus import conversation, core, files, projects, search, snapshots, threads
 from callimachus.memory import curate, overview, record, todos, view
+from callimachus.semantic import store
 from callimachus.server import shapes
 from callimachus.server.call import Call
 
@@ -41,9 +42,17 @@ def _bounded(limit: int, most: int = _MOST_RESULTS) -> int:
     return min(limit, most)
 
 
-def _search(call: Call, query: str, project: str | None, limit: int, **filters: Any) -> Result:
+def _has_vectors() -> bool:
+    return store.model_in_use() is not None
+
+
+def _search(
+    call: Call, query: str, project: str | None, limit: int, also: Sequence[str] = (), **filters: Any
+) -> Result:
     with call.index() as db:
-        found = search.search(db, query, call.filters(db, project, **filters), _bounded(limit))
+        found = search.search(
+            db, query, call.filters(db, project, **filters), _bounded(limit), also=also, hybrid=_has_vectors()
+        )
     return {"results": found.hits, "notice": found.notice}
 
 
@@ -54,6 +63,7 @@ def _search(call: Call, query: str, project: str | None, limit: int, **filters: 
 def search_threads(
     call: Call,
     query: str,
+    also: Sequence[str] = (),
     project: str = "",
     sources: Sequence[str] = (),
     since: str = "",
@@ -61,8 +71,8 @@ def search_threads(
     limit: int = 5,
 ) -> Result:
     """Search past conversations of every coding agent, in all projects. Takes a question, an error line,
-    "exact words" or file:PATH. since: days or a date."""
-    return _search(call, query, project or None, limit, names=sources, since=since, tag=tag)
+    "exact words" or file:PATH. also: other phrasings or languages. since: days or a date."""
+    return _search(call, query, project or None, limit, also, names=sources, since=since, tag=tag)
 
 
 @tool(shapes.Threads)
@@ -123,7 +133,7 @@ def list_tags(call: Call) -> Result:
 def _facts(call: Call, kind: str | None, query: str, project: str, limit: int) -> list[view.Checked]:
     with view.opened(call.scope(project)) as memory:
         if query.strip():
-            return memory.checked(memory.search(query, kind, _bounded(limit), call.agent))
+            return memory.checked(memory.search(query, kind, _bounded(limit), call.agent, hybrid=_has_vectors()))
         return memory.checked(memory.in_force(kind, _bounded(limit), call.agent))
 
 
@@ -131,7 +141,7 @@ def _recall(call: Call, kind: str, query: str, project: str, limit: int) -> Resu
     facts = _facts(call, kind, query, project, limit)
     if facts or not query.strip():
         return {"results": facts}
-    closest = _search(call, query, project, 3)["results"]
+    closest = _search(call, search.as_prose(query), project, 3)["results"]
     notice = f"No recorded {kind} bears on this." + " These are the closest conversations." * bool(closest)
     return {"results": [], "threads": closest, "notice": notice}
 
@@ -167,7 +177,7 @@ def check_decision(call: Call, proposal: str, project: str = "", limit: int = 5)
 @tool(shapes.PriorWork)
 def find_prior_work(call: Call, query: str, project: str = "", limit: int = 5) -> Result:
     """Before a task: earlier conversations and facts about similar work."""
-    found = _search(call, query, project or None, limit)
+    found = _search(call, search.as_prose(query), project or None, limit)
     try:
         return {**found, "facts": _facts(call, None, query, project, limit)}
     except core.Failure:  # No repository is known, and the threads are from all of them anyway.

@@ -1,0 +1,131 @@
+"""The keyword signals of a thread, each from the same lists of passage ids.
+
+The evidence beside each constant is from benchmarks/quality.py: hit@1 on LoCoMo and hit@5 on the coding
+questions, with the other constants near their present values.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from callimachus import cache
+from callimachus.cache import PASSAGE_BITS, POSITION_SHIFT
+from callimachus.passages import TYPICAL_LENGTHS
+from callimachus.search.postings import Lookup, Posting, rarity
+from callimachus.search.query import Query
+
+KIND_WEIGHTS = {
+    cache.PROMPT: 1.0,
+    cache.ANSWER: 1.0,  # 0.8 cost 2 points of hit@1 on the coding questions.
+    cache.HEADING: 1.0,
+    cache.ASIDE: 0.6,  # Summaries repeat everything; 0.5 beat 0.8 by one coding question.
+    cache.ABANDONED: 0.5,  # Not measured: enough to put it below the same words in a live message.
+    cache.CALL: 1.0,
+    cache.LOOKUP: 0.6,  # Not measured: a file that was merely read says less than a command's output.
+    cache.ABANDONED_CALL: 0.4,
+}
+PASSAGE_LENGTH_EFFECT = 0.5
+"""BM25's b. Coding hit@5 was 0.93 at 0.1, 0.94 at 0.3 and 0.95 at 0.55; LoCoMo did not move."""
+THREAD_LENGTH_EFFECT = 0.6
+THREAD_SATURATION = 1.5
+"""BM25's b and k1 for whole threads. b = 0.9, and k1 from 0.7 to 3, were within noise on both sets."""
+WINDOW_REACH = (0.7, 0.4)
+WINDOW_SATURATION = 0.5
+"""What a word counts for one and two passages away. Reaching three, or only one, was no better on either set.
+A saturation of 0.2 suits the coding questions and 1.2 LoCoMo, each within noise."""
+_OPENING = 2
+"""The title and this many passages say what a thread was for."""
+
+Signal = dict[int, float]
+
+# By the six low bits of a passage's id: the weight of its kind, and BM25's correction for its length.
+FACTORS = [
+    KIND_WEIGHTS[bits >> 3] * 2.2 / (1 + 1.2 * (1 + PASSAGE_LENGTH_EFFECT * (TYPICAL_LENGTHS[bits & 7] / 300 - 1)))
+    for bits in range(64)
+]
+
+
+def passage_scores(postings: list[Posting]) -> Signal:
+    sums: Signal = defaultdict(float)
+    for posting in postings:
+        weight = posting.rarity
+        for id in posting.passages:
+            sums[id] += weight
+    return {id: score * FACTORS[id & 63] for id, score in sums.items()}
+
+
+def best(scores: Signal, count: int) -> list[int]:
+    """The best passages, and the best of enough other threads that one long thread cannot crowd them out."""
+    ordered = sorted(scores, key=scores.__getitem__, reverse=True)
+    leaders: dict[int, int] = {}
+    for id in ordered:
+        leaders.setdefault(id >> PASSAGE_BITS, id)
+        if len(leaders) == count // 4:
+            break
+    return list(dict.fromkeys([*ordered[:count], *leaders.values()]))
+
+
+def per_thread(scores: Signal) -> Signal:
+    return {id >> PASSAGE_BITS: scores[id] for id in sorted(scores, key=scores.__getitem__)}
+
+
+def window_scores(postings: list[Posting], centres: list[int]) -> Signal:
+    """A question and its answer often hold half of the words each."""
+    around: dict[int, list[tuple[int, float]]] = defaultdict(list)
+    for id in centres:
+        position = id >> POSITION_SHIFT
+        around[position].append((id, 1.0))
+        for distance, weight in enumerate(WINDOW_REACH, 1):
+            around[position - distance].append((id, weight))
+            around[position + distance].append((id, weight))
+    scores: Signal = defaultdict(float)
+    for posting in postings:
+        counts: Signal = defaultdict(float)
+        for id in [id for id in posting.passages if id >> POSITION_SHIFT in around]:
+            factor = FACTORS[id & 63]
+            for centre, weight in around[id >> POSITION_SHIFT]:
+                counts[centre] += weight * factor
+        for centre, count in counts.items():
+            scores[centre] += posting.rarity * count / (count + WINDOW_SATURATION)
+    return scores
+
+
+def thread_scores(lookup: Lookup, postings: list[Posting], numbers: set[int]) -> Signal:
+    """BM25 over whole threads, with the passages that hold a term as its frequency."""
+    average = max(1, lookup.totals["speech"] / max(1, lookup.threads))
+    damping = {
+        number: THREAD_SATURATION * (1 + THREAD_LENGTH_EFFECT * (length / average - 1))
+        for number, length in lookup.db.execute(
+            "SELECT no, next_speech FROM json_each(?) JOIN threads ON no = value", (cache.as_list(numbers),)
+        )
+    }
+    scores: Signal = defaultdict(float)
+    for posting in postings:
+        weight = posting.term.weight * rarity(posting.threads, lookup.threads)
+        for number in numbers.intersection(posting.per_thread):
+            count = posting.per_thread[number]
+            scores[number] += weight * count / (count + damping[number])
+    return scores
+
+
+def near_scores(lookup: Lookup, query: Query, postings: list[Posting]) -> Signal:
+    used = {posting.term.word for posting in postings}
+    scores: Signal = defaultdict(float)
+    for match, stems in list(query.pairs.items())[:32]:
+        if stems <= used:
+            found = lookup.matches("speech", match)
+            weight = rarity(len(found), lookup.totals["speech"])
+            for id in lookup.admitted(found):
+                scores[id] += weight * FACTORS[id & 63]
+    return scores
+
+
+def opening_scores(postings: list[Posting]) -> Signal:
+    """The share of the query that a thread's title and first words hold."""
+    scores: Signal = defaultdict(float)
+    total, late = sum(posting.rarity for posting in postings), (_OPENING + 1) << POSITION_SHIFT
+    within = (1 << PASSAGE_BITS) - 1
+    for posting in postings:
+        for number in {id >> PASSAGE_BITS for id in posting.passages if id & within < late}:
+            scores[number] += posting.rarity / total
+    return scores
