@@ -1,0 +1,81 @@
+"""List prices in dollars a million tokens: the bundled table, under the user's own."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from callimachus import core
+
+TABLE = Path(__file__).with_name("prices.json")
+_RUN_LOCALLY = ("ollama", "lmstudio", "lm_studio")
+
+
+class Rates(NamedTuple):
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+def plain(model: str) -> str:
+    """A model's name without what gateways and clouds put around it."""
+    name = model.lower().rpartition("/")[2]
+    name = re.sub(r"^(?:[\w-]+\.)?anthropic\.(.*?)(?:-v\d+(?::\d+)?)?$", r"\1", name.removesuffix("[1m]"))
+    return re.sub(r"[.@ ]", "-", name.removesuffix("@default"))
+
+
+def undated(name: str) -> str:
+    return re.sub(r"-20\d\d-?\d\d-?\d\d$", "", name)
+
+
+class Prices:
+    def __init__(self) -> None:
+        table = json.loads(TABLE.read_bytes())
+        self.source: str = table["source"]
+        self.date: str = table["date"]
+        self._listed = {name: Rates(*rates) for name, rates in table["models"].items()}
+        given = _given()
+        self.overridden = sorted(given)
+        self._known: dict[str, Rates | None] = {model: self._completed(model, given[model]) for model in given}
+        self._own = {plain(model): rates for model, rates in self._known.items() if rates}
+
+    def of(self, model: str) -> Rates | None:
+        if model not in self._known:
+            listed = None if model.lower().startswith(_RUN_LOCALLY) else _look_up(self._listed, model)
+            self._known[model] = _look_up(self._own, model) or listed
+        return self._known[model]
+
+    def _completed(self, model: str, given: dict[str, float]) -> Rates:
+        if listed := _look_up(self._listed, model):
+            return listed._replace(**given)
+        if not {"input", "output"} <= given.keys():
+            raise _unusable(f'prices."{model}" needs input and output, since the bundled table lacks that model')
+        return Rates(**{"cache_read": given["input"], "cache_write": given["input"], **given})
+
+
+def _look_up(table: dict[str, Rates], model: str) -> Rates | None:
+    """Whole names only: a model with a similar name may cost ten times as much."""
+    return table.get(plain(model)) or table.get(undated(plain(model)))
+
+
+def _given() -> dict[str, dict[str, float]]:
+    given: dict[str, dict[str, float]] = {}
+    for key, value in core.saved_settings().items():
+        section, _, rest = key.partition(".")
+        if section != "prices":
+            continue
+        model, _, field = rest.rpartition(".")
+        if not model or field not in Rates._fields:
+            raise _unusable(f'{key} is not a price: a [prices."MODEL"] table takes {", ".join(Rates._fields)}')
+        if type(value) not in (int, float) or not 0 <= value < math.inf:
+            raise _unusable(f"{key} takes a number of dollars a million tokens, 0 or more")
+        given.setdefault(model, {})[field] = value
+    return given
+
+
+def _unusable(reason: str) -> core.Failure:
+    return core.Failure(f"{reason}; correct it in {core.settings_path()}")
