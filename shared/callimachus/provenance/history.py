@@ -1,0 +1,135 @@
+"""What git knows: where a line came from, and what commits changed."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+from callimachus import core, git
+
+_AT_ONCE = 400
+"""Commits on one command line, which Windows limits to 32,000 characters."""
+_PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
+
+
+class Commit(TypedDict):
+    sha: str
+    subject: str
+    author: str
+    at: str
+
+
+class Origin(NamedTuple):
+    """A line as the commit that wrote it had it. `sha` is None until it is committed."""
+
+    sha: str | None
+    path: str
+    line: int
+
+
+def top_of(folder: str) -> str:
+    if not os.path.isdir(folder):
+        raise core.Failure(f"{folder} is not a folder; give one inside a git repository")
+    checkout = core.find_checkout(os.path.abspath(folder))
+    if checkout is None:
+        raise core.Failure(f"{folder} is not in a git repository; `callimachus files PATH` works without one")
+    return checkout.top
+
+
+def resolved(top: str, name: str) -> str | None:
+    words = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return git.run(top, *words, fine=(0, 1, 128)).strip() or None
+
+
+def require(top: str, name: str) -> str:
+    if sha := resolved(top, name):
+        return sha
+    if not resolved(top, "HEAD"):
+        raise core.Failure(f"{top} has no commits yet; commit something and try again")
+    raise core.Failure(f"{name!r} is not a commit in {top}; check the name, or fetch it if the clone is shallow")
+
+
+def _log(top: str, shas: Sequence[str], *options: str) -> Iterator[str]:
+    for start in range(0, len(shas), _AT_ONCE):
+        some = shas[start : start + _AT_ONCE]
+        yield git.run(top, "log", "--no-walk=unsorted", *_PLAIN, *options, *some, "--", timeout=300)
+
+
+def commits(top: str, shas: Sequence[str]) -> list[Commit]:
+    rows = (
+        row.split("\n", 3)
+        for text in _log(top, shas, "-z", "--format=%H%n%ct%n%an%n%s")
+        for row in text.split("\0")
+        if row
+    )
+    return [
+        {"sha": sha, "subject": subject, "author": who, "at": core.iso(int(at) * 1000)}
+        for sha, at, who, subject in rows
+    ]
+
+
+def changed_files(top: str, shas: Sequence[str]) -> list[str]:
+    names = (
+        name.strip("\n") for text in _log(top, shas, "-z", "--format=", "--name-only") for name in text.split("\0")
+    )
+    return sorted(set(filter(None, names)))
+
+
+def added_lines(top: str, shas: Sequence[str]) -> dict[str, dict[str, dict[int, str]]]:
+    """By commit, file and line number, the text that the commit added."""
+    found: dict[str, dict[str, dict[int, str]]] = {}
+    options = ("--format=%H", "-p", "-U0", "--inter-hunk-context=0", "-M", "--no-prefix", "--diff-merges=off")
+    for text in _log(top, shas, *options):
+        files: dict[str, dict[int, str]] = {}
+        lines: dict[int, str] = {}
+        number = 0  # Zero among a file's headers, so that an added "++ x" is not taken for one.
+        for row in text.split("\n"):
+            if row.startswith("+") and number:
+                lines[number] = row[1:]
+                number += 1
+            elif row.startswith("+++ "):
+                lines = files.setdefault(_unquoted(row[4:].removesuffix("\t")), {})
+            elif hunk := re.match(r"@@ \S+ \+(\d+)", row):
+                number = int(hunk[1])
+            elif row.startswith("diff "):
+                number = 0
+            elif re.fullmatch(r"[0-9a-f]{40,64}", row):
+                files = found.setdefault(row, {})
+    return found
+
+
+def _unquoted(name: str) -> str:
+    if not name.startswith('"'):
+        return name
+    return codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
+
+
+def blame(top: str, path: str, first: int, last: int, revision: str | None = None) -> list[Origin]:
+    """Looking through renames, moved code and changes of spacing. Empty where git has no such file or lines."""
+    words = ["blame", "--line-porcelain", "--no-textconv", "-w", "-C", f"-L{first},{last}"]
+    text = git.run(top, *words, *filter(None, [revision]), "--", path, fine=(0, 128))
+    entries = re.findall(r"(?m)^([0-9a-f]{40,64}) (\d+) \d+.*\n(?:.*\n)*?filename (.*)", text)
+    return [Origin(sha if sha.strip("0") else None, _unquoted(name), int(line)) for sha, line, name in entries]
+
+
+def origin_of(top: str, path: str, line: int) -> Origin:
+    if found := blame(top, path, line, line):
+        return found[0]
+    if resolved(top, "HEAD") and git.run(top, "ls-files", "--", f":(literal){path}"):
+        git.run(top, "blame", "--no-textconv", f"-L{line},{line}", "--", path)  # Fails with git's own reason.
+    return Origin(None, path, line)
+
+
+def cut_off(top: str) -> set[str]:
+    """The commits at which a shallow clone ends, which get the blame for everything older."""
+    shallow = Path(top, git.run(top, "rev-parse", "--git-path", "shallow").strip())
+    return set(shallow.read_text("ascii", "replace").split()) if shallow.is_file() else set()
+
+
+def last_change(top: str, revision: str, path: str) -> int:
+    """When a file was last committed, as of a revision; 0 if never."""
+    return int(git.run(top, "log", "-1", *_PLAIN, "--format=%ct", revision, "--", f":(literal){path}") or 0) * 1000
