@@ -1,0 +1,38 @@
+"""commits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from callimachus import commits as linking
+from callimachus import sources
+from callimachus.cli import style
+from callimachus.cli.command import Args, Output, Parser, index_for
+
+_NOTHING = (
+    "No commit here is linked to a thread. If the work was done in another folder, "
+    "run `callimachus projects link OLD_FOLDER REPO`."
+)
+
+
+def commits_options(parser: Parser) -> None:
+    parser.add_argument("repo", nargs="?", default=".", metavar="REPO", help="a repository (default: this one)")
+    parser.limit(20)
+
+
+def commits(args: Args) -> Output:
+    with index_for(args) as db:
+        found = linking.listing(db, args.repo, args.limit)
+    return Output({"results": found}, lambda: _lines(found), None if found else _NOTHING)
+
+
+def _lines(found: list[linking.LinkedCommit]) -> Iterator[str]:
+    for (sha, subject, at), links in groupby(found, lambda link: (link["sha"], link["subject"], link["at"])):
+        yield f"{sha[:8]}  {style.bold(style.one_line(subject, style.width() - 26))}  {style.dim(style.when(at))}"
+        for link in links:
+            thread = link["thread"]
+            title = style.one_line(f"{sources.label(thread['source'])} · {thread['title']}", style.width() - 22)
+            yield f"{link['confidence']:>8.0%}  {style.short(thread['id'])}  {title}"
+            yield " " * 20 + style.dim("; ".join(link["evidence"]))
+        yield ""
