@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from builders import ROOT, git, wait_for_worker
+from builders import ROOT, Claude, git, wait_for_worker
 from callimachus import background
 from real_agents import Agents
 
@@ -75,6 +75,18 @@ def test_compaction_and_opting_out(agents, cli):
     for run in (agents.claude, agents.codex):
         assert "okapi" not in run("zebrafish", CALLIMACHUS_DISABLE="1")[0]
     assert cli.found("zebrafish") == []
+
+
+def test_a_failed_command_brings_back_its_fix(agents, home, repo, cli):
+    (repo / "check.sh").write_text("echo 'KeyError: no walrus ledger configured'; exit 1")
+    log = Claude(home, "earlier", cwd=repo).ask("Check").run("sh check.sh", "KeyError: no walrus ledger configured", 1)
+    log.edit("ledgers.toml").run("sh check.sh")
+    cli("index")
+    script = "text(await tools.exec_command({cmd: 'sh check.sh'}))"
+    for run, step in ((agents.claude, ("Bash", {"command": "sh check.sh"})), (agents.codex, ("exec", script))):
+        words = ["-s", "danger-full-access"] * (run == agents.codex)
+        requests = run("Go", *words, steps=[{"tool": step[0], "input": step[1]}])
+        assert "stopped after the agent edited ledgers.toml" in requests[-1]
 
 
 def test_a_broken_install_blocks_no_prompt(agents, home):

@@ -8,13 +8,14 @@ import pytest
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
-from builders import COMMAND, Claude, Codex, repository
+from builders import COMMAND, Claude, Codex, git, repository
 from callimachus import core
 from callimachus.server.wiring import build
 
 NAMES = """search_threads search_current_project recent_threads get_thread list_tags list_projects list_open_todos
     complete_todo get_thread_knowledge recall_decisions recall_gotchas check_decision find_prior_work project_memory
-    threads_for_file record_decision record_gotcha flag_fact snapshot_session list_snapshots load_snapshot""".split()
+    threads_for_file record_decision record_gotcha flag_fact snapshot_session list_snapshots load_snapshot
+    linked_commits recurring_issues""".split()
 
 
 def ask(action, host="claude-code", lean=False):
@@ -143,3 +144,19 @@ def test_over_stdio(history, home, repo):
     assert "→" in asyncio.run(session()).content[0].text
     closed = subprocess.run([*COMMAND, "mcp"], stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
     assert (closed.returncode, closed.stdout) == (0, b"")
+
+
+def test_from_code_back_to_the_conversation(home, repo):
+    (repo / "cap.py").write_text("MOST_RETRIES = 5  # the provider's limit\n")
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Cap retries")
+    sha = git(repo, "rev-parse", "HEAD")
+    log = Claude(home, "maker", cwd=repo, days_ago=0.001).ask("Cap them").edit("cap.py", (repo / "cap.py").read_text())
+    log.run("git commit", f"[main {sha[:7]}] Cap retries")
+    for thread in (log, Claude(home, "other", cwd=repo).ask("go")):
+        thread.run("make", "KeyError: no walrus ledger", 1)
+    [link] = call("linked_commits", thread_id="maker")["results"]
+    assert (link["sha"], link["thread"]["native_id"], link["confidence"]) == (sha, "maker", 1)
+    why = call("threads_for_file", path="cap.py", line=1)
+    assert (why["commit"]["sha"], "Cap them" in str(why["results"][0]["exchange"])) == (sha, True)
+    assert call("recurring_issues")["results"][0]["threads"] == 2

@@ -6,6 +6,7 @@
 #     "fastembed>=0.7,<1",
 #     "fastmcp>=4.2,<5",
 #     "msgspec>=0.19,<1",
+#     "pillow>=10.1,<14",
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
 #     "sqlite-vec>=0.1.6,<0.2",

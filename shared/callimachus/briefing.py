@@ -70,8 +70,7 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
     size = core.setting("briefing.size")
     page = _Page(size // 2 if compacted else size)
     with view.opened(scope, _PATIENCE) as memory:
-        total = memory.count(agent)
-        facts = memory.in_force(limit=40, for_agent=agent)
+        facts, total = memory.for_briefing(40, agent)
         if not page.fits("\n".join(notes.fact_line(fact, _FACT_SIZE) for fact in facts)) or total > len(facts):
             facts = _by_relevance(memory, facts, agent)
         name = one_line(scope.root.rpartition("/")[2], 60)
@@ -95,7 +94,11 @@ def _by_relevance(memory: View, newest: list[Fact], agent: str) -> list[Fact]:
     branch = memory.scope.branch if memory.scope.branch not in ("main", "master", None) else ""
     topic = " ".join([branch or "", *_changed_files(memory.scope.top)])
     related = memory.related(topic, 20, agent) if topic.strip() else []
-    ordered = [*(fact for fact in newest if fact["pinned"]), *related, *newest]
+    ordered = [
+        *(fact for fact in newest if fact["pinned"]),
+        *(fact for fact in related if fact["origin"] != "playbook"),
+        *newest,
+    ]
     return list({fact["id"]: fact for fact in ordered}.values())
 
 

@@ -64,6 +64,7 @@ CREATE INDEX messages_by_key ON messages (key);
 CREATE INDEX messages_titles ON messages (key) WHERE role = {TITLE};
 CREATE TABLE passages (id INTEGER PRIMARY KEY, message, start, end);
 CREATE TABLE traces (message, kind, value, PRIMARY KEY (message, kind, value)) WITHOUT ROWID;
+CREATE INDEX traces_errors ON traces (value) WHERE kind = 'error';
 CREATE TABLE kin (a, b, PRIMARY KEY (a, b)) WITHOUT ROWID;
 CREATE TABLE projects (key TEXT PRIMARY KEY, path, name, remote) WITHOUT ROWID;
 CREATE TABLE aliases (alias TEXT PRIMARY KEY, project) WITHOUT ROWID;
@@ -78,6 +79,10 @@ def folder() -> Path:
     """Named for all that shapes its content, so that two installed versions keep a cache each."""
     readers = sum(source.version for source in sources.SOURCES.values())
     return core.cache_dir() / f"v{LAYOUT}.{REDACTOR}.{readers}"
+
+
+def playbooks_path() -> Path:
+    return folder() / "playbooks.json"
 
 
 def open_index(*, wait: float = 30, reset: bool = False) -> Db:

@@ -292,6 +292,7 @@ SETTINGS = {
     "embeddings.model": Setting("Xenova/all-MiniLM-L6-v2", "A fastembed model, an ONNX repository or a local folder"),
     "embeddings.cpu_seconds": Setting(120, "CPU seconds an hour that the background pass may spend on embedding"),
     "prompt.recall": Setting(True, "Add earlier work to a prompt that strongly matches it"),
+    "errors.recall": Setting(True, "Tell an agent how an error was fixed before, when a command meets it"),
     "memory.share": Setting(True, "Write recorded facts to the repository, and not only to your journal"),
     "obsidian.exclude": Setting([], "Folders of a vault (or patterns with *) whose notes are not read"),
     "roots.*": Setting([], "More folders to read for a source, each laid out like the agent's own"),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from contextlib import closing
 from typing import NamedTuple, TypedDict
 
-from callimachus import archive, cache, core, marks, threads, tombstones
+from callimachus import archive, cache, commits, core, marks, threads, tombstones
 from callimachus.cache import MESSAGE_BITS, Db
 from callimachus.core import Json
 
@@ -105,3 +106,5 @@ def carry_out(erasing: Plan) -> None:
     gone = {stone["thread"] for stone in erasing.stones if stone["whole"]}
     core.erase_from_journal(marks.TOPIC, lambda record: record.get("thread") in gone)
     refresh()
+    with closing(cache.open_index()) as db:
+        commits.link_known(db)  # Which drops the hashes of the lines that they wrote.

@@ -36,7 +36,7 @@ def listing() -> list[Entry]:
 def doubts() -> list[str]:
     """Entries that do nothing. They are no error, since a later version may know them."""
     known = _keys()
-    found = [f"unknown setting {key!r}" for key in core.saved_settings() if key not in known]
+    found = [f"unknown setting {key!r}" for key in core.saved_settings() if key not in known and key[:7] != "prices."]
     found += [f"unknown source {name!r}" for name in core.setting("exclude.sources") if name not in sources.SOURCES]
     return [f"{doubt} in {core.settings_path()} has no effect" for doubt in found]
 

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TypedDict, cast
 
-from callimachus import cache, core, sources
+from callimachus import cache, core, ledger, sources
 from callimachus.cache import Db
 from callimachus.indexing.refresh import Problem
 from callimachus.threads import Tokens
@@ -36,6 +36,7 @@ class Stats(TypedDict):
     tokens: Tokens
     sources: list[SourceStats]
     problems: list[Problem]
+    ledger: list[ledger.Week]
     data_dir: str
     data_bytes: int
     cache_dir: str
@@ -100,6 +101,7 @@ def overall(db: Db) -> Stats:
         "tokens": {"input": total[0], "output": total[1], "cache_read": total[2], "cache_write": total[3]},
         "sources": each,
         "problems": problems(db),
+        "ledger": ledger.weeks(),
         "data_dir": str(core.data_dir()),
         "data_bytes": folder_size(core.data_dir()),
         "cache_dir": str(core.cache_dir()),

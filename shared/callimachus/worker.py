@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
-from callimachus import background, core
+from callimachus import background, cache, commits, core
 from callimachus.indexing.refresh import refresh
 from callimachus.semantic import store
 
@@ -45,6 +45,8 @@ def one_round() -> None:
     damaged = background.flag("damaged")
     refresh(rebuild=damaged.exists())
     damaged.unlink(missing_ok=True)
+    with closing(cache.open_index()) as db:
+        commits.link_known(db)
     _embed()
     for marker in background.sessions_dir().glob("*"):
         with suppress(OSError):

@@ -1,89 +1,19 @@
-"""The `callimachus` command. Start-up is most of a search, so only the command that runs is imported."""
+"""The `callimachus` command."""
 
 from __future__ import annotations
 
-import gc
-import os
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from importlib import import_module
-
-import apsw
-
-from callimachus import __version__, core
-from callimachus.cli import style
-from callimachus.cli.command import Output, Parser
-from callimachus.cli.table import COMMANDS, overview
-from callimachus.faults import explain, mending
 
 _FOR_A_PERSON = {"--explain", "--mute", "--unmute", "--help", "-h", "--demo"}
-_BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = [word.encode("utf-8", "replace").decode() for word in (sys.argv[1:] if argv is None else argv)]
-    if words[:1] == ["hook"] and not _FOR_A_PERSON.intersection(words):
+    if words[:1] == ["hook"] and not _FOR_A_PERSON.intersection(words):  # Ahead of anything that could fail.
         from callimachus import hooks
 
         hooks.run(words[1:])
-    gc.set_threshold(100_000)  # A command is short-lived and makes few cycles.
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(encoding="utf-8", errors="replace")
-    try:
-        _run(words)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        with suppress(OSError):  # Or Python complains again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
-        return 130
-    except (core.Failure, OSError, apsw.Error) as error:
-        style.warn(explain(error))
-        return 2 if isinstance(error, core.BadUsage) else 1
-    return 0
+    from callimachus.cli.dispatch import dispatch
 
-
-def _run(words: list[str]) -> None:
-    position = next((index for index, word in enumerate(words) if word not in _BEFORE_THE_COMMAND), len(words))
-    name, rest = "".join(words[position : position + 1]), words[:position] + words[position + 1 :]
-    if name == "help" and words[position + 1 :]:
-        name, rest = words[position + 1], ["--help"]
-    if name in ("", "-h", "--help", "help"):
-        print(overview())
-    elif name in ("-V", "--version"):
-        print(f"callimachus {__version__}")
-    else:
-        _run_command(name, rest)
-
-
-def parser_for(name: str) -> Parser:
-    if name not in COMMANDS:
-        from difflib import get_close_matches
-
-        close = "".join(f"did you mean `{other}`? " for other in get_close_matches(name, COMMANDS, 1))
-        raise core.BadUsage(f"there is no command {name!r}; {close}`callimachus --help` lists them")
-    command = COMMANDS[name]
-    parser = Parser(name, command.summary, command.example)
-    module = import_module(f"{__name__}.{command.module}")
-    function = name.replace("-", "_")
-    if configure := getattr(module, f"{function}_options", None):
-        configure(parser)
-    parser.set_defaults(run=getattr(module, function, None) or getattr(module, f"{function}_"))
-    return parser
-
-
-def _run_command(name: str, words: list[str]) -> None:
-    args = parser_for(name).read(words)
-    with ExitStack() as stack:
-        if args.demo:
-            from callimachus.demo import throwaway_home
-
-            stack.enter_context(throwaway_home())
-        if core.disabled() and not COMMANDS[name].when_disabled:
-            output = Output({"results": []}, list, "Callimachus is off: CALLIMACHUS_DISABLE is set. Nothing was done.")
-        else:
-            output = mending(lambda: args.run(args))
-        if output:
-            output.show(as_json=args.json)
+    return dispatch(words)

@@ -98,6 +98,11 @@ def stats(args: Args) -> Output:
         )
         yield f"data     {style.megabytes(found['data_bytes'])} in {style.home_relative(found['data_dir'])}"
         yield f"cache    {style.megabytes(found['cache_bytes'])} in {style.home_relative(found['cache_dir'])}"
+        weeks = [
+            (week["week"], week["briefings"], week["recalls"], week["tool_calls"]) for week in found["ledger"][-6:]
+        ]
+        yield from [""] * bool(weeks)
+        yield from style.table(("week of", "briefings", "recalls", "tool calls"), weeks)
         yield from _problem_lines(found["problems"])
 
     return Output(found, lines, notice)

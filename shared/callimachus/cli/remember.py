@@ -49,7 +49,8 @@ def decisions(args: Args) -> Output:
 
 
 def gotchas(args: Args) -> Output:
-    return _facts(args, "gotcha", " ".join(args.query))
+    with index_for(args):  # Playbooks come from history.
+        return _facts(args, "gotcha", " ".join(args.query))
 
 
 def check_options(parser: Parser) -> None:

@@ -22,6 +22,16 @@ GROUPS = {
         "cat": Command("read", "Read a thread", "cat 3f2a9c1e --budget 4000"),
         "files": Command("find", "List the threads that touched a file, or the most edited files", "files src/auth.py"),
     },
+    "Trace": {
+        "why": Command("why", "Show the conversation behind a line of code", "why src/auth.py:42"),
+        "commits": Command("commits", "List commits with the threads that made them", "commits . -n 10"),
+        "audit-pr": Command("why", "Bundle what history knows about a change", "audit-pr . --base main --json"),
+        "trace": Command("why", "Write Agent Trace records for linked commits", "trace export --dry-run"),
+        "issues": Command("errors", "List errors that keep coming back, with their fixes", "issues --all"),
+        "how": Command("errors", "Show the commands that worked in this project", 'how "run the tests"'),
+        "cost": Command("spend", "Estimate what conversations cost at list prices", "cost --by project --since 30"),
+        "report": Command("spend", "Sum up a stretch of work", "report --since 30 --png card.png"),
+    },
     "Remember": {
         "remember": Command("remember", "Record a decision or a gotcha", 'remember decision "Use UTC" --because "DST"'),
         "memory": Command("memory", "Show this project's memory, or pin, edit, review and publish", "memory review"),

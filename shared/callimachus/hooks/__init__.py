@@ -26,6 +26,11 @@ def run(words: list[str], worker_script: str | None = None) -> NoReturn:
     try:
         _thread.start_new_thread(_give_up_later, (host,))
         payload = _read_event()
+        if "tool_name" in payload:
+            from callimachus.hooks.failures import is_uneventful
+
+            if is_uneventful(payload):
+                os._exit(0)
         from callimachus.hooks.events import answer
 
         if reply := answer(host, options.get("--event"), payload, worker_script):

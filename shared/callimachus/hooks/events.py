@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
-from callimachus import background, core
+from callimachus import background, core, ledger
 from callimachus.core import Json
 from callimachus.hooks import hosts, sessions
 from callimachus.hooks.hosts import Event, Host
@@ -31,6 +31,8 @@ def answer(host: str, event_name: str | None, payload: Json, worker_script: str 
         return None
     if event.kind == hosts.PROMPT:
         return _prompt(event)
+    if event.kind == hosts.COMMAND:
+        return _command(event)
     try:
         if event.kind == hosts.START:
             return _start(event)
@@ -52,6 +54,8 @@ def _start(event: Event) -> Json | None:
     try:
         context, _, facts = at_start(event.host, event.cwd, cause, event.thread)
         sessions.show(event.thread, facts)
+        if context:
+            ledger.count(ledger.BRIEFING)
     except Exception as error:  # The user is still told what is read.
         background.log(event.host.name, type(error).__name__, str(error))
     return event.reply(context, _welcome())
@@ -81,7 +85,36 @@ def _prompt(event: Event) -> Json | None:
     if not core.setting("prompt.recall") or briefing.why_silent(here):
         return None
     found = recall.at_prompt(here, event.text("prompt"), event.host.name, event.thread, sessions.shown(event.thread))
-    return event.reply(found.context) if sessions.show(event.thread, found.ids) else None
+    if not sessions.show(event.thread, found.ids):
+        return None
+    ledger.count(ledger.RECALL)
+    return event.reply(found.context)
+
+
+def _command(event: Event) -> Json | None:
+    """Say how an error was fixed before, once for each error in a conversation."""
+    from callimachus import briefing, cache, frame, projects
+    from callimachus.errors import commands, fixes
+    from callimachus.hooks.failures import output_of
+    from callimachus.memory import scope
+
+    here, arguments = scope.at(event.cwd), event.payload.get("tool_input")
+    if not core.setting("errors.recall") or briefing.why_silent(here) or not (cache.folder() / "index.db").exists():
+        return None
+    command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
+    # Only Claude Code tells a failure from a success.
+    failed = event.name == "PostToolUseFailure" if event.host.name == "claude-code" else None
+    lines: list[str] = []
+    with closing(cache.open_index(wait=0.3)) as db, db:
+        for signature, error in commands.errors_of(command, output_of(event.payload), failed).items():
+            key = commands.key(signature)
+            fix = fixes.known(db, projects.key_at(db, here.folder), key, event.thread) if len(lines) < 2 else None
+            if fix and (not event.thread or sessions.first_to(event.thread, key)):
+                told = frame.one_line(f"`{error}` came up before, and stopped after the agent {fix['summary']}.", 480)
+                lines.append(f"- [thread {fix['thread'][:8]}, {fix['at'][:10]}] {told}")
+    if lines:
+        ledger.count(ledger.RECALL)
+    return event.reply(frame.framed(lines)) if lines else None
 
 
 def _welcome() -> str:

@@ -9,7 +9,7 @@ from callimachus import core
 from callimachus.core import Json
 
 START, BEFORE_COMPACTION, AFTER_COMPACTION, TURN_END, END = "start", "compacting", "compacted", "turn end", "end"
-PROMPT = "prompt"
+PROMPT, COMMAND = "prompt", "command"
 
 
 class Host(NamedTuple):
@@ -26,6 +26,8 @@ class Host(NamedTuple):
 _CLAUDE_EVENTS = {
     "SessionStart": START,
     "UserPromptSubmit": PROMPT,
+    "PostToolUse": COMMAND,
+    "PostToolUseFailure": COMMAND,
     "PreCompact": BEFORE_COMPACTION,
     "PostCompact": AFTER_COMPACTION,
     "Stop": TURN_END,
@@ -34,6 +36,7 @@ _CLAUDE_EVENTS = {
 _CURSOR_EVENTS = {
     "sessionStart": START,
     "beforeSubmitPrompt": PROMPT,
+    "postToolUse": COMMAND,
     "preCompact": BEFORE_COMPACTION,
     "stop": TURN_END,
     "sessionEnd": END,

@@ -10,9 +10,11 @@ from collections.abc import Iterable
 
 from callimachus import archive, cache, core, projects, snapshots, sources, tombstones
 from callimachus.cache import Db
+from callimachus.errors import recurring
 from callimachus.indexing import ingest, pool, settle, store
 from callimachus.indexing.ingest import Change, Job, Outcome
 from callimachus.indexing.refresh import Found, Progress, Report
+from callimachus.memory import view
 from callimachus.semantic import store as vector_store
 from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
@@ -28,6 +30,7 @@ class Pass:
         self.progress = progress
         self.generation = ""
         self.complete = True
+        self.ran_commands = False
         self.split: list[Job] = []
         self.reloaded: set[str] = set()
 
@@ -56,8 +59,10 @@ class Pass:
         self._drop_unmirrored(found)
         while again := settle.settle(db):
             self._do([Job(thread=id) for id in again])
-        if cache.get_meta(db, "links") != inputs["links"]:
+        if regrouped := cache.get_meta(db, "links") != inputs["links"]:
             projects.derive(db)
+        if regrouped or self.ran_commands or "tombstones" in stale:
+            recurring.write_playbooks(db)
 
         inputs["archive"] = self.generation or inputs["archive"]
         for key, value in inputs.items():
@@ -68,6 +73,7 @@ class Pass:
         _remove_other_caches(everything=scrubbing)
         if scrubbing:
             vector_store.scrub()
+            view.discard()  # Playbooks quote threads.
         if scrubbing and store.scrub(db):
             cache.set_meta(db, "scrub", 0)
 
@@ -196,6 +202,7 @@ class Pass:
                 self.db.execute(
                     "UPDATE items SET cursor = NULL WHERE path IN (SELECT value FROM json_each(?))", (origins,)
                 )
+            self.ran_commands |= any(kind in ("error", "ran") for row in change.rows for kind, _ in row[2])
             if change.whole:
                 self.reloaded.add(change.thread)
             self.report["threads_changed"] += bool(change.rows)

@@ -10,6 +10,7 @@ from typing import Any
 from callimachus import cache, words
 from callimachus.archive import Place
 from callimachus.core import Header, Message
+from callimachus.errors.commands import shell_traces
 from callimachus.indexing.todo_text import todo_traces
 from callimachus.passages import LENGTH_CLASSES, cuts, tool_text
 from callimachus.tombstones import checksum
@@ -91,5 +92,7 @@ def _traces(message: Message) -> Iterator[tuple[str, str]]:
     if not (edited and message.get("failed")):
         for path in message.get("paths", ()):
             yield "edit" if edited else "read", path
+    if message.get("action") == "shell":
+        yield from shell_traces(message)
     for commit in message.get("commits", ()):
         yield "commit", commit

@@ -1,11 +1,13 @@
-"""Collect a checkout's memory from its three homes: the repository, the journal and Claude Code's notes."""
+"""Collect a checkout's memory from the repository, the journal, Claude Code's notes and the playbooks."""
 
 from __future__ import annotations
 
+import json
+from contextlib import suppress
 from typing import Any, cast
 from unicodedata import normalize
 
-from callimachus import core
+from callimachus import cache, core
 from callimachus.core import FactLine, Json
 from callimachus.frame import one_line
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Ledger
@@ -71,6 +73,8 @@ def gather(scope: Scope) -> Ledger:
     for path in claude_memory.files((scope.root, *scope.former)):
         for line in map(_trusted, claude_memory.read(path)):
             ledger.lines.setdefault(line["id"], line)
+    for line in _playbooks(scope):
+        ledger.lines.setdefault(line["id"], line)
     ledger.events = scope.own(core.read_journal(TOPIC))
     for event in ledger.events:
         _apply(ledger, event)
@@ -91,6 +95,15 @@ def gather(scope: Scope) -> Ledger:
         if stone.get("restores"):
             ledger.hidden[stone["fact"]] = stone
     return ledger
+
+
+def _playbooks(scope: Scope) -> list[FactLine]:
+    """A playbook's id is its error's, so it is refreshed in place and keeps its pin."""
+    with suppress(OSError, ValueError):
+        for playbook in json.loads(cache.playbooks_path().read_bytes()):
+            if not {scope.root, scope.remote}.isdisjoint(playbook["places"]):
+                return list(playbook["lines"])
+    return []
 
 
 def _apply(ledger: Ledger, event: Json) -> None:

@@ -100,7 +100,7 @@ class View:
     def _inputs(self) -> str:
         scope = self.scope
         files = [core.fact_log(scope.top, kind) for kind in core.FACT_KINDS] if scope.top else []
-        files += claude_memory.files((scope.root, *scope.former))
+        files += [cache.playbooks_path(), *claude_memory.files((scope.root, *scope.former))]
         stamps = [*map(core.stamp, files), core.journal_stamp(TOPIC), core.journal_stamp("tombstones")]
         return core.digest(str(scope), *map(str, files), *stamps)
 
@@ -149,6 +149,14 @@ class View:
     def in_force(self, kind: str | None = None, limit: int = -1, for_agent: str | None = None) -> list[Fact]:
         wanted = "in_force AND kind = coalesce(?, kind) AND origin != ?"
         return self._select(wanted, kind, _unwanted(for_agent), limit=limit)
+
+    def for_briefing(self, limit: int, for_agent: str) -> tuple[list[Fact], int]:
+        """The first facts that are worth a briefing's room, and how many there are. A playbook must be pinned."""
+        wanted, values = "in_force AND origin != ? AND (pinned OR origin != 'playbook')", (_unwanted(for_agent),)
+        total = self.db.execute(
+            f"SELECT count(*) FROM facts WHERE no BETWEEN ? AND ? AND {wanted}", self.span + values
+        ).get
+        return self._select(wanted, *values, limit=limit), total
 
     def from_thread(self, thread: str, for_agent: str | None = None) -> list[Fact]:
         wanted = "body ->> 'thread' = ? AND origin != ? AND status NOT IN ('retracted', 'hidden')"

@@ -106,6 +106,54 @@ class Facts(Reply, total=False):
     threads: list[Thread]
 
 
+class Commit(TypedDict, total=False):
+    sha: str
+    subject: str
+    at: str
+
+
+class LinkedCommit(Commit, total=False):
+    thread: Thread
+    confidence: float
+    evidence: list[str]
+
+
+class Commits(Reply):
+    results: list[LinkedCommit]
+
+
+class FileThread(Thread, total=False):
+    confidence: float
+    evidence: list[str]
+    exchange: dict[str, Any]
+    decisions: list[PlainFact]
+    gotchas: list[PlainFact]
+
+
+class FileThreads(Reply, total=False):
+    results: list[FileThread]
+    commit: Commit
+    agent_trace: list[dict[str, Any]]
+    notes: list[str]
+
+
+class Fix(TypedDict, total=False):
+    summary: str
+    thread: str
+    at: str
+
+
+class Issue(TypedDict, total=False):
+    error: str
+    threads: int
+    last_at: str
+    fix: Fix
+
+
+class Issues(Reply):
+    results: list[Issue]
+
+
 class PriorWork(Threads, total=False):
     facts: list[Fact]
 

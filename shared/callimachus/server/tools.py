@@ -6,8 +6,10 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from callimachus import conversation, core, files, projects, search, snapshots, threads
+from callimachus import commits, conversation, core, files, projects, search, snapshots, threads
+from callimachus.errors import recurring
 from callimachus.memory import curate, overview, record, todos, view
+from callimachus.provenance import why
 from callimachus.semantic import store
 from callimachus.server import shapes
 from callimachus.server.call import Call
@@ -105,12 +107,32 @@ def get_thread_knowledge(call: Call, thread_id: str) -> Result:
         return overview.of_thread(db, threads.find(db, thread_id), call.agent)
 
 
-@tool(shapes.Threads)
-def threads_for_file(call: Call, path: str, project: str = "", limit: int = 10) -> Result:
-    """The conversations that edited or read a file or folder."""
+@tool(shapes.FileThreads)
+def threads_for_file(call: Call, path: str, line: int = 0, project: str = "", limit: int = 10) -> Result:
+    """The conversations that edited or read a file or folder. With line: why that line is as it is."""
     with call.index() as db:
+        if line:
+            return why.of_line(
+                db, path if os.path.isabs(path) else os.path.join(call.scope(project).folder, path), line, call.agent
+            )
         filters = call.filters(db, None if os.path.isabs(path) else project)
         return {"results": files.threads_for(db, path, filters, _bounded(limit))}
+
+
+@tool(shapes.Commits)
+def linked_commits(call: Call, thread_id: str = "", project: str = "", limit: int = 10) -> Result:
+    """Commits with the conversations that produced them, newest first; or one conversation's commits."""
+    with call.index() as db:
+        thread = threads.describe(db, [threads.find(db, thread_id)])[0] if thread_id else None
+        folder = call.scope(project or (thread and thread["project"]) or "").folder
+        return {"results": commits.listing(db, folder, _bounded(limit), thread["id"] if thread else None)}
+
+
+@tool(shapes.Issues)
+def recurring_issues(call: Call, project: str = "", limit: int = 10) -> Result:
+    """Errors that keep coming back in this project, each with its fix if there was one."""
+    with call.index() as db:
+        return {"results": recurring.of_project(db, call.project_key(db, project), _bounded(limit))}
 
 
 @tool(shapes.Projects)

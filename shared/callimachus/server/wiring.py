@@ -17,7 +17,7 @@ from fastmcp.tools import Tool, ToolResult
 from mcp.types import ToolAnnotations
 from pydantic import PrivateAttr
 
-from callimachus import __version__, core, frame, notes
+from callimachus import __version__, core, frame, ledger, notes
 from callimachus.core import Json
 from callimachus.faults import explain, mending
 from callimachus.memory import overview
@@ -84,6 +84,7 @@ def _validated(function: tools.Function, given: Json) -> Json:
 def _answer(entry: tools.Tool, call: Call, arguments: Json) -> ToolResult:
     if core.disabled():
         raise ToolError(_OFF, log_level=10)
+    ledger.count(ledger.TOOL_CALL)
     try:
         result = dict(mending(partial(entry.function, call, **_validated(entry.function, arguments))))
     except (core.Failure, OSError, apsw.Error) as error:

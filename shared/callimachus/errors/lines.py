@@ -1,0 +1,56 @@
+"""Find the errors in a command's output, and reduce each to a signature that ignores paths, numbers and ids."""
+
+from __future__ import annotations
+
+import re
+
+_HINTS = ("rror", "RROR", "ERR!", "FAIL", "fatal", "panic", "xception", "not found", "denied", "refused", ".go:", "***")
+_ERROR = (
+    r"(?:E +|Caused by: |Uncaught |Exception in thread \S+ )?(?P<a>[\w.$]*(?:Error|Exception)(?: \[\w+\])?: .+)"
+    r"|(?P<b>--- FAIL: \S+).*|FAILED \S+(?: - (?P<c>.+))?"
+    r"|(?:[\w./\\-]+(?::\d+){0,2}: |\S+\(\d+,\d+\): |\[[\w:-]+\] |npm |remote: )?"
+    r"(?P<d>(?:(?i:error|fatal(?: error)?|panic)(?:\[\w+\]| [A-Z]+\d+)?:|ERROR\b|ERR!|\*\*\*) .+)"
+    r"|(?:vet: )?[\w./\\-]+\.go:\d+:\d+: (?P<e>.+)"
+    r"|(?:\S+ ){0,3}?(?P<f>(?:\S+: )?(?:command not found|[Pp]ermission denied|Connection refused)(?:[: ].*)?"
+    r"|\S+: not found)"
+)
+_VARYING = (
+    r"\w+://\S+|(?<![\w])[\w.~@-]*[/\\][\w./\\@~+-]+|\b[\w-]+\.[a-z]{1,4}(?=:\d)"
+    r"|\b(?=[a-f-]*\d)[0-9a-f-]{7,}\b|0x[0-9a-f]+|(?<![a-z\d])\d[\d.]*[a-z]{0,2}\b"
+)
+_GENERIC = frozenset(
+    """a an and at be been build command code compilation could directory due error errors err exception exit exited
+    fail failed failure fatal file for found has in is job no non not npm occurred of or panic previous process run
+    script see some status such task test tests the this to unknown with zero assertionerror assert make above log
+    details elifecycle abort aborting""".split()
+)
+_LONGEST = 240
+_MOST = 5
+
+
+def signature(line: str) -> str:
+    return " ".join(re.sub(r"(?:\W*_)+\W*(?!\w)", " ", re.sub(_VARYING, "_", line.lower())).split())
+
+
+def errors_in(output: str) -> dict[str, str]:
+    """By signature, the first few lines that report something particular. A traceback is its exception line."""
+    found: dict[str, str] = {}
+    if not any(hint in output for hint in _HINTS):
+        return found
+    for line in output.split("\n"):
+        if any(hint in line for hint in _HINTS):
+            line = re.sub(r"\x1b\[[\d;]*m", "", line[: _LONGEST * 2]).strip()[:_LONGEST]
+            if (match := re.fullmatch(_ERROR, line)) and match.lastgroup:
+                text = match[match.lastgroup]
+                mark = signature(text)
+                if _is_particular(mark) and not text.endswith(("{", "(", ",", ";")):  # Those end lines of code.
+                    found.setdefault(mark, text)
+                    if len(found) == _MOST:
+                        break
+    return found
+
+
+def _is_particular(mark: str) -> bool:
+    telling = [word for word in re.findall(r"[^\W\d_][\w.-]*", mark) if word.rstrip(".") not in _GENERIC]
+    named = mark.startswith("--- fail") or "not found" in mark
+    return len(telling) >= (1 if named else 2)

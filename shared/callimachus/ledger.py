@@ -1,0 +1,42 @@
+"""A local count of how often Callimachus was of use: one letter an event, one file a week."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import TypedDict
+
+from callimachus import core
+
+BRIEFING, RECALL, TOOL_CALL = b"b", b"r", b"t"
+
+
+class Week(TypedDict):
+    week: str
+    briefings: int
+    recalls: int
+    tool_calls: int
+
+
+def count(event: bytes) -> None:
+    """A one-byte append needs no lock, and a count is never worth failing for."""
+    monday = date.today() - timedelta(date.today().weekday())
+    with suppress(OSError):
+        path = core.private_dir(core.data_dir() / "ledger") / monday.isoformat()
+        with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(event)
+
+
+def weeks() -> list[Week]:
+    """Oldest first."""
+    events = {path.name: path.read_bytes() for path in sorted(core.data_dir().glob("ledger/????-??-??"))}
+    return [
+        {
+            "week": week,
+            "briefings": data.count(BRIEFING),
+            "recalls": data.count(RECALL),
+            "tool_calls": data.count(TOOL_CALL),
+        }
+        for week, data in events.items()
+    ]
