@@ -1,4 +1,4 @@
-from builders import delete_cache
+from builders import Claude, delete_cache
 from callimachus import archive
 
 
@@ -24,3 +24,21 @@ def test_a_vault_is_opt_in_and_mirrored(home, cli):
     delete_cache()
     assert titles("walrus") == []
     assert len(archive.all_sizes()) == 1
+
+
+def test_our_own_pages_are_not_read(home, repo, cli):
+    vault = home / "vault"
+    vault.mkdir()
+    Claude(home, "one", repo).ask("Feed the walrus").say("Done")
+    cli("remember", "gotcha", "The walrus bites")
+    cli("config", "set", "roots.obsidian", vault)
+    (vault / "Once mine.md").write_text("walrus")
+    assert len(cli.found("walrus")) == 2
+    (vault / "Once mine.md").write_bytes(cli.run("export", "one").out.encode("utf-16"))
+    cli("export", "one", "--vault", vault)
+    cli("wiki", vault)
+    hub = vault / "projects/shop/shop.md"
+    (vault / "Quoting.md").write_bytes(b"A page looks like this:\n" + hub.read_bytes())
+    hub.write_bytes(hub.read_bytes() + b"An edit")
+    assert sorted(cli.found("walrus")) == [str(vault / "Quoting.md"), "one"]
+    assert cli("wiki", vault)["projects"] == 1

@@ -13,6 +13,7 @@ from callimachus.cli.command import Args, Output, Parser, confirmed, index_for
 from callimachus.cli.facts import fact_lines
 from callimachus.filters import moment
 from callimachus.memory import erase, record, scope
+from callimachus.wiki import copies as published
 
 
 def forget_options(parser: Parser) -> None:
@@ -37,6 +38,7 @@ def forget(args: Args) -> Output:
         thread = None if args.id is None else threads.find(db, args.id)
         project = None if args.project is None else projects.find(db, args.project)
         plan = forgetting.plan(db, thread, project, since, until)
+    pages = published.of_threads([erasure["id"] for erasure in plan.erasures])
 
     def lines() -> Iterator[str]:
         for erasure in plan.erasures:
@@ -45,15 +47,27 @@ def forget(args: Args) -> Output:
         if plan.copies:
             yield "\nThe agents' own files are not ours to change. They will not be read for this again:"
             yield from (f"  {style.home_relative(path)}" for path in plan.copies)
+        if pages:
+            yield "\nThese exports and wiki pages hold or cite it, and stay until you delete them:"
+            yield from (f"  {style.home_relative(path)}" for path in pages)
 
     erased = bool(plan.erasures) and confirmed(args, "Erase this for good?", lines())
     if erased:
         forgetting.carry_out(plan)
+        pages += _update_wiki()
         notice = "Erased." + " To keep new threads out too, add the project to exclude.projects." * bool(project)
     else:
         notice = "Nothing was erased. Add --yes to erase this." if plan.erasures else "Nothing matches."
-    data = {"results": plan.erasures, "erased": erased, "copies": plan.copies}
+    data = {"results": plan.erasures, "erased": erased, "copies": plan.copies + pages}
     return Output(data, list if erased and not args.yes else lines, notice)
+
+
+def _update_wiki() -> list[str]:
+    """The kept wiki's folder, if it could not be brought up to date and so is one more copy."""
+    if problem := published.update_kept():
+        style.warn(f"the kept wiki may still hold it: {problem}")
+        return [core.setting("wiki.folder")]
+    return []
 
 
 def _forget_fact(db: Db, args: Args) -> Output | None:
@@ -65,7 +79,7 @@ def _forget_fact(db: Db, args: Args) -> Output | None:
     if threads.matching(db, args.id):
         raise core.Failure(f"{args.id!r} fits both a thread and a fact; give more of the id")
     fact = book.find(args.id)
-    copies = erase.copies(book, fact)
+    copies = erase.copies(book, fact) + published.of_fact(fact["id"], fact["text"])
 
     def lines() -> Iterator[str]:
         yield from fact_lines(fact)
@@ -74,6 +88,7 @@ def _forget_fact(db: Db, args: Args) -> Output | None:
     if erased := confirmed(args, "Erase this for good?", lines()):
         with record.editing(here) as book:
             erase.forget(book, fact)
+        copies += _update_wiki()
     notice = "Erased." if erased else "Nothing was erased. Add --yes to erase this."
     return Output(
         {"results": [fact], "erased": erased, "copies": copies}, list if erased and not args.yes else lines, notice

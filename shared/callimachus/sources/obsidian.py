@@ -12,6 +12,7 @@ from callimachus.core import Json
 from callimachus.sources.contract import Item, walk
 from callimachus.sources.front_matter import front_matter
 from callimachus.sources.transcript import Reading, Transcript
+from callimachus.wiki import seal
 
 _LARGEST = 8 << 20
 
@@ -27,10 +28,12 @@ def find(roots: list[str]) -> Iterator[Item]:
 
 def read(item: Item, cursor: Json | None) -> Reading:
     path = Path(item.path)
+    note = Transcript("obsidian", item.path)
+    if seal.is_ours(path):
+        return Reading(note)  # With no message, which also drops a note that used to be at this path.
     if item.size > _LARGEST:
         raise ValueError(f"it is over {_LARGEST >> 20} MB")
     fields, body = front_matter(core.decode_text(path.read_bytes()))
-    note = Transcript("obsidian", item.path)
     note.set_time(path.stat().st_mtime)
     note.set_folder(item.hint)
     note.describe(title=fields.get("title") or path.stem)

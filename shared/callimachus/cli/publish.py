@@ -1,0 +1,84 @@
+"""export and wiki."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+from callimachus import core, settings, threads
+from callimachus import wiki as wikis
+from callimachus.cli import style
+from callimachus.cli.command import Args, Output, Parser, index_for
+from callimachus.cli.facts import warn_of
+from callimachus.wiki import export as exporting
+from callimachus.wiki import folder, kept
+
+_WHY_LEFT = {
+    "edited": "edited by hand",
+    "obsolete": "edited by hand, and no longer part of the wiki",
+    "foreign": "something that is not ours is in its place",
+}
+
+
+def _path(text: str) -> Path:
+    """Made whole while parsing, before --demo changes the working folder."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the path is empty")
+    return folder.resolved(text)
+
+
+def export_options(parser: Parser) -> None:
+    parser.add_argument("id", metavar="ID", help="a thread's id, a unique start of it, or the agent's own id")
+    parser.add_argument("-o", "--output", type=_path, metavar="FILE", help="write the Markdown to this file")
+    parser.add_argument("--vault", type=_path, metavar="DIR", help="write a note with front matter into this vault")
+    parser.flag("--no-tools", "only the prompts and answers")
+
+
+def export(args: Args) -> Output:
+    if args.output and args.vault:
+        raise core.BadUsage("-o and --vault name two places; give one of them")
+    with index_for(args) as db:
+        thread = exporting.read(db, threads.find(db, args.id), tools=not args.no_tools)
+        if args.vault:
+            done = exporting.to_vault(thread, args.vault)
+            wikis.keep_up_to_date(db)  # Its citations can link to the note now.
+        else:
+            done = exporting.to_file(thread, args.output) if args.output else exporting.as_text(thread)
+    if path := done["path"]:
+        return Output(done, lambda: [f"{'Wrote' if done['changed'] else 'Unchanged:'} {style.home_relative(path)}"])
+    return Output(done, lambda: [(done["markdown"] or "").removesuffix("\n")])
+
+
+def wiki_options(parser: Parser) -> None:
+    parser.add_argument("folder", nargs="?", type=_path, metavar="DIR", help="where (default: the wiki that is kept)")
+    parser.flag("--keep", "keep it up to date in the background from now on")
+    parser.flag("--private", "also your private and global facts; mind this if the folder is committed or synced")
+
+
+def wiki(args: Args) -> Output:
+    where = args.folder or kept.location()
+    if where is None:
+        raise core.BadUsage("say where to write it: `callimachus wiki DIR`")
+    with index_for(args) as db:
+        report = folder.write(db, where, private=args.private)
+    if args.keep:
+        settings.save("wiki.folder", str(where))
+    warn_of(report["problems"])
+    notices = []
+    if any(left["reason"] != "obsolete" for left in report["left"]):
+        notices.append("For a fresh page, move or delete the file and run this again.")
+    if not (report["facts"] or report["handoffs"]):
+        notices.append("Nothing is recorded yet: `callimachus remember` and `distill` fill it.")
+    if where == kept.location():
+        notices.append("It is kept up to date; `callimachus config unset wiki.folder` stops that.")
+    return Output(report, lambda: _report_lines(report), " ".join(notices))
+
+
+def _report_lines(report: folder.Report) -> Iterator[str]:
+    counts = (report["projects"], "project"), (report["facts"], "fact"), (report["handoffs"], "handoff")
+    yield f"{style.home_relative(report['folder'])}: {', '.join(style.counted(*count) for count in counts)}"
+    written = style.counted(len(report["written"]), "page")
+    yield f"{written} written, {report['unchanged']:,} unchanged, {len(report['removed']):,} removed"
+    for left in report["left"]:
+        yield f"Left as it is: {style.one_line(left['path'])} ({_WHY_LEFT[left['reason']]})"
