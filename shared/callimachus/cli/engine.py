@@ -1,0 +1,105 @@
+"""engine."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+
+from callimachus import core
+from callimachus.cli import style
+from callimachus.cli.command import Args, Output, Parser, confirmed
+from callimachus.engines import keys, registry, switch
+from callimachus.engines.contract import Choice
+
+
+def engine_options(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", default="status", choices=("status", "use", "test", "key", "off"))
+    parser.add_argument("name", nargs="?", default="", metavar="ENGINE", help=f"use: {', '.join(registry.ENGINES)}")
+    parser.add_argument("--model", default="", help="use: the model's name")
+    parser.add_argument("--url", default="", help="use: the server's address, if not the usual one")
+    parser.add_argument("--command", default="", help="use: the program and its arguments, in quotes")
+    parser.add_argument("--key-variable", default="", metavar="NAME", help="use: the variable that holds the key")
+    parser.flag("--yes", "use: do not ask")
+    parser.flag("--remove", "key: take the key out of the keychain")
+
+
+def engine(args: Args) -> Output:
+    typed = (args.name, args.model, args.url, args.command, args.key_variable)
+    if args.action != "use" and any(typed):
+        raise core.BadUsage(f"`engine {args.action}` is about the engine in use; choose one with `engine use ENGINE`")
+    if args.remove and args.action != "key":
+        raise core.BadUsage("--remove goes with `engine key`")
+    if args.action == "use":
+        if not args.name:
+            raise core.BadUsage(f"say which engine: {', '.join(registry.ENGINES)}")
+        return _use(args, switch.chosen(*typed))
+    if args.action == "test":
+        return _test()
+    if args.action == "key":
+        return _key(args)
+    if args.action == "off":
+        switch.turn_off()
+        return Output(switch.status(), list, "The engine and automatic distillation are off. No model is called.")
+    status = switch.status()
+    how = f"No engine is set, so no model is called. `callimachus engine use` takes {', '.join(registry.ENGINES)}."
+    return Output(status, lambda: _status_lines(status), status["problem"] if status["engine"] else how)
+
+
+def _status_lines(status: switch.Status) -> Iterator[str]:
+    purposes = ", ".join(f"{purpose} {tokens:,}" for purpose, tokens in status["spent_by_purpose"].items())
+    spent = f"{status['spent_today']:,} of {status['daily_tokens']:,} tokens" + f" ({purposes})" * bool(purposes)
+    rows = {
+        "Engine": status["engine"],
+        "Model": status["model"],
+        "Sends to": status["destination"],
+        "Key": status["key_source"] and f"{status['key_variable']}, from the {status['key_source']}",
+        "Today": (status["engine"] or purposes) and spent,
+        "Distils": status["engine"] and ("in the background" if status["automatic"] else "only when you ask"),
+    }
+    return (f"{style.dim(label.ljust(10))}{style.one_line(value)}" for label, value in rows.items() if value)
+
+
+def _terms(choice: Choice) -> Iterator[str]:
+    yield style.one_line(f"Your transcripts, with secrets removed, will go to {registry.destination(choice)}.")
+    if variable := keys.variable(choice):
+        yield f"The key in {variable} goes with them."
+    if choice.name == "codex":
+        yield "Codex adds the AGENTS.md in its own folder, if you have one, to every call."
+    when = "in the background, and " * core.setting("distill.auto") + "when you or an agent of yours asks for a model"
+    yield f"That happens {when}, up to {core.setting('engine.daily_tokens'):,} tokens a day."
+
+
+def _use(args: Args, choice: Choice) -> Output:
+    terms, known = list(_terms(choice)), switch.agreed(choice)
+    if not known and not confirmed(args, "Use this engine?", terms):
+        data = {"engine": choice.name, "destination": registry.destination(choice), "changed": False}
+        return Output(data, lambda: terms, "Nothing was changed. Add --yes to agree to this.")
+    switch.turn_on(choice)
+    status = switch.status()
+    notice = f"The engine is {choice.name}" + (
+        f", but {status['problem']}." if status["problem"] else ". Try it with `callimachus engine test`."
+    )
+    return Output({**status, "changed": True}, lambda: terms if known or args.yes else [], notice)
+
+
+def _test() -> Output:
+    started, reply = core.now(), switch.try_out()
+    seconds = (core.now() - started) / 1000
+    data = {"engine": registry.saved().name, "model": reply.model, "tokens": reply.tokens, "answer": reply.data}
+    line = f"The engine works: {style.one_line(reply.model)} answered in {seconds:.1f} s, for {reply.tokens:,} tokens."
+    return Output(data, lambda: [line])
+
+
+def _key(args: Args) -> Output:
+    from getpass import getpass
+
+    choice = registry.saved()
+    registry.usable(choice)
+    if not (variable := keys.variable(choice)):
+        raise core.Failure(f"the engine {choice.name} sends no key; a server that needs one takes --key-variable")
+    if args.remove:
+        keys.store(variable, None)
+    else:
+        keys.store(variable, (getpass(f"{variable}: ") if sys.stdin.isatty() else sys.stdin.readline()).strip())
+    notice = f"{variable} is {'not ' * args.remove}in the system's keychain."
+    return Output({"key_variable": variable, "stored": not args.remove}, list, notice)
