@@ -165,3 +165,8 @@ def everything_stored():
             db.execute(f"CREATE VIRTUAL TABLE temp.words_{table} USING fts5vocab(main, {table}, row)")
             stored += [term.encode() for (term,) in db.execute(f"SELECT term FROM words_{table}")]
     return b"\n".join(stored).decode(errors="replace").lower()
+
+
+def context(reply):
+    """What a hook's reply gives the model."""
+    return reply.get("hookSpecificOutput", {}).get("additionalContext", "")

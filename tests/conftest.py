@@ -11,8 +11,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from builders import repository
-from callimachus import cache
+from callimachus import background, cache
 from callimachus.cli import main
+from callimachus.hooks import events
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -114,3 +115,17 @@ def uv(uv_cache, monkeypatch):
     """Lets uv find its downloads and a Python from the throwaway home."""
     monkeypatch.setenv("UV_CACHE_DIR", uv_cache)
     monkeypatch.setenv("UV_PYTHON", os.path.realpath(sys.executable))
+
+
+@pytest.fixture
+def fire(repo, monkeypatch):
+    """Answers an event in this process, and counts the workers that would have started."""
+    sessions = iter(range(1000))
+
+    def fire(name="SessionStart", host="claude-code", **fields):
+        payload = {"hook_event_name": name, "session_id": f"s{next(sessions)}", "cwd": str(repo), **fields}
+        return events.answer(host, None, payload, None) or {}
+
+    fire.workers = []
+    monkeypatch.setattr(background, "_detach", fire.workers.append)
+    return fire

@@ -8,27 +8,9 @@ import tomllib
 import apsw
 import pytest
 
-from builders import COMMAND, ROOT, Claude, Codex, delete_cache, everything_stored, git, wait_for_worker
+from builders import COMMAND, ROOT, Claude, Codex, context, delete_cache, everything_stored, git, wait_for_worker
 from callimachus import __version__, background, cache, core, sources
 from callimachus.hooks import events
-
-
-@pytest.fixture
-def fire(repo, monkeypatch):
-    """Answers an event in this process, and counts the workers that would have started."""
-    sessions = iter(range(1000))
-
-    def fire(name="SessionStart", host="claude-code", **fields):
-        payload = {"hook_event_name": name, "session_id": f"s{next(sessions)}", "cwd": str(repo), **fields}
-        return events.answer(host, None, payload, None) or {}
-
-    fire.workers = []
-    monkeypatch.setattr(background, "_detach", fire.workers.append)
-    return fire
-
-
-def context(reply):
-    return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
 
 
 def fill(repo, count, text="Filler fact number {} about nothing in particular"):
@@ -232,3 +214,40 @@ def test_script_headers_agree_with_the_project():
 def test_codex_forwards_every_variable_that_the_server_reads():
     forwarded = json.loads((ROOT / "plugins/codex/mcp.json").read_text())["mcpServers"]["callimachus"]["env_vars"]
     assert set(forwarded) >= sources.variables() | {"CALLIMACHUS_HOME", "CALLIMACHUS_DISABLE", "XDG_DATA_HOME"}
+
+
+def test_a_global_fact_is_in_every_briefing_and_in_no_repository(home, repo, cli, fire):
+    id = cli("remember", "decision", "I want short commit subjects", "--global")["id"]
+    assert git(repo, "status", "--porcelain") == ""
+    fill(repo, 500)
+    assert "short commit" in context(fire())
+    cli("agents", "--file", "CLAUDE.md")
+    assert "short commit" not in (repo / "CLAUDE.md").read_text()
+    assert "short commit" in context(fire())
+    assert "Filler" not in context(fire())
+    edited = cli("memory", "edit", id, "I want brief subjects")["id"]
+    assert "brief subjects" in context(fire(cwd=str(home)))
+    cli("forget", edited, "--yes")
+    assert "subjects" not in context(fire(cwd=str(home)))
+
+
+def test_a_fact_recorded_elsewhere_reaches_an_open_conversation_once(repo, cli, fire, monkeypatch):
+    def prompt(session="open"):
+        return context(fire("UserPromptSubmit", session_id=session, prompt="go on"))
+
+    cli("remember", "decision", "Known from the start")
+    fire(session_id="open")
+    assert prompt() == ""
+    cli("remember", "gotcha", "The signer needs UTC")
+    told = prompt()
+    assert "signer" in told
+    assert "Known" not in told
+    assert prompt() == prompt("began before we were installed") == ""
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "open")
+    cli("remember", "gotcha", "Its own finding")
+    assert prompt() == ""
+    fill(repo, 500)  # As after a pull.
+    flood = prompt()
+    assert len(flood) <= 1200
+    assert "more; project_memory" in flood
+    assert prompt() == ""

@@ -15,7 +15,7 @@ from callimachus.server.wiring import build
 NAMES = """search_threads search_current_project recent_threads get_thread list_tags list_projects list_open_todos
     complete_todo get_thread_knowledge recall_decisions recall_gotchas check_decision find_prior_work project_memory
     threads_for_file record_decision record_gotcha flag_fact snapshot_session list_snapshots load_snapshot
-    linked_commits recurring_issues""".split()
+    linked_commits recurring_issues ask_history""".split()
 
 
 def ask(action, host="claude-code", lean=False):

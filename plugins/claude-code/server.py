@@ -5,6 +5,8 @@
 #     "platformdirs>=4.2,<5",
 #     "fastembed>=0.7,<1",
 #     "fastmcp>=4.2,<5",
+#     "httpx>=0.27,<1",
+#     "keyring>=25,<26",
 #     "msgspec>=0.19,<1",
 #     "pillow>=10.1,<14",
 #     "pyyaml>=6,<7",

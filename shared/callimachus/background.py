@@ -23,6 +23,10 @@ def sessions_dir() -> Path:
     return core.cache_dir() / "sessions"
 
 
+def ended_marker(thread: str) -> Path:
+    return sessions_dir() / f"{thread}-ended"
+
+
 def log_path() -> Path:
     return core.cache_dir() / "hooks.log"
 

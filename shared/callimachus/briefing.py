@@ -1,16 +1,18 @@
-"""What an agent is told when a conversation starts: the project's facts, and with few of those its last threads."""
+"""What an agent is told at the start: the last handoff, the facts, and with few of those the last threads."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 
 import apsw
 
 from callimachus import background, cache, core, frame, notes, projects
 from callimachus.cache import Db
+from callimachus.distill import results
 from callimachus.frame import one_line
-from callimachus.memory import todos, view
+from callimachus.memory import purpose, todos, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.memory.view import View
@@ -23,6 +25,7 @@ _FEW_FACTS = 8
 _THREADS = 4
 _PATIENCE = 0.3
 _CLOSING = "The callimachus tools find more: search_threads, get_thread, check_decision."
+Filter = Callable[[str], str]
 
 
 def is_muted(scope: Scope) -> bool:
@@ -69,33 +72,88 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
     """The briefing, and the ids of the facts in it."""
     size = core.setting("briefing.size")
     page = _Page(size // 2 if compacted else size)
+    name = one_line(scope.root.rpartition("/")[2], 60)
+    has_history = not compacted and (cache.folder() / "index.db").exists()
+    has_handoffs = has_history and bool(core.journal_stamp(results.TOPIC))
     with view.opened(scope, _PATIENCE) as memory:
         facts, total = memory.for_briefing(40, agent)
+        wants_digest = has_history and total - sum(fact["everywhere"] for fact in facts) < _FEW_FACTS
+        current_only = partial(_unless_outdated, memory.outdated_texts() if wants_digest or has_handoffs else [])
+        told = None
+        if has_handoffs:
+            with _history(agent) as db:
+                told = _add_handoff(page, db, scope, thread, current_only) if db else None
+        page.section(f"What {name} is for:", filter(None, [purpose.of(scope)]))
         if not page.fits("\n".join(notes.fact_line(fact, _FACT_SIZE) for fact in facts)) or total > len(facts):
             facts = _by_relevance(memory, facts, agent)
-        name = one_line(scope.root.rpartition("/")[2], 60)
         shown = page.section(f"Recorded for {name}:", (notes.fact_line(fact, _FACT_SIZE) for fact in facts))
-        outdated = memory.outdated_texts() if total < _FEW_FACTS else []
-    if total < _FEW_FACTS and not compacted and (cache.folder() / "index.db").exists():
-        try:
-            with closing(cache.open_index(wait=_PATIENCE)) as db, db:
-                _add_digest(page, db, scope, thread, outdated)
-        except (apsw.Error, core.Busy) as error:  # The facts are still worth sending.
-            background.log(agent, type(error).__name__, str(error))
-            if isinstance(error, core.DAMAGE):
-                background.flag("damaged").touch()
-    more = f"{total - shown} more facts are recorded. " * (total > shown)
+    if wants_digest:
+        with _history(agent) as db:
+            if db:
+                _add_digest(page, db, scope, [thread or "", told or ""], current_only)
+    return _finished(page, facts, f"{total - shown} more facts are recorded. " * (total > shown))
+
+
+def of_global_facts(scope: Scope, agent: str) -> tuple[str, list[str]]:
+    """For a host that loads the managed block, which cannot hold these."""
+    page = _Page(core.setting("briefing.size"))
+    with view.opened(scope, _PATIENCE) as memory:
+        facts = [fact for fact in memory.for_briefing(40, agent)[0] if fact["everywhere"]]
+    page.section("Recorded for every project:", (notes.fact_line(fact, _FACT_SIZE) for fact in facts))
+    return _finished(page, facts)
+
+
+def _finished(page: _Page, facts: list[Fact], more: str = "") -> tuple[str, list[str]]:
     text = frame.framed([*page.lines, more + _CLOSING]) if page.lines else ""
     return text, [fact["id"] for fact in facts if f" {fact['id'][:8]}," in text]
 
 
+@contextmanager
+def _history(agent: str) -> Iterator[Db | None]:
+    """Trouble with the index is logged and passed over, since the facts are still worth sending."""
+    opened = False
+    try:
+        with closing(cache.open_index(wait=_PATIENCE)) as db, db:
+            opened = True
+            yield db
+    except (apsw.Error, core.Busy) as error:
+        background.log(agent, type(error).__name__, str(error))
+        if isinstance(error, core.DAMAGE):
+            background.flag("damaged").touch()
+        if not opened:
+            yield None
+
+
+def _unless_outdated(outdated: list[str], text: str) -> str:
+    """A thread may still say what has since been replaced."""
+    folded = one_line(text).casefold()
+    return "" if any(old in folded for old in outdated) else text
+
+
+def _add_handoff(page: _Page, db: Db, scope: Scope, current: str | None, current_only: Filter) -> str | None:
+    """Returns its thread. It takes at most a third of the page."""
+    latest = "SELECT id, source, updated_at, branch, title FROM threads WHERE project = ? AND size > 0 "
+    latest += "AND NOT subagent AND id IS NOT ? ORDER BY updated_at DESC LIMIT 20"
+    threads = cache.rows(db, latest, projects.key_at(db, scope.folder), current)
+    handoffs = results.handoffs(row[0] for row in threads)
+    for id, source, at, branch, title in threads:
+        if id in handoffs:
+            size = max(60, (page.characters // 3 - 160) // 4)
+            whole = zip(notes.handoff_lines(handoffs[id]), notes.handoff_lines(handoffs[id], size), strict=True)
+            lines = [short for line, short in whole if current_only(line)]
+            entry = "\n".join([notes.thread_line(id, source, at, branch, current_only(title)), *lines])
+            if lines and page.section(f"Last handoff ({handoffs[id]['type']}):", [entry]):
+                return str(id)
+    return None
+
+
 def _by_relevance(memory: View, newest: list[Fact], agent: str) -> list[Fact]:
-    """Pinned facts, then those that share words with the branch or the changed files, then the newest."""
+    """Pinned and global facts, then those that share words with the branch or the changed files, then the newest."""
     branch = memory.scope.branch if memory.scope.branch not in ("main", "master", None) else ""
     topic = " ".join([branch or "", *_changed_files(memory.scope.top)])
     related = memory.related(topic, 20, agent) if topic.strip() else []
     ordered = [
-        *(fact for fact in newest if fact["pinned"]),
+        *(fact for fact in newest if fact["pinned"] or fact["everywhere"]),
         *(fact for fact in related if fact["origin"] != "playbook"),
         *newest,
     ]
@@ -113,12 +171,7 @@ def _changed_files(top: str | None) -> list[str]:
     return []
 
 
-def _add_digest(page: _Page, db: Db, scope: Scope, current: str | None, outdated: list[str]) -> None:
-    def current_only(text: str) -> str:
-        """A thread may still say what has since been replaced."""
-        folded = one_line(text).casefold()
-        return "" if any(old in folded for old in outdated) else text
-
+def _add_digest(page: _Page, db: Db, scope: Scope, without: list[str], current_only: Filter) -> None:
     key = projects.key_at(db, scope.folder)
     open_work = [
         f"- [todo {todo['id'][:8]}, {', '.join(notes.provenance(todo))}] {one_line(todo['text'], 160)}"
@@ -133,9 +186,9 @@ def _add_digest(page: _Page, db: Db, scope: Scope, current: str | None, outdated
         for number, id, source, title, branch, at, cwd in cache.rows(
             db,
             "SELECT no, id, source, title, branch, updated_at, cwd FROM threads WHERE project = ? AND size > 0 "
-            "AND NOT subagent AND id IS NOT ? ORDER BY updated_at DESC LIMIT ?",
+            "AND NOT subagent AND id NOT IN (?, ?) ORDER BY updated_at DESC LIMIT ?",
             key,
-            current,
+            *without,
             _THREADS,
         ):
             span = cache.message_range(number)

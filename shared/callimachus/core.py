@@ -12,7 +12,7 @@ import sys
 import time
 from bisect import insort
 from collections.abc import Callable, Container, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -292,6 +292,16 @@ SETTINGS = {
     "embeddings.model": Setting("Xenova/all-MiniLM-L6-v2", "A fastembed model, an ONNX repository or a local folder"),
     "embeddings.cpu_seconds": Setting(120, "CPU seconds an hour that the background pass may spend on embedding"),
     "prompt.recall": Setting(True, "Add earlier work to a prompt that strongly matches it"),
+    "engine.name": Setting("", "The engine that model calls go to. Set it with `engine use`, which asks first"),
+    "engine.model": Setting("", "Its model"),
+    "engine.url": Setting("", "Its address, for an engine that is a server"),
+    "engine.command": Setting([], "The program and its arguments, for the engine `program`"),
+    "engine.key_variable": Setting("", "The environment variable that holds its key, if not the usual one"),
+    "engine.timeout": Setting(180, "Seconds that one model call may take"),
+    "engine.daily_tokens": Setting(500_000, "Tokens a day over all model calls"),
+    "distill.auto": Setting(False, "Distil finished threads in the background"),
+    "distill.daily_threads": Setting(50, "Threads a day that are distilled automatically"),
+    "wiki.folder": Setting("", "A folder in which the wiki and a note for each handoff are kept up to date"),
     "errors.recall": Setting(True, "Tell an agent how an error was fixed before, when a command meets it"),
     "memory.share": Setting(True, "Write recorded facts to the repository, and not only to your journal"),
     "obsidian.exclude": Setting([], "Folders of a vault (or patterns with *) whose notes are not read"),
@@ -617,6 +627,12 @@ def open_cache(path: Path, schema: str, *, wait: float = 30, reset: bool = False
             with db:
                 db.execute(f"{schema}; PRAGMA user_version = 1")
         return db
+
+
+def discard_cache(path: Path, schema: str) -> None:
+    """Empty a cache, leaving no trace of its text."""
+    with closing(open_cache(path, schema, reset=True)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 def _connect(path: Path, wait: float) -> apsw.Connection:

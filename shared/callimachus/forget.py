@@ -6,9 +6,11 @@ import os
 from contextlib import closing
 from typing import NamedTuple, TypedDict
 
-from callimachus import archive, cache, commits, core, marks, threads, tombstones
+from callimachus import archive, cache, commits, core, threads, tombstones
 from callimachus.cache import MESSAGE_BITS, Db
 from callimachus.core import Json
+from callimachus.memory.model import DISTILLED
+from callimachus.memory.scope import TOPIC as FACTS
 
 
 class Erasure(TypedDict):
@@ -65,11 +67,20 @@ def plan(
     result = Plan([], [], [])
     for number, keys in doomed.items():
         _add(db, result, number, keys, number in whole)
+    result.copies.extend(_published({erasure["id"] for erasure in result.erasures}))
     if since or until:  # By time as well, for messages that are not indexed or that come back under other ids.
         ids = [threads.id_of(db, number) for number in chosen] if thread or project else [tombstones.EVERY_THREAD]
         span = {"since": since or 0, "until": min(until or core.now(), core.now())}
         result.stones.extend(tombstones.stone(id, whole=False) | span for id in ids)
     return result
+
+
+def _published(ids: set[str]) -> list[str]:
+    """The repositories' files that hold a fact distilled from one of these threads."""
+    events = core.read_journal(FACTS)
+    shared = {event.get("id") for event in events if event.get("type") == "share"}
+    distilled = (event for event in events if event.get("origin") == DISTILLED and event.get("thread") in ids)
+    return sorted({str(core.fact_log(event["root"], event["kind"])) for event in distilled if event["id"] in shared})
 
 
 def _add(db: Db, result: Plan, number: int, keys: set[int], whole: bool) -> None:
@@ -103,8 +114,6 @@ def carry_out(erasing: Plan) -> None:
     from callimachus.indexing.refresh import refresh
 
     core.write_journal(tombstones.TOPIC, erasing.stones)
-    gone = {stone["thread"] for stone in erasing.stones if stone["whole"]}
-    core.erase_from_journal(marks.TOPIC, lambda record: record.get("thread") in gone)
     refresh()
     with closing(cache.open_index()) as db:
         commits.link_known(db)  # Which drops the hashes of the lines that they wrote.

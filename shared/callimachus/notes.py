@@ -10,6 +10,7 @@ from callimachus.frame import one_line
 
 if TYPE_CHECKING:
     from callimachus.conversation import Conversation, ShownMessage
+    from callimachus.distill.results import Handoff
     from callimachus.memory.model import Fact
 
 _SPEAKERS = {"user": "User", "assistant": "Agent"}
@@ -19,11 +20,14 @@ def provenance(fact: Fact) -> list[str]:
     who = sources.label(fact["agent"]) if fact["agent"] else fact["origin"]
     if fact["origin"] == "claude-memory":
         who = "Claude Code's memory"
+    elif fact["origin"] == "distilled":
+        who = f"distilled from {who}"
     return [(fact["at"] or "undated")[:10], who, *([f"thread {fact['thread'][:8]}"] if fact["thread"] else [])]
 
 
 def fact_line(fact: Fact, size: int = 600) -> str:
     marks = [f"{fact['kind']} {fact['id'][:8]}", *provenance(fact), *["pinned"] * fact["pinned"]]
+    marks += ["all projects"] * fact["everywhere"]
     marks += [fact["status"]] * (fact["status"] != "active")
     because = f" (why: {fact['rationale']})" if fact["rationale"] else ""
     return f"- [{one_line(', '.join(marks), 160)}] {one_line(fact['text'] + because, size)}"
@@ -34,6 +38,11 @@ def thread_line(id: str, source: str, at: int, branch: str | None, title: str) -
     age = "today" if not days else "1 day ago" if days == 1 else f"{days} days ago"
     marks = [f"thread {id[:8]}", f"{core.iso(at)[:10]} ({age})", sources.label(source), branch and f"branch {branch}"]
     return f"- [{one_line(', '.join(filter(None, marks)), 160)}] {one_line(title, 110)}"
+
+
+def handoff_lines(handoff: Handoff, size: int = 500) -> Iterator[str]:
+    told = {"Asked": handoff["asked"], "Done": handoff["done"], "Learned": handoff["learned"], "Next": handoff["next"]}
+    return (f"  {label}: {one_line(text, size)}" for label, text in told.items() if text)
 
 
 def message_text(message: ShownMessage) -> str:

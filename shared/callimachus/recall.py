@@ -48,8 +48,10 @@ class Recalled(NamedTuple):
     ids: list[str]
 
 
-def at_prompt(scope: Scope, prompt: str, agent: str, thread: str | None, shown: Container[str]) -> Recalled:
-    """`shown` holds the ids of what the conversation has been given already."""
+def at_prompt(
+    scope: Scope, prompt: str, agent: str, thread: str | None, shown: Container[str], news: dict[str, str] | None = None
+) -> Recalled:
+    """`shown` holds the ids of what the conversation has been given already. `news` goes first, whatever the prompt."""
     text = as_prose(prompt[:_LONGEST_PROMPT])
     found: dict[str, str] = {}
     if sum(word.lower() not in words.STOP_WORDS | _STEERING for word in words.split(text)) >= 2:
@@ -57,9 +59,9 @@ def at_prompt(scope: Scope, prompt: str, agent: str, thread: str | None, shown: 
         if (cache.folder() / "index.db").exists():
             with closing(cache.open_index(wait=_PATIENCE)) as db, db:
                 found |= _thread(db, scope, text, thread, shown)
-    kept: dict[str, str] = {}
+    kept = dict(news or {})
     for id, note in found.items():
-        if len(frame.framed([*kept.values(), note])) <= SIZE:
+        if id not in kept and len(frame.framed([*kept.values(), note])) <= SIZE:
             kept[id] = note
     return Recalled(frame.framed(kept.values()) if kept else "", list(kept))
 

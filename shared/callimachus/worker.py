@@ -7,7 +7,8 @@ import threading
 import time
 from contextlib import closing, suppress
 
-from callimachus import background, cache, commits, core
+from callimachus import background, cache, commits, core, wiki
+from callimachus.cache import Db
 from callimachus.indexing.refresh import refresh
 from callimachus.semantic import store
 
@@ -47,11 +48,25 @@ def one_round() -> None:
     damaged.unlink(missing_ok=True)
     with closing(cache.open_index()) as db:
         commits.link_known(db)
+        if core.setting("distill.auto") and core.setting("engine.name"):
+            _distill(db)
+        wiki.keep_up_to_date(db)
     _embed()
     for marker in background.sessions_dir().glob("*"):
         with suppress(OSError):
             if time.time() - marker.stat().st_mtime > _SESSION_LIFE:
                 marker.unlink()
+
+
+def _distill(db: Db) -> None:
+    """It gives way to a request for a pass, which may bring a thread that has just ended, and goes on after that."""
+    from callimachus.distill import queue, results
+    from callimachus.memory import view
+
+    with suppress(core.Busy):
+        if queue.work(db, unattended=True, report=lambda _: not background.flag("wanted").exists())["results"]:
+            results.progress()  # So that no hook has to bring these caches up to date.
+            view.renew_recent()
 
 
 def _embed() -> None:

@@ -35,11 +35,15 @@ def warn_of(problems: list[str]) -> None:
         style.warn(f"and {len(problems) - 5} more lines, which `callimachus memory --json` lists")
 
 
-def fact_lines(fact: Fact) -> Iterator[str]:
+def fact_lines(fact: Fact, *, quotes: bool = False) -> Iterator[str]:
     yield from style.wrapped(fact["text"], f"{style.short(fact['id'])}  ", 10)
     yield from style.wrapped(style.one_line(fact["rationale"] or "", 600), style.dim(" because  "), 10)
+    if quotes:
+        yield from style.wrapped(style.one_line(fact["quote"] or ""), style.dim("   quote  "), 10)
     marks = [fact["kind"], *notes.provenance(fact), "pinned" * fact["pinned"]]
-    marks += [fact["visibility"]] * (fact["visibility"] != "shared" and fact["kind"] != "todo")
+    reach = "all projects" if fact["everywhere"] else fact["visibility"]
+    marks += [reach] * (reach != "shared" and fact["kind"] != "todo")
+    marks += [f"said in {len(fact['evidence'])} more"] * bool(fact["evidence"])
     status = fact["status"] * (fact["status"] not in ("active", "open"))
     warning = style.paint("31", style.one_line(": ".join(filter(None, (status, fact["reason"])))))
     yield " " * 10 + " · ".join(filter(None, (style.dim(style.one_line(" · ".join(filter(None, marks)))), warning)))
@@ -51,6 +55,6 @@ def related_line(label: str, fact: Fact | None) -> Iterator[str]:
         yield from style.wrapped(text, style.dim(f"{label:>8}  "), 10)
 
 
-def listed(facts: Iterable[Fact]) -> Iterator[str]:
+def listed(facts: Iterable[Fact], *, quotes: bool = False) -> Iterator[str]:
     for fact in facts:
-        yield from fact_lines(fact)
+        yield from fact_lines(fact, quotes=quotes)

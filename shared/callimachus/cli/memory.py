@@ -16,19 +16,20 @@ if TYPE_CHECKING:
     from callimachus.memory.share import Change
 
 _ACTIONS = """pin ID [--remove] | edit ID [TEXT] [--because REASON] | hide ID | undo ID | flag ID REASON | keep ID |
-review [keep|undo|hide ID] | publish [ID...] [--all] [--dry-run] | import [--review]"""
+review [keep|undo|hide ID] | publish [ID...] [--all] [--dry-run] | import [--review] | conflicts |
+brief [TEXT] [--remove]"""
 _ON_ONE_FACT = ("pin", "edit", "hide", "undo", "flag", "keep")
 _SHOWN = 30
 
 
 def memory_options(parser: Parser) -> None:
-    choices = (*_ON_ONE_FACT, "review", "publish", "import")
+    choices = (*_ON_ONE_FACT, "review", "publish", "import", "conflicts", "brief")
     parser.add_argument("action", nargs="?", choices=choices, metavar="ACTION", help=_ACTIONS)
     parser.add_argument("words", nargs="*", metavar="ARGUMENT")
     parser.add_argument("-n", "--limit", type=positive, metavar="N", help="at most N of each kind")
     parser.flag("--write", "also write the shared facts to .callimachus/memory.md")
     parser.add_argument("--because", metavar="REASON", help="edit: the new rationale")
-    parser.flag("--remove", "pin: take the pin away")
+    parser.flag("--remove", "pin, brief: take it away")
     parser.flag("--all", "publish: also your facts that are on other branches")
     parser.flag("--dry-run", "publish: only list the changes")
     parser.flag("--review", "import: list the changes without marking them as seen")
@@ -40,6 +41,8 @@ def memory(args: Args) -> Output:
         return _show(args)
     if args.dry_run and args.action != "publish":
         raise core.BadUsage("--dry-run goes with `memory publish` only")
+    if args.action in ("conflicts", "brief"):
+        return _conflicts(args) if args.action == "conflicts" else _brief(args)
     if args.action == "review" and args.words:
         args.action, *args.words = args.words
         if args.action not in ("keep", "undo", "hide"):
@@ -74,6 +77,7 @@ def _show(args: Args) -> Output:
         notices.append(f"The shared facts are in {write_page(_top(args))['path']}.")
 
     def lines() -> Iterator[str]:
+        yield from [*style.wrapped(style.one_line(found["purpose"]), "", 0), ""] if found["purpose"] else ()
         for title, facts in (
             ("Decisions", found["decisions"]),
             ("Gotchas", found["gotchas"]),
@@ -91,6 +95,8 @@ def _curate(book: Book, args: Args) -> Output:
         raise core.BadUsage(f"`memory {args.action}` takes one fact's id; see `callimachus memory --help`")
     target, text, agent = book.find(args.words[0]), " ".join(args.words[1:]), asking_agent()
     author = record.Author("agent", *agent) if agent else record.THE_USER
+    if args.action != "flag" and not agent:
+        book = book.home_of(target)
     fact, notice = {
         "pin": lambda: curate.pin(book, target, not args.remove),
         "edit": lambda: curate.edit(book, target, text, args.because, author),
@@ -114,6 +120,44 @@ def _review(book: Book, args: Args) -> Output:
 
     notice = "Settle each with `callimachus memory review keep ID`, `undo ID` or `hide ID`."
     return Output({"results": items}, lines, notice if items else "Nothing needs review.")
+
+
+def _conflicts(args: Args) -> Output:
+    from callimachus import engines
+    from callimachus.distill import conflicts
+
+    if not engines.current():
+        raise core.Failure("finding conflicts takes a model; choose one with `callimachus engine use`")
+    with index_for(args) as db:
+        found = conflicts.find(db, scope_of(args))
+
+    def lines() -> Iterator[str]:
+        for conflict in found["results"]:
+            yield from fact_lines(conflict)
+            yield from related_line("against", conflict["rival"])
+
+    notice = f"Examined {style.counted(found['examined'], 'decision')}; {found['unchanged']:,} had been before. "
+    notice += "Nothing was changed: see `callimachus memory review`." if found["results"] else "No new conflict."
+    return Output(found, lines, notice + f" Stopped: {found['stopped']}." * bool(found["stopped"]))
+
+
+def _brief(args: Args) -> Output:
+    from callimachus import engines
+    from callimachus.distill import brief
+    from callimachus.memory import purpose
+
+    scope = scope_of(args)
+    if args.words or args.remove:
+        text = purpose.save(scope, "" if args.remove else " ".join(args.words))
+    elif not engines.current():
+        raise core.Failure(
+            'no engine is set; write it yourself, `memory brief "…"`, or see `callimachus engine --help`'
+        )
+    else:
+        with index_for(args) as db:
+            text = brief.write(db, scope)
+    notice = "The briefing and `projects` show this." if text else "Removed."
+    return Output({"project": scope.root, "purpose": text or None}, lambda: style.wrapped(text, "", 0), notice)
 
 
 def _change_lines(changes: list[Change]) -> Iterator[str]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from callimachus import core, marks, stats, threads
 from callimachus import projects as grouping
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
+from callimachus.memory import purpose
 
 
 def projects_options(parser: Parser) -> None:
@@ -26,7 +29,7 @@ def projects(args: Args) -> Output:
     elif args.action == "unlink":
         grouping.unlink(args.old)
     with index_for(args) as db:
-        found = grouping.listing(db)
+        found = purpose.of_projects(db)
         if args.action == "link":
             old, key = grouping.full_path(args.old), grouping.key_at(db, grouping.full_path(args.repo))
             if not any(core.is_within(folder, old) for folder in grouping.folders_of(db, key)):
@@ -41,7 +44,14 @@ def projects(args: Args) -> Output:
         )
         for p in found
     ]
-    return Output({"results": found}, lambda: style.table(("project", "threads", "last", "folder"), rows), notice)
+
+    def lines() -> Iterator[str]:
+        purposes = [None, *(project["purpose"] for project in found)]
+        for line, text in zip(style.table(("project", "threads", "last", "folder"), rows), purposes, strict=False):
+            yield line
+            yield from map(style.dim, style.wrapped(style.one_line(text or ""), "  ", 2))
+
+    return Output({"results": found}, lines, notice)
 
 
 def star_options(parser: Parser) -> None:

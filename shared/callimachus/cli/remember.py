@@ -11,6 +11,7 @@ from callimachus.cli.facts import PROJECT_HELP, asking_agent, fact_lines, listed
 from callimachus.filters import moment
 from callimachus.memory import todos as open_work
 from callimachus.memory import view
+from callimachus.memory.scope import EVERYWHERE
 from callimachus.memory.view import Checked
 
 
@@ -20,6 +21,7 @@ def remember_options(parser: Parser) -> None:
     parser.add_argument("--because", metavar="REASON", help="why")
     parser.add_argument("--replaces", metavar="ID", help="the fact that this one reverses")
     parser.flag("--private", "keep it in your journal, out of the repository")
+    parser.add_argument("--global", dest="everywhere", action="store_true", help="yours alone, in every project")
     parser.project(PROJECT_HELP)
 
 
@@ -28,8 +30,11 @@ def remember(args: Args) -> Output:
 
     agent = asking_agent()
     author = record.Author("agent", *agent) if agent else record.THE_USER
+    if args.everywhere and args.project:
+        raise core.BadUsage("a --global fact has no project; leave one of the two out")
+    where = EVERYWHERE if args.everywhere else scope_of(args)
     fact, notice = record.remember(
-        scope_of(args), args.kind, args.text, args.because, args.replaces, private=args.private, author=author
+        where, args.kind, args.text, args.because, args.replaces, private=args.private, author=author
     )
     return Output(fact, lambda: fact_lines(fact), notice)
 

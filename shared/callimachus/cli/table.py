@@ -42,6 +42,20 @@ GROUPS = {
         "done": Command("remember", "Close a TODO", "done 9c1e3f2a"),
         "agents": Command("memory", "Write the shared memory into AGENTS.md or CLAUDE.md", "agents --file CLAUDE.md"),
     },
+    "With a model": {
+        "engine": Command(
+            "engine", "Choose, test or turn off the model that is used", "engine use ollama --model qwen3"
+        ),
+        "distill": Command("distilling", "Turn a thread into decisions, gotchas and a handoff", "distill 3f2a9c1e"),
+        "knowledge": Command("distilling", "Show what came of a thread", "knowledge 3f2a9c1e"),
+        "ask": Command("distilling", "Answer a question from history, with citations", 'ask "why five retries?"'),
+    },
+    "Publish": {
+        "export": Command(
+            "publish", "Write a thread as Markdown or an Obsidian note", "export 3f2a9c1e --vault ~/vault"
+        ),
+        "wiki": Command("publish", "Write every project's memory as linked pages", "wiki ~/vault/Callimachus"),
+    },
     "Carry on": {
         "snapshot": Command("carry_on", "Mark a thread as it stands now", 'snapshot 3f2a9c1e -l "before the rewrite"'),
         "snapshots": Command("carry_on", "List, read or delete snapshots", "snapshots read 77d0a4b2"),

@@ -38,6 +38,9 @@ def answer(host: str, event_name: str | None, payload: Json, worker_script: str 
             return _start(event)
         if event.kind in (hosts.BEFORE_COMPACTION, hosts.AFTER_COMPACTION) and event.thread:
             _compaction(event, event.thread)
+        if event.kind == hosts.END and event.thread:
+            core.private_dir(background.sessions_dir())
+            background.ended_marker(event.thread).touch()
         return None
     finally:
         with suppress(core.Busy):
@@ -64,6 +67,7 @@ def _start(event: Event) -> Json | None:
 def at_start(host: Host, cwd: str, cause: str, thread: str | None) -> Start:
     """What a conversation that starts in a folder is told, or why it is told nothing."""
     from callimachus import briefing
+    from callimachus.hooks import news
     from callimachus.memory import scope
 
     if cause in ("resume", "fork"):
@@ -71,20 +75,26 @@ def at_start(host: Host, cwd: str, cause: str, thread: str | None) -> Start:
     here = scope.at(cwd)
     if why_not := briefing.why_silent(here):
         return Start("", why_not)
+    if thread and cause != "compact":
+        news.start_from_now(here, thread)
     if here.top and (file := hosts.loads_block(host, here.top)):
-        return Start("", f"{host.name} already loads the managed block in {file}")
+        context, facts = briefing.of_global_facts(here, host.name)
+        return Start(context, None if context else f"{host.name} already loads the managed block in {file}", facts)
     context, facts = briefing.compose(here, host.name, thread, compacted=cause == "compact")
     return Start(context, None if context else f"{here.root} has no facts and no indexed threads yet", facts)
 
 
 def _prompt(event: Event) -> Json | None:
     from callimachus import briefing, recall
+    from callimachus.hooks import news
     from callimachus.memory import scope
 
     here = scope.at(event.cwd)
     if not core.setting("prompt.recall") or briefing.why_silent(here):
         return None
-    found = recall.at_prompt(here, event.text("prompt"), event.host.name, event.thread, sessions.shown(event.thread))
+    fresh = news.since_last_time(here, event.host.name, event.thread) if event.thread else {}
+    shown = sessions.shown(event.thread)
+    found = recall.at_prompt(here, event.text("prompt"), event.host.name, event.thread, shown, fresh)
     if not sessions.show(event.thread, found.ids):
         return None
     ledger.count(ledger.RECALL)
@@ -125,8 +135,8 @@ def _welcome() -> str:
         return ""
     return (
         "Callimachus is indexing the history of the coding agents on this machine, in the background. It keeps a "
-        f"redacted copy in {core.data_dir()}, and sends nothing anywhere. To opt out, set CALLIMACHUS_DISABLE=1, "
-        f"or list folders under exclude.projects in {core.settings_path()}."
+        f"redacted copy in {core.data_dir()}, and sends nothing anywhere unless you ask it to. To opt out, "
+        f"set CALLIMACHUS_DISABLE=1, or list folders under exclude.projects in {core.settings_path()}."
     )
 
 

@@ -12,28 +12,28 @@ SHOWN = "shown"
 _FOR_EVER = 1 << 53
 
 
-def _marker(thread: str, what: str) -> Path:
+def marker(thread: str, what: str) -> Path:
     return core.private_dir(background.sessions_dir()) / f"{thread}-{core.digest(what)}"
 
 
 def first_to(thread: str, what: str, within: float = float("inf")) -> bool:
     """True for one caller only, until `within` seconds have passed."""
-    marker = _marker(thread, what)
+    path = marker(thread, what)
     with core.lock("sessions", 1):
-        if marker.exists() and time.time() - marker.stat().st_mtime < within:
+        if path.exists() and time.time() - path.stat().st_mtime < within:
             return False
-        marker.touch()
+        path.touch()
     return True
 
 
 def clear(thread: str, what: str) -> None:
-    _marker(thread, what).unlink(missing_ok=True)
+    marker(thread, what).unlink(missing_ok=True)
 
 
 def shown(thread: str | None) -> set[str]:
     """The ids of the facts and threads that are in a conversation's context."""
-    marker = _marker(thread or "", SHOWN)
-    return set(marker.read_text("utf-8").split("\n")) if thread and marker.exists() else set()
+    path = marker(thread or "", SHOWN)
+    return set(path.read_text("utf-8").split("\n")) if thread and path.exists() else set()
 
 
 def show(thread: str | None, ids: Sequence[str]) -> bool:
@@ -42,7 +42,7 @@ def show(thread: str | None, ids: Sequence[str]) -> bool:
         return bool(ids)
     with core.lock("sessions", 1):
         new = set(ids) - shown(thread)
-        with _marker(thread, SHOWN).open("a", encoding="utf-8") as file:
+        with marker(thread, SHOWN).open("a", encoding="utf-8") as file:
             file.writelines(f"{id}\n" for id in new)
     return bool(new)
 
@@ -51,9 +51,9 @@ def never_index(thread: str) -> None:
     """Keep a conversation out for good. If it is a resumed one, what was archived before is not erased."""
     from callimachus import archive, tombstones
 
-    marker = _marker(thread, "disabled")
-    if not marker.exists():
+    path = marker(thread, "disabled")
+    if not path.exists():
         archived = bool(archive.sizes_of(thread))
         span = {"since": core.now(), "until": _FOR_EVER} if archived else {}
         core.write_journal(tombstones.TOPIC, [tombstones.stone(thread, whole=not archived) | span])
-        marker.touch()
+        path.touch()

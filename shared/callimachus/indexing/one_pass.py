@@ -8,7 +8,7 @@ import shutil
 import time
 from collections.abc import Iterable
 
-from callimachus import archive, cache, core, projects, snapshots, sources, tombstones
+from callimachus import archive, cache, core, projects, snapshots, sources, sweep, tombstones
 from callimachus.cache import Db
 from callimachus.errors import recurring
 from callimachus.indexing import ingest, pool, settle, store
@@ -51,7 +51,8 @@ class Pass:
         self._do(self._changed_items(found))
         for job in self.split:
             self._note(Outcome(job, [], Reading(), retry=not self.complete))
-        if "tombstones" in stale:
+        if "tombstones" in stale and inputs["tombstones"]:
+            sweep.run()
             snapshots.erase(tombstones.current().whole, tombstones.current().dates)
             threads |= {id for id in tombstones.current().threads if self._is_held(id)}
             threads |= archive.all_sizes().keys() - cache.column(db, "SELECT id FROM threads")  # Excluded ones.

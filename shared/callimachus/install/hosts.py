@@ -85,11 +85,17 @@ def _with_plugins(files: stage.Files) -> Iterator[Host]:
     yield Host("cursor", "Cursor", home.is_dir(), [Copy(copy, "the plugin", files)], _scripts(copy, "cursor"))
 
 
+def _skills(home: Path, files: stage.Files) -> Iterator[Step]:
+    """Outside a plugin a skill has no prefix, and the user may have a `recall` of their own."""
+    for name in ("recall", "distill"):
+        folder = f"skills/{name}/"
+        skill = {path.removeprefix(folder): files[path] for path in files if path.startswith(folder)}
+        skill["SKILL.md"] = skill["SKILL.md"].replace(b"name: ", b"name: callimachus-", 1)
+        yield Copy(home / f"skills/callimachus-{name}", f"the {name} skill", skill)
+
+
 def _with_hooks(uv: str, files: stage.Files) -> Iterator[Host]:
     scripts = _scripts(stage.folder(), "claude-code")
-    # Outside a plugin a skill has no prefix, and the user may have a `recall` of their own.
-    skill = {name.removeprefix("skills/recall/"): files[name] for name in files if name.startswith("skills/recall/")}
-    skill["SKILL.md"] = skill["SKILL.md"].replace(b"name: recall", b"name: callimachus-recall", 1)
 
     home = _folder("GEMINI_CLI_HOME", "~") / ".gemini"
     hook = {"name": "callimachus", "type": "command", "timeout": _HOOK_SECONDS * 1000}
@@ -97,7 +103,7 @@ def _with_hooks(uv: str, files: stage.Files) -> Iterator[Host]:
     server: core.Json = {"command": uv, "args": _server("gemini")}
     steps: list[Step] = [
         Config(home / "settings.json", "hooks and the MCP server", COMMENTED_JSON, {_SERVERS: server}, hooks),
-        Copy(home / "skills/callimachus-recall", "the skill", skill),
+        *_skills(home, files),
     ]
     yield Host("gemini", "Gemini CLI", home.is_dir() or bool(programs.find("gemini")), steps, scripts)
 
@@ -111,7 +117,7 @@ def _with_hooks(uv: str, files: stage.Files) -> Iterator[Host]:
     steps = [
         Config(home / "mcp-config.json", "the MCP server", JSON, {_SERVERS: server}),
         Copy(home / "hooks/callimachus.json", "hooks", json.dumps({"version": 1, "hooks": events}, indent=2).encode()),
-        Copy(home / "skills/callimachus-recall", "the skill", skill),
+        *_skills(home, files),
     ]
     # Other tools have a command named copilot, so only the folder counts.
     yield Host("copilot-cli", "Copilot CLI", home.is_dir(), steps, scripts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from callimachus import core
 from callimachus.core import FactLine
 from callimachus.memory import share
-from callimachus.memory.model import Fact
+from callimachus.memory.model import DISTILLED, Fact
 from callimachus.memory.record import THE_USER, Author, Book, Recorded, add_fact, checked_text
 
 FLAGS_A_DAY = 5
@@ -39,11 +39,11 @@ def edit(book: Book, fact: Fact, text: str | None, rationale: str | None, author
         raise core.BadUsage("nothing would change; give a new TEXT or --because")
     by_user = author.origin == "user"
     author = Author("user", fact["agent"], fact["thread"]) if by_user else author
-    return add_fact(book, fact["kind"], text, rationale, fact, private=_stays_in(fact), author=author, edited=by_user)
+    return add_fact(book, fact["kind"], text, rationale, fact, **_reach(fact), author=author, edited=by_user)
 
 
-def _stays_in(fact: Fact) -> bool:
-    return fact["visibility"] != "shared"
+def _reach(fact: Fact) -> dict[str, bool]:
+    return {"private": fact["visibility"] == "private", "local": fact["visibility"] == "local"}
 
 
 def retraction(fact: Fact, *, restores: bool = False, winner: str | None = None) -> FactLine:
@@ -77,10 +77,8 @@ def undo(book: Book, fact: Fact) -> Outcome:
         successor = book.facts.get(fact["replaced_by"] or "")
         if successor:
             raise core.Failure(f"{id[:8]} was followed by {successor['id'][:8]}; undo that one")
-        return add_fact(
-            book, fact["kind"], fact["text"], fact["rationale"], fact, private=_stays_in(fact), author=THE_USER
-        )
-    if id in book.ledger.flags:
+        return add_fact(book, fact["kind"], fact["text"], fact["rationale"], fact, **_reach(fact), author=THE_USER)
+    if id in book.ledger.flags or (fact["status"] == "disputed" and book.ledger.disputes.get(id)):
         return keep(book, fact)
     if fact["status"] == "superseded":
         fact = book.find(fact["replaced_by"] or id)
@@ -100,19 +98,21 @@ def flag(book: Book, fact: Fact, reason: str, author: Author) -> Outcome:
             raise core.Failure(
                 f"{FLAGS_A_DAY} facts were flagged here today, which is the limit; tell the user instead"
             )
-        book.scope.write({"type": "flag", "id": fact["id"], "reason": reason, **author._asdict()})
+        by = {"origin": author.origin, "agent": author.agent, "thread": author.thread}
+        book.scope.write({"type": "flag", "id": fact["id"], "reason": reason, **by})
     flagged = book.after(fact["id"])
     effect = "It stays in force, being pinned or edited," if flagged["in_force"] else "It is out of memory"
     return flagged, f"Flagged. {effect} until the user runs `callimachus memory review`."
 
 
 def keep(book: Book, fact: Fact) -> Outcome:
-    """Clear a flag, accept an agent's replacement, prefer a fact to its rivals, or bring a stranded one over."""
+    """Clear a flag or a conflict, accept a replacement, prefer a fact to its rivals, or bring a stranded one over."""
     _require_current(fact)
     id = fact["id"]
     book.scope.write({"type": "keep", "id": id})
     book.reload()
-    awaited = fact["status"] == "disputed" and fact["visibility"] == "local"
+    awaited = fact["status"] == "disputed" and fact["visibility"] == "local" and fact["origin"] != DISTILLED
+    awaited = awaited and bool(fact["rivals"] or not fact["in_force"])
     if book.shares and (awaited or fact["status"] == "elsewhere"):
         book.share([(fact["kind"], book.ledger.lines[id])])
     for rival in map(book.find, book.after(id)["rivals"]):

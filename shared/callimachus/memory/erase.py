@@ -8,7 +8,7 @@ from callimachus import core
 from callimachus.memory import curate, documents, view
 from callimachus.memory.model import Fact
 from callimachus.memory.record import Book
-from callimachus.memory.scope import TOPIC
+from callimachus.memory.scope import EVERYWHERE, TOPIC
 from callimachus.semantic import store as vector_store
 
 
@@ -22,7 +22,7 @@ def copies(book: Book, fact: Fact) -> list[str]:
             found.append(str(core.fact_log(book.scope.top, fact["kind"])))
         found.append("the repository's history, its other branches and its other clones, if it was committed")
     if fact["thread"]:
-        found.append(f"thread {fact['thread'][:8]}, in which it was recorded")
+        found.append(f"thread {fact['thread'][:8]}, in which it was recorded, and its handoff if it has one")
     return found
 
 
@@ -30,7 +30,8 @@ def forget(book: Book, fact: Fact) -> None:
     id, scope = fact["id"], book.scope
     old = book.facts.get(fact["replaces"] or "")
     restores = bool(old and old["status"] != "superseded") or fact["status"] == "elsewhere"
-    stone = {"fact": id, "replaces": fact["replaces"], "restores": restores, "root": scope.root, "remote": scope.remote}
+    home = EVERYWHERE if fact["everywhere"] else scope
+    stone = {"fact": id, "replaces": fact["replaces"], "restores": restores, "root": home.root, "remote": home.remote}
     core.write_journal("tombstones", [stone])
     if scope.top and fact["mine"] and id in book.ledger.here:
         # A merge can bring the line back from another branch, so a retraction stays in its place.
@@ -41,7 +42,7 @@ def forget(book: Book, fact: Fact) -> None:
         core.change_fact_log(scope.top, fact["kind"], [line], erase={id})
         with suppress(core.Failure):
             documents.refresh_existing(scope.top)
-    doomed = [event for event in book.ledger.events if event.get("id") == id]
+    doomed = [event for event in book.ledger.events if id in (event.get("id"), event.get("rival"))]
     core.erase_from_journal(TOPIC, doomed.__contains__)
     view.discard()
     vector_store.scrub()

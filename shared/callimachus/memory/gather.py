@@ -123,5 +123,13 @@ def _apply(ledger: Ledger, event: Json) -> None:
     elif type == "keep":
         ledger.kept.add(id)
         ledger.flags.pop(id, None)
+        for dispute in ledger.disputes.pop(id, ()):
+            for other in {dispute["id"], dispute.get("rival", id)} - {id}:
+                ledger.disputes[other] = [its for its in ledger.disputes.get(other, ()) if its is not dispute]
+    elif type == "dispute":
+        for party in {id, event.get("rival", id)}:
+            ledger.disputes.setdefault(party, []).append(event)
+    elif type == "evidence":
+        ledger.quotes.setdefault(id, {}).setdefault(str(event.get("thread")), str(event.get("quote")))
     elif type == "seen":
         ledger.seen.update(event.get("ids", ()))

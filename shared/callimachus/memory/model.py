@@ -7,7 +7,9 @@ from itertools import pairwise
 from typing import TypedDict
 
 from callimachus.core import FactLine, Json
+from callimachus.memory.scope import EVERYWHERE
 
+DISTILLED = "distilled"
 LONGEST_TEXT = 2000
 LONGEST_RATIONALE = 4000
 
@@ -34,6 +36,12 @@ class Fact(TypedDict):
     mine: bool
     pinned: bool
     edited: bool
+    quote: str | None
+    """The words of its thread that it rests on."""
+    evidence: list[str]
+    """Other threads that said it too."""
+    everywhere: bool
+    """It holds in every project."""
 
 
 class Ledger:
@@ -50,6 +58,10 @@ class Ledger:
         self.pins: dict[str, bool] = {}
         self.hidden: dict[str, Json] = {}
         self.flags: dict[str, str] = {}
+        self.disputes: dict[str, list[Json]] = {}
+        """What `memory conflicts` filed, under the id of each fact that it is about."""
+        self.quotes: dict[str, dict[str, str]] = {}
+        """By fact and thread."""
         self.kept: set[str] = set()
         self.seen: set[str] = set()
         self.events: list[Json] = []
@@ -139,6 +151,15 @@ class _Resolver:
             for id in rivals if len(rivals) > 1 else ():
                 facts[id]["status"], facts[id]["reason"] = "disputed", "two facts replace the same one"
                 facts[id]["rivals"] = sorted(other for other in rivals if other != id)
+        standing = {id for id, fact in facts.items() if fact["in_force"]}
+        for id, disputes in ledger.disputes.items():
+            for dispute in disputes:
+                if standing >= {dispute["id"], dispute.get("rival", id)} and not facts[id]["rivals"]:
+                    other = dispute.get("rival") if id == dispute["id"] else dispute["id"]
+                    cause = (
+                        f"may contradict {other[:8]}" if other else f"thread {dispute['thread'][:8]} may overtake it"
+                    )
+                    facts[id]["status"], facts[id]["reason"] = "disputed", f"{cause}: {dispute.get('reason')}"
         return {id: fact for id, fact in facts.items() if fact["text"]}
 
     def _status(self, id: str, line: FactLine, successor: str | None) -> tuple[str, str | None]:
@@ -160,6 +181,7 @@ class _Resolver:
 
     def _fact(self, id: str, line: FactLine, successor: str | None) -> Fact:
         status, reason = self._status(id, line, successor)
+        quotes = self.ledger.quotes.get(id, {})
         return {
             "id": id,
             "kind": line.get("kind", "decision"),
@@ -180,4 +202,7 @@ class _Resolver:
             "mine": id in self.ledger.own,
             "pinned": id in self.pinned,
             "edited": bool(line.get("edited")),
+            "quote": quotes.get(line.get("thread", "")),
+            "evidence": sorted(thread for thread in quotes if thread != line.get("thread")),
+            "everywhere": self.ledger.own.get(id, {}).get("root") == EVERYWHERE.root,
         }

@@ -6,8 +6,9 @@ from typing import TypedDict
 
 from callimachus import projects, threads
 from callimachus.cache import Db
+from callimachus.distill import results
+from callimachus.memory import purpose, todos, view
 from callimachus.memory import scope as scopes
-from callimachus.memory import todos, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.memory.todos import Todo
@@ -16,6 +17,7 @@ from callimachus.threads import Thread
 
 class Memory(TypedDict):
     project: str
+    purpose: str | None
     decisions: list[Fact]
     gotchas: list[Fact]
     todos: list[Todo]
@@ -28,6 +30,7 @@ def of(db: Db, scope: Scope, limit: int | None = None, for_agent: str | None = N
     with view.opened(scope) as memory:
         return {
             "project": scope.root,
+            "purpose": purpose.of(scope),
             "decisions": memory.in_force("decision", limit or -1, for_agent),
             "gotchas": memory.in_force("gotcha", limit or -1, for_agent),
             "todos": todos.open_todos(db, projects.key_at(db, scope.folder))[:limit],
@@ -37,19 +40,20 @@ def of(db: Db, scope: Scope, limit: int | None = None, for_agent: str | None = N
 
 
 class Knowledge(Thread):
+    handoff: results.Handoff | None
     decisions: list[Fact]
     gotchas: list[Fact]
     todos: list[Todo]
 
 
 def of_thread(db: Db, number: int, for_agent: str | None = None) -> Knowledge:
-    thread, facts = threads.describe(db, [number])[0], []
-    if thread["project"]:
-        with view.opened(scopes.of_thread(thread["cwd"], thread["project"])) as memory:
-            facts = memory.from_thread(thread["id"], for_agent)
+    thread = threads.describe(db, [number])[0]
+    with view.opened(scopes.of_thread(thread["cwd"], thread["project"])) as memory:
+        facts = memory.from_thread(thread["id"], for_agent)
     key = projects.key_at(db, thread["project"]) if thread["project"] else None
     return {
         **thread,
+        "handoff": results.handoffs([thread["id"]]).get(thread["id"]),
         "decisions": [fact for fact in facts if fact["kind"] == "decision"],
         "gotchas": [fact for fact in facts if fact["kind"] == "gotcha"],
         "todos": [todo for todo in todos.open_todos(db, key, since=1) if todo["thread"] == thread["id"]],

@@ -10,7 +10,7 @@ from callimachus import core
 from callimachus.core import FactLine, Json
 from callimachus.memory.gather import gather, tidy
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Fact, resolve
-from callimachus.memory.scope import Scope
+from callimachus.memory.scope import EVERYWHERE, Scope
 
 AGENT_REPLACEMENTS_A_DAY = 5
 
@@ -19,6 +19,8 @@ class Author(NamedTuple):
     origin: str = "user"
     agent: str | None = None
     thread: str | None = None
+    at: str | None = None
+    """When it was said, if that was not just now."""
 
 
 THE_USER = Author()
@@ -27,6 +29,10 @@ THE_USER = Author()
 class Recorded(Fact):
     file: str | None
     """The repository's file that holds it."""
+
+
+def written_at(record: Json) -> str:
+    return str(record.get("recorded") or record.get("at"))
 
 
 class Book:
@@ -62,16 +68,22 @@ class Book:
         fact, top = self.facts[id], self.scope.top
         return {**fact, "file": str(core.fact_log(top, fact["kind"])) if top and id in self.ledger.here else None}
 
+    def home_of(self, fact: Fact) -> Book:
+        """Where a change to a fact belongs. What one project did to a global fact stays in that project."""
+        is_global = fact["everywhere"] and fact["visibility"] != "shared" and fact["status"] in ("active", "hidden")
+        return Book(EVERYWHERE) if is_global and not fact["reason"] else self
+
     def events_today(self, type: str) -> list[Json]:
         start = core.iso(core.now() - core.DAY)
-        return [event for event in self.ledger.events if event.get("type") == type and event["at"] > start]
+        return [event for event in self.ledger.events if event.get("type") == type and written_at(event) > start]
 
     def add(self, line: FactLine, visibility: str, kind: str, held: str | None = None) -> None:
         """`kind` names the file, since a retraction goes where its fact is."""
         if visibility == "shared" and self.scope.top:
             core.inside_repository(self.scope.top, core.fact_log(self.scope.top, kind))
-        line["at"] = core.iso(core.now())
-        record: Json = {"type": "line", **line, "visibility": visibility, "branch": self.scope.branch}
+        backdated = {"recorded": core.iso(core.now())} if "at" in line else {}
+        line.setdefault("at", core.iso(core.now()))
+        record: Json = {"type": "line", **line, "visibility": visibility, "branch": self.scope.branch, **backdated}
         self.scope.write(record | ({"held": held} if held else {}))
         if visibility == "shared" and self.scope.top:
             core.change_fact_log(self.scope.top, kind, [self.public(line)])
@@ -138,6 +150,7 @@ def add_fact(
     private: bool,
     author: Author,
     edited: bool = False,
+    local: bool = False,
 ) -> tuple[Recorded, str]:
     text = checked_text(text, "the fact", LONGEST_TEXT)
     rationale = checked_text(rationale or "", "its rationale", LONGEST_RATIONALE)
@@ -153,7 +166,7 @@ def add_fact(
             raise core.Failure("the user erased this fact; only they can record it again")
         replaces, id = id, core.fact_id(kind, text, id)
     if id in book.facts and book.facts[id]["origin"] != "claude-memory":
-        return _known(book, book.facts[id], private, rationale)
+        return _known(book, book.facts[id], private or local, rationale)
     if old and old["status"] == "superseded":
         raise core.Failure(
             f"{old['id'][:8]} was already replaced by {(old['replaced_by'] or '')[:8]}; replace that one"
@@ -169,13 +182,14 @@ def add_fact(
         if len(today) >= AGENT_REPLACEMENTS_A_DAY:
             held = f"agents replaced more than {AGENT_REPLACEMENTS_A_DAY} facts here in a day"
     waits = bool(held or (old and author.origin != "user" and (old["pinned"] or old["edited"] or _is_held(old))))
-    book.add(line, "private" if private else "shared" if book.shares and not waits else "local", kind, held)
+    shared = book.shares and not waits and not local
+    book.add(line, "private" if private or book.scope == EVERYWHERE else "shared" if shared else "local", kind, held)
     fact = book.after(id)
     if waits:
         return fact, f"Not in force until the user accepts it in `callimachus memory review`: {fact['reason']}."
-    return fact, f"Recorded in {fact['file']}; commit it to share it." if fact[
-        "file"
-    ] else "Recorded in your journal only."
+    if fact["file"]:
+        return fact, f"Recorded in {fact['file']}; commit it to share it."
+    return fact, "Recorded in your journal only" + (", for every project." if fact["everywhere"] else ".")
 
 
 def _is_held(fact: Fact) -> bool:

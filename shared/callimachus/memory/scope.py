@@ -34,7 +34,9 @@ class Scope(NamedTuple):
         here = {
             root
             for root in {str(record.get("root")) for record in records}
-            if root == self.root or projects.enclosing(root, self.former) or (self.top and self._outgrown(root))
+            if root in (self.root, EVERYWHERE.root)
+            or projects.enclosing(root, self.former)
+            or (self.top and self._outgrown(root))
         }
         remotes = {self.remote, *(record.get("remote") for record in records if record.get("root") in here)} - {None}
         return [record for record in records if record.get("root") in here or record.get("remote") in remotes]
@@ -43,6 +45,12 @@ class Scope(NamedTuple):
         """A subfolder that counted as a project until `git init` made it part of this one."""
         inside = core.is_within(folder, self.root) and os.path.isdir(folder)
         return inside and projects.repository_at(folder).root == self.root
+
+
+EVERYWHERE = Scope("*", None, None, None)
+"""The user's own facts, which every project has."""
+NOWHERE = Scope("-", None, None, None)
+"""The facts of threads that have no folder, such as imported chats."""
 
 
 def at(folder: str) -> Scope:
@@ -58,8 +66,10 @@ def at(folder: str) -> Scope:
     return Scope(root, remote, checkout.top if checkout else None, checkout.branch if checkout else None, former)
 
 
-def of_thread(cwd: str | None, project: str) -> Scope:
+def of_thread(cwd: str | None, project: str | None) -> Scope:
     """The working tree that a thread ran in if it is still there, else its project's."""
+    if not project:
+        return NOWHERE
     return at(cwd if cwd and os.path.isdir(cwd) and core.find_checkout(cwd) else project)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from callimachus import cache, core
 from callimachus.cache import Db
-from callimachus.memory.model import Fact
+from callimachus.distill import results
+from callimachus.memory.model import DISTILLED, Fact
 
 TOPIC = "todos"
 DAYS = 30
@@ -37,19 +38,33 @@ def _of_thread(db: Db, number: int, since: int) -> list[tuple[str, int]]:
     ]
 
 
+def _overlap(one: str, other: str) -> bool:
+    one, other = one.casefold(), other.casefold()
+    return one in other or other in one
+
+
 def _found(db: Db, project: str | None, since: int, most_threads: int = -1) -> list[Todo]:
     closed = {record.get("id"): record.get("on") for record in core.read_journal(TOPIC)}
     found: list[Todo] = []
+    distilled = results.open_work()
     for number, thread, source, branch, path in cache.rows(
         db,
         "SELECT no, id, source, branch, path FROM threads LEFT JOIN projects ON key = project "
-        f"WHERE {'project = ?1' if project else '?1 IS NULL'} AND updated_at >= ?2 AND todos AND NOT subagent "
-        "ORDER BY updated_at DESC LIMIT ?3",
+        f"WHERE {'project = ?1' if project else '?1 IS NULL'} AND updated_at >= ?2 AND NOT subagent "
+        "AND (todos OR id IN (SELECT value FROM json_each(?4))) ORDER BY updated_at DESC LIMIT ?3",
         project,
         since,
         most_threads,
+        cache.as_list(distilled),
     ):
-        for text, at in _of_thread(db, number, since):
+        listed = _of_thread(db, number, since)
+        # A model that quotes a listed item has found the same thing in other words.
+        quotes = {
+            work["text"]: work
+            for work in distilled.get(thread, ())
+            if work["at"] >= since and not any(_overlap(work["quote"], text) for text, _ in listed)
+        }
+        for text, at in (*listed, *((work["text"], work["at"]) for work in quotes.values())):
             id = core.digest("todo", thread, text.casefold())
             found.append(
                 {
@@ -63,7 +78,7 @@ def _found(db: Db, project: str | None, since: int, most_threads: int = -1) -> l
                     "replaces": None,
                     "replaced_by": None,
                     "rivals": [],
-                    "origin": "thread",
+                    "origin": DISTILLED if text in quotes else "thread",
                     "agent": source,
                     "at": core.iso(at),
                     "thread": thread,
@@ -72,6 +87,9 @@ def _found(db: Db, project: str | None, since: int, most_threads: int = -1) -> l
                     "mine": True,
                     "pinned": False,
                     "edited": False,
+                    "quote": quotes[text]["quote"] if text in quotes else None,
+                    "evidence": [],
+                    "everywhere": False,
                     "project": path,
                 }
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from callimachus import cache, core, staleness, words
 from callimachus.cache import Db
 from callimachus.memory.model import Fact
-from callimachus.memory.scope import TOPIC, Scope
+from callimachus.memory.scope import TOPIC, Scope, at
 from callimachus.search.postings import rarity
 from callimachus.search.query import Query
 from callimachus.sources import claude_memory
@@ -33,6 +33,7 @@ _SHARE_OF_BEST = 0.4
 """A fact that matches less than this share of the best one's weight is about something else."""
 _USUAL: dict[str, Any] = dict.fromkeys(Fact.__annotations__) | {"status": "active", "in_force": True, "rivals": []}
 _USUAL |= {"origin": "user", "visibility": "shared", "mine": False, "pinned": False, "edited": False}
+_USUAL |= {"evidence": [], "everywhere": False}
 """Values that are left out of a stored fact, since parsing is most of listing thousands."""
 _UNLISTED = ("retracted", "hidden")
 
@@ -46,6 +47,10 @@ class Checked(Fact):
 
 def _body(fact: Fact) -> str:
     return json.dumps({key: value for key, value in fact.items() if value != _USUAL[key]})
+
+
+def _precedence(fact: Fact) -> tuple[bool, bool, str, str]:
+    return fact["pinned"], fact["everywhere"], fact["at"] or "", fact["id"]
 
 
 def _unwanted(agent: str | None) -> str:
@@ -78,20 +83,26 @@ def cached_texts() -> list[str]:
     return []
 
 
+def renew_recent() -> None:
+    with closing(core.open_cache(path(), _SCHEMA)) as db:
+        for folder in cache.column(
+            db, "SELECT folder FROM views WHERE folder NOT IN ('*', '-') ORDER BY no DESC LIMIT 10"
+        ):
+            View(db, at(folder))
+
+
 def discard() -> None:
-    """Empty the cache of facts, leaving no trace of their text."""
-    with closing(core.open_cache(path(), _SCHEMA, reset=True)) as db:
-        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    core.discard_cache(path(), _SCHEMA)
 
 
 class View:
-    """Rows are numbered pinned first and then newest first, which is the order they are listed in."""
+    """Rows are numbered pinned first, then global, then newest first, which is the order they are listed in."""
 
     def __init__(self, db: Db, scope: Scope) -> None:
         self.db = db
         self.scope = scope
         self.notice: str | None = None
-        inputs = self._inputs()
+        self.inputs = inputs = self._inputs()
         row = "SELECT no, problems FROM views WHERE folder = ? AND inputs = ?"
         number, problems = (cache.rows(db, row, scope.folder, inputs) or [self._build(inputs)])[0]
         self.problems: list[str] = json.loads(problems)
@@ -109,7 +120,7 @@ class View:
         from callimachus.memory.model import resolve
 
         ledger, db = gather(self.scope), self.db
-        facts = sorted(resolve(ledger).values(), key=lambda f: (f["pinned"], f["at"] or "", f["id"]), reverse=True)
+        facts = sorted(resolve(ledger).values(), key=_precedence, reverse=True)
         problems = json.dumps(ledger.problems)
         with db:
             number = db.execute(
@@ -159,8 +170,17 @@ class View:
         return self._select(wanted, *values, limit=limit), total
 
     def from_thread(self, thread: str, for_agent: str | None = None) -> list[Fact]:
-        wanted = "body ->> 'thread' = ? AND origin != ? AND status NOT IN ('retracted', 'hidden')"
-        return self._select(wanted, thread, _unwanted(for_agent))
+        wanted = "(body ->> 'thread' = ? OR instr(body ->> 'evidence', ?)) AND origin != ? AND status NOT IN (?, ?)"
+        return self._select(wanted, thread, thread, _unwanted(for_agent), *_UNLISTED)
+
+    def ids_in_force(self) -> str:
+        """On one line, between spaces."""
+        select = "SELECT group_concat(id, ' ') FROM facts WHERE no BETWEEN ? AND ? AND in_force"
+        return str(self.db.execute(select, self.span).get or "")
+
+    def among(self, ids: Iterable[str], for_agent: str) -> list[Fact]:
+        wanted = "id IN (SELECT value FROM json_each(?)) AND origin NOT IN ('playbook', ?)"
+        return self._select(wanted, cache.as_list(ids), _unwanted(for_agent))
 
     def outdated_texts(self) -> list[str]:
         """What is no longer so, folded for comparing. Text that a fact in force repeats is left out."""

@@ -65,6 +65,7 @@ class PlainFact(TypedDict, total=False):
     at: str
     thread: str
     pinned: bool
+    quote: str
 
 
 class Fact(PlainFact, total=False):
@@ -75,6 +76,7 @@ class Fact(PlainFact, total=False):
 class Project(TypedDict, total=False):
     project: str
     name: str
+    purpose: str
     threads: int
     updated_at: str
 
@@ -158,12 +160,27 @@ class PriorWork(Threads, total=False):
     facts: list[Fact]
 
 
+class Source(TypedDict, total=False):
+    id: str
+    source: str
+    title: str
+    updated_at: str
+    passages: list[Snippet]
+
+
+class Answer(Reply, total=False):
+    answer: str
+    results: list[Source]
+    facts: list[PlainFact]
+
+
 class OneFact(Reply, PlainFact, total=False):
     file: str
 
 
 class Memory(Reply, total=False):
     project: str
+    purpose: str
     decisions: list[PlainFact]
     gotchas: list[PlainFact]
     todos: list[PlainFact]
@@ -171,6 +188,7 @@ class Memory(Reply, total=False):
 
 class Knowledge(Memory, Thread, total=False):
     commits: list[str]
+    handoff: dict[str, str]
 
 
 class Projects(Reply):

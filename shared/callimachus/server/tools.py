@@ -6,9 +6,10 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from callimachus import commits, conversation, core, files, projects, search, snapshots, threads
+from callimachus import ask, commits, conversation, core, files, search, snapshots, threads
+from callimachus.distill.facts import Claim, from_agent
 from callimachus.errors import recurring
-from callimachus.memory import curate, overview, record, todos, view
+from callimachus.memory import curate, overview, purpose, record, todos, view
 from callimachus.provenance import why
 from callimachus.semantic import store
 from callimachus.server import shapes
@@ -25,14 +26,17 @@ class Tool(NamedTuple):
     shape: type
     writes: bool
     lean: bool
+    calls_model: bool
 
 
 TOOLS: dict[str, Tool] = {}
 
 
-def tool(shape: type, *, writes: bool = False, lean: bool = False) -> Callable[[Function], Function]:
+def tool(
+    shape: type, *, writes: bool = False, lean: bool = False, calls_model: bool = False
+) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, shape, writes, lean)
+        TOOLS[function.__name__] = Tool(function, shape, writes, lean, calls_model)
         return function
 
     return register
@@ -102,7 +106,7 @@ def get_thread(call: Call, thread_id: str, around: str = "", budget: int = DEFAU
 
 @tool(shapes.Knowledge)
 def get_thread_knowledge(call: Call, thread_id: str) -> Result:
-    """The decisions, gotchas, TODOs, files and commits that came out of one conversation."""
+    """The handoff, decisions, gotchas, TODOs, files and commits that came out of one conversation."""
     with call.index() as db:
         return overview.of_thread(db, threads.find(db, thread_id), call.agent)
 
@@ -139,7 +143,7 @@ def recurring_issues(call: Call, project: str = "", limit: int = 10) -> Result:
 def list_projects(call: Call) -> Result:
     """The projects that have history."""
     with call.index() as db:
-        return {"results": projects.listing(db)[:_MOST_RESULTS]}
+        return {"results": purpose.of_projects(db)[:_MOST_RESULTS]}
 
 
 @tool(shapes.Tags)
@@ -206,26 +210,64 @@ def find_prior_work(call: Call, query: str, project: str = "", limit: int = 5) -
         return found
 
 
-def _record(call: Call, kind: str, text: str, rationale: str, replaces: str, private: bool, project: str) -> Result:
-    scope = call.scope(project)
-    fact, notice = record.remember(scope, kind, text, rationale, replaces, private=private, author=call.author)
+@tool(shapes.Answer, calls_model=True)
+def ask_history(call: Call, query: str, project: str = "", limit: int = 5) -> Result:
+    """A cited answer to a question, from the user's engine; without one, the passages."""
+    try:
+        scope = call.scope(project)
+    except core.Failure:
+        scope = None
+    with call.index() as db:
+        found, notice = ask.ask(db, query, call.filters(db, project or None), scope, _bounded(limit), call.agent)
+    if found["answer"]:
+        cited = [{**source, "passages": []} for source in found["results"] if source["cited"]]
+        return {"answer": found["answer"], "results": cited, "notice": notice}
+    return {"results": found["results"], "facts": found["facts"], "notice": notice}
+
+
+def _record(call: Call, claim: Claim, replaces: str, private: bool, project: str, thread_id: str) -> Result:
+    if bool(thread_id) != bool(claim.quote):
+        raise core.BadUsage("`thread_id` and `quote` go together; give both or neither")
+    if thread_id:
+        with call.index() as db:
+            fact, notice = from_agent(db, threads.find(db, thread_id), claim, replaces, private)
+    else:
+        scope = call.scope(project)
+        fact, notice = record.remember(
+            scope, claim.kind, claim.text, claim.rationale, replaces, private=private, author=call.author
+        )
     return {**fact, "notice": notice}
 
 
 @tool(shapes.OneFact, writes=True, lean=True)
 def record_decision(
-    call: Call, text: str, rationale: str = "", replaces: str = "", private: bool = False, project: str = ""
+    call: Call,
+    text: str,
+    rationale: str = "",
+    replaces: str = "",
+    private: bool = False,
+    project: str = "",
+    thread_id: str = "",
+    quote: str = "",
 ) -> Result:
-    """Record a settled choice in the repository, for the team. replaces: the id of a fact that it reverses."""
-    return _record(call, "decision", text, rationale, replaces, private, project)
+    """Record a settled choice in the repository, for the team. replaces: the id of a fact that it reverses.
+    thread_id, quote: only when distilling a past conversation."""
+    return _record(call, Claim("decision", text, rationale, quote), replaces, private, project, thread_id)
 
 
 @tool(shapes.OneFact, writes=True, lean=True)
 def record_gotcha(
-    call: Call, text: str, rationale: str = "", replaces: str = "", private: bool = False, project: str = ""
+    call: Call,
+    text: str,
+    rationale: str = "",
+    replaces: str = "",
+    private: bool = False,
+    project: str = "",
+    thread_id: str = "",
+    quote: str = "",
 ) -> Result:
     """Record a trap that cost time, with the way around it, in the repository."""
-    return _record(call, "gotcha", text, rationale, replaces, private, project)
+    return _record(call, Claim("gotcha", text, rationale, quote), replaces, private, project, thread_id)
 
 
 @tool(shapes.OneFact, writes=True)

@@ -120,9 +120,9 @@ def build(host: str | None, *, lean: bool) -> FastMCP:
                 description=" ".join((entry.function.__doc__ or "").split()),
                 parameters=input_schema(entry.function),
                 output_schema=output_schema(entry.shape),
-                # Nothing is ever overwritten or deleted through a tool, and nothing leaves the machine.
+                # Nothing is ever overwritten or deleted through a tool.
                 annotations=ToolAnnotations(
-                    read_only_hint=not entry.writes, destructive_hint=False, open_world_hint=False
+                    read_only_hint=not entry.writes, destructive_hint=False, open_world_hint=entry.calls_model
                 ),
             )
             offered._answer = lambda arguments, entry=entry: partial(_answer, entry, new_call(), arguments)

@@ -24,7 +24,7 @@ def files(folders: Iterable[str]) -> list[Path]:
     if source not in sources.enabled():
         return []
     for home in filter(os.path.isdir, source.roots()):
-        for folder in folders:
+        for folder in (folder for folder in folders if "/" in folder):
             moved = _moved(Path(folder, ".claude", "settings.local.json")) or _moved(Path(home, "settings.json"))
             own = Path(home, "projects", "".join(c if c.isascii() and c.isalnum() else "-" for c in folder), "memory")
             if moved or (own.is_dir() and _belongs(own.parent, folder)):

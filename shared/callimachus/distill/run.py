@@ -1,0 +1,130 @@
+"""Distil one thread, part by part. Each answer is kept before the next is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypedDict
+
+from callimachus import conversation, core, engines, threads, tombstones
+from callimachus.cache import Db
+from callimachus.core import Json
+from callimachus.distill import facts, parts, request, results
+from callimachus.distill.parts import LONGEST_QUOTE, Piece, Quotable
+from callimachus.distill.request import field
+from callimachus.distill.results import HANDOFF_FIELDS, OpenWork
+from callimachus.memory import record, scope
+from callimachus.memory.gather import tidy
+from callimachus.memory.model import Fact
+
+_SMALLEST_PART = 3000
+_MOST_FACTS, _MOST_TODOS = 12, 10
+"""In one answer."""
+
+
+class Dropped(TypedDict):
+    text: str
+    reason: str
+
+
+class Outcome(TypedDict):
+    thread: str
+    calls: int
+    tokens_spent: int
+    recorded: list[str]
+    """The ids of the facts that were made or gained evidence."""
+    dropped: list[Dropped]
+
+
+def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: None) -> Outcome:
+    """The caller holds the lock "distill"."""
+    run = _Run(db, number)
+    paid = results.sent(run.id)
+    waiting = [piece for piece in parts.pieces(run.messages) if piece.id not in paid]
+    if not any(piece.speaker == "Agent" for piece in waiting):  # Nothing has been answered, so nothing concluded.
+        if results.progress().get(run.id) != run.through:
+            core.write_journal(results.TOPIC, [{"thread": run.id, "through": run.through}])
+        return run.outcome
+    before_paying()
+    size = parts.PART_SIZE
+    while waiting:
+        part = parts.first_part(waiting, size)
+        try:
+            run.send(part, is_last=len(part) == len(waiting))
+        except engines.TooLong:
+            size = min(size, sum(len(piece.text) for piece in part)) // 2
+            if size < _SMALLEST_PART // 2:
+                raise
+        else:
+            waiting = waiting[len(part) :]
+    return run.outcome
+
+
+class _Run:
+    def __init__(self, db: Db, number: int) -> None:
+        self.thread = threads.describe(db, [number])[0]
+        self.id = self.thread["id"]
+        self.through = core.to_millis(self.thread["updated_at"]) or 0
+        self.forgotten_at = tombstones.current().dates.get(self.id)
+        self.messages = conversation.own_messages(db, number)
+        self.quotable = Quotable.of(self.messages)
+        self.scope = scope.of_thread(self.thread["cwd"], self.thread["project"])
+        self.outcome: Outcome = {"thread": self.id, "calls": 0, "tokens_spent": 0, "recorded": [], "dropped": []}
+
+    def send(self, part: list[Piece], *, is_last: bool) -> None:
+        spoken = "\n".join(piece.text for piece in part)
+        known = request.related(record.Book(self.scope).facts.values(), spoken)
+        start, end = (core.iso(piece.at or self.through or core.now()) for piece in (part[0], part[-1]))
+        so_far = results.handoffs([self.id]).get(self.id), results.open_work().get(self.id, ())
+        reply = engines.complete(
+            request.SYSTEM, request.text(start[:10], part, known, *so_far), request.SCHEMA, "distill"
+        )
+        self.outcome["calls"] += 1
+        self.outcome["tokens_spent"] += reply.tokens
+
+        told = reply.data["handoff"]
+        handoff = {name: tidy(field(told, name), 500) for name in HANDOFF_FIELDS}
+        kind = field(told, "type") if field(told, "type") in request.TYPES else "other"
+        kept: Json = {"thread": self.id, "pieces": [piece.id for piece in part], "model": reply.model}
+        kept |= {"handoff": {"at": end, "type": kind, **handoff}, "todos": self._open_work(reply.data["todos"])}
+        with record.editing(self.scope) as book:
+            if tombstones.current().dates.get(self.id) != self.forgotten_at:
+                raise core.Failure(f"thread {self.id[:8]} was forgotten while the model was reading it")
+            for item in reply.data["facts"][:_MOST_FACTS]:
+                self._keep(book, item, known)
+            core.write_journal(results.TOPIC, [kept | ({"through": self.through} if is_last else {})])
+
+    def _drop(self, item: object, reason: str) -> None:
+        self.outcome["dropped"].append({"text": tidy(field(item, "text"), 200), "reason": reason})
+
+    def _keep(self, book: record.Book, item: object, shown: list[Fact]) -> None:
+        named, relation = field(item, "known").rpartition(" ")[2][:8], field(item, "relation")
+        other = next((book.facts.get(fact["id"]) for fact in shown if fact["id"][:8] == named), None)
+        if field(item, "kind") not in core.FACT_KINDS:
+            return self._drop(item, "it is neither a decision nor a gotcha")
+        if other and relation == "outdated":
+            return self._drop(item, f"fact {named} has overturned it since")
+        claim = facts.Claim(
+            field(item, "kind"),
+            field(item, "text"),
+            field(item, "rationale"),
+            field(item, "quote"),
+            repeats=other if relation == "repeats" else None,
+            reverses=other if relation == "reverses" else None,
+        )
+        try:
+            self.outcome["recorded"].append(facts.add(book, self.thread, self.quotable, claim)[0]["id"])
+        except core.Failure as error:
+            self._drop(item, str(error).partition(";")[0])
+        return None
+
+    def _open_work(self, items: list[object]) -> list[OpenWork]:
+        found: list[OpenWork] = []
+        for item in items[:_MOST_TODOS]:
+            try:
+                at = facts.said_at(self.thread, self.quotable, field(item, "quote"))
+            except core.Failure as error:
+                self._drop(item, str(error).partition(";")[0])
+                continue
+            if text := tidy(field(item, "text"), 300):
+                found.append({"text": text, "quote": tidy(field(item, "quote"), LONGEST_QUOTE), "at": at})
+        return found
