@@ -35,7 +35,7 @@ def _call(message: Message) -> str:
     if message.get("action") != "shell":
         return ""
     command, failed = message.get("text", ""), message.get("failed", False)
-    if not (done := steps(command)):
+    if not (done := steps(command.replace("\\\n", " ").strip().partition("\n")[0])):  # Later lines can be a file's.
         return ""
     errors = list(errors_of(command, message.get("output", ""), failed).values())[:2]
     # A quoted argument can be a whole script or file.
