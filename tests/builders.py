@@ -170,3 +170,14 @@ def everything_stored():
 def context(reply):
     """What a hook's reply gives the model."""
     return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def tree(folder):
+    return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
+
+
+def holdings(cli):
+    """What a user could tell apart: each thread's marks and texts, and the facts in force here."""
+    threads = {t["native_id"]: (t["starred"], t["tags"], cli.texts(t["id"])) for t in cli.threads()}
+    memory = cli("memory")
+    return threads, sorted(fact["text"] for fact in memory["decisions"] + memory["gotchas"])

@@ -5,15 +5,19 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing, redirect_stderr, redirect_stdout
+from itertools import count
 from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from builders import repository
-from callimachus import background, cache
+from callimachus import background, cache, core
 from callimachus.cli import main
+from callimachus.cli.table import COMMANDS
 from callimachus.hooks import events
+from callimachus.semantic import model
+from conformity import conform
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -47,7 +51,10 @@ class Result(NamedTuple):
 
 
 class Cli:
-    """Runs the command in this process. Calling it gives the JSON of a run that must succeed."""
+    """Runs the command in this process. Calling it gives the JSON of a run that must succeed.
+
+    Whatever it prints for --json is held to the command's schema.
+    """
 
     def run(self, *words, stdin=""):
         out, err, saved = io.StringIO(), io.StringIO(), sys.stdin
@@ -57,6 +64,8 @@ class Cli:
                 status = main([str(word) for word in words])
         finally:
             sys.stdin = saved
+        if "--json" in words:
+            conform(next((word for word in words if word in COMMANDS), ""), out.getvalue())
         return Result(status, out.getvalue(), err.getvalue())
 
     def __call__(self, command, *words):
@@ -111,6 +120,18 @@ def models(tmp_path_factory):
 
 
 @pytest.fixture
+def with_model(models):
+    """The real embedding model, downloaded once for the session. Outside CI a test skips if it cannot be."""
+    core.private_dir(core.cache_dir()).joinpath("models").symlink_to(models)
+    try:
+        model.load(download=True)
+    except core.Failure as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture
 def uv(uv_cache, monkeypatch):
     """Lets uv find its downloads and a Python from the throwaway home."""
     monkeypatch.setenv("UV_CACHE_DIR", uv_cache)
@@ -120,7 +141,7 @@ def uv(uv_cache, monkeypatch):
 @pytest.fixture
 def fire(repo, monkeypatch):
     """Answers an event in this process, and counts the workers that would have started."""
-    sessions = iter(range(1000))
+    sessions = count()
 
     def fire(name="SessionStart", host="claude-code", **fields):
         payload = {"hook_event_name": name, "session_id": f"s{next(sessions)}", "cwd": str(repo), **fields}

@@ -42,7 +42,7 @@ class Agents:
     def __init__(self, scratch, *needed):
         self.folder, self.log = Path(os.environ.get("TEST_AGENTS", scratch)), scratch / "requests.jsonl"
         if not all((self.folder / name).exists() for name in needed):
-            pytest.skip(f"set TEST_AGENTS to a scratch folder that holds {' and '.join(needed)}; .ci/run does")
+            pytest.skip(f"set TEST_AGENTS to a scratch folder that holds {' and '.join(needed)}")
         (scratch / "tmp").mkdir(exist_ok=True)
         self.environment = {**MOCK, "TMPDIR": str(scratch / "tmp"), "TEST_OWN_NETWORK": "1" * bool(own_network())}
 

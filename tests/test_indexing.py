@@ -77,7 +77,7 @@ def test_faults_cost_only_themselves_and_are_reported(home, cli, monkeypatch):
     assert cli.texts("one") == ["before", "after"]
     stats = cli("stats")
     assert (stats["sources"][0]["malformed"], stats["sources"][0]["unknown_types"]) == (5, {"novel": 1})
-    assert [problem["problem"][:14] for problem in stats["problems"]] == ["record 2 is no", "cannot be read"]
+    assert [problem["problem"][:14] for problem in stats["problems"]] == ["record 2 is no", "its compressio"]
 
 
 def test_a_rewritten_or_emptied_source_takes_nothing_with_it(home, cli):

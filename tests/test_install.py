@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builders import ROOT, Claude
+from builders import ROOT, Claude, tree
 from callimachus import core
 from callimachus.install import stage
 from callimachus.install.document import JSONC, YAML, Document
@@ -53,10 +53,6 @@ def agents(home):
         core.replace_file(home / name, text.encode())
     for name in (".cursor", ".cline/data", ".config/crush"):
         (home / name).mkdir(parents=True)
-
-
-def tree(folder):
-    return {path: (path.lstat().st_mode, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
 
 
 def states(data):

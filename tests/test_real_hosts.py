@@ -63,6 +63,9 @@ def test_what_one_agent_learns_the_other_knows(agents, repo, cli):
     assert [hit["source"] for hit in cli("search", "doubled")["results"]] == ["codex"]
     assert git(repo, "status", "--porcelain") == ""
     assert not background.log_path().exists()
+    findings = cli("doctor", "--deep")["results"]
+    assert [found["details"]["reached"] for found in findings if found["check"] == "briefing"] == [True, True]
+    assert [found["state"] for found in findings if found["check"] == "agents"] == ["ok", "ok"]
 
 
 def test_compaction_and_opting_out(agents, cli):

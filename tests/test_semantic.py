@@ -1,12 +1,11 @@
-"""With the real model, which is downloaded once for the session. Outside CI these skip if it cannot be."""
+"""With the real model."""
 
-import os
 import shutil
 
 import pytest
 
 from builders import Claude
-from callimachus import cache, core, worker
+from callimachus import cache, worker
 from callimachus.semantic import model, store
 
 QUESTION = "automobile refuses to start"
@@ -20,12 +19,8 @@ def history(home, repo):
 
 
 @pytest.fixture
-def embedded(history, cli, models):
-    core.private_dir(core.cache_dir()).joinpath("models").symlink_to(models)
-    result = cli.run("embed")
-    if result.status and not os.environ.get("CI"):
-        pytest.skip(result.err)
-    assert result.status == 0, result.err
+def embedded(history, with_model, cli):
+    cli("embed")
 
 
 def test_without_vectors_it_answers_by_keyword_and_says_so(history, cli):

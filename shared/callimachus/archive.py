@@ -43,6 +43,7 @@ class Stored:
         self.damaged: list[Path] = []
         self.redactors: set[int] = set()
         self.later_format = False
+        self.written = 0
 
 
 def folder() -> Path:
@@ -125,8 +126,7 @@ def _inflate(data: memoryview, offset: int) -> tuple[bytes, int]:
     return b"".join(parts), offset - len(inflater.unused_data)
 
 
-def _frames(path: Path, stored: Stored) -> Iterator[tuple[int, bytes]]:
-    data = path.read_bytes()
+def _frames(path: Path, data: bytes, stored: Stored) -> Iterator[tuple[int, bytes]]:
     machine, view = path.parent.name, memoryview(data)
     stored.sizes[machine] = len(data)
     offset, unfinished, damaged = 0, None, False
@@ -149,6 +149,12 @@ def _frames(path: Path, stored: Stored) -> Iterator[tuple[int, bytes]]:
         stored.torn[machine] = unfinished
 
 
+def is_damaged(path: Path, data: bytes) -> bool:
+    stored = Stored()
+    sound = sum(1 for _ in _frames(path, data, stored))
+    return bool(stored.damaged) or not sound
+
+
 def _parse(content: bytes) -> list[Any]:
     lines = content.removesuffix(b"\n").split(b"\n")
     try:
@@ -165,18 +171,24 @@ def _parse_line(line: bytes) -> Any:
 
 
 def load(thread: str) -> Stored:
+    paths = (path_of(thread, machine) for machine in machines())
+    return merged((path, path.read_bytes()) for path in paths if path.exists())
+
+
+def merged(contents: Iterable[tuple[Path, bytes]]) -> Stored:
     """Merge a thread's files by message id. The file that was written to last has the last word."""
     stored, files = Stored(), []
-    for machine in machines():
-        if (path := path_of(thread, machine)).exists():
-            records = [
-                (Place(machine, offset, line), record)
-                for offset, content in _frames(path, stored)
-                for line, record in enumerate(_parse(content))
-            ]
-            headers = (r for _, r in records if isinstance(r, dict) and r.get("type") == "thread")
-            files.append((max((header.get("written", 0) for header in headers), default=0), records))
-    for _, records in sorted(files, key=lambda file: file[0]):
+    for path, data in contents:
+        machine = path.parent.name
+        records = [
+            (Place(machine, offset, line), record)
+            for offset, content in _frames(path, data, stored)
+            for line, record in enumerate(_parse(content))
+        ]
+        headers = (r for _, r in records if isinstance(r, dict) and r.get("type") == "thread")
+        files.append((max((header.get("written", 0) for header in headers), default=0), records))
+    for written, records in sorted(files, key=lambda file: file[0]):
+        stored.written = written
         for place, record in records:
             _merge(stored, place, record)
     return stored

@@ -67,7 +67,12 @@ def _detach(command: list[str]) -> None:
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         null = subprocess.DEVNULL
         subprocess.Popen(command, stdin=null, stdout=null, stderr=null, creationflags=flags, cwd=core.cache_dir())
-        return
-    streams = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
-    shell = ["sh", "-c", '"$@" 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&- &', "sh", *command]
-    os.waitpid(os.posix_spawn("/bin/sh", shell, os.environ, file_actions=streams, setsid=True), 0)
+    else:
+        streams = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
+        shell = ["/bin/sh", "-c", '"$@" 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&- &', "sh", *command]
+        try:
+            os.waitpid(os.posix_spawn(shell[0], shell, os.environ, file_actions=streams, setsid=True), 0)
+        except NotImplementedError:  # A Python built for an old C library has no `setsid` here.
+            from subprocess import DEVNULL, run
+
+            run(shell, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)

@@ -9,10 +9,10 @@ Row ids carry meaning, so that a thread's rows are one range and ranking needs n
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import apsw
 
@@ -20,6 +20,7 @@ from callimachus import archive, core, sources
 from callimachus.core import Message
 
 Db = apsw.Connection
+Result = TypeVar("Result")
 
 LAYOUT = 1
 """Raise it when the schema, or anything that is derived into it, changes."""
@@ -48,6 +49,7 @@ CREATE TABLE threads (
     todos DEFAULT 0, -- whether it may have left any
     size DEFAULT 0,  -- its own messages; a thread with none is never shown
     next_message DEFAULT 0, next_speech DEFAULT 1, next_tool DEFAULT 0,
+    item,            -- the key of the item that it was last read from, if this cache has seen one
     archived,        -- the sizes of its archive files when it was indexed
     unsettled        -- the first message that was added since its title and ownership were derived
 );
@@ -87,6 +89,27 @@ def playbooks_path() -> Path:
 
 def open_index(*, wait: float = 30, reset: bool = False) -> Db:
     return core.open_cache(folder() / "index.db", _SCHEMA, wait=wait, reset=reset)
+
+
+@contextmanager
+def filled(name: str, schema: str, fill: Callable[[Db], Result], wait: float = 30) -> Iterator[Result]:
+    """For a cache that its user fills. That is done anew if it proves damaged, and in memory if it is unwritable."""
+    with ExitStack() as stack:
+
+        def attempt(db: Db) -> Result:
+            return fill(stack.enter_context(closing(db)))
+
+        try:
+            try:
+                result = attempt(core.open_cache(folder() / name, schema, wait=wait))
+            except core.DAMAGE:
+                stack.close()
+                result = attempt(core.open_cache(folder() / name, schema, wait=wait, reset=True))
+        except core.UNWRITABLE:
+            spare = Db(":memory:")
+            spare.execute(schema)
+            result = attempt(spare)
+        yield result
 
 
 def get_meta(db: Db, key: str) -> Any:

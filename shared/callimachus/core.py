@@ -16,7 +16,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, BinaryIO, NamedTuple, TypedDict, cast
 
 import apsw
 
@@ -209,17 +209,48 @@ def decode_text(data: bytes) -> str:
 
 
 def replace_file(path: Path, data: bytes, *, mode: int = 0o600) -> None:
+    with drafting(path, mode) as file:
+        file.write(data)
+
+
+@contextmanager
+def drafting(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
     """Write a file whole or not at all. An existing file keeps its permissions."""
     with suppress(FileNotFoundError):
         mode = path.stat().st_mode & 0o777
     draft = private_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, path)
+        _rename(draft, path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _rename(draft: Path, path: Path) -> None:
+    for _ in range(100 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):  # Windows refuses while a reader or a virus scanner has either open.
+            return os.replace(draft, path)
+        time.sleep(0.05)
+    os.replace(draft, path)
+    with suppress(OSError):  # Or a power cut could undo the rename and keep a deletion that relied on it.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    return None
+
+
+def remove_drafts(folder: Path, of: str = "*") -> None:
+    """Clear away what killed writers left. The caller holds the lock that guards the folder."""
+    for draft in folder.glob(f".{of}.????????.tmp"):
         draft.unlink(missing_ok=True)
 
 
@@ -250,16 +281,29 @@ def _try_lock(descriptor: int) -> bool:
 @contextmanager
 def lock(name: str, wait: float = 30) -> Iterator[None]:
     """Hold a lock shared by every process and version. The system frees it if its holder dies."""
-    descriptor = os.open(private_dir(data_dir() / "locks") / name, os.O_RDWR | os.O_CREAT, 0o600)
+    path = private_dir(data_dir() / "locks") / name
+    access = os.O_RDONLY if os.access(path, os.R_OK) and not os.access(path, os.W_OK) else os.O_RDWR | os.O_CREAT
+    descriptor = os.open(path, access, 0o600)  # A folder that has turned read-only can still be backed up.
     try:
         deadline = time.monotonic() + wait
         while not _try_lock(descriptor):
             if time.monotonic() >= deadline:
                 raise Busy(f"another Callimachus process holds the {name} lock; try again when it ends")
             time.sleep(0.02)
+        with suppress(OSError):
+            os.write(descriptor, b" %-10d" % os.getpid())  # After the first byte, which Windows locks.
         yield
     finally:
         os.close(descriptor)
+
+
+def lock_holder(name: str) -> int | None:
+    """The id of the process that holds a lock, 0 if it is unknown, or None if the lock is free."""
+    with suppress(OSError), open(data_dir() / "locks" / name, "rb", buffering=0) as file:
+        if not _try_lock(file.fileno()):
+            file.seek(1)
+            return int(holder) if (holder := file.read(10).strip()).isdigit() else 0
+    return None
 
 
 def machine() -> str:
@@ -304,6 +348,7 @@ SETTINGS = {
     "wiki.folder": Setting("", "A folder in which the wiki and a note for each handoff are kept up to date"),
     "errors.recall": Setting(True, "Tell an agent how an error was fixed before, when a command meets it"),
     "memory.share": Setting(True, "Write recorded facts to the repository, and not only to your journal"),
+    "sync.target": Setting("", "The git remote or folder that `sync` uses. Set it with `sync TARGET`"),
     "obsidian.exclude": Setting([], "Folders of a vault (or patterns with *) whose notes are not read"),
     "roots.*": Setting([], "More folders to read for a source, each laid out like the agent's own"),
 }
@@ -333,11 +378,10 @@ def saved_settings() -> Json:
     """The settings file by dotted key. A bad file is an error, since it may hold exclusions."""
     path = settings_path()
     version = stamp(path)
-    return _parse_settings(path, version) if version else {}
+    return _load_settings(path, version) if version else {}
 
 
-@lru_cache(maxsize=1)
-def _parse_settings(path: Path, _version: str) -> Json:
+def parse_settings(data: bytes) -> Json:
     import tomllib
 
     def flatten(table: Json, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -348,7 +392,15 @@ def _parse_settings(path: Path, _version: str) -> Json:
                 yield prefix + name, check_setting(prefix + name, value)
 
     try:
-        return dict(flatten(tomllib.loads(decode_text(path.read_bytes())), ""))
+        return dict(flatten(tomllib.loads(decode_text(data)), ""))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+@lru_cache(maxsize=1)
+def _load_settings(path: Path, _version: str) -> Json:
+    try:
+        return parse_settings(path.read_bytes())
     except UnicodeError:
         raise Failure(f"{path} is not UTF-8 text; save it again as UTF-8") from None
     except (OSError, ValueError) as error:
@@ -386,7 +438,7 @@ def is_within(path: str, folder: str) -> bool:
 
 def normal_remote(url: str) -> str | None:
     """Reduce every way to write a remote to `host/owner/name`, which also drops its credentials."""
-    url = url.strip().strip('"').removeprefix("file://")
+    url = url.strip().strip('"').removeprefix("file://")[:2000]
     if url.startswith("/") or url[1:2] == ":":
         return normal_path(url).removesuffix("/.git")
     found = re.match(r"[\w+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/([^?#]+)|(?:[^/]*@)?([^/:]+):(?!//)(.+)", url)
@@ -455,16 +507,30 @@ def journal_stamp(topic: str) -> str:
     return " ".join(map(stamp, journal_files(topic)))
 
 
+_FIELDS = {
+    str: "at type id kind text origin fact snapshot folder retracts messages speech",
+    str | None: "thread root remote rival replaces rationale agent branch in_favour_of label summary",
+    int: "since until through",
+    list: "ids pieces todos",
+}
+_FIELD_TYPES: dict[str, Any] = {name: kind for kind, names in _FIELDS.items() for name in names.split()}
+
+
+def sound_record(data: bytes) -> Json | None:
+    """A journal's line or a snapshot, unless it is torn, spoiled or of a later format."""
+    with suppress(ValueError, RecursionError):
+        record = json.loads(data)
+        is_ours = isinstance(record, dict) and record.get("v") == FORMAT
+        if is_ours and all(isinstance(value, _FIELD_TYPES.get(name, object)) for name, value in record.items()):
+            # We escape no surrogate, so one may be half a character, which SQLite refuses.
+            return cast(Json, json.loads(json_line(record)) if b"\\ud" in data else record)
+    return None
+
+
 def read_journal(topic: str) -> list[Json]:
-    """Every machine's records on a topic, oldest first. Torn lines and later formats are passed over."""
-    records = []
-    for path in journal_files(topic):
-        for line in path.read_bytes().split(b"\n"):
-            with suppress(ValueError, RecursionError):
-                record = json.loads(line)
-                if isinstance(record, dict) and record.get("v") == FORMAT:
-                    records.append(record)
-    return sorted(records, key=lambda record: str(record.get("at")))
+    """Every machine's sound records on a topic, oldest first."""
+    lines = (line for path in journal_files(topic) for line in path.read_bytes().split(b"\n") if line)
+    return sorted(filter(None, map(sound_record, lines)), key=lambda record: str(record.get("at")))
 
 
 def write_journal(topic: str, records: Iterable[Json]) -> None:
@@ -492,6 +558,7 @@ def erase_from_journal(topic: str, doomed: Callable[[Json], bool]) -> None:
 
     with lock("journal"):
         for path in journal_files(topic):
+            remove_drafts(path.parent)
             data = path.read_bytes()
             if (kept := b"".join(line + b"\n" for line in data.split(b"\n") if stays(line))) != data:
                 replace_file(path, kept)
@@ -501,6 +568,7 @@ def erase_from_journal(topic: str, doomed: Callable[[Json], bool]) -> None:
 
 FACT_KINDS = ("decision", "gotcha")
 LARGEST_FACT_LOG = 32 << 20
+MOST_FACT_LINES = 50_000
 _CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 _BOM = b"\xef\xbb\xbf"
 
@@ -526,6 +594,8 @@ def _raw_lines(top: str, kind: str) -> list[bytes]:
     data = path.read_bytes()
     if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
         data = data.decode("utf-16", "replace").encode()
+    if max(data.count(b"\n"), data.count(b"\r")) > MOST_FACT_LINES:
+        raise Failure(f"{path} has over {MOST_FACT_LINES:,} lines; move it away or trim it")
     return data.splitlines(keepends=True)
 
 
@@ -596,6 +666,7 @@ def change_fact_log(top: str, kind: str, add: Iterable[FactLine], erase: Contain
                 insort(rows, (line["id"], json_line({"v": FORMAT, **line})[:-1] + ending))
         path = inside_repository(top, fact_log(top, kind))
         path.parent.mkdir(parents=True, exist_ok=True)
+        remove_drafts(path.parent)
         attributes = inside_repository(top, fact_log(top, kind).with_name(".gitattributes"))
         if not attributes.exists():
             replace_file(attributes, b"*.jsonl merge=union\n", mode=0o666)
@@ -607,12 +678,14 @@ def change_fact_log(top: str, kind: str, add: Iterable[FactLine], erase: Contain
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError, apsw.FormatError)
 """What SQLite raises, at any query, over a cache file that has to be rebuilt."""
+UNWRITABLE = (OSError, apsw.FullError, apsw.ReadOnlyError, apsw.IOError, apsw.CantOpenError)
+"""What a full disk or a read-only folder raises."""
 
 
 def open_cache(path: Path, schema: str, *, wait: float = 30, reset: bool = False) -> apsw.Connection:
     """Open a cache database, creating it if it is missing. `reset` empties it first, damaged or not."""
     if not reset and path.exists():
-        db = _connect(path, wait)
+        db = connect(path, wait)
         if db.execute("PRAGMA user_version").get == 1:
             return db
         db.close()
@@ -635,10 +708,22 @@ def discard_cache(path: Path, schema: str) -> None:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
+def connect(path: Path, wait: float) -> apsw.Connection:
+    """To a cache that exists. It can be read on a full disk and in a read-only folder."""
+    try:
+        return _connect(path, wait)
+    except UNWRITABLE:  # Even a reader writes beside the file, unless it is told that nobody else can.
+        return apsw.Connection(f"{path.as_uri()}?immutable=1", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+
+
 def _connect(path: Path, wait: float) -> apsw.Connection:
     db = apsw.Connection(str(path))
     db.set_busy_timeout(int(wait * 1000))
-    db.execute("PRAGMA synchronous = NORMAL")
+    try:
+        db.execute("PRAGMA synchronous = NORMAL")
+    except Exception:
+        db.close()
+        raise
     return db
 
 

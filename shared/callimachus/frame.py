@@ -13,6 +13,8 @@ _CONTROLS = (
     "\x1b\\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\\][^\x07\x1b]{0,500}(?:\x07|\x1b\\\\)"
     "|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
 )
+_JOINT = "[-:\xad\u200c-\u2015\u2212\ufe00-\ufe0f\ufe63\uff0d\uff1a]++"
+"""A hyphen or a colon, what looks like one, and what cannot be seen beside one."""
 
 
 def clean(text: str) -> str:
@@ -30,7 +32,7 @@ def defused(text: str) -> str:
     text = clean(text)
     if "callimachus" not in text.lower():
         return text
-    return re.sub(r"(?i)(callimachus)[-:](notes|start|end)\b", r"\1 \2", text)
+    return re.sub(f"(?i)(callimachus){_JOINT}(notes|start|end)\\b", r"\1 \2", text)
 
 
 def framed(lines: Iterable[str]) -> str:

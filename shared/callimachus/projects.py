@@ -35,6 +35,8 @@ class Project(TypedDict):
 
 def full_path(text: str) -> str:
     """A folder as typed. One from another system, such as C:\\work, stays as it is."""
+    if "\0" in text:
+        raise core.BadUsage("a path cannot hold a NUL character; take it out")
     return normal_path(text if text[1:2] == ":" or text[:1] == "/" else os.path.abspath(os.path.expanduser(text)))
 
 

@@ -76,6 +76,9 @@ _ASSIGNMENT = (
     r"|(?<=--password) |(?<=--token) |(?<=password) is |(?<=<password)>)"
     r"(?:\\?(?P<quote>[\"'`])(?P<quoted>[^\n]{3,300}?)\\?(?P=quote)|(?P<bare>[^\s\"'`,;=][^\s\"'`,<]{3,}))"
 )
+_ASSIGNMENT_REACH = 400
+"""Characters that are judged after a name. They hold any quoted value; a bare one is then followed to its end."""
+_BARE_REST = r"[^\s\"'`,<]*"
 _PLACEHOLDER = (
     r"(?i)\[REDACTED|\[private|\$[{(]|\$[A-Z_]+$|[<{]|%[sv(]|\*+$|\.\.\.|(?:~|\.{1,2})/|/[a-z]+/|https?://"
     r"|(?:true|false|null|none|nil|undefined|string|str|required|optional|password|token|secret)\W*$"
@@ -150,9 +153,14 @@ def _redact_assignments(text: str) -> str:
     for name in _SECRET_NAMES:
         position = lowered.find(name)
         while position >= 0:
-            found = _compiled(_ASSIGNMENT).match(text, position, position + 4096)
+            found = _compiled(_ASSIGNMENT).match(text, position, position + _ASSIGNMENT_REACH)
             if found and _is_secret(found):
-                spans.append(found.span("quoted" if found["quote"] else "bare"))
+                start, end = found.span("quoted" if found["quote"] else "bare")
+                if not found["quote"] and end == found.endpos and (rest := _compiled(_BARE_REST).match(text, end)):
+                    end = rest.end()
+                    # A name further inside it has a value that ends with it.
+                    position = max(position, end - _ASSIGNMENT_REACH)
+                spans.append((start, end))
             position = lowered.find(name, position + 3)
     kept, position = [], 0
     for start, end in sorted(spans):

@@ -72,7 +72,7 @@ def save(key: str, value: Any) -> None:
     import tomlkit
 
     path = core.settings_path().resolve()  # It may be a link into someone's dotfiles.
-    section, name = key.split(".")
+    section, name = key.split(".", 1)
     with core.lock("settings"):
         core.saved_settings()
         document = tomlkit.parse(core.decode_text(path.read_bytes()) if path.exists() else "")
@@ -81,3 +81,28 @@ def save(key: str, value: Any) -> None:
         elif name in document.get(section, {}):
             del document[section][name]
         core.replace_file(path, tomlkit.dumps(document).encode())
+
+
+def adopt(data: bytes) -> list[str]:
+    """Take from another settings file what is not set here, and return its keys. Exclusions add up."""
+    import tomlkit
+
+    path, ours = core.settings_path().resolve(), core.saved_settings()
+    try:
+        theirs = core.parse_settings(data)
+    except ValueError as error:
+        raise core.Failure(f"the backup's settings cannot be used: {error}; restore another copy") from None
+    taken = {key: value for key, value in theirs.items() if key not in ours}
+    for key in ("exclude.projects", "exclude.sources"):
+        if key in ours and (more := [name for name in theirs.get(key, ()) if name not in ours[key]]):
+            taken[key] = ours[key] + more
+    if not path.exists():
+        core.replace_file(path, data)
+    elif taken:
+        for section, table in tomlkit.parse(core.decode_text(data)).unwrap().items():
+            for name, value in table.items() if isinstance(table, dict) else ():
+                key = f"{section}.{name}"
+                # A table, such as one model's prices, is taken whole or not at all.
+                if key in taken or (isinstance(value, dict) and not any(k.startswith(f"{key}.") for k in ours)):
+                    save(key, taken.get(key, value))
+    return sorted(key for key, value in core.saved_settings().items() if ours.get(key) != value)

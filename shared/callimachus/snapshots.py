@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
@@ -14,6 +12,7 @@ from callimachus.conversation import Conversation
 from callimachus.core import Json
 from callimachus.frame import one_line
 from callimachus.redact import redact
+from callimachus.tombstones import Tombstones
 
 BUDGET = 24_000
 BEFORE_COMPACTION = "before compaction"
@@ -42,9 +41,9 @@ def records() -> list[Json]:
     """Newest first."""
     found = []
     for path in _path("").parent.glob("*.json"):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            record = json.loads(path.read_bytes())
-            if record["v"] == core.FORMAT and record["id"] == path.stem and record["thread"] and record["at"]:
+        with suppress(OSError, LookupError):
+            record = core.sound_record(path.read_bytes())
+            if record and record["id"] == path.stem and record["thread"] and record["at"]:
                 found.append(record)
     return sorted(found, key=lambda record: (record["at"], record["id"]), reverse=True)
 
@@ -127,10 +126,11 @@ def delete(text: str) -> str:
     return id
 
 
-def erase(whole: Container[str], since: dict[str, str]) -> None:
+def erase(stones: Tombstones) -> None:
     """Follow forgetting: a snapshot goes with its thread, and its summary with any earlier part of it."""
+    core.remove_drafts(_path("").parent)
     for record in records():
-        if record["thread"] in whole:
+        if record["thread"] in stones.whole or record["at"] <= stones.snapshots.get(record["id"], ""):
             _path(record["id"]).unlink(missing_ok=True)
-        elif record["at"] <= since.get(record["thread"], "") and record.pop("summary", None):
+        elif record["at"] <= stones.dates.get(record["thread"], "") and record.pop("summary", None):
             save(record)

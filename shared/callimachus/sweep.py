@@ -7,6 +7,7 @@ from functools import partial
 from callimachus import core, marks
 from callimachus.core import Json
 from callimachus.distill import results
+from callimachus.keep import places as copies
 from callimachus.memory import view
 from callimachus.memory.model import DISTILLED
 from callimachus.memory.record import written_at
@@ -21,7 +22,7 @@ _ABOUT_THREADS = (marks.TOPIC, results.ATTEMPTS, places.TOPIC)
 class Sweep:
     def __init__(self, stones: list[Json]) -> None:
         self._whole = {stone.get("thread") for stone in stones if stone.get("whole")} - {None}
-        self._trimmed_at = {stone["thread"]: str(stone.get("at")) for stone in stones if stone.get("messages")}
+        self._trimmed_at = {stone.get("thread"): str(stone.get("at")) for stone in stones if stone.get("messages")}
         self.erased_facts: set[str] = set()
         self._facts: dict[str, list[Json]] = {}
         for stone in stones:
@@ -40,7 +41,7 @@ class Sweep:
     def _lost_its_source(self, record: Json) -> bool:
         """A model may have drawn on any message, so all that it wrote before a part was forgotten goes."""
         thread = record.get("thread")
-        return thread in self._whole or written_at(record) <= self._trimmed_at.get(thread, "")
+        return thread in self._whole or written_at(record) <= self._trimmed_at.get(thread or "", "")
 
     def _is_of_forgotten_fact(self, record: Json) -> bool:
         return any(
@@ -66,12 +67,14 @@ def run() -> None:
             core.write_journal(TOMBSTONES, [{"fact": e["id"], **{key: e.get(key) for key in kept}} for e in links])
         for topic in (*_ABOUT_THREADS, results.TOPIC, FACTS):
             if any(sweep.dooms(topic, record) for record in core.read_journal(topic)):
-                _discard_caches()  # First as well, since nothing would tell the next run if this one were cut short.
+                discard_caches()  # First as well, since nothing would tell the next run if this one were cut short.
                 core.erase_from_journal(topic, partial(sweep.dooms, topic))
-                _discard_caches()
+                discard_caches()
 
 
-def _discard_caches() -> None:
+def discard_caches() -> None:
+    """All but the index that can hold erased text."""
     view.discard()
     results.discard()
     vector_store.scrub()
+    copies.scrub()

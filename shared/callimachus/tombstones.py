@@ -20,7 +20,10 @@ def _pack(keys: Iterable[int]) -> str:
 
 
 def _unpack(packed: str) -> set[int]:
-    return {key for (key,) in struct.iter_unpack(">q", b64decode(packed))}
+    try:
+        return {key for (key,) in struct.iter_unpack(">q", b64decode(packed))}
+    except (ValueError, struct.error):  # What else a spoiled tombstone says still holds.
+        return set()
 
 
 def stone(thread: str, *, whole: bool, keys: Iterable[int] = (), speech: Iterable[int] = ()) -> Json:
@@ -42,11 +45,12 @@ class Tombstones:
         stones = [record for record in records if isinstance(record.get("thread"), str)]
         self.whole = {record["thread"] for record in stones if record.get("whole")}
         self.dates = {record["thread"]: str(record.get("at")) for record in stones}
+        self.snapshots = {str(record["snapshot"]): str(record.get("at")) for record in records if "snapshot" in record}
         self._packed: dict[str, list[str]] = {}
         self._owners: dict[int, str] = {}
         self._spans: dict[str, list[tuple[int, int]]] = {}
         for record in stones:
-            if "until" in record:
+            if "since" in record and "until" in record:
                 self._spans.setdefault(record["thread"], []).append((record["since"], record["until"]))
             self._packed.setdefault(record["thread"], []).append(record.get("messages", ""))
             self._owners |= dict.fromkeys(_unpack(record.get("speech", "")), str(record["thread"]))

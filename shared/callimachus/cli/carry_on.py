@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from callimachus import core, handoff, projects, threads
 from callimachus import snapshots as saved
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, positive
 from callimachus.cli.read import conversation_lines
+
+if TYPE_CHECKING:
+    from callimachus.schemas import shapes
 
 
 def snapshot_options(parser: Parser) -> None:
@@ -29,8 +33,10 @@ def _table(found: list[saved.Snapshot]) -> Iterator[str]:
 
 
 def snapshots_options(parser: Parser) -> None:
-    parser.add_argument("action", nargs="?", default="list", choices=("list", "read", "delete"))
-    parser.add_argument("id", nargs="?", metavar="ID", help="a snapshot")
+    parser.add_argument(
+        "action", nargs="?", default="list", choices=("list", "read", "delete"), help="list is the default"
+    )
+    parser.add_argument("id", nargs="?", metavar="ID", help="read, delete: a snapshot")
     parser.add_argument(
         "--budget", type=positive, default=saved.BUDGET, metavar="CHARS", help="read: at most this much"
     )
@@ -42,7 +48,8 @@ def snapshots(args: Args) -> Output:
     if bool(args.id) == (args.action == "list"):
         raise core.BadUsage("use `snapshots`, `snapshots read ID` or `snapshots delete ID`")
     if args.action == "delete":
-        return Output({"id": saved.delete(args.id)}, list, "Deleted. Its thread is still in the archive.")
+        deleted: shapes.Deleted = {"id": saved.delete(args.id)}
+        return Output(deleted, list, "Deleted. Its thread is still in the archive.")
     with index_for(args) as db:
         if args.action == "read":
             loaded = saved.load(db, args.id, args.budget)

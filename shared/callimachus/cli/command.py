@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 from callimachus import cache, core, projects, settings, sources
 from callimachus.cache import Db
 from callimachus.cli import style
+from callimachus.faults import explain
 from callimachus.filters import Filters, moment
 from callimachus.indexing.refresh import Progress, Report, refresh
 
@@ -167,6 +168,10 @@ def index_for(args: Args) -> Iterator[Db]:
                     style.warn(f"{problems[0]['path']}: {problems[0]['problem']}{more}")
             except core.Busy:
                 style.warn("another process is still indexing, so the newest history may be missing")
+            except core.UNWRITABLE as error:
+                if not cache.get_meta(db, "indexed_at"):
+                    raise
+                style.warn(f"the newest history is missing: {explain(error)}")
         yield db
 
 

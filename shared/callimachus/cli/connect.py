@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from callimachus import core
 from callimachus.cli.command import Args, Output, Parser, index_for
+
+if TYPE_CHECKING:
+    from callimachus.schemas import shapes
 
 
 def hook_options(parser: Parser) -> None:
@@ -22,16 +26,19 @@ def hook(args: Args) -> Output:
     from callimachus.memory import scope
 
     if core.disabled():
-        return Output({"context": "", "reason": "CALLIMACHUS_DISABLE is set"}, list, "CALLIMACHUS_DISABLE is set.")
+        nothing: shapes.Briefing = {"context": "", "reason": "CALLIMACHUS_DISABLE is set"}
+        return Output(nothing, list, "CALLIMACHUS_DISABLE is set.")
     if args.mute or args.unmute:
         here = scope.at(os.getcwd())
         briefing.mute(here, args.mute)
         notice = "is muted. Its history is still indexed." if args.mute else "is no longer muted."
-        return Output({"project": here.root, "muted": args.mute}, list, f"{here.root} {notice}")
+        muted: shapes.Muted = {"project": here.root, "muted": args.mute}
+        return Output(muted, list, f"{here.root} {notice}")
     with index_for(args):
         start = events.at_start(hosts.named(args.host), os.getcwd(), "startup", None)
     notice = f"Nothing would be sent: {start.why_not}." if start.why_not else f"{len(start.context):,} characters."
-    return Output({"context": start.context, "reason": start.why_not}, start.context.splitlines, notice)
+    told: shapes.Briefing = {"context": start.context, "reason": start.why_not}
+    return Output(told, start.context.splitlines, notice)
 
 
 def mcp_options(parser: Parser) -> None:

@@ -30,6 +30,8 @@ def dispatch(words: list[str]) -> int:
     except BrokenPipeError:
         with suppress(OSError):  # Or Python complains again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except SystemExit:  # argparse has printed the help.
+        pass
     except KeyboardInterrupt:
         return 130
     except (core.Failure, OSError, apsw.Error) as error:

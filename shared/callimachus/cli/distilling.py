@@ -16,6 +16,7 @@ from callimachus.memory import overview
 if TYPE_CHECKING:
     from callimachus.distill.queue import Waiting
     from callimachus.distill.run import Outcome
+    from callimachus.schemas import shapes
 
 _NO_ENGINE = "no engine is set; choose one with `callimachus engine use`, or ask your agent to use the `distill` skill"
 
@@ -45,9 +46,8 @@ def distill(args: Args) -> Output:
             found = overview.of_thread(db, number)
             dropped = [f"Dropped, since {item['reason']}: {item['text']}" for item in outcome["dropped"]]
             notice = f"{_spent(outcome)}." if outcome["calls"] else "Nothing is new, so no model was called."
-            output = Output(
-                {**found, **outcome}, lambda: [*_knowledge_lines(found), *map(style.one_line, dropped)], notice
-            )
+            data: shapes.Distilled = {**found, **outcome}
+            output = Output(data, lambda: [*_knowledge_lines(found), *map(style.one_line, dropped)], notice)
         wiki.keep_up_to_date(db)
     return output
 
@@ -71,7 +71,8 @@ def _batch(db: Db, *, quiet: bool) -> Output:
     notices = [f"Distilled {style.counted(len(batch['results']), 'thread')}."]
     notices += [f"Stopped: {batch['stopped']}."] * bool(batch["stopped"])
     notices += ["`config set distill.auto true` does this in the background."] * (not core.setting("distill.auto"))
-    return Output(batch, lambda: _waiting_lines("Failed", batch["failed"]), " ".join(notices))
+    data: shapes.DistilledBatch = {"results": batch["results"], "failed": batch["failed"], "stopped": batch["stopped"]}
+    return Output(data, lambda: _waiting_lines("Failed", batch["failed"]), " ".join(notices))
 
 
 def _waiting_lines(title: str, entries: list[Waiting], most: int = 1000) -> Iterator[str]:

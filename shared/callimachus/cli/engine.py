@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from callimachus import core
 from callimachus.cli import style
@@ -11,9 +12,18 @@ from callimachus.cli.command import Args, Output, Parser, confirmed
 from callimachus.engines import keys, registry, switch
 from callimachus.engines.contract import Choice
 
+if TYPE_CHECKING:
+    from callimachus.schemas import shapes
+
 
 def engine_options(parser: Parser) -> None:
-    parser.add_argument("action", nargs="?", default="status", choices=("status", "use", "test", "key", "off"))
+    parser.add_argument(
+        "action",
+        nargs="?",
+        default="status",
+        choices=("status", "use", "test", "key", "off"),
+        help="show it (the default), choose one, try it, put its key in the keychain, or turn it off",
+    )
     parser.add_argument("name", nargs="?", default="", metavar="ENGINE", help=f"use: {', '.join(registry.ENGINES)}")
     parser.add_argument("--model", default="", help="use: the model's name")
     parser.add_argument("--url", default="", help="use: the server's address, if not the usual one")
@@ -72,20 +82,30 @@ def _terms(choice: Choice) -> Iterator[str]:
 def _use(args: Args, choice: Choice) -> Output:
     terms, known = list(_terms(choice)), switch.agreed(choice)
     if not known and not confirmed(args, "Use this engine?", terms):
-        data = {"engine": choice.name, "destination": registry.destination(choice), "changed": False}
-        return Output(data, lambda: terms, "Nothing was changed. Add --yes to agree to this.")
+        offer: shapes.EngineOffer = {
+            "engine": choice.name,
+            "destination": registry.destination(choice),
+            "changed": False,
+        }
+        return Output(offer, lambda: terms, "Nothing was changed. Add --yes to agree to this.")
     switch.turn_on(choice)
     status = switch.status()
     notice = f"The engine is {choice.name}" + (
         f", but {status['problem']}." if status["problem"] else ". Try it with `callimachus engine test`."
     )
-    return Output({**status, "changed": True}, lambda: terms if known or args.yes else [], notice)
+    chosen: shapes.EngineChosen = {**status, "changed": True}
+    return Output(chosen, lambda: terms if known or args.yes else [], notice)
 
 
 def _test() -> Output:
     started, reply = core.now(), switch.try_out()
     seconds = (core.now() - started) / 1000
-    data = {"engine": registry.saved().name, "model": reply.model, "tokens": reply.tokens, "answer": reply.data}
+    data: shapes.EngineTest = {
+        "engine": registry.saved().name,
+        "model": reply.model,
+        "tokens_spent": reply.tokens,
+        "answer": reply.data,
+    }
     line = f"The engine works: {style.one_line(reply.model)} answered in {seconds:.1f} s, for {reply.tokens:,} tokens."
     return Output(data, lambda: [line])
 
@@ -102,4 +122,5 @@ def _key(args: Args) -> Output:
     else:
         keys.store(variable, (getpass(f"{variable}: ") if sys.stdin.isatty() else sys.stdin.readline()).strip())
     notice = f"{variable} is {'not ' * args.remove}in the system's keychain."
-    return Output({"key_variable": variable, "stored": not args.remove}, list, notice)
+    data: shapes.EngineKey = {"key_variable": variable, "stored": not args.remove}
+    return Output(data, list, notice)

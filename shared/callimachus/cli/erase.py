@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from callimachus import core, projects, threads
 from callimachus import forget as forgetting
@@ -12,8 +13,13 @@ from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, confirmed, index_for
 from callimachus.cli.facts import fact_lines
 from callimachus.filters import moment
+from callimachus.keep import places as kept
 from callimachus.memory import erase, record, scope
 from callimachus.wiki import copies as published
+
+if TYPE_CHECKING:
+    from callimachus.memory.model import Fact
+    from callimachus.schemas import shapes
 
 
 def forget_options(parser: Parser) -> None:
@@ -39,6 +45,7 @@ def forget(args: Args) -> Output:
         project = None if args.project is None else projects.find(db, args.project)
         plan = forgetting.plan(db, thread, project, since, until)
     pages = published.of_threads([erasure["id"] for erasure in plan.erasures])
+    backups = kept.copies() if plan.erasures else []
 
     def lines() -> Iterator[str]:
         for erasure in plan.erasures:
@@ -51,6 +58,10 @@ def forget(args: Args) -> Output:
             yield "\nThese exports and wiki pages hold or cite it, and stay until you delete them:"
             yield from (f"  {style.home_relative(path)}" for path in pages)
 
+        if backups:
+            yield "\nThese copies may hold it. A restore or a sync does not bring it back here:"
+            yield from (f"  {style.home_relative(path)}" for path in backups)
+
     erased = bool(plan.erasures) and confirmed(args, "Erase this for good?", lines())
     if erased:
         forgetting.carry_out(plan)
@@ -58,7 +69,11 @@ def forget(args: Args) -> Output:
         notice = "Erased." + " To keep new threads out too, add the project to exclude.projects." * bool(project)
     else:
         notice = "Nothing was erased. Add --yes to erase this." if plan.erasures else "Nothing matches."
-    data = {"results": plan.erasures, "erased": erased, "copies": plan.copies + pages}
+    data: shapes.Forgotten[forgetting.Erasure] = {
+        "results": plan.erasures,
+        "erased": erased,
+        "copies": plan.copies + pages + backups,
+    }
     return Output(data, list if erased and not args.yes else lines, notice)
 
 
@@ -79,7 +94,7 @@ def _forget_fact(db: Db, args: Args) -> Output | None:
     if threads.matching(db, args.id):
         raise core.Failure(f"{args.id!r} fits both a thread and a fact; give more of the id")
     fact = book.find(args.id)
-    copies = erase.copies(book, fact) + published.of_fact(fact["id"], fact["text"])
+    copies = erase.copies(book, fact) + published.of_fact(fact["id"], fact["text"]) + kept.copies()
 
     def lines() -> Iterator[str]:
         yield from fact_lines(fact)
@@ -90,6 +105,5 @@ def _forget_fact(db: Db, args: Args) -> Output | None:
             erase.forget(book, fact)
         copies += _update_wiki()
     notice = "Erased." if erased else "Nothing was erased. Add --yes to erase this."
-    return Output(
-        {"results": [fact], "erased": erased, "copies": copies}, list if erased and not args.yes else lines, notice
-    )
+    data: shapes.Forgotten[Fact] = {"results": [fact], "erased": erased, "copies": copies}
+    return Output(data, list if erased and not args.yes else lines, notice)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from callimachus import files as touched
 from callimachus import search as searching
@@ -12,6 +13,9 @@ from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
 from callimachus.filters import Filters
 from callimachus.search import Hit
+
+if TYPE_CHECKING:
+    from callimachus.schemas import shapes
 
 _SPEAKERS = {"user": "you", "assistant": "agent", "tool": "tool"}
 
@@ -63,7 +67,7 @@ def _filters(db: Db, args: Args) -> Filters:
 
 
 def _shown(found: searching.Found) -> Output:
-    data = {"results": found.hits, "mode": "hybrid" if found.hybrid else "keyword"}
+    data: shapes.Hits = {"results": found.hits, "mode": "hybrid" if found.hybrid else "keyword"}
     return Output(data, lambda: hit_lines(found.hits), found.notice)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from callimachus import core
 from callimachus.cli import style
@@ -12,6 +13,9 @@ from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, conf
 from callimachus.install import stage, uv
 from callimachus.install.plan import Plan
 from callimachus.semantic import store
+
+if TYPE_CHECKING:
+    from callimachus.schemas import shapes
 
 
 def install_options(parser: Parser) -> None:
@@ -41,7 +45,8 @@ def install(args: Args) -> Output:
     else:
         notice = "Nothing to remove." if removing else "No agent can be wired. To name one, use --only."
     lines = list(_lines(plan, "removed" if removing else "added")) if done else preview
-    output = Output({**_data(plan), "applied": done}, lambda: lines, notice)
+    data: shapes.Installed = {**_data(plan), "applied": done}
+    output = Output(data, lambda: lines, notice)
     if failed := [job.host.label for job in plan.jobs if job.state == "failed"]:
         output.show(as_json=args.json)
         raise core.Failure(f"failed for {', '.join(failed)}; the report gives the cause and the remedy")
@@ -89,8 +94,8 @@ def _shown(path: Path) -> str:
     return style.home_relative(path.as_posix())
 
 
-def _data(plan: Plan) -> core.Json:
-    results = [
+def _data(plan: Plan) -> shapes.Wiring:
+    results: list[shapes.AgentWiring] = [
         {
             "agent": job.host.name,
             "state": job.state,

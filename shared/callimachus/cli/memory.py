@@ -14,6 +14,7 @@ from callimachus.memory import overview
 if TYPE_CHECKING:
     from callimachus.memory.record import Book
     from callimachus.memory.share import Change
+    from callimachus.schemas import shapes
 
 _ACTIONS = """pin ID [--remove] | edit ID [TEXT] [--because REASON] | hide ID | undo ID | flag ID REASON | keep ID |
 review [keep|undo|hide ID] | publish [ID...] [--all] [--dry-run] | import [--review] | conflicts |
@@ -25,7 +26,7 @@ _SHOWN = 30
 def memory_options(parser: Parser) -> None:
     choices = (*_ON_ONE_FACT, "review", "publish", "import", "conflicts", "brief")
     parser.add_argument("action", nargs="?", choices=choices, metavar="ACTION", help=_ACTIONS)
-    parser.add_argument("words", nargs="*", metavar="ARGUMENT")
+    parser.add_argument("words", nargs="*", metavar="ARGUMENT", help="what the action takes")
     parser.add_argument("-n", "--limit", type=positive, metavar="N", help="at most N of each kind")
     parser.flag("--write", "also write the shared facts to .callimachus/memory.md")
     parser.add_argument("--because", metavar="REASON", help="edit: the new rationale")
@@ -157,7 +158,8 @@ def _brief(args: Args) -> Output:
         with index_for(args) as db:
             text = brief.write(db, scope)
     notice = "The briefing and `projects` show this." if text else "Removed."
-    return Output({"project": scope.root, "purpose": text or None}, lambda: style.wrapped(text, "", 0), notice)
+    data: shapes.Purpose = {"project": scope.root, "purpose": text or None}
+    return Output(data, lambda: style.wrapped(text, "", 0), notice)
 
 
 def _change_lines(changes: list[Change]) -> Iterator[str]:
@@ -181,7 +183,8 @@ def _import(book: Book, args: Args) -> Output:
 
     changes = share.incoming(book, mark_seen=not args.review)
     notice = "These apply already. `callimachus memory hide ID` hides one from you." if changes else "Nothing is new."
-    return Output({"results": changes, "problems": book.ledger.problems}, lambda: _change_lines(changes), notice)
+    data: shapes.Incoming = {"results": changes, "problems": book.ledger.problems}
+    return Output(data, lambda: _change_lines(changes), notice)
 
 
 def agents_options(parser: Parser) -> None:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from callimachus import cache, core, settings, sources
 from callimachus import stats as counting
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, catch_up, index_for, progress_bar
 from callimachus.indexing.refresh import Problem, Report
+
+if TYPE_CHECKING:
+    from callimachus.schemas import shapes
 
 _PROBLEMS_SHOWN = 10
 
@@ -50,7 +54,8 @@ def index(args: Args) -> Output:
         elif total and not args.if_stale:
             yield f"Up to date: {style.counted(total, 'thread')}."
 
-    return Output({**report, "threads": total}, lines, notice)
+    data: shapes.Indexed = {**report, "threads": total}
+    return Output(data, lines, notice)
 
 
 def embed_options(parser: Parser) -> None:
@@ -109,9 +114,15 @@ def stats(args: Args) -> Output:
 
 
 def config_options(parser: Parser) -> None:
-    parser.add_argument("action", nargs="?", default="list", choices=("list", "get", "set", "unset", "path"))
-    parser.add_argument("key", nargs="?", metavar="KEY")
-    parser.add_argument("values", nargs="*", metavar="VALUE", help="for a list, all of its items")
+    parser.add_argument(
+        "action",
+        nargs="?",
+        default="list",
+        choices=("list", "get", "set", "unset", "path"),
+        help="list is the default; path prints where the file is",
+    )
+    parser.add_argument("key", nargs="?", metavar="KEY", help="get, set, unset: a setting, such as briefing.size")
+    parser.add_argument("values", nargs="*", metavar="VALUE", help="set: its value; for a list, all of its items")
 
 
 def config(args: Args) -> Output:
@@ -121,12 +132,12 @@ def config(args: Args) -> Output:
             "use `config`, `config path`, `config get KEY`, `config set KEY VALUE` or `config unset KEY`"
         )
     if args.action == "path":
-        return Output({"path": path}, lambda: [path])
+        place: shapes.SettingsPath = {"path": path}
+        return Output(place, lambda: [path])
     if args.action == "list":
         entries = settings.listing()
-        return Output(
-            {"path": path, "results": entries}, lambda: _entry_lines(entries, path), "; ".join(settings.doubts())
-        )
+        every: shapes.Settings = {"path": path, "results": entries}
+        return Output(every, lambda: _entry_lines(entries, path), "; ".join(settings.doubts()))
     entry = settings.entry(args.key) if args.action == "get" else settings.change(args.key, args.values or None)
     value = json.dumps(entry["value"], ensure_ascii=False)
     return Output(entry, lambda: [value if args.action == "get" else f"{args.key} = {value}"])

@@ -12,9 +12,11 @@ from callimachus.memory import purpose
 
 
 def projects_options(parser: Parser) -> None:
-    parser.add_argument("action", nargs="?", default="list", choices=("list", "link", "unlink"))
-    parser.add_argument("old", nargs="?", metavar="OLD_PATH", help="a folder that has moved or vanished")
-    parser.add_argument("repo", nargs="?", metavar="REPO", help="where its repository is now")
+    parser.add_argument(
+        "action", nargs="?", default="list", choices=("list", "link", "unlink"), help="list is the default"
+    )
+    parser.add_argument("old", nargs="?", metavar="OLD_PATH", help="link, unlink: a folder that has moved or vanished")
+    parser.add_argument("repo", nargs="?", metavar="REPO", help="link: where its repository is now")
 
 
 def projects(args: Args) -> Output:
@@ -69,7 +71,7 @@ def star(args: Args) -> Output:
 
 def tag_options(parser: Parser) -> None:
     parser.add_argument("id", metavar="ID", help="a thread")
-    parser.add_argument("tags", nargs="+", metavar="TAG")
+    parser.add_argument("tags", nargs="+", metavar="TAG", help="a word to find it by, with --tag")
     parser.flag("--remove", "take these tags away")
 
 

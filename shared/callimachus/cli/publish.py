@@ -21,7 +21,7 @@ _WHY_LEFT = {
 }
 
 
-def _path(text: str) -> Path:
+def whole_path(text: str) -> Path:
     """Made whole while parsing, before --demo changes the working folder."""
     if not text.strip():
         raise argparse.ArgumentTypeError("the path is empty")
@@ -30,8 +30,10 @@ def _path(text: str) -> Path:
 
 def export_options(parser: Parser) -> None:
     parser.add_argument("id", metavar="ID", help="a thread's id, a unique start of it, or the agent's own id")
-    parser.add_argument("-o", "--output", type=_path, metavar="FILE", help="write the Markdown to this file")
-    parser.add_argument("--vault", type=_path, metavar="DIR", help="write a note with front matter into this vault")
+    parser.add_argument("-o", "--output", type=whole_path, metavar="FILE", help="write the Markdown to this file")
+    parser.add_argument(
+        "--vault", type=whole_path, metavar="DIR", help="write a note with front matter into this vault"
+    )
     parser.flag("--no-tools", "only the prompts and answers")
 
 
@@ -51,7 +53,9 @@ def export(args: Args) -> Output:
 
 
 def wiki_options(parser: Parser) -> None:
-    parser.add_argument("folder", nargs="?", type=_path, metavar="DIR", help="where (default: the wiki that is kept)")
+    parser.add_argument(
+        "folder", nargs="?", type=whole_path, metavar="DIR", help="where (default: the wiki that is kept)"
+    )
     parser.flag("--keep", "keep it up to date in the background from now on")
     parser.flag("--private", "also your private and global facts; mind this if the folder is committed or synced")
 

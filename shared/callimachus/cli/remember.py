@@ -16,7 +16,7 @@ from callimachus.memory.view import Checked
 
 
 def remember_options(parser: Parser) -> None:
-    parser.add_argument("kind", choices=core.FACT_KINDS)
+    parser.add_argument("kind", choices=core.FACT_KINDS, help="a choice that was settled, or a trap that cost time")
     parser.text("text", "what was decided, or what bit you")
     parser.add_argument("--because", metavar="REASON", help="why")
     parser.add_argument("--replaces", metavar="ID", help="the fact that this one reverses")

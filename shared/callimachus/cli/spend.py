@@ -17,13 +17,14 @@ from callimachus.spend.costs import GROUPINGS, Costs, Sum, amount, costs
 from callimachus.stats import explain_nothing
 
 if TYPE_CHECKING:
+    from callimachus.schemas import shapes
     from callimachus.spend.report import Report
 
 _TOKEN_COLUMNS = ("input", "output", "cache read", "cache write")
 
 
 def _scope_options(parser: Parser) -> None:
-    parser.add_argument("--since", metavar="DAYS", help="only the last DAYS, a span (12h, 2w) or from a date")
+    parser.add_argument("--since", metavar="WHEN", help="days (30), a span (12h, 2w) or a date (2026-03-01)")
     parser.project()
 
 
@@ -45,11 +46,11 @@ def cost(args: Args) -> Output:
             known = cache.column(db, "SELECT path FROM projects WHERE key = ?", filters.project)
             folder = projects.full_path(args.project) if os.path.isdir(args.project) or not known else known[0]
         found = costs(db, args.by, filters, folder)
-        if not found["results"]:
-            return Output({**found, "omitted": 0}, list, explain_nothing(db, "None recorded tokens in that scope."))
-    omitted = len(found["results"][args.limit :])
-    del found["results"][args.limit :]
-    return Output({**found, "omitted": omitted}, lambda: _cost_lines(found, omitted))
+        rows = found["results"]
+        shown: shapes.CostRows = {**found, "results": rows[: args.limit], "omitted": len(rows[args.limit :])}
+        if not rows:
+            return Output(shown, list, explain_nothing(db, "None recorded tokens in that scope."))
+    return Output(shown, lambda: _cost_lines(shown, shown["omitted"]))
 
 
 def _counts(total: Sum) -> list[int]:
@@ -117,7 +118,8 @@ def report(args: Args) -> Output:
             raise core.Failure(f"cannot write {path}: {error.strerror}; give --png another place") from None
         if not args.json:
             style.warn(f"wrote {path}")
-    return Output({**found, "png": path}, lambda: _markdown(found), notice)
+    data: shapes.DrawnReport = {**found, "png": path}
+    return Output(data, lambda: _markdown(found), notice)
 
 
 def _escaped(text: str) -> str:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from callimachus import core, sources
+from callimachus import sources
 from callimachus.frame import clean as clean
 from callimachus.frame import one_line as one_line
+from callimachus.phrases import counted as counted
+from callimachus.phrases import home_relative as home_relative
+from callimachus.phrases import megabytes as megabytes
+from callimachus.phrases import when as when
 
 if TYPE_CHECKING:
     from callimachus.threads import Thread
@@ -45,31 +48,6 @@ def width() -> int:
         return max(40, min(os.get_terminal_size(sys.stdout.fileno()).columns, 120))
     except (OSError, ValueError):
         return 100
-
-
-def home_relative(path: str) -> str:
-    home = core.normal_path(os.path.expanduser("~"))
-    return one_line(f"~{path[len(home) :]}" if home != "/" and core.is_within(path, home) else path)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB"
-
-
-def when(at: str | None) -> str:
-    millis = core.to_millis(at)
-    if millis is None:
-        return "undated"
-    minutes = (core.now() - millis) // 60_000
-    if not 0 <= minutes < 14 * 1440:
-        return time.strftime("%Y-%m-%d", time.localtime(millis / 1000))
-    if minutes >= 1440:
-        return f"{counted(minutes // 1440, 'day')} ago"
-    return f"{counted(minutes // 60, 'hour')} ago" if minutes >= 60 else f"{minutes} min ago" if minutes else "just now"
 
 
 def heading(thread: Thread) -> Iterator[str]:

@@ -81,6 +81,19 @@ GROUPS = {
         "tasks": Command("agents_history", "List Claude Desktop's scheduled tasks", "tasks"),
         "stats": Command("operate", "Show what is indexed, and what could not be read", "stats"),
         "config": Command("operate", "Show or change settings", "config set exclude.projects ~/clients", True),
+        "doctor": Command("doctor", "Check the installation, and say how to mend each fault", "doctor --deep", True),
+        "watch": Command("watch", "Index new history as it is written", "watch"),
+    },
+    "Keep safe": {
+        "backup": Command("keep", "Write everything that cannot be rebuilt to one file", "backup --to /mnt/backups"),
+        "restore": Command("keep", "Merge a backup into what is here", "restore callimachus-2026-03-01-120000.zip"),
+        "sync": Command("keep", "Merge the history of your own machines", "sync git@example.com:me/history.git"),
+    },
+    "Script": {
+        "completion": Command("completion", "Print a shell's completion script", "completion zsh", True),
+        "schema": Command(
+            "schema", "Print the JSON Schema of a command's output or an MCP tool", "schema search", True
+        ),
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
@@ -90,6 +103,7 @@ def overview() -> str:
     lines = ["usage: callimachus [--demo] COMMAND [options]", "", "Local search and memory for AI coding agents."]
     for title, group in GROUPS.items():
         lines += ["", title, *(f"  {name:<11}{command.summary}" for name, command in group.items())]
+        lines.append(f"  {'':<11}$ callimachus {next(iter(group.values())).example}")
     lines += [
         "",
         "`callimachus COMMAND --help` shows a command's options and an example. Every command takes --json,",

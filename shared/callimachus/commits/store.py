@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from contextlib import closing
 from functools import cache as remembered
 from typing import TypeVar
 
@@ -29,17 +28,12 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def use(job: Callable[[Db], T]) -> T:
-    """Run a job on the database, and once more on an empty one if it proves damaged."""
+    def securely(own: Db) -> T:
+        own.execute("PRAGMA secure_delete = ON").fetchall()
+        return job(own)
 
-    def attempt(*, reset: bool) -> T:
-        with closing(core.open_cache(cache.folder() / "commits.db", _SCHEMA, reset=reset)) as own:
-            own.execute("PRAGMA secure_delete = ON").fetchall()
-            return job(own)
-
-    try:
-        return attempt(reset=False)
-    except core.DAMAGE:
-        return attempt(reset=True)
+    with cache.filled("commits.db", _SCHEMA, securely) as result:
+        return result
 
 
 def update(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from contextlib import closing
 from typing import Any, TypedDict
 
 from callimachus import cache, core
@@ -36,12 +35,16 @@ class OpenWork(TypedDict):
 def _rows(sql: str, *values: Any) -> list[Any]:
     if not (stamp := core.journal_stamp(TOPIC)):
         return []
-    with closing(core.open_cache(cache.folder() / "distilled.db", _SCHEMA)) as db:
+
+    def read(db: cache.Db) -> list[Any]:
         if db.execute("SELECT stamp FROM inputs").get != stamp:
             with db:
                 db.execute("DELETE FROM inputs; DELETE FROM threads; INSERT INTO inputs VALUES (?)", (stamp,))
                 db.executemany("INSERT INTO threads VALUES (?, ?, ?, ?, ?)", _by_thread())
         return cache.rows(db, sql, *values)
+
+    with cache.filled("distilled.db", _SCHEMA, read) as found:
+        return found
 
 
 def _by_thread() -> Iterable[tuple[str, int, str | None, str, str]]:

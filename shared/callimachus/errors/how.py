@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from callimachus import core, words
 from callimachus.cache import MESSAGE_BITS, Db
-from callimachus.search.query import Query
+from callimachus.search.query import Query, checked
 
 _TOOLS_FOR = {
     "test": "pytest unittest tox nox jest vitest mocha rspec phpunit ctest nextest playwright",
@@ -35,7 +35,7 @@ class Command(TypedDict):
 
 def worked(db: Db, project: str, text: str, limit: int) -> list[Command]:
     """Those that fit the words best, and of those the ones that most threads used."""
-    query = Query(db, text)
+    query = Query(db, checked(text))
     wanted = {
         stem: {stem, *query.stem(_TOOLS_FOR.get(stem, "").split())} for term in query.terms if (stem := term.word)
     }

@@ -59,6 +59,7 @@ def _start(event: Event) -> Json | None:
         sessions.show(event.thread, facts)
         if context:
             ledger.count(ledger.BRIEFING)
+            sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), context)
     except Exception as error:  # The user is still told what is read.
         background.log(event.host.name, type(error).__name__, str(error))
     return event.reply(context, _welcome())

@@ -47,6 +47,17 @@ def show(thread: str | None, ids: Sequence[str]) -> bool:
     return bool(new)
 
 
+def last_briefing(host: str) -> Path:
+    return background.sessions_dir() / f"briefed-{host}"
+
+
+def note_briefing(host: str, thread: str | None, transcript: str, context: str) -> None:
+    """So that `doctor` can look for it in the host's transcript."""
+    if thread:
+        note = {"thread": thread, "transcript": transcript, "at": core.now(), "digest": core.digest(context)}
+        last_briefing(host).write_bytes(core.json_line(note))
+
+
 def never_index(thread: str) -> None:
     """Keep a conversation out for good. If it is a resumed one, what was archived before is not erased."""
     from callimachus import archive, tombstones

@@ -202,8 +202,9 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
 def _is_stale_copy(stored: Stored, thread: Transcript, origin: str) -> bool:
     """An earlier state of the thread in another file, which comes to light when the agent deletes the latest."""
     live = {id for id, message in stored.messages.items() if not message.get("abandoned")}
-    known = origin in ("", *stored.header.get("origins", ()))
-    return not known and bool(thread.messages) and thread.messages.keys() < live
+    others = stored.header.get("origins", ())
+    chosen = thread.best_copy and any(map(os.path.exists, others))
+    return origin not in ("", *others) and not chosen and bool(thread.messages) and thread.messages.keys() < live
 
 
 def _merged_header(old: Header, thread: Transcript | None, origin: str) -> Header:

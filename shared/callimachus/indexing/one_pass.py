@@ -14,7 +14,6 @@ from callimachus.errors import recurring
 from callimachus.indexing import ingest, pool, settle, store
 from callimachus.indexing.ingest import Change, Job, Outcome
 from callimachus.indexing.refresh import Found, Progress, Report
-from callimachus.memory import view
 from callimachus.semantic import store as vector_store
 from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
@@ -46,6 +45,8 @@ class Pass:
         cache.set_meta(db, "excluded", inputs["excluded"])
 
         threads = self._out_of_step() if "archive" in stale else set()
+        if "tombstones" in stale and any(map(self._is_indexed, threads & tombstones.current().threads)):
+            cache.set_meta(db, "scrub", 1)  # A pass that was cut short may have erased them from the archive alone.
         if self._lost_files(threads):
             db.execute("DELETE FROM items")
         self._do(self._changed_items(found))
@@ -53,8 +54,8 @@ class Pass:
             self._note(Outcome(job, [], Reading(), retry=not self.complete))
         if "tombstones" in stale and inputs["tombstones"]:
             sweep.run()
-            snapshots.erase(tombstones.current().whole, tombstones.current().dates)
-            threads |= {id for id in tombstones.current().threads if self._is_held(id)}
+            snapshots.erase(tombstones.current())
+            threads |= {id for id in tombstones.current().threads if archive.sizes_of(id) or self._is_indexed(id)}
             threads |= archive.all_sizes().keys() - cache.column(db, "SELECT id FROM threads")  # Excluded ones.
         self._do([Job(thread=id) for id in sorted(threads - self.reloaded)])
         self._drop_unmirrored(found)
@@ -73,8 +74,7 @@ class Pass:
         scrubbing = bool(cache.get_meta(db, "scrub"))
         _remove_other_caches(everything=scrubbing)
         if scrubbing:
-            vector_store.scrub()
-            view.discard()  # Playbooks quote threads.
+            sweep.discard_caches()
         if scrubbing and store.scrub(db):
             cache.set_meta(db, "scrub", 0)
 
@@ -144,8 +144,8 @@ class Pass:
             for machine, size in json.loads(sizes).items()
         )
 
-    def _is_held(self, thread: str) -> bool:
-        return bool(archive.sizes_of(thread) or cache.rows(self.db, "SELECT 1 FROM threads WHERE id = ?", thread))
+    def _is_indexed(self, thread: str) -> bool:
+        return bool(cache.rows(self.db, "SELECT 1 FROM threads WHERE id = ?", thread))
 
     def _do(self, jobs: list[Job]) -> None:
         total, done, committed = sum(map(pool.weight, jobs)), 0, time.monotonic()
@@ -162,7 +162,11 @@ class Pass:
         if not all(store.still_holds(self.db, change) for change in outcome.changes):
             outcome = ingest.run(outcome.job._replace(cursor=None))
         self.write(outcome.changes)
-        self.report["items_read"] += outcome.job.item is not None
+        if item := outcome.job.item:
+            self.report["items_read"] += 1
+            self.db.executemany(
+                "UPDATE threads SET item = ? WHERE id = ?", ((item.key, c.thread) for c in outcome.changes)
+            )
         self._note(outcome)
 
     def _note(self, outcome: Outcome) -> None:

@@ -78,7 +78,7 @@ def inputs(found: Found) -> dict[str, str]:
     }
 
 
-def _is_current(db: Db, found: Found) -> bool:
+def is_current(db: Db, found: Found) -> bool:
     noted = dict(cache.rows(db, "SELECT key, value FROM meta"))
     return not noted.get("scrub") and inputs(found).items() <= noted.items()
 
@@ -99,7 +99,7 @@ def _catch_up(report: Report, progress: Progress | None, wait: float, reset: boo
     if not reset:
         with closing(cache.open_index()) as db:
             found, report["problems"] = discover(db)
-            if _is_current(db, found):
+            if is_current(db, found):
                 return
     from callimachus.indexing.one_pass import Pass
 
@@ -107,7 +107,7 @@ def _catch_up(report: Report, progress: Progress | None, wait: float, reset: boo
         if reset:
             found, report["problems"] = discover(db)
         for _ in range(_ROUNDS):
-            if _is_current(db, found):  # Whoever held the lock may have done it.
+            if is_current(db, found):  # Whoever held the lock may have done it.
                 return
             folders = _project_folders(db)
             Pass(db, report, progress).run(found, inputs(found))

@@ -20,7 +20,7 @@ _HINTS = (
     "|outstanding|next step|remaining"
 ).split("|")
 _ITEM = re.compile(r"( *)(?:[-*+•]|\d+[.)]) +(?:\[([ xX])\] +)?(.+)")
-_MARKER = re.compile(r"(?:^[-*+\d. ]*|[.!?] +)\**(?:TODO|FIXME)(?:\(\w+\))?\**:\** +(.+?)(?:(?<=\.) +[A-Z]|$)")
+_MARKER = re.compile(r"(?:^[-*+\d. ]*+|[.!?] ++\**+)(?:TODO|FIXME)(?:\(\w+\))?\**:\** ++(.+?)(?:(?<=\.) ++[A-Z]|$)")
 _NOT_WORK = re.compile(r"(?i)none\b|nothing\b|n/a|no (?:further|more|remaining|open)|~~|.*[✅✓✔]|.*\?$|.*\(done\)")
 _LONGEST_MESSAGE = 20_000
 _LONGEST = 300

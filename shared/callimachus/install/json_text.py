@@ -7,8 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
+# A string or a comment that is left open is matched too, or each later one would scan to the end again.
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = r"//[^\r\n]*|/\*[\s\S]*?\*/"
+_OPEN_COMMENT = r"/\*[\s\S]*"
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:\"]+")
 
 
@@ -22,7 +24,9 @@ class _Node(NamedTuple):
 
 def _without_comments(text: str) -> str:
     """Every position stays as it is."""
-    return re.sub(f"({_STRING})|{_COMMENT}", lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+    return re.sub(
+        f"{_COMMENT}|({_STRING}|{_OPEN_COMMENT})", lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text
+    )
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -71,11 +71,22 @@ class Plugin:
     def present(self) -> bool:
         return self.config.present()
 
+    def _is_from_elsewhere(self, data: core.Json) -> bool:
+        source = os.path.realpath(str(dig(data, self.source)))
+        return dig(data, self.source[:2]) is not None and source != os.path.realpath(stage.folder())
+
+    def copy_from_elsewhere(self) -> Path | None:
+        """The agent's newest copy, if the user installed the plugin with the agent's own command."""
+        with suppress(core.Failure, OSError, ValueError):
+            if self._is_from_elsewhere(self.config.read().data):
+                return max(self.cache.glob("*/"), key=os.path.getmtime)
+        return None
+
     def current(self) -> bool:
         data = self.config.read().data
         if dig(data, self.source[:2]) is None:
             return False
-        if os.path.realpath(str(dig(data, self.source))) != os.path.realpath(stage.folder()):
+        if self._is_from_elsewhere(data):
             raise core.Failure(f"{self.path} has the plugin from another source; keep that, or uninstall it first")
         return dig(data, self.enabled) is True and self.cache.is_dir() and stage.holds(self.runs_from, self.files)
 

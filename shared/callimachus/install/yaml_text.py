@@ -6,14 +6,33 @@ import json
 import re
 import textwrap
 from collections.abc import Sequence
+from itertools import chain
+from math import inf
 from typing import Any
 
 import yaml
 
+MOST_VALUES = 100_000
+
+
+def _size(node: Any, known: dict[int, float]) -> float:
+    """With aliases written out. One that holds itself has no end."""
+    if not isinstance(node, yaml.CollectionNode):
+        return 1
+    if id(node) not in known:
+        known[id(node)] = inf
+        inner = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        known[id(node)] = min(1 + sum(_size(each, known) for each in inner), MOST_VALUES + 1)
+    return known[id(node)]
+
 
 def parse(text: str) -> Any:
     try:
+        if _size(yaml.compose(text, yaml.SafeLoader), {}) > MOST_VALUES:
+            raise ValueError(f"its aliases expand to over {MOST_VALUES:,} values")
         data = yaml.safe_load(text)
+    except (TypeError, AttributeError, LookupError, OverflowError):  # pyyaml's own, for a value such as `!!int`.
+        raise ValueError("a value does not fit its tag") from None
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())[:200]) from None
     return {} if data is None else data

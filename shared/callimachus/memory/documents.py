@@ -56,6 +56,12 @@ def _read(path: Path) -> tuple[str, str]:
         raise core.Failure(f"{path} is not valid {encoding}; save it again as UTF-8") from None
 
 
+def _save(path: Path, data: bytes) -> None:
+    with core.lock("fact-log"):
+        core.remove_drafts(path.parent, path.name)
+        core.replace_file(path, data, mode=0o666)
+
+
 def _span(text: str, path: Path) -> tuple[int, int] | None:
     """Markers count only at the start of a line, so a file may mention them."""
     padded = "\n" + text.replace("\ufeff", "\n")
@@ -95,7 +101,7 @@ def _write_block(top: str, name: str, remove: bool, dry_run: bool) -> Written:
     else:
         new = text + newline * bool(text) + block(top).replace("\n", newline) + newline
     if new != text and not dry_run:
-        core.replace_file(path, new.encode(encoding, "surrogateescape"), mode=0o666)
+        _save(path, new.encode(encoding, "surrogateescape"))
     return {"path": str(path), "changed": new != text}
 
 
@@ -108,7 +114,7 @@ def write_page(top: str) -> Written:
     data, path = f"{heading}\n\n{frame.framed(_lines(top, 1 << 30, 10_000))}\n".encode(), _page(top)
     if changed := not path.exists() or path.read_bytes() != data:
         path.parent.mkdir(exist_ok=True)
-        core.replace_file(path, data, mode=0o666)
+        _save(path, data)
     return {"path": str(path), "changed": changed}
 
 

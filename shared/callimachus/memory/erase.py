@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from callimachus import core
-from callimachus.memory import curate, documents, view
+from callimachus import core, sweep
+from callimachus.memory import curate, documents
 from callimachus.memory.model import Fact
 from callimachus.memory.record import Book
 from callimachus.memory.scope import EVERYWHERE, TOPIC
-from callimachus.semantic import store as vector_store
 
 
 def copies(book: Book, fact: Fact) -> list[str]:
@@ -27,22 +26,25 @@ def copies(book: Book, fact: Fact) -> list[str]:
 
 
 def forget(book: Book, fact: Fact) -> None:
+    """The checkout goes first: once there is a tombstone, any pass finishes the rest, but none edits a repository."""
     id, scope = fact["id"], book.scope
+    if scope.top and fact["mine"]:
+        if id in book.ledger.here:
+            # A merge can bring the line back from another branch, so a retraction stays in its place.
+            line = curate.retraction(fact)
+            line["id"] = core.digest(line["id"], "forgotten")
+            if replaces := book.public(book.ledger.lines[id]).get("replaces"):
+                line["replaces"] = replaces
+            core.change_fact_log(scope.top, fact["kind"], [line], erase={id})
+        with suppress(core.Failure):
+            documents.refresh_existing(scope.top)
     old = book.facts.get(fact["replaces"] or "")
     restores = bool(old and old["status"] != "superseded") or fact["status"] == "elsewhere"
     home = EVERYWHERE if fact["everywhere"] else scope
-    stone = {"fact": id, "replaces": fact["replaces"], "restores": restores, "root": home.root, "remote": home.remote}
-    core.write_journal("tombstones", [stone])
-    if scope.top and fact["mine"] and id in book.ledger.here:
-        # A merge can bring the line back from another branch, so a retraction stays in its place.
-        line = curate.retraction(fact)
-        line["id"] = core.digest(line["id"], "forgotten")
-        if replaces := book.public(book.ledger.lines[id]).get("replaces"):
-            line["replaces"] = replaces
-        core.change_fact_log(scope.top, fact["kind"], [line], erase={id})
-        with suppress(core.Failure):
-            documents.refresh_existing(scope.top)
     doomed = [event for event in book.ledger.events if id in (event.get("id"), event.get("rival"))]
+    # It may have been recorded in another clone, or on a machine that has the repository at another path.
+    places = dict.fromkeys([(home.root, home.remote), *((event["root"], event.get("remote")) for event in doomed)])
+    stone = {"fact": id, "replaces": fact["replaces"], "restores": restores}
+    core.write_journal("tombstones", [{**stone, "root": root, "remote": remote} for root, remote in places])
     core.erase_from_journal(TOPIC, doomed.__contains__)
-    view.discard()
-    vector_store.scrub()
+    sweep.discard_caches()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, cast
 from unicodedata import normalize
@@ -41,12 +42,18 @@ def _trusted(line: FactLine) -> FactLine:
     return line
 
 
+def _has_content(line: Mapping[str, Any]) -> bool:
+    return bool(line.get("retracts" if line["kind"] == "retraction" else "text"))
+
+
 def shared_only(top: str | None) -> Ledger:
     """What everyone who has this checkout sees."""
     ledger = Ledger()
     lines, ledger.problems = core.read_fact_logs(top) if top else ([], [])
     # Two people can record one fact, and a line can be edited by hand under its id. Either way, sort.
     for line in sorted(map(_trusted, lines), key=lambda line: (line.get("at", ""), line.get("text", ""), str(line))):
+        if not _has_content(line):
+            continue  # It held only characters that cannot be shown.
         if line["kind"] == "retraction":
             ledger.retractions.append(line)
         else:
@@ -109,7 +116,8 @@ def _playbooks(scope: Scope) -> list[FactLine]:
 def _apply(ledger: Ledger, event: Json) -> None:
     id, type = str(event.get("id")), event.get("type")
     if type == "line" and event.get("kind") in (*core.FACT_KINDS, "retraction"):
-        ledger.own.setdefault(id, event)
+        if event.get("id") and _has_content(event):
+            ledger.own.setdefault(id, event)
     elif type == "share" and id in ledger.own:
         ledger.own[id] = {**ledger.own[id], "visibility": "shared", "branch": event.get("branch")}
     elif type == "pin":

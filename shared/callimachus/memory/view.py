@@ -13,6 +13,7 @@ from callimachus import cache, core, staleness, words
 from callimachus.cache import Db
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import TOPIC, Scope, at
+from callimachus.search import query as queries
 from callimachus.search.postings import rarity
 from callimachus.search.query import Query
 from callimachus.sources import claude_memory
@@ -64,16 +65,8 @@ def path() -> Path:
 
 @contextmanager
 def opened(scope: Scope, wait: float = 30) -> Iterator[View]:
-    for reset in (False, True):
-        try:
-            db = core.open_cache(path(), _SCHEMA, wait=wait, reset=reset)
-            view = View(db, scope)
-            break
-        except core.DAMAGE:
-            if reset:
-                raise
-    with closing(db), db:  # One snapshot, whatever is recorded meanwhile.
-        yield view
+    with cache.filled(path().name, _SCHEMA, lambda db: View(db, scope), wait) as view, view.db:
+        yield view  # One snapshot, whatever is recorded meanwhile.
 
 
 def cached_texts() -> list[str]:
@@ -211,7 +204,7 @@ class View:
         self, text: str, kind: str | None, limit: int, for_agent: str | None = None, *, hybrid: bool = False
     ) -> list[Fact]:
         """The facts that bear on a text, best first, with those that were replaced or are on another branch."""
-        weights, whole = self.weights(Query(self.db, text))
+        weights, whole = self.weights(Query(self.db, queries.checked(text)))
         for row, closeness in self._close_in_meaning(text).items() if hybrid else ():
             weights[row] += closeness * _MEANING * whole
         found: list[Fact] = []

@@ -112,7 +112,7 @@ def blame(top: str, path: str, first: int, last: int, revision: str | None = Non
     """Looking through renames, moved code and changes of spacing. Empty where git has no such file or lines."""
     words = ["blame", "--line-porcelain", "--no-textconv", "-w", "-C", f"-L{first},{last}"]
     text = git.run(top, *words, *filter(None, [revision]), "--", path, fine=(0, 128))
-    entries = re.findall(r"(?m)^([0-9a-f]{40,64}) (\d+) \d+.*\n(?:.*\n)*?filename (.*)", text)
+    entries = re.findall(r"(?m)^([0-9a-f]{40,64}) (\d+) \d.*\n(?:.*\n)*?filename (.*)", text)
     return [Origin(sha if sha.strip("0") else None, _unquoted(name), int(line)) for sha, line, name in entries]
 
 

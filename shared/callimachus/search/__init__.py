@@ -9,7 +9,7 @@ from callimachus import cache, core, staleness, threads
 from callimachus.cache import Db, Texts
 from callimachus.filters import Filters
 from callimachus.search import rank, snippets
-from callimachus.search.query import Query
+from callimachus.search.query import Query, checked
 from callimachus.search.rank import Candidate, Ranking
 from callimachus.search.snippets import Snippet
 from callimachus.threads import Thread
@@ -39,7 +39,7 @@ def search(db: Db, text: str, filters: Filters, limit: int, *, also: Sequence[st
     run = _Search(db, filters, limit, hybrid)
     with db:  # One snapshot, whatever an indexer commits meanwhile.
         merged: dict[int, tuple[Query, Candidate]] = {}
-        for query, ranked in map(run.ranked, (text, *also)):
+        for query, ranked in map(run.ranked, map(checked, (text, *also))):
             for candidate in ranked:
                 entry = query, candidate
                 if other := merged.get(candidate.shown):

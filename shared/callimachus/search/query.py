@@ -8,11 +8,11 @@ from typing import NamedTuple, cast
 
 import apsw
 
-from callimachus import cache, words
+from callimachus import cache, core, words
 from callimachus.cache import Db
 from callimachus.search import dates
 
-LONGEST_QUERY = 20_000
+LONGEST_QUERY = 100_000
 _MOST_TERMS = 64
 _LONGEST_DATED = 40
 """Words. A date in anything longer is part of a pasted log."""
@@ -25,6 +25,15 @@ class Term(NamedTuple):
     weight: float = 1.0
     word: str = ""
     """Its stem, if it is a single word."""
+
+
+def checked(text: str) -> str:
+    """A query that a person or an agent gave. One that we make ourselves is cut instead."""
+    if len(text) > LONGEST_QUERY:
+        raise core.BadUsage(
+            f"the query has {len(text):,} characters, and may have {LONGEST_QUERY:,}; give the lines that say most"
+        )
+    return text
 
 
 def _phrase(tokens: list[str]) -> str:
@@ -57,7 +66,7 @@ class Query:
         stems = self.stem(telling)
         by_stem = dict(zip(stems, telling, strict=True))
         self.stems = set(by_stem) | set(self.stem([token for token in tokens if len(words.parts(token)) > 1]))
-        self.runs = [piece for piece in telling if words.unspaced_runs(piece)]
+        self.runs = [piece for piece in dict.fromkeys(telling) if words.unspaced_runs(piece)]
         compounds = [*self.phrases, *self._compounds(text)]
         terms = {match: Term(match, _COMPOUND_WEIGHT) for match in compounds[: _MOST_TERMS // 4]}
         forms = [
@@ -114,7 +123,7 @@ class Query:
                 found += self._inner_spans(data[start:end].decode(), start)
         if len(data) != len(text):
             found = [(len(data[:start].decode()), len(data[:end].decode()), stem) for start, end, stem in found]
-        for run in self.runs:
+        for run in filter(text.__contains__, self.runs):
             found += [(match.start(), match.end(), run) for match in re.finditer(re.escape(run), text)]
         return sorted(found)
 

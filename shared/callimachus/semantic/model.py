@@ -38,6 +38,14 @@ def configured() -> str:
     return str(core.setting("embeddings.model"))
 
 
+def is_here() -> bool:
+    """Without loading it, which would create folders."""
+    name = Path(configured()).expanduser()
+    if name.is_absolute():
+        return any((name / file).exists() for file in _FILES)
+    return any(path.exists() for path in (core.cache_dir() / "models").rglob("*.onnx"))
+
+
 def load(*, download: bool = False, threads: int | None = None) -> Model:
     return _load(configured(), str(core.cache_dir() / "models"), download, threads)
 

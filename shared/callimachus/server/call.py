@@ -12,6 +12,7 @@ from pathlib import Path
 from callimachus import cache, core, projects, sources
 from callimachus.cache import Db
 from callimachus.core import Json
+from callimachus.faults import explain
 from callimachus.filters import Filters, moment
 from callimachus.indexing.refresh import refresh
 from callimachus.memory import scope
@@ -121,7 +122,10 @@ class Call:
 
     @contextmanager
     def index(self) -> Iterator[Db]:
-        if not self.notices and not self._freshness.wait():
-            self.notices.append("History is still being indexed, so some may be missing.")
+        try:
+            if not self.notices and not self._freshness.wait():
+                self.notices.append("History is still being indexed, so some may be missing.")
+        except core.UNWRITABLE as error:
+            self.notices.append(f"The newest history is missing: {explain(error)}.")
         with closing(cache.open_index()) as db:
             yield db

@@ -21,6 +21,7 @@ from callimachus import __version__, core, frame, ledger, notes
 from callimachus.core import Json
 from callimachus.faults import explain, mending
 from callimachus.memory import overview
+from callimachus.schemas.generate import Generator
 from callimachus.server import shapes, tools
 from callimachus.server.call import Call, Freshness
 
@@ -47,18 +48,6 @@ def input_schema(function: tools.Function) -> Json:
     }
     required = [name for name, _, default in _arguments(function) if default is inspect.Parameter.empty]
     return {"type": "object", "properties": properties} | ({"required": required} if required else {})
-
-
-def output_schema(shape: type) -> Json:
-    _, parts = msgspec.json.schema_components([shape], ref_template="{name}")
-
-    def inlined(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        node = parts[node["$ref"]] if "$ref" in node else node
-        return {key: inlined(value) for key, value in node.items() if not (key == "title" and isinstance(value, str))}
-
-    return dict(inlined(parts[shape.__name__]))
 
 
 def _validated(function: tools.Function, given: Json) -> Json:
@@ -119,7 +108,7 @@ def build(host: str | None, *, lean: bool) -> FastMCP:
                 name=name,
                 description=" ".join((entry.function.__doc__ or "").split()),
                 parameters=input_schema(entry.function),
-                output_schema=output_schema(entry.shape),
+                output_schema=Generator(inline=True).object(entry.shape),
                 # Nothing is ever overwritten or deleted through a tool.
                 annotations=ToolAnnotations(
                     read_only_hint=not entry.writes, destructive_hint=False, open_world_hint=entry.calls_model

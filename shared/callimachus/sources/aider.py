@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import groupby, pairwise
+from math import inf
 
 from callimachus import core
-from callimachus.sources.contract import Item, file_item
+from callimachus.sources.contract import Item, file_item, file_text, leaves
 from callimachus.sources.transcript import Reading, Transcript
 
+LARGEST_HISTORY = 64 << 20
 _LAUNCH = r"(?m)^# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) *\n"
 _REASONING = r"(?s)\A\s*<(think|thinking|reasoning|thinking-content-\w+)>.*?(?:</\1>|\Z)"
 _ASKING = ("/ask", "/code", "/architect", "/context", "/help")
@@ -26,20 +29,22 @@ def find(roots: list[str]) -> Iterable[Item]:
 
 def read(item: Item, cursor: core.Json | None) -> Reading:
     folder, reading = os.path.dirname(item.path), Reading()
+    if item.size > LARGEST_HISTORY:
+        reading.skip(f"only its last {LARGEST_HISTORY >> 20} MB are read; move the rest to a file in roots.aider")
     before, *pieces = re.split(_LAUNCH, _whole_lines(item.path))
     if before.strip():
         reading.skip("there is text before the first launch")
-    launches: dict[str, str] = {}
+    launches: dict[str, list[str]] = {}
     for started, text in zip(pieces[::2], pieces[1::2], strict=True):
-        launches[started] = launches.get(started, "") + text  # Two launches in one second share their id.
+        launches.setdefault(started, []).append(text)  # Two launches in one second share their id.
     inputs = _timed_inputs(folder)
     starts = [_local_time(started) for started in launches]
-    for index, (started, text) in enumerate(launches.items()):
+    for index, (started, texts) in enumerate(launches.items()):
         thread = Transcript("aider", started, scope=os.path.realpath(folder))
         thread.set_folder(folder)
         thread.at = starts[index]
         launch = _Launch(thread, inputs, until=starts[index + 1] if index + 1 < len(starts) else None)
-        for number, (speaker, lines) in enumerate(groupby(_attributed(text), key=lambda line: line[0])):
+        for number, (speaker, lines) in enumerate(groupby(_attributed("".join(texts)), key=lambda line: line[0])):
             with reading.record():
                 launch.add(str(number), speaker, [line for _, line in lines])
         if thread.messages:
@@ -49,8 +54,15 @@ def read(item: Item, cursor: core.Json | None) -> Reading:
 
 def _whole_lines(path: str) -> str:
     """An unfinished line waits for the next pass, since its end tells who wrote it."""
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        text = file.read()
+    if os.path.basename(path).startswith(".aider.") and leaves(path, os.path.dirname(path)):
+        raise ValueError("it is a link that leaves its project; to have it read, add its target to roots.aider")
+    if (excess := os.path.getsize(path) - LARGEST_HISTORY) > 0:
+        with open(path, "rb") as file:
+            file.seek(excess)
+            text = file.read(LARGEST_HISTORY).decode(errors="replace")
+    else:
+        text = file_text(path, mend=True)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text[: text.rfind("\n") + 1]
 
 
@@ -63,12 +75,12 @@ def _local_time(text: str) -> int | None:
 def _timed_inputs(folder: str) -> dict[str, list[int]]:
     """When each input was typed. The chat file itself has only the time of each launch."""
     times: dict[str, list[int]] = {}
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         history = _whole_lines(os.path.join(folder, ".aider.input.history"))
         for when, lines in re.findall(r"(?m)^# (.+)\n((?:\+.*\n)+)", history):
             if at := _local_time(when):
                 times.setdefault(lines[1:].replace("\n+", "\n").strip(), []).append(at)
-    return times
+    return {text: sorted(ats) for text, ats in times.items()}
 
 
 def _attributed(text: str) -> Iterator[tuple[str, str]]:
@@ -96,7 +108,8 @@ class _Launch:
         self.inputs = inputs
         self.until = until
         self.model = ""
-        self.answer = ""
+        self.edits: dict[str, list[dict[str, str]]] = {}
+        """What the last answer replaces, by file."""
         self.forwarded = ""
         """The question of an `/ask` or the like, which Aider logs once more as it passes it on."""
 
@@ -108,16 +121,18 @@ class _Launch:
         elif speaker == "user":
             self._input(id, text)
         elif text:
-            self.answer, self.forwarded = re.sub(_REASONING, "", text), ""
-            self.thread.answer(id, self.answer, self.model)
+            answer = re.sub(_REASONING, "", text)
+            self.edits, self.forwarded = _replacements(answer), ""
+            self.thread.answer(id, answer, self.model)
 
     def _input(self, id: str, text: str) -> None:
         thread = self.thread
         forwarded, self.forwarded = self.forwarded, ""
         if text in ("", "<blank>", forwarded):
             return
-        later = (at for at in self.inputs.get(text, ()) if (thread.at or 0) < at < (self.until or at + 1))
-        thread.at = next(later, thread.at)
+        times = self.inputs.get(text, [])
+        if (later := bisect(times, thread.at or 0)) < len(times) and times[later] < (self.until or inf):
+            thread.at = times[later]
         command = text.split(maxsplit=1)[0]
         rest = text[len(command) :].strip()
         if command in _ASKING:
@@ -135,7 +150,7 @@ class _Launch:
         if found := re.match(r"(?:Main model|Models?): (\S+) with ", line):
             self.model = found[1]
         elif found := re.fullmatch(r"Applied edit to (.+)", line):
-            thread.call(id, "edit", {"edits": _replacements(self.answer, found[1])}, paths=[found[1]])
+            thread.call(id, "edit", {"edits": self.edits.pop(found[1], [])}, paths=[found[1]])
         elif found := re.fullmatch(r"Added (?!\d+ lines? of output)(.+) to (?:the chat|read-only files)\.?", line):
             thread.call(id, "/add", {}, action="read", paths=[found[1].removesuffix(" (read-only)")])
         elif found := re.fullmatch(r"Running (.+)", line):
@@ -146,16 +161,16 @@ class _Launch:
             thread.messages[id]["commits"] = [found[1]]
 
 
-def _replacements(answer: str, path: str) -> list[dict[str, str]]:
-    """The SEARCH/REPLACE blocks for one file, whose name stands just before or just inside their fence."""
-    edits: list[dict[str, str]] = []
-    mine = False
+def _replacements(answer: str) -> dict[str, list[dict[str, str]]]:
+    """The SEARCH/REPLACE blocks by file, whose name stands just before or just inside their fence."""
+    edits: dict[str, list[dict[str, str]]] = {}
+    paths: set[str] = set()
     pieces = re.split(r"(?m)^<{5,9} SEARCH>? *\n", answer)
     for before, block in pairwise(pieces):
         names = [line.strip("`*#: ") for line in before.splitlines()[-2:] if not line.startswith(("```", ">>>>>"))]
         if any(names) and not before.rstrip().endswith("> REPLACE"):
-            mine = path in names
+            paths = set(names)
         sides = re.split(r"(?m)^(?:={5,9}|>{5,9} REPLACE) *$", block, maxsplit=2)
-        if mine and len(sides) == 3:
-            edits.append({"old_string": sides[0], "new_string": sides[1].strip("\n")})
+        for path in paths if len(sides) == 3 else ():
+            edits.setdefault(path, []).append({"old_string": sides[0], "new_string": sides[1].strip("\n")})
     return edits

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import TypedDict
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, names_in
+from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, file_text, names_in
 from callimachus.sources.front_matter import front_matter
 from callimachus.sources.jsonl import load_file
 from callimachus.sources.transcript import Reading, Transcript
@@ -50,7 +49,7 @@ def items(roots: list[str], session_folders: list[str]) -> Iterator[Item]:
 
 
 def task(source: str, entry: Json) -> Task:
-    text = core.decode_text(Path(entry["filePath"]).read_bytes()) if entry["filePath"] else ""
+    text = file_text(entry["filePath"]) if entry["filePath"] else ""
     fields, body = front_matter(text)
     once = core.to_millis(entry.get("fireAt"))
     folders = [entry.get("cwd"), *as_list(entry.get("userSelectedFolders"))]

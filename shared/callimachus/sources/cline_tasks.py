@@ -65,8 +65,8 @@ def _custom_storage(source: str, root: str) -> list[str]:
             import re
 
             # The file allows comments. They and other strings are matched only to be passed over.
-            string, names = r'"(?:[^"\\\n]|\\.)*"', "|".join(_STORAGE_SETTINGS[source])
-            pattern = rf'"(?:{names})\.customStoragePath"\s*:\s*({string})|{string}|//.*|/\*[\s\S]*?\*/'
+            string, names = r'"(?:[^"\\\n]|\\.)*+"', "|".join(_STORAGE_SETTINGS[source])
+            pattern = rf'"(?:{names})\.customStoragePath"\s*:\s*({string})|{string}?|//.*|/\*[\s\S]*?(?:\*/|\Z)'
             paths = (os.path.expanduser(json.loads(value)) for value in re.findall(pattern, settings) if value)
             return [os.path.normpath(path) for path in paths if os.path.isabs(path) and "\0" not in path]
     return []

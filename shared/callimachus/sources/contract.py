@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 
 PART = " » "
+LARGEST_FILE = 512 << 20
+"""Bytes, of a file that has to be read whole."""
 
 
 class Item(NamedTuple):
@@ -49,6 +52,29 @@ def file_item(path: str, *companions: str, hint: Any = None) -> Item:
     """An item for one file, which also counts as changed when any companion does."""
     stamp = core.stamp(path)
     return Item(path, " ".join([stamp, *map(core.stamp, companions)]), int(stamp.partition(":")[0] or 0), hint)
+
+
+def file_text(path: str, largest: int = 0, *, mend: bool = False) -> str:
+    """A whole file, however an editor saved it. With `mend`, bytes that are not text become U+FFFD."""
+    status, largest = os.stat(path), largest or LARGEST_FILE
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError("it is not a regular file")
+    if status.st_size > largest:
+        raise ValueError(f"it is over {largest >> 20} MB; trim it or move it away")
+    with open(path, "rb") as file:
+        data = file.read()
+    try:
+        return core.decode_text(data)
+    except UnicodeError:
+        if not mend:
+            raise ValueError("it is not UTF-8 text; save it again as UTF-8") from None
+        return data.decode("utf-8-sig", "replace")
+
+
+def leaves(path: str, folder: str) -> bool:
+    """Whether a link takes a path out of a folder. A cloned repository must not steer us to other files."""
+    real, inside = os.path.realpath(path), os.path.realpath(folder)
+    return not real.startswith(os.path.join(inside, ""))
 
 
 def names_in(folder: str) -> list[str]:

@@ -11,15 +11,13 @@ from typing import Any
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import sqlite, vscode
-from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, names_in
+from callimachus.sources.contract import LARGEST_FILE, Item, as_dict, as_list, as_text, file_item, names_in
 from callimachus.sources.copilot_events import EventLog, session_name
 from callimachus.sources.copilot_turn import Turn
-from callimachus.sources.jsonl import load_file, records
+from callimachus.sources.jsonl import load_file, loads, records
 from callimachus.sources.transcript import Reading, Transcript
 
 _SESSION_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
-_LONGEST_LINE = 512 << 20
-"""Bytes. One line can be the whole chat, so the usual limit on a record would lose all of it."""
 
 
 def find(roots: list[str]) -> Iterable[Item]:
@@ -82,7 +80,7 @@ def split(item: Item) -> Iterable[Item]:
     for index, session in enumerate(map(as_dict, sessions)):
         id, text = as_text(session.get("sessionId")) or f"chat-{index}", json.dumps(session)
         if id not in item.hint:
-            parts[id] = Item(item.path, core.digest(text), len(text), session, part=id)
+            parts[id] = Item(item.path, core.digest(text), len(text), text, part=id)
     return parts.values()
 
 
@@ -99,9 +97,9 @@ def read(item: Item, cursor: Json | None) -> Reading:
         return _TranscriptLog.read(item, cursor)
     reading, replay = Reading(), _Replay()
     if item.part:
-        replay.session = item.hint
+        replay.session = loads(item.hint)
     elif item.path.endswith(".jsonl"):
-        for change in records(item.path, reading, _LONGEST_LINE):
+        for change in records(item.path, reading, LARGEST_FILE):  # One line can be the whole chat.
             with reading.record():
                 replay.apply(change, reading)
     else:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from callimachus.core import Json
-from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, names_in, text_of
+from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, file_text, names_in, text_of
 from callimachus.sources.copilot_events import EventLog, add_call, add_result, session_name, typed
 from callimachus.sources.jsonl import load_file, loads
 from callimachus.sources.transcript import Reading, Transcript
@@ -67,8 +67,9 @@ class _SessionLog(EventLog):
 def _workspace(path: str) -> dict[str, str]:
     """workspace.yaml is a flat map of scalars, each joined here into one line."""
     fields = {}
-    with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
-        for key, written in re.findall(r"(?m)^(\w+):(.*(?:\n(?: .*|$))*)", file.read()):
+    with suppress(OSError, ValueError):
+        text = file_text(path, mend=True).replace("\r\n", "\n")
+        for key, written in re.findall(r"(?m)^(\w+):(.*(?:\n(?: .*|$))*)", text):
             value = " ".join(filter(None, map(str.strip, written.split("\n"))))
             if value.startswith('"'):
                 try:

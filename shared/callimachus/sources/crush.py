@@ -12,13 +12,14 @@ from collections.abc import Iterable
 
 from callimachus.core import Json
 from callimachus.sources import session_tables, sqlite
-from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item
+from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, leaves
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Reading, Transcript
 
 _SESSION = "id parent_session_id title summary_message_id created_at updated_at"
 _MESSAGE = "id role parts model created_at is_summary_message"
 _BOOKKEEPING = ("reasoning", "finish", "image_url", "binary")
+_LED_AWAY = "it is a link that leaves its project; to have it read, add its target to roots.crush"
 _REQUEUED = "The previous session was interrupted because it got too long"
 
 
@@ -27,7 +28,7 @@ def find(roots: list[str]) -> Iterable[Item]:
     for root in roots:
         listing = os.path.join(root, "projects.json")
         try:
-            for project, data in _projects(listing):
+            for project, data in () if os.path.basename(root) == ".crush" else _projects(listing):
                 # Launches from a project's subfolders share its database.
                 path = os.path.normpath(os.path.join(project, data, "crush.db"))
                 folders[path] = min(folders.get(path) or project, project, key=len)
@@ -37,10 +38,18 @@ def find(roots: list[str]) -> Iterable[Item]:
             items.append(file_item(listing))  # Reading it fails again, and is reported.
         for path in (root, os.path.join(root, "crush.db"), os.path.join(root, ".crush", "crush.db")):
             folders.setdefault(path, "")
-    for path in session_tables.distinct(sorted(folders, key=lambda path: not folders[path])):
+    trusted = [path for path in folders if not _is_led_away(path)]
+    items += [Item(path, "link", 0, _LED_AWAY) for path in folders if path not in trusted and os.path.isfile(path)]
+    for path in session_tables.distinct(sorted(trusted, key=lambda path: not folders[path])):
         above, name = os.path.split(os.path.dirname(path))
         items.append(sqlite.database_item(path, folders[path] or (above if name == ".crush" else "")))
     return items
+
+
+def _is_led_away(path: str) -> bool:
+    """A project's `.crush` may have come with a clone."""
+    project, inside, _ = f"{path}{os.sep}".partition(f"{os.sep}.crush{os.sep}")
+    return bool(inside) and leaves(path, project)
 
 
 def _projects(listing: str) -> list[tuple[str, str]]:
@@ -56,6 +65,8 @@ def split(item: Item) -> Iterable[Item]:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    if item.hint == _LED_AWAY:
+        raise ValueError(_LED_AWAY)
     if not item.part:
         _projects(item.path)
         return Reading()

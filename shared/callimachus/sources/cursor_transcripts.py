@@ -15,7 +15,7 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import cursor_workspaces, jsonl
 from callimachus.sources.blocks import add_results, of_type, spoken, without
-from callimachus.sources.contract import as_dict, as_text
+from callimachus.sources.contract import as_dict, as_text, file_text
 from callimachus.sources.cursor_messages import Copy
 from callimachus.sources.cursor_workspaces import Workspaces
 from callimachus.sources.transcript import Reading
@@ -85,7 +85,7 @@ def _sections(path: str) -> list[tuple[str, str, list[str]]]:
     """Each stretch of speech or indented block: whose it is, the line that opens a block, and its lines."""
     sections: list[tuple[str, str, list[str]]] = []
     role, opening, quoting = "", "", False
-    text = Path(path).read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = file_text(path, mend=True).replace("\r\n", "\n")
     for line in text.split("\n"):
         if not quoting and line.rstrip() in ("user:", "assistant:"):
             role, opening = line.rstrip()[:-1], ""

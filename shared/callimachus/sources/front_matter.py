@@ -9,13 +9,13 @@ def front_matter(text: str) -> tuple[dict[str, str], str]:
     head, found, body = text.removeprefix("---\n").partition("\n---")
     if not (text.startswith("---\n") and found):
         return {}, text.strip()
-    fields: dict[str, str] = {}
+    fields: dict[str, list[str]] = {}
     key = ""
     for line in head.split("\n"):
         name, colon, value = line.strip().partition(":")
         if colon and name.isidentifier() and (line[:1] != " " or key not in ("name", "description")):
             key = name
-            fields[key] = value.strip().removeprefix(">-").removeprefix(">").removeprefix("|")
+            fields[key] = [value.strip().removeprefix(">-").removeprefix(">").removeprefix("|")]
         elif key:
-            fields[key] += f" {line.strip()}"
-    return {key: value.strip().strip("\"'") for key, value in fields.items()}, body.strip()
+            fields[key].append(line.strip())
+    return {key: " ".join(lines).strip().strip("\"'") for key, lines in fields.items()}, body.strip()

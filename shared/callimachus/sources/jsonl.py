@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import zlib
 from collections import Counter
@@ -10,14 +11,29 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import IO, Any, ClassVar, TypedDict
 
-from callimachus.core import Json, decode_text
-from callimachus.sources.contract import Item
+from callimachus.core import Json
+from callimachus.sources.contract import Item, file_text
 from callimachus.sources.transcript import WRONG_SHAPE, ReadAgain, Reading, Transcript
 
 LONGEST_RECORD = 32 << 20
 """Bytes. Parsing takes about four times a record's size, and a pass must stay under 300 MB."""
 
+MOST_VALUES = 3_000_000
+"""Or one in 16 bytes of a longer text, which some formats need. A value of three bytes can take seventy to hold."""
+UNPACKED_AT_LEAST = 128 << 20
+UNPACKED_TIMES = 200
+"""A zstd file is read up to this many times its size, on top of those bytes."""
+
+_LINE_COST = 500
+"""The least that a line counts for, since a few kilobytes can unpack to a billion empty ones."""
 _ANCHOR = 1024
+
+
+Line = tuple[bytes | None, int, bool]
+
+
+class TooMuch(ValueError):
+    """JSON that may be valid, but is past a limit."""
 
 
 @cache
@@ -32,6 +48,8 @@ def _decoder(keys: tuple[str, ...]) -> Callable[[bytes | str], Any]:
 
 def loads(data: bytes | str, keys: tuple[str, ...] = ()) -> Any:
     """Parse JSON or raise ValueError. With `keys`, an object's other members may be skipped unbuilt."""
+    if len(data) > MOST_VALUES and _values_in(data) > (most := max(MOST_VALUES, len(data) // 16)):
+        raise TooMuch(f"holds over {most:,} values")
     try:
         try:
             return _decoder(keys)(data)
@@ -40,7 +58,15 @@ def loads(data: bytes | str, keys: tuple[str, ...] = ()) -> Any:
             mended = json.dumps(json.loads(text, strict=False), ensure_ascii=False)
             return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", mended))
     except RecursionError:
-        raise ValueError("nested too deeply") from None
+        raise TooMuch("is nested too deeply") from None
+
+
+def _values_in(data: Any) -> int:
+    return sum(map(data.count, ",[{" if isinstance(data, str) else b",[{"))
+
+
+def _fault(error: ValueError) -> str:
+    return str(error) if isinstance(error, TooMuch) else "is not JSON"
 
 
 def embedded(value: Any) -> Any:
@@ -55,13 +81,20 @@ def embedded(value: Any) -> Any:
 
 def load_file(path: str) -> Any:
     """Parse a JSON file. One caught half-written raises, which keeps its last reading."""
-    with open(path, "rb") as file:
-        return loads(decode_text(file.read()))
+    try:
+        return loads(file_text(path))
+    except TooMuch as error:
+        raise ValueError(f"it {error}") from None
 
 
 def _open(path: str) -> IO[bytes]:
     if not path.endswith(".zst"):
-        return open(path, "rb", buffering=1 << 18)
+        plain = open(path, "rb", buffering=1 << 18)  # noqa: SIM115 - the caller closes it
+        if plain.read(2) in (b"\xff\xfe", b"\xfe\xff"):
+            plain.close()
+            raise ValueError("it is UTF-16; save it again as UTF-8")
+        plain.seek(0)
+        return plain
     import io
 
     import zstandard
@@ -70,7 +103,7 @@ def _open(path: str) -> IO[bytes]:
     return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
 
 
-def _lines(file: IO[bytes], longest: int = 0) -> Iterator[tuple[bytes | None, int, bool]]:
+def _lines(file: IO[bytes], longest: int = 0) -> Iterator[Line]:
     """Each line (None if it is too long), its size, and whether it has its line feed yet."""
     longest = longest or LONGEST_RECORD
     while line := file.readline(longest):
@@ -83,20 +116,41 @@ def _lines(file: IO[bytes], longest: int = 0) -> Iterator[tuple[bytes | None, in
         yield None, size + len(line), bool(line)
 
 
+def _lines_of(path: str, file: IO[bytes], reading: Reading, longest: int = 0) -> Iterator[Line]:
+    lines = _lines(file, longest)
+    return _while_sound(lines, os.path.getsize(path), reading) if path.endswith(".zst") else lines
+
+
+def _while_sound(lines: Iterator[Line], packed: int, reading: Reading) -> Iterator[Line]:
+    """A packed file's lines, up to any damage and within what its size can honestly hold."""
+    from zstandard import ZstdError
+
+    room = allowed = UNPACKED_AT_LEAST + UNPACKED_TIMES * packed
+    try:
+        for line in lines:
+            if (room := room - max(len(line[0] or b""), _LINE_COST)) < 0:
+                reading.skip(f"it unpacks to over {allowed >> 20} MB; to have the rest read, unpack it with zstd")
+                return
+            yield line
+    except ZstdError:
+        reading.skip("its compression is damaged; the records before the damage were read")
+
+
 def records(path: str, reading: Reading, longest: int = 0) -> Iterator[Json]:
     """The objects of a JSON Lines file that has to be read whole. Broken lines are counted in `reading`."""
     with _open(path) as file:
-        for number, (line, _, ended) in enumerate(_lines(file, longest), 1):
+        for number, (line, _, ended) in enumerate(_lines_of(path, file, reading, longest), 1):
+            fault = f"is over {(longest or LONGEST_RECORD) >> 20} MB" if line is None else "is not a JSON object"
             try:
                 record = None if line is None else loads(line)
-            except ValueError:
+            except ValueError as error:
                 if not ended or not (line or b"").strip():
                     continue
-                record = None
+                record, fault = None, _fault(error)
             if isinstance(record, dict):
                 yield record
             else:
-                reading.skip(f"line {number} is {'too long' if line is None else 'not a JSON object'}")
+                reading.skip(f"line {number} {fault}")
 
 
 def _anchor(file: IO[bytes], offset: int) -> int:
@@ -160,7 +214,7 @@ class LogParser:
         with _open(self.item.path) as file:
             offset = self._resume(file, cursor) if cursor else 0
             mark = self._mark(offset)
-            for line, size, ended in _lines(file):
+            for line, size, ended in _lines_of(self.item.path, file, reading):
                 if not self.waiting:
                     mark = self._mark(offset)
                 self._take(line, ended)
@@ -184,10 +238,10 @@ class LogParser:
             return
         try:
             record = None if line is None else loads(line, self.keys)
-        except ValueError:
+        except ValueError as error:
             reading.records += 1
             if ended and line and line.strip():  # Without its line feed, it is still being written.
-                reading.skip(f"record {reading.records} is not JSON")
+                reading.skip(f"record {reading.records} {_fault(error)}")
             return
         if line is None:
             reading.records += 1

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from callimachus import core
+from callimachus import core, seal
 from callimachus.core import Json
-from callimachus.sources.contract import Item, walk
+from callimachus.sources.contract import Item, file_text, walk
 from callimachus.sources.front_matter import front_matter
 from callimachus.sources.transcript import Reading, Transcript
-from callimachus.wiki import seal
 
-_LARGEST = 8 << 20
+LARGEST_NOTE = 8 << 20
 
 
 def find(roots: list[str]) -> Iterator[Item]:
@@ -31,9 +30,7 @@ def read(item: Item, cursor: Json | None) -> Reading:
     note = Transcript("obsidian", item.path)
     if seal.is_ours(path):
         return Reading(note)  # With no message, which also drops a note that used to be at this path.
-    if item.size > _LARGEST:
-        raise ValueError(f"it is over {_LARGEST >> 20} MB")
-    fields, body = front_matter(core.decode_text(path.read_bytes()))
+    fields, body = front_matter(file_text(item.path, LARGEST_NOTE))
     note.set_time(path.stat().st_mtime)
     note.set_folder(item.hint)
     note.describe(title=fields.get("title") or path.stem)

@@ -65,9 +65,7 @@ def _typed(text: str) -> str:
     """Pi expands `/skill:name` and `@file` in place, ahead of the user's own words."""
     if skill := re.match(r'<skill name="([^"]+)"[^>]*>\n.*?\n</skill>\s*', text, re.DOTALL):
         return f"/skill:{skill[1]} {text[skill.end() :]}"
-    while file := re.match(r'<file name="[^"]+">.*?</file>\s*', text, re.DOTALL):
-        text = text[file.end() :]
-    return text
+    return re.sub(r'(?s)\A(?:<file name="[^"]+">.*?</file>\s*)++', "", text, count=1)
 
 
 class PiLog(TreeLog):

@@ -42,6 +42,9 @@ def opened(path: str) -> Iterator[apsw.Connection]:
 def _connect(path: str, options: str) -> apsw.Connection:
     db = apsw.Connection(f"{Path(path).as_uri()}?{options}", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
     db.set_busy_timeout(2000)
+    # A database can come with a cloned repository, and a view can run for ever.
+    db.config(apsw.SQLITE_DBCONFIG_ENABLE_VIEW, 0)
+    db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
     db.execute("BEGIN; SELECT count(*) FROM sqlite_schema").fetchall()
     return db
 

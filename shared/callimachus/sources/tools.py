@@ -39,6 +39,7 @@ _KEPT_ON_FAILURE = (700, 700)
 _ERROR_BUDGET = 1600
 _LONGEST_LINE = 400
 _LONGEST_INPUT = 4000
+LONGEST_PATH = 4096
 _ERROR_WORDS = ("error", "fail", "panic", "exception", "fatal", "denied", "not found", "no such", "cannot")
 _ERROR_LINE = re.compile(
     r"(?i:\b(?:error|fatal|panic|failed|failure)(?:\[\w+\]| [A-Z]+\d+)?:)|\w(?:Error|Exception)(?::|$)|\bFAIL"
@@ -48,7 +49,7 @@ _COMPILER_LINE = re.compile(r"\.\w{1,5}:\d+(?::\d+)?: \S")
 _COMMIT = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.MULTILINE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 _OUR_COMMAND = re.compile(
-    r"((?:^|[;&|(]|\n(?=\S+ (?:\w+ ){1,2}[-\"']|uv))\s*)(?:\w+=\S*\s+){0,5}"
+    r"((?:^|[;&|(]|\n(?=\S+ (?:\w+ ){1,2}[-\"']|uv))\s*)(?:\w++=\S{0,400}+\s++){0,5}"
     r"(?:(?:uvx|uv(?: tool)? run|pipx run|python[\d.]*|timeout \w+)(?: -\S+(?: [^\s-]\S*)??){0,6} )?"
     r"(?:[^\s;&|]{0,200}[/\\])?callimachus(?:\.exe)? (?:\"[^\"]*\"|'[^']*'|[^;&|\n])*"
 )
@@ -76,12 +77,14 @@ def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[s
     if _is_ours(tool, action, text, paths):
         rest = _OUR_COMMAND.sub(r"\1callimachus", text[:_LONGEST_INPUT]) if action == "shell" else ""
         return {"tool": tool, "action": "recall", "text": rest if ".callimachus/memory" not in rest else ""}
-    message: Message = {"tool": tool, "action": action, "text": _head(text, _LONGEST_INPUT)}
+    message: Message = {"tool": tool, "action": action, "text": opening(text, _LONGEST_INPUT)}
     if paths:
         folder = fields["workdir"] if isinstance(fields.get("workdir"), str) else ""
-        message["paths"] = list(dict.fromkeys(absolute(path, absolute(folder, cwd)) for path in paths if path))
+        folder = absolute(folder[:LONGEST_PATH], cwd)
+        real = (path for path in paths if 0 < len(path) <= LONGEST_PATH and "\0" not in path)
+        message["paths"] = list(dict.fromkeys(absolute(path, folder) for path in real))
     if added:
-        message["added"] = _head(added, _LONGEST_INPUT)
+        message["added"] = opening(added, _LONGEST_INPUT)
     return message
 
 
@@ -167,7 +170,7 @@ def _is_ours(tool: str, action: str, text: str, paths: Sequence[str]) -> bool:
     return action == "read" and any(".callimachus/memory" in path.replace("\\", "/") for path in paths)
 
 
-def _head(text: str, size: int) -> str:
+def opening(text: str, size: int) -> str:
     return text if len(text) <= size else clip(text, size, 0, errors=False)
 
 

@@ -13,7 +13,8 @@ from callimachus.core import Header, Json, Message
 from callimachus.sources import tools
 from callimachus.sources.contract import as_count
 
-WRONG_SHAPE = (TypeError, ValueError, LookupError, AttributeError)
+WRONG_SHAPE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
+_LONGEST_TITLE = 2000
 
 
 class ReadAgain(Exception):
@@ -46,7 +47,7 @@ class Transcript:
 
     def set_folder(self, cwd: object) -> None:
         """The first folder is the thread's; later ones only resolve relative paths."""
-        if isinstance(cwd, str) and cwd and "\0" not in cwd:
+        if isinstance(cwd, str) and 0 < len(cwd) <= tools.LONGEST_PATH and "\0" not in cwd:
             self.cwd = cwd
             self.header.setdefault("cwd", cwd)
 
@@ -54,7 +55,7 @@ class Transcript:
         """Set `title` (the agent's), `name` (the user's) or `branch`, ignoring anything but text."""
         for field, value in fields.items():
             if isinstance(value, str) and value.strip():
-                self.header[field] = value.strip()  # type: ignore[literal-required]
+                self.header[field] = tools.opening(value.strip(), _LONGEST_TITLE)  # type: ignore[literal-required]
 
     def set_parent(self, native_id: str) -> None:
         self.header["subagent"] = True
@@ -103,7 +104,9 @@ class Transcript:
     def label(self, about: str, title: str) -> None:
         """A title for whichever thread holds the message with the id `about`."""
         if about and title:
-            self._add({"id": f"title:{about}", "role": "title", "about": about, "text": title})
+            self._add(
+                {"id": f"title:{about}", "role": "title", "about": about, "text": tools.opening(title, _LONGEST_TITLE)}
+            )
 
     def label_thread(self, thread: str, title: str) -> None:
         """A title for another source's thread, by our id for it."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import closing
 
-from callimachus import cache, core
-from callimachus.wiki import folder, kept, places, seal
+from callimachus import cache, core, seal
+from callimachus.wiki import folder, kept, places
 
 
 def of_threads(ids: Collection[str]) -> list[str]:

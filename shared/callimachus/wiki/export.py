@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from callimachus import conversation, core, files, sources
+from callimachus import conversation, core, files, seal, sources
 from callimachus.cache import Db
 from callimachus.conversation import Conversation, ShownMessage
-from callimachus.wiki import folder, places, seal
+from callimachus.seal import State
+from callimachus.wiki import folder, places
 from callimachus.wiki.markup import fenced, front_matter, inline, prose, slug
-from callimachus.wiki.seal import State
 
 _IN_VAULT = Path("Callimachus", "threads")
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypedDict
 from unicodedata import normalize
 
-from callimachus import core
+from callimachus import core, seal
 from callimachus.cache import Db
-from callimachus.wiki import contents, pages, places, seal
-from callimachus.wiki.seal import State
+from callimachus.seal import State
+from callimachus.wiki import contents, pages, places
 
 
 class Left(TypedDict):

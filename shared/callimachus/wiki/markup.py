@@ -15,7 +15,7 @@ _CODE_OR_MARKUP = re.compile(r"(?<![`\\])`(?P<code>[^`]+)`(?!`)|[\\`\[\]<$]|&(?=
 _LIVE_IN_CODE = re.compile(r"<|\[\[|\]\(|%%|^\s*\$?=")
 """Renderers disagree on where a code span ends, and Obsidian's Dataview runs one that begins with `=` or `$=`."""
 _EMPHASIS = re.compile(r"\*|(?<![^\W_])_|_(?![^\W_])|=(?==)|(?<==)=|\^(?=[\w-]+$)")
-_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})\s*(\S*).*")
+_FENCE = re.compile(r"( *+)(`{3,}+(?=[^`]*+$)|~{3,}+)\s*+(\S*+).*")
 _LANGUAGES = frozenset(
     """bash c console cpp csharp css diff dockerfile go html ini java javascript js json jsonl jsx kotlin lua makefile
     markdown md php powershell py python rb ruby rust scala sh shell sql swift text toml ts tsx typescript xml yaml yml

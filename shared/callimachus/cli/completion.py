@@ -1,0 +1,140 @@
+"""completion. Every script holds the same table, so that Tab starts no program.
+
+A script works out where the cursor is, and looks that place up:
+
+    ""                 before the command      "search -"         at one of its options
+    "search --source"  at an option's value    "config 1"         at its second argument ("tag *": at any later one)
+"""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+from callimachus import settings, sources
+from callimachus.cli.command import Args, Output, Parser
+from callimachus.cli.completion_scripts import SCRIPTS
+from callimachus.cli.dispatch import parser_for
+from callimachus.cli.table import COMMANDS
+from callimachus.frame import one_line
+
+_PATHS = {"FILE", "FILE:LINE", "DIR", "FOLDER", "PATH", "OLD_PATH", "REPO", "PROJECT"}
+
+
+class Completion(TypedDict):
+    shell: str
+    script: str
+
+
+class _Offer(NamedTuple):
+    words: dict[str, str]
+    """Each with its description, if it has one."""
+    files: bool = False
+
+
+_Table = dict[str, _Offer]
+
+
+def _open_choices() -> dict[str, list[str]]:
+    """Values that a command checks by itself, by the argument's `dest`, after the command if that matters."""
+    from callimachus.engines.registry import ENGINES
+    from callimachus.hooks.hosts import HOSTS
+    from callimachus.install import hosts, stage
+
+    return {
+        "source": list(sources.SOURCES),
+        "config key": settings._keys(),
+        "engine name": list(ENGINES),
+        "hook host": list(HOSTS),
+        "install only": (wired := [host.name for host in hosts.every("uv", stage.contents("uv"))]),
+        "mcp host": wired,
+        "resume agent": [source.name for source in sources.SOURCES.values() if source.start],
+        "schema name": list(COMMANDS),
+    }
+
+
+def _places(command: str, choices: dict[str, list[str]]) -> Iterator[tuple[str, _Offer]]:
+    options: dict[str, str] = {}
+    position = 0
+    for action in parser_for(command)._actions:
+        if action.help == argparse.SUPPRESS:
+            continue
+        words = action.choices or choices.get(f"{command} {action.dest}") or choices.get(action.dest, ())
+        is_path = action.type is Path or action.metavar in _PATHS or action.dest == "file"
+        offer = _Offer(dict.fromkeys(map(str, words), ""), is_path)
+        for option in action.option_strings:
+            options[option] = one_line(action.help or "", 80)
+            if action.nargs != 0:  # Even with nothing to offer: its value must not be counted as an argument.
+                yield f"{command} {option}", offer
+        if not action.option_strings:
+            if offer.words or offer.files:
+                yield f"{command} {'*' if action.nargs in ('*', '+') else position}", offer
+            position += 1
+    yield f"{command} -", _Offer(options)
+
+
+def _table() -> _Table:
+    commands = _Offer({name: command.summary for name, command in COMMANDS.items()})
+    first = {"--help": "list the commands", "--version": "print the version", "--demo": "use a small made-up history"}
+    table, choices = {"": commands, " -": _Offer(first), "help 0": commands}, _open_choices()
+    for command in COMMANDS:
+        table.update(_places(command, choices))
+    return table
+
+
+def _shared(table: _Table) -> Iterator[tuple[list[str], _Offer]]:
+    """Each offer once, with all the places that make it."""
+    for offer in {repr(offer): offer for offer in table.values()}.values():
+        yield [place for place in table if table[place] == offer], offer
+
+
+def _sh_cases(table: _Table, entry: Callable[[str, str], str]) -> Iterator[str]:
+    for places, offer in _shared(table):
+        words = shlex.join(entry(word, about) for word, about in offer.words.items())
+        yield f"    {'|'.join(map(shlex.quote, places))}) offered=({words}) files={'1' * offer.files} ;;"
+
+
+def _fish_text(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+def _fish_cases(table: _Table) -> Iterator[str]:
+    for places, offer in _shared(table):
+        # To `case`, even a quoted * is a wildcard.
+        yield "        case " + " ".join(_fish_text(place.replace("*", "\\*")) for place in places)
+        if offer.words:
+            pairs = " ".join(_fish_text(text) for pair in offer.words.items() for text in pair)
+            yield f"            printf '%s\\t%s\\n' {pairs}"
+        if offer.files:
+            yield "            __fish_complete_path $argv[2]"
+
+
+def _powershell_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _powershell_cases(table: _Table) -> Iterator[str]:
+    for place, offer in table.items():
+        words = ", ".join(_powershell_text(f"{word}\t{about or word}") for word, about in offer.words.items())
+        yield f"    $table[{_powershell_text(place)}] = @{{ Words = @({words}) }}"
+
+
+_CASES: dict[str, Callable[[_Table], Iterator[str]]] = {
+    "bash": lambda table: _sh_cases(table, lambda word, _: word),
+    "zsh": lambda table: _sh_cases(table, lambda word, about: f"{word}:{about}".removesuffix(":")),
+    "fish": _fish_cases,
+    "powershell": _powershell_cases,
+}
+
+
+def completion_options(parser: Parser) -> None:
+    parser.add_argument("shell", choices=list(_CASES), help="the shell that the script is for")
+
+
+def completion(args: Args) -> Output:
+    script = SCRIPTS[args.shell].replace("@CASES@", "\n".join(_CASES[args.shell](_table())))
+    result: Completion = {"shell": args.shell, "script": script}
+    return Output(result, script.splitlines)

@@ -1,0 +1,85 @@
+"""backup, restore and sync."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from callimachus import core, projects
+from callimachus.cli import style
+from callimachus.cli.command import Args, Output, Parser, index_for, progress_bar
+from callimachus.keep import backup as backups
+from callimachus.keep import sync as syncing
+from callimachus.keep.merge import Counts
+
+
+def _counted(counts: Counts) -> str:
+    nouns = {"thread": counts["threads"], "journal record": counts["journal_records"], "snapshot": counts["snapshots"]}
+    return ", ".join(style.counted(count, noun) for noun, count in nouns.items() if count) or "nothing new"
+
+
+def _unreadable(names: list[str]) -> Iterator[str]:
+    return (f"{style.paint('31', 'skipped')} {name}: nothing in it can be read" for name in names)
+
+
+def _catch_up(args: Args) -> None:
+    if args.demo:
+        raise core.BadUsage("--demo would mix a made-up history into your copies; leave it out")
+    with index_for(args):
+        pass
+
+
+def backup_options(parser: Parser) -> None:
+    default = backups.DEFAULT_FOLDER
+    parser.add_argument("--to", metavar="DIR", default=default, help=f"the folder to write it in (default {default})")
+
+
+def backup(args: Args) -> Output:
+    folder = Path(projects.full_path(args.to))
+    if folder.exists() and not folder.is_dir():
+        raise core.BadUsage(f"{folder} is a file; --to takes a folder")
+    _catch_up(args)
+    made = backups.make(folder)
+    size = f"{style.counted(made['threads'], 'thread')}, {style.megabytes(made['bytes'])}"
+    damage = f"{style.counted(len(made['damaged']), 'archive file')} had damage; see `callimachus doctor --deep`."
+    lines = [f"Wrote and verified {style.home_relative(made['file'])} ({size})."]
+    return Output(made, lambda: lines, damage if made["damaged"] else None)
+
+
+def restore_options(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a .zip that `callimachus backup` wrote")
+
+
+def restore(args: Args) -> Output:
+    with progress_bar("Indexing history", 8 << 20) as progress:
+        done = backups.restore(Path(projects.full_path(args.file)), progress)
+
+    def lines() -> Iterator[str]:
+        yield f"Merged the backup of {style.clean(done['made_at'][:10])}: {_counted(done['gained'])}."
+        if done["settings"]:
+            yield f"Took these settings from it: {style.clean(', '.join(done['settings']))}."
+        yield from _unreadable(done["unreadable"])
+
+    return Output(done, lines)
+
+
+def sync_options(parser: Parser) -> None:
+    parser.add_argument(
+        "target", nargs="?", metavar="TARGET", help="a private git remote or a folder; it is remembered"
+    )
+
+
+def sync(args: Args) -> Output:
+    _catch_up(args)
+    with progress_bar("Indexing history", 8 << 20) as progress:
+        done = syncing.sync(args.target, progress)
+
+    def lines() -> Iterator[str]:
+        yield f"Synced with {style.home_relative(done['target'])}"
+        yield f"  received  {_counted(done['received'])}"
+        yield f"  sent      {_counted(done['sent'])}"
+        if done["erased"]:
+            yield f"  erased    {style.counted(done['erased'], 'file')} there, in whole or in part"
+        yield from _unreadable(done["unreadable"])
+
+    return Output(done, lines)

@@ -1,0 +1,65 @@
+"""Start a hook and a server as their agent would, but offline and on a throwaway folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_PATIENCE = 60
+_GREETING = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "doctor", "version": "1"}},
+}
+
+
+@contextmanager
+def _throwaway() -> Iterator[tuple[Path, dict[str, str]]]:
+    with tempfile.TemporaryDirectory(prefix="callimachus-doctor-", ignore_cleanup_errors=True) as folder:
+        environment = {"CALLIMACHUS_HOME": folder, "UV_OFFLINE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        yield Path(folder), {**os.environ, **environment}
+
+
+def hook_trouble(root: Path, host: str) -> str | None:
+    """The event is one that no host has, so the hook loads and does nothing."""
+    with _throwaway() as (folder, environment):
+        command = ["sh", (root / "plugins/launch.sh").as_posix(), host]
+        try:
+            done = subprocess.run(
+                command, input=b'{"hook_event_name": "Doctor"}', capture_output=True, env=environment, timeout=_PATIENCE
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return "there is no `sh`" if isinstance(error, OSError) else "it hangs"
+        if done.returncode:
+            return "its launch script is missing"
+        log = folder / "cache/hooks.log"
+        return log.read_text("utf-8", "replace").split("\t")[2] if log.exists() else None
+
+
+def server_trouble(command: list[str], cwd: Path) -> str | None:
+    with _throwaway() as (_, environment):
+        pipe, null = subprocess.PIPE, subprocess.DEVNULL
+        try:
+            server = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=null, env=environment, cwd=cwd, bufsize=0
+            )
+        except (OSError, ValueError):
+            return "its program is missing"
+        limit = threading.Timer(_PATIENCE, server.terminate)
+        limit.start()
+        try:
+            with server:  # Which closes its input, and a server ends with that.
+                assert server.stdin
+                assert server.stdout
+                with suppress(OSError):
+                    server.stdin.write(json.dumps(_GREETING).encode() + b"\n")
+                return None if b'"serverInfo"' in server.stdout.readline() else "it ends without an answer"
+        finally:
+            limit.cancel()

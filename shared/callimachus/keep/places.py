@@ -1,0 +1,46 @@
+"""Where copies were made, so that forgetting can name those that it cannot reach and clear the one that it can."""
+
+from __future__ import annotations
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from callimachus import core
+
+TOPIC = "backups"
+
+
+def note_backup(path: Path) -> None:
+    core.write_journal(TOPIC, [{"file": str(path)}])
+
+
+def copies() -> list[str]:
+    files = dict.fromkeys(str(record.get("file")) for record in core.read_journal(TOPIC))
+    target = core.setting("sync.target")
+    synced = [f"{target} and your other machines, until `callimachus sync` has run here and there"] if target else []
+    return [*filter(os.path.isfile, files), *synced]
+
+
+def clone() -> Path:
+    """The working copy of a git remote."""
+    return core.cache_dir() / "sync"
+
+
+def remove_clone() -> None:
+    """The caller holds the sync lock."""
+    import shutil
+
+    if os.name == "nt":  # Git's objects are read-only, and Windows does not delete those.
+        for path in clone().rglob("*"):
+            path.chmod(stat.S_IWRITE)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(clone())
+
+
+def scrub() -> None:
+    """A sync that is running removes the clone itself if it carries an erasure."""
+    if clone().exists():
+        with suppress(core.Busy), core.lock("sync", 0):
+            remove_clone()

@@ -1,0 +1,117 @@
+"""The type of each command's --json. A command with several forms has a type for each."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from callimachus import (
+    ask,
+    commits,
+    doctor,
+    files,
+    forget,
+    handoff,
+    imports,
+    settings,
+    snapshots,
+    source_health,
+    stats,
+    threads,
+)
+from callimachus.cli import watch
+from callimachus.conversation import Conversation
+from callimachus.distill import conflicts, queue
+from callimachus.engines import switch
+from callimachus.errors import how, recurring
+from callimachus.keep import backup, sync
+from callimachus.memory import curate, documents, overview, purpose, record, share, todos, view
+from callimachus.memory.model import Fact
+from callimachus.provenance import audit, why
+from callimachus.provenance import export as traces
+from callimachus.schemas import shapes
+from callimachus.schemas.shapes import Results
+from callimachus.semantic.embed import Embedded
+from callimachus.sources.claude_tasks import Task
+from callimachus.wiki import export, folder
+
+# A form is the command's name and whatever selects it, as one would type it.
+FORMS: dict[str, Any] = {
+    "search": shapes.Hits,
+    "similar": shapes.Hits,
+    "related": shapes.Hits,
+    "recent": Results[threads.Thread],
+    "cat": Conversation,
+    "files": Results[files.FileCount],
+    "files PATH": Results[files.FileThread],
+    "why": why.Why,
+    "commits": Results[commits.LinkedCommit],
+    "audit-pr": audit.Audit,
+    "trace export": traces.Export,
+    "issues": Results[recurring.Issue],
+    "how": Results[how.Command],
+    "cost": shapes.CostRows,
+    "report": shapes.DrawnReport,
+    "remember": record.Recorded,
+    "memory": overview.Memory,
+    "memory pin|edit|hide|undo|flag|keep": record.Recorded,
+    "memory review": Results[curate.Item],
+    "memory publish": Results[share.Change],
+    "memory import": shapes.Incoming,
+    "memory conflicts": conflicts.Findings,
+    "memory brief": shapes.Purpose,
+    "decisions": Results[view.Checked],
+    "gotchas": Results[view.Checked],
+    "check": Results[view.Checked],
+    "todos": Results[todos.Todo],
+    "done": todos.Todo,
+    "agents": Results[documents.Written],
+    "engine status|off": switch.Status,
+    "engine use": shapes.EngineChosen,
+    "engine use (not agreed to)": shapes.EngineOffer,
+    "engine test": shapes.EngineTest,
+    "engine key": shapes.EngineKey,
+    "distill ID": shapes.Distilled,
+    "distill --auto": shapes.DistilledBatch,
+    "distill --status": queue.Status,
+    "knowledge": overview.Knowledge,
+    "ask": ask.Answer,
+    "export": export.Export,
+    "wiki": folder.Report,
+    "snapshot": snapshots.Snapshot,
+    "snapshots list": Results[snapshots.Snapshot],
+    "snapshots read": snapshots.Loaded,
+    "snapshots delete": shapes.Deleted,
+    "resume": handoff.Handoff,
+    "projects list|link|unlink": Results[purpose.Described],
+    "star": threads.Thread,
+    "tag": threads.Thread,
+    "tags": Results[threads.TagCount],
+    "forget": shapes.Forgotten[forget.Erasure],
+    "forget FACT": shapes.Forgotten[Fact],
+    "install [uninstall]": shapes.Installed,
+    "install status": shapes.Wiring,
+    "hook --explain": shapes.Briefing,
+    "hook --mute|--unmute": shapes.Muted,
+    "index": shapes.Indexed,
+    "embed": Embedded,
+    "sources": Results[source_health.Health],
+    "import": imports.Imported,
+    "tasks": Results[Task],
+    "stats": stats.Stats,
+    "config list": shapes.Settings,
+    "config get|set|unset": settings.Entry,
+    "config path": shapes.SettingsPath,
+    "doctor": doctor.Examination,
+    "watch": watch.Batch,
+    "backup": backup.Backup,
+    "restore": backup.Restored,
+    "sync": sync.Synced,
+    "completion": shapes.Completion,
+    "schema": Results[shapes.Subject],
+    "schema NAME": shapes.Schema,
+    "schema --to": Results[documents.Written],
+}
+
+
+def forms_of(command: str) -> dict[str, Any]:
+    return {form: shape for form, shape in FORMS.items() if form.split()[0] == command}

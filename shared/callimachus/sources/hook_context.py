@@ -1,0 +1,38 @@
+"""What a host's transcript shows of the text that hooks gave its model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from callimachus import core
+from callimachus.core import Json
+from callimachus.sources.contract import as_dict, as_list, as_text, text_of
+from callimachus.sources.jsonl import records
+from callimachus.sources.transcript import Reading
+
+
+def _claude_code(record: Json) -> tuple[list[str], bool]:
+    attachment = as_dict(record.get("attachment"))
+    given = as_list(attachment.get("content")) if attachment.get("type") == "hook_additional_context" else []
+    return list(map(as_text, given)), record.get("type") == "assistant"
+
+
+def _codex(record: Json) -> tuple[list[str], bool]:
+    payload = as_dict(record.get("payload"))
+    given = as_list(payload.get("content")) if payload.get("role") == "developer" else []
+    return [text_of([block]) for block in given], payload.get("role") == "assistant"
+
+
+SHOWN_BY: dict[str, Callable[[Json], tuple[list[str], bool]]] = {"claude-code": _claude_code, "codex": _codex}
+"""For a record: the texts that hooks added, and whether it is the model's answer."""
+
+
+def reached_model(source: str, path: str, digest: str, sent_at: int) -> bool | None:
+    """None while the model has not answered since."""
+    answered = False
+    for record in records(path, Reading()):
+        given, is_answer = SHOWN_BY[source](record)
+        if digest in map(core.digest, given):
+            return True
+        answered = answered or (is_answer and (core.to_millis(record.get("timestamp")) or 0) >= sent_at)
+    return False if answered else None
