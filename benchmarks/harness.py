@@ -26,6 +26,7 @@ def isolated(home: Path | None = None, state: Path | None = None) -> Iterator[Pa
         os.environ.update({name: value for name, value in saved.items() if name.startswith(KEPT)})
         os.environ.update(HOME=str(home), USERPROFILE=str(home), CALLIMACHUS_HOME=str(state or f"{folder}/callimachus"))
         os.environ.update({f"XDG_{kind}_HOME": f"{folder}/{kind}" for kind in ("CONFIG", "DATA", "CACHE")})
+        os.environ["AGENTSVIEW_DATA_DIR"] = f"{folder}/agentsview"
         try:
             yield home
         finally:
@@ -45,23 +46,22 @@ def medians(*series: Sequence[Sequence[str]], stdin: str = "", cwd: Path | None 
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
+def held_memory(pid: int) -> int:
+    """The resident bytes of a process and its children, from /proc (Linux only). Shared pages count for each."""
+    try:
+        children = [c for task in Path(f"/proc/{pid}/task").iterdir() for c in (task / "children").read_text().split()]
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    except OSError:
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(held_memory(int(child)) for child in children)
+
+
 def peak_memory(command: Sequence[str]) -> int:
-    """The most bytes that a command and its children held at once, sampled from /proc (Linux only)."""
-
-    def held(pid: str) -> int:
-        try:
-            children = [
-                c for task in Path(f"/proc/{pid}/task").iterdir() for c in (task / "children").read_text().split()
-            ]
-            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        except OSError:
-            return 0
-        return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(held, children))
-
     process, peak = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
     while process.poll() is None:
-        peak = max(peak, held(str(process.pid)))
-        time.sleep(0.01)
+        peak = max(peak, held_memory(process.pid))
+        time.sleep(0.02)
+    assert process.returncode == 0, command
     return peak
 
 

@@ -1,6 +1,6 @@
-"""Indexing and search beside claude-recall, on the same files in the same run.
+"""Indexing and search beside other tools, on the same files in the same run.
 
-    uv run --with claude-recall benchmarks/speed.py HOME [--questions FILE]
+    uv run --with claude-recall benchmarks/speed.py HOME [--questions FILE] [--agentsview PATH] [--aise PATH]
 
 HOME holds .claude/projects and is only read.
 """
@@ -9,14 +9,17 @@ import argparse
 import json
 import shutil
 import statistics
+import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from callimachus import core
 from harness import CALLIMACHUS, isolated, medians, peak_memory, seconds, size_of
 
 TWO_WORDS = ["shadow branch", "rewind preview", "lint errors", "session state", "git hooks", "token usage"]
-# The peer is several times quicker when one message holds every word of a sentence, as with most of these.
+# claude-recall is several times quicker when one message holds every word of a sentence, as with most of these.
 SENTENCES = [
     "why does the commit hook skip sessions that have no new transcript content",
     "how did we handle two agents working in the same worktree at the same time",
@@ -26,6 +29,35 @@ SENTENCES = [
     "where do we decide whether a file was changed by the human or by the agent",
 ]
 ROUNDS = 5
+PARSE = """
+import json, pathlib
+for path in pathlib.Path.home().glob(".claude/projects/**/*.jsonl"):
+    for line in path.open("rb"):
+        try:
+            json.loads(line)
+        except ValueError:
+            pass
+"""
+
+
+class Tool(NamedTuple):
+    index: list[str]
+    search: list[str]
+    daemon: list[str] | None = None
+    """Takes `start` and `stop`, for a tool that searches only through a server of its own."""
+
+
+def tools_of(args: argparse.Namespace) -> dict[str, Tool]:
+    tools = {"ours": Tool([CALLIMACHUS, "index"], [CALLIMACHUS, "search"])}
+    if args.peer:  # Left to itself, it searches only recent days.
+        tools["claude-recall"] = Tool([args.peer, "index"], [args.peer, "search", "--days", "36500"])
+    if program := args.agentsview:
+        search = [program, "session", "search", "--fts", "--limit", "10"]
+        tools["agentsview"] = Tool(["env", "AGENTSVIEW_NO_DAEMON=1", program, "sync"], search, [program, "daemon"])
+    if args.aise:
+        program = [args.aise, "--skip-release-notification"]
+        tools["ai-session-search"] = Tool([*program, "reindex"], [*program, "search"])
+    return tools
 
 
 def first_index(home: Path, command: list[str]) -> float:
@@ -36,31 +68,37 @@ def first_index(home: Path, command: list[str]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("home", type=Path)
-    parser.add_argument("--peer", default=shutil.which("claude-recall"), help="the claude-recall program")
+    for option, program in (("--peer", "claude-recall"), ("--agentsview", "agentsview"), ("--aise", "aise")):
+        parser.add_argument(option, default=shutil.which(program), help=f"the {program} program")
     parser.add_argument("--questions", type=Path, help="also time the sentences of this labelled question set")
     args = parser.parse_args()
-    if not args.peer or not (args.home / ".claude").is_dir():
-        print("skipped: this needs claude-recall and a home with a .claude folder")
+    if len(tools := tools_of(args)) < 2 or not (args.home / ".claude").is_dir():
+        print("skipped: this needs another tool, and a home with a .claude folder")
         return
-    history = size_of(args.home / ".claude")
-    programs = (CALLIMACHUS, args.peer)
-    # Left to itself, the peer searches only recent days.
-    searches = ([CALLIMACHUS, "search"], [args.peer, "search", "--days", "36500"])
     series = {"two words": TWO_WORDS * 5, "common words": SENTENCES * 5}
     if args.questions:
         questions = json.loads(args.questions.read_text())["questions"]
         series["a sentence"] = [q["query"] for q in questions if q["kind"] in ("question", "task", "paraphrase")]
-    rounds = [[first_index(args.home, [program, "index"]) for program in programs] for _ in range(ROUNDS)]
+    indexers = [*(tool.index for tool in tools.values()), [sys.executable, "-c", PARSE]]
+    rounds = [[first_index(args.home, command) for command in indexers] for _ in range(ROUNDS)]
     rows = {"first index": [statistics.median(times) for times in zip(*rounds, strict=True)]}
-    with isolated(args.home):
+    with isolated(args.home), ExitStack() as daemons:
         memory = peak_memory([CALLIMACHUS, "index"]) if sys.platform == "linux" else 0
-        seconds([args.peer, "index"])
         kept = size_of(core.data_dir()) + size_of(core.cache_dir())
+        for tool in tools.values():
+            seconds(tool.index)
+            if tool.daemon:
+                daemons.callback(seconds, [*tool.daemon, "stop"])
+                subprocess.run(
+                    [*tool.daemon, "start"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True
+                )
         for name, queries in series.items():
-            rows[name] = medians(*([[*search, query] for query in queries] for search in searches))
-    print(f"{'':<12}{'ours':>9}{'peer':>9}{'ratio':>7}")
-    for name, (ours, peer) in rows.items():
-        print(f"{name:<12}{ours:>8.3f}s{peer:>8.3f}s{ours / peer:>7.2f}")
+            rows[name] = medians(*([[*tool.search, query] for query in queries] for tool in tools.values()))
+    for name, (ours, *others) in rows.items():
+        print(f"{name}: {ours:.3f} s")
+        for other, took in zip([*list(tools)[1:], "json.loads alone"], others, strict=False):
+            print(f"  ÷ {other:<18}{took:>8.3f} s{ours / took:>7.2f}")
+    history = size_of(args.home / ".claude")
     print(f"peak memory of a first index, all processes: {memory / 1e6:.0f} MB")
     print(f"archive and cache: {kept / 1e6:.1f} MB, {kept / history:.1%} of {history / 1e6:.0f} MB")
 

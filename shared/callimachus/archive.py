@@ -8,9 +8,12 @@ from __future__ import annotations
 import json
 import os
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import accumulate, repeat
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from callimachus import core
 from callimachus.core import Header, Json, Message
@@ -22,10 +25,8 @@ _GZIP = 31
 _MAGIC = b"\x1f\x8b\x08"
 
 
-class Place(NamedTuple):
-    machine: str
-    frame: int
-    line: int
+Place = tuple[str, int, int]
+"""A machine, where a frame starts in its file, and a line of that frame."""
 
 
 class Stored:
@@ -51,7 +52,7 @@ def folder() -> Path:
 
 
 def path_of(thread: str, machine: str) -> Path:
-    return folder() / machine / f"{thread}{SUFFIX}"
+    return core.data_dir().joinpath(f"archive/{machine}/{thread}{SUFFIX}")
 
 
 def machines() -> list[str]:
@@ -62,8 +63,11 @@ def machines() -> list[str]:
 
 
 def sizes_of(thread: str) -> dict[str, int]:
-    paths = {machine: path_of(thread, machine) for machine in machines()}
-    return {machine: path.stat().st_size for machine, path in paths.items() if path.exists()}
+    sizes = {}
+    for machine in machines():
+        with suppress(FileNotFoundError, ValueError):
+            sizes[machine] = os.stat(path_of(thread, machine)).st_size
+    return sizes
 
 
 def all_sizes() -> dict[str, dict[str, int]]:
@@ -91,27 +95,18 @@ def renew_generation() -> str:
 
 def encode(records: Iterable[Any], machine: str = "", offset: int = 0) -> tuple[bytes, list[Place]]:
     """Frames that hold the records, and where each will be once they are written at `offset`."""
-    from msgspec.json import encode as to_json
+    from msgspec.json import Encoder
 
+    to_json, version = Encoder().encode, {"v": core.FORMAT}
+    lines = [record if isinstance(record, bytes) else to_json(version | record) for record in records]
+    ends = list(accumulate(map(len, lines), initial=0))
     frames: list[bytes] = []
     places: list[Place] = []
-    lines: list[bytes] = []
-    size = 0
-
-    def close_frame() -> int:
-        frames.append(zlib.compress(b"\n".join([*lines, b""]), 3, _GZIP))
-        lines.clear()
-        return len(frames[-1])
-
-    for record in records:
-        places.append(Place(machine, offset, len(lines)))
-        lines.append(record if isinstance(record, bytes) else to_json({"v": core.FORMAT, **record}))
-        size += len(lines[-1])
-        if size >= _FRAME:
-            offset += close_frame()
-            size = 0
-    if lines:
-        close_frame()
+    while (first := len(places)) < len(lines):
+        held = lines[first : bisect_left(ends, ends[first] + _FRAME)]
+        frames.append(zlib.compress(b"\n".join([*held, b""]), 2, _GZIP))
+        places += zip(repeat(machine), repeat(offset), range(len(held)))
+        offset += len(frames[-1])
     return b"".join(frames), places
 
 
@@ -181,7 +176,7 @@ def merged(contents: Iterable[tuple[Path, bytes]]) -> Stored:
     for path, data in contents:
         machine = path.parent.name
         records = [
-            (Place(machine, offset, line), record)
+            ((machine, offset, line), record)
             for offset, content in _frames(path, data, stored)
             for line, record in enumerate(_parse(content))
         ]
@@ -236,13 +231,14 @@ class Reader:
 
     def message(self, thread: str, place: Place) -> Message | None:
         """None if the file is gone or damaged; the next pass over it will say so."""
-        key = (thread, place.machine, place.frame)
+        machine, frame, line = place
+        key = (thread, machine, frame)
         try:
             if key not in self._frames:
                 if len(self._frames) > 100:
                     self._frames.clear()
                 self._frames[key] = self._read(*key).split(b"\n")
-            return cast(Message, json.loads(self._frames[key][place.line]))
+            return cast(Message, json.loads(self._frames[key][line]))
         except (OSError, EOFError, zlib.error, ValueError, IndexError):
             return None
 

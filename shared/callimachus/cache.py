@@ -184,8 +184,8 @@ class Texts:
         ).fetchone()
         if row is None:
             return None
-        source, thread, key, *place = row
-        message = self._reader.message(thread, archive.Place(*place))
+        source, thread, key, machine, frame, line = row
+        message = self._reader.message(thread, (machine, frame, line))
         # Another process may have rewritten the file since this row was read.
         matches = message and message_key(source, thread, message.get("about") or message.get("id", "")) == key
         return message if matches else None

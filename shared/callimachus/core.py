@@ -14,7 +14,7 @@ from bisect import insort
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypedDict, cast
 
@@ -131,6 +131,10 @@ def fact_id(kind: str, text: str, replaces: str | None) -> str:
     return digest(kind, text, replaces or "")
 
 
+compiled = cache(re.compile)
+"""For a pattern that is used often, in a module that must be quick to import."""
+
+
 def now() -> int:
     return time.time_ns() // 1_000_000
 
@@ -142,11 +146,11 @@ def iso(at: int) -> str:
 def to_millis(value: object) -> int | None:
     """Read an ISO 8601 time (UTC unless it has a zone) or an epoch number; None if it is neither."""
     if isinstance(value, str):
-        if value.isdecimal() and len(value) < 20:
+        if len(value) < 20 and value.isdecimal():
             return to_millis(int(value))
         try:
             moment = datetime.fromisoformat(value)
-            millis = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+            millis = int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000 + 0.5)
         except (ValueError, OverflowError):
             return None
     elif isinstance(value, int | float) and 1 < value < 1e14:
@@ -161,7 +165,17 @@ def to_millis(value: object) -> int | None:
 
 def _folder(kind: str) -> Path:
     if home := os.environ.get("CALLIMACHUS_HOME"):
-        return Path(os.path.abspath(os.path.expanduser(home)), kind)
+        return _own_folder(home if os.path.isabs(home) else os.path.abspath(os.path.expanduser(home)), kind)
+    return _usual_folder(kind, os.environ.get("HOME"), os.environ.get(f"XDG_{kind.upper()}_HOME"))
+
+
+@cache
+def _own_folder(home: str, kind: str) -> Path:
+    return Path(os.path.abspath(home), kind)
+
+
+@cache
+def _usual_folder(kind: str, *_decided_by: str | None) -> Path:
     import platformdirs
 
     return Path(getattr(platformdirs, f"user_{kind}_dir")("callimachus", appauthor=False))
@@ -308,11 +322,12 @@ def lock_holder(name: str) -> int | None:
 
 def machine() -> str:
     """The name under which this machine writes its own archive and journal files."""
-    return _machine(data_dir() / "machine")
+    return _machine(data_dir())
 
 
 @lru_cache
-def _machine(path: Path) -> str:
+def _machine(folder: Path) -> str:
+    path = folder / "machine"
     with lock("machine"):
         name = path.read_text("ascii", "replace").strip() if path.exists() else ""
         if not name.isalnum():

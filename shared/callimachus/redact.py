@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from callimachus.core import Header, Message
+from callimachus.core import Header, Message, compiled
 from callimachus.frame import BLOCK_END, BLOCK_START, NOTES_TAG
 
 MARK = "[REDACTED]"
@@ -18,10 +18,11 @@ MARK = "[REDACTED]"
 _KEY_LINE = r"[A-Za-z0-9+/=]"
 _SPANS = (
     # A span left open runs to the end, unless the tag is only being named in `code`.
-    ("<private>", r"(?i)(?<!`)<private>|<private>(?!`)", r"(?i)</private>", "[private]"),
-    (f"<{NOTES_TAG}", f"(?<!`)<{NOTES_TAG}[ >]", f"</{NOTES_TAG}>", ""),
-    (BLOCK_START, f"(?<![`\"']){BLOCK_START}", BLOCK_END, ""),
+    (r"(?i)(?<!`)<private>|<private>(?!`)", r"(?i)</private>", "[private]"),
+    (f"(?<!`)<{NOTES_TAG}[ >]", f"</{NOTES_TAG}>", ""),
+    (f"(?<![`\"']){BLOCK_START}", BLOCK_END, ""),
 )
+_OPENS_SPAN = f"<(?:(?i:private>)|{NOTES_TAG}|{BLOCK_START[1:]})"
 _PRIVATE_KEY = (
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:[^-]|-(?!----)){0,20000}+-----END [A-Z0-9 ]{0,40}-----"
@@ -86,19 +87,13 @@ _PLACEHOLDER = (
 _CODE = r"(?i)[(\[]|[a-z_&*][\w.]*[(\[{]|[a-z_]\w*(?:\.[a-z_]+)+\W*$"
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)
-
-
 def redact_spans(text: str) -> str:
     """Remove what can cover several lines. It runs before output is clipped, which could cut a marker off."""
-    if "<" in text:
-        for literal, opening, closing, mark in _SPANS:
-            if literal in text or (mark and ("<PRIVATE>" in text or "<Private>" in text)):
-                text = _cut_spans(text, _compiled(opening), _compiled(closing), mark)
-    if "PRIVATE KEY" in text:
-        text = _compiled(_PRIVATE_KEY).sub(MARK, text)
+    if "<" in text and compiled(_OPENS_SPAN).search(text):
+        for opening, closing, mark in _SPANS:
+            text = _cut_spans(text, compiled(opening), compiled(closing), mark)
+    if "Y" in text and "PRIVATE KEY" in text:  # One letter is looked for many times faster than a word.
+        text = compiled(_PRIVATE_KEY).sub(MARK, text)
     return text
 
 
@@ -119,49 +114,47 @@ def _cut_spans(text: str, opening: re.Pattern[str], closing: re.Pattern[str], ma
 
 def redact(text: str) -> str:
     text = redact_spans(text)
-    if runs := _long_runs(text):
-        for literal, token in _token_by_literal():
-            if literal in runs:
-                text = _compiled(token).sub(MARK, text)
+    data = text.encode("ascii", "replace")  # Bytes are the quicker to scan, and have the same positions.
+    if (runs := _long_runs(data)) and _any_token_literal().search(runs):
+        for literals, token in _TOKENS:
+            if any(literal.encode() in runs for literal in literals):
+                text = compiled(token).sub(MARK, text)
     for literal, lead, secret in _INTRODUCED:
         if literal in text:
-            text = _compiled(f"({lead}){secret}").sub(rf"\1{MARK}", text)
-    return _redact_assignments(text)
+            text = compiled(f"({lead}){secret}").sub(rf"\1{MARK}", text)
+    return _redact_assignments(text, data if MARK not in text else text.encode("ascii", "replace"))
 
 
-def _long_runs(text: str) -> str:
+def _long_runs(data: bytes) -> bytes:
     """The stretches that could be a token. Searching these for every literal is far less than the text."""
-    shape, runs = text.encode("ascii", "replace").translate(_TOKEN_SHAPE), []
-    start = shape.find(_SHORTEST_TOKEN)
-    while start >= 0:
-        end = shape.find(b" ", start) % (len(shape) + 1)
-        runs.append(text[start:end])
-        start = shape.find(_SHORTEST_TOKEN, end)
-    return " ".join(runs)
+    shape = data.translate(_TOKEN_SHAPE)
+    if _SHORTEST_TOKEN not in shape:
+        return b""
+    return b" ".join([data[run.start() : run.end()] for run in compiled(_SHORTEST_TOKEN + b"x*").finditer(shape)])
 
 
 @cache
-def _token_by_literal() -> list[tuple[str, str]]:
-    return [(literal, token) for literals, token in _TOKENS for literal in literals]
+def _any_token_literal() -> re.Pattern[bytes]:
+    return re.compile("|".join(re.escape(literal) for literals, _ in _TOKENS for literal in literals).encode())
 
 
-def _redact_assignments(text: str) -> str:
-    lowered = text.lower()
-    if len(lowered) != len(text):  # A few letters grow when lowered, which would shift positions.
-        lowered = text.encode("ascii", "replace").decode().lower()
+def _redact_assignments(text: str, data: bytes) -> str:
+    lowered = data.lower().decode()
     spans = []
-    for name in _SECRET_NAMES:
+    for name in filter(lowered.__contains__, _SECRET_NAMES):
         position = lowered.find(name)
         while position >= 0:
-            found = _compiled(_ASSIGNMENT).match(text, position, position + _ASSIGNMENT_REACH)
+            found = compiled(_ASSIGNMENT).match(text, position, position + _ASSIGNMENT_REACH)
             if found and _is_secret(found):
                 start, end = found.span("quoted" if found["quote"] else "bare")
-                if not found["quote"] and end == found.endpos and (rest := _compiled(_BARE_REST).match(text, end)):
+                if not found["quote"] and end == found.endpos and (rest := compiled(_BARE_REST).match(text, end)):
                     end = rest.end()
                     # A name further inside it has a value that ends with it.
                     position = max(position, end - _ASSIGNMENT_REACH)
                 spans.append((start, end))
             position = lowered.find(name, position + 3)
+    if not spans:
+        return text
     kept, position = [], 0
     for start, end in sorted(spans):
         if start >= position:
@@ -173,7 +166,7 @@ def _redact_assignments(text: str) -> str:
 def _is_secret(found: re.Match[str]) -> bool:
     """Tell a value from the code and prose that also follow words like "token"."""
     value, name, sign = found["quoted"] or found["bare"], found["name"], found["sign"]
-    if _compiled(_PLACEHOLDER).match(value) or (found["bare"] and _compiled(_CODE).match(value)):
+    if compiled(_PLACEHOLDER).match(value) or (found["bare"] and compiled(_CODE).match(value)):
         return False
     mixed = not value.isdigit() and any(character.isdigit() for character in value)
     if name.lower().startswith(("pass", "pwd")):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from functools import cache, lru_cache
-from itertools import filterfalse
+
+from callimachus.core import compiled
 
 # Thai, Lao, Myanmar, Hangul, Khmer, kana and Han: scripts in which spaces do not mark off words.
 _UNSPACED = (
@@ -13,6 +14,8 @@ _UNSPACED = (
 )
 _ASCII = bytes(range(128))
 _WORD_BREAKS = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
+_CASES = bytes(65 if 65 <= byte <= 90 else 97 if bytes([byte]).isalnum() else 32 for byte in range(256))
+_INNER_CAPITAL = rb" ([^ ][^ A-Z]*+[A-Z][^ ]*+)"
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can could d
@@ -40,11 +43,6 @@ def irregular_forms() -> dict[str, list[str]]:
     return {form: forms.split("/") for forms in _IRREGULAR.split() for form in forms.split("/")}
 
 
-@cache
-def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source)
-
-
 def _beyond_ascii(data: bytes) -> str:
     return data.translate(None, _ASCII).decode()
 
@@ -52,7 +50,7 @@ def _beyond_ascii(data: bytes) -> str:
 def unspaced_runs(text: str) -> list[str]:
     if text.isascii() or not any(map(_is_unspaced, set(_beyond_ascii(text.encode())))):
         return []
-    return _pattern(f"[{_UNSPACED}]+").findall(text)
+    return compiled(f"[{_UNSPACED}]+").findall(text)
 
 
 @cache
@@ -86,7 +84,7 @@ def spaced(text: str) -> str:
     if text.isascii():
         return text
     text = _composed(text)
-    return _pattern(f"[{_UNSPACED}]+").sub(_bigrams, text) if unspaced_runs(text) else text
+    return compiled(f"[{_UNSPACED}]+").sub(_bigrams, text) if unspaced_runs(text) else text
 
 
 def split(text: str) -> list[str]:
@@ -102,7 +100,7 @@ def parts(word: str) -> list[str]:
     """`retryPolicy` and `HTTPServer` in their parts; any other word alone."""
     if word[1:].islower() or word.isupper() or len(word) > 80:
         return [word]
-    return _pattern("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})").split(word)
+    return compiled("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})").split(word)
 
 
 @lru_cache(maxsize=50_000)
@@ -114,9 +112,11 @@ def _parted(word: bytes) -> bytes:
 def searchable(text: str) -> bytes:
     """What the index is given: the text, so that phrases stay exact, and then its identifiers in parts."""
     data, extra = text.encode(), []
-    if not data.isascii() and not all(map(_is_plain, set(_beyond_ascii(data)))):
+    if not text.isascii() and not all(map(_is_plain, set(_beyond_ascii(data)))):
         # A one-letter query matches the start of a pair, which the last letter of a run is not.
         extra = [run[-1].encode() for run in unspaced_runs(_composed(text))]
         data = spaced(text).encode()
-    mixed = dict.fromkeys(filterfalse(bytes.islower, data.translate(_WORD_BREAKS).split()))
-    return b" ".join([data, *extra, *filter(None, map(_parted, mixed))])
+    if b"aA" in (cases := data.translate(_CASES)) or b"AAaa" in cases:
+        mixed = dict.fromkeys(compiled(_INNER_CAPITAL).findall(b" " + data.translate(_WORD_BREAKS)))
+        extra += filter(None, map(_parted, mixed))
+    return b" ".join([data, *extra]) if extra else data

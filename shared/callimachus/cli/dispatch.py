@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from contextlib import ExitStack, suppress
@@ -20,7 +19,6 @@ _BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh")
 
 
 def dispatch(words: list[str]) -> int:
-    gc.set_threshold(100_000)  # A command is short-lived and makes few cycles.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from callimachus import core
-from callimachus.core import Message
+from callimachus.core import Message, compiled
 from callimachus.errors.lines import errors_in
 
 _ONLY_LOOKS = frozenset(
@@ -16,6 +15,8 @@ _ONLY_LOOKS = frozenset(
 )
 _GIT_LOOKS = r"git (?:-C \S+ |--no-pager )*(?:blame|branch|cat-file|diff|grep|log|ls-\w+|reflog|rev-\w+|show|status)\b"
 _LOOKS = rf"{_GIT_LOOKS}|gh (?:api|\w+ (?:view|diff|list))\b|go doc\b|.* --help$"
+_STEP = r"""((?:[^;&|\n"']++|"[^"]*"|'[^']*'|["']|(?<=>)&)+)(&&|\|\||[;&|\n]|$)"""
+_REDIRECTION = r" \d?>&?\s*\S+"
 _LONGEST = 200
 
 
@@ -23,9 +24,10 @@ def steps(command: str) -> list[str]:
     """The commands in a line that do something, each without its pipes and redirections."""
     first_line = command.partition("<<")[0].replace("\\\n", " ")[:2000]
     found, piped = [], False
-    for step, joint in re.findall(r"""((?:"[^"]*"|'[^']*'|[^;&|\n]|(?<=>)&)+)(&&|\|\||[;&|\n]|$)""", first_line):
-        step = " ".join(re.sub(r" \d?>&?\s*\S+", "", step).split())
-        if step and not piped and step[0] != "#" and step.split()[0] not in _ONLY_LOOKS and not re.match(_LOOKS, step):
+    for step, joint in compiled(_STEP).findall(first_line):
+        words = [] if piped else (compiled(_REDIRECTION).sub("", step) if ">" in step else step).split()
+        does_something = words and words[0][0] != "#" and words[0] not in _ONLY_LOOKS
+        if does_something and not compiled(_LOOKS).match(step := " ".join(words)):
             found.append(step[:_LONGEST])
         piped = joint == "|"
     return found
@@ -33,7 +35,7 @@ def steps(command: str) -> list[str]:
 
 def errors_of(command: str, output: str, failed: bool | None) -> dict[str, str]:
     """The errors that a command met; not those in text that it only showed. `failed` is None if unknown."""
-    hidden = any(joint in command for joint in "|;\n")  # Then the status is only the last command's.
+    hidden = any(map(command.__contains__, "|;\n"))  # Then the status is only the last command's.
     if failed is False and not hidden:
         return {}
     found = {mark: line for mark, line in errors_in(output).items() if line not in command}

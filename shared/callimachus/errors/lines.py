@@ -35,10 +35,9 @@ def signature(line: str) -> str:
 def errors_in(output: str) -> dict[str, str]:
     """By signature, the first few lines that report something particular. A traceback is its exception line."""
     found: dict[str, str] = {}
-    if not any(hint in output for hint in _HINTS):
-        return found
-    for line in output.split("\n"):
-        if any(hint in line for hint in _HINTS):
+    hints = list(filter(output.__contains__, _HINTS))
+    for line in output.split("\n") if hints else ():
+        if any(map(line.__contains__, hints)):
             line = re.sub(r"\x1b\[[\d;]*m", "", line[: _LONGEST * 2]).strip()[:_LONGEST]
             if (match := re.fullmatch(_ERROR, line)) and match.lastgroup:
                 text = match[match.lastgroup]

@@ -6,6 +6,7 @@ Everything else is imported inside the guard, so that even a broken install cann
 from __future__ import annotations
 
 import _thread
+import gc
 import json
 import os
 import sys
@@ -20,6 +21,7 @@ _LARGEST_EVENT = 32 << 20
 
 def run(words: list[str], worker_script: str | None = None) -> NoReturn:
     """Answer the event on stdin. `words` hold `--for HOST`, and `--event NAME` if the payload has none."""
+    gc.disable()  # A hook lives for a moment.
     options = dict(word.split("=", 1) for word in words if "=" in word)
     options |= {word: words[index + 1] for index, word in enumerate(words[:-1])}
     host = options.get("--for", "")

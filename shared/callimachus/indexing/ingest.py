@@ -111,8 +111,9 @@ def _prepare(thread: Transcript) -> None:
             header.setdefault("remote", checkout.remote)
     redact_header(header)
     for id, message in list(thread.messages.items()):
-        redact_message(message)
-        if message["role"] in ("user", "assistant") and not message["text"].strip():
+        if (role := message["role"]) != "usage":
+            redact_message(message)
+        if role in ("user", "assistant") and not message["text"].strip():
             del thread.messages[id]
 
 
@@ -226,17 +227,16 @@ def _date(messages: Iterable[Message], fallback: int) -> None:
 
 def _merge_messages(stored: Stored, messages: dict[str, Message], thread: Transcript, origin: str) -> list[Any]:
     """Fold a whole reading into `messages`, and return the records that make the same happen on disk."""
-    fresh, records = thread.messages, list[Any]()
-    for id, message in fresh.items():
-        if "at" not in message and "at" in messages.get(id, {}):
-            message["at"] = messages[id]["at"]
-    modified = core.now()
+    fresh, records, modified = thread.messages, list[Any](), core.now()
     with suppress(OSError):
         modified = int(os.stat(origin).st_mtime * 1000)
-    for message in fresh.values():
-        if "at" not in message and messages:
-            message["at"] = modified
-    _date(fresh.values(), modified)
+    if not messages:
+        _date(fresh.values(), modified)
+        messages.update(fresh)
+        return list(fresh.values())
+    for id, message in fresh.items():
+        if "at" not in message:
+            message["at"] = messages.get(id, {}).get("at", modified)
 
     same_reader = stored.header.get("reader") == thread.header["reader"]
     for id, message in fresh.items():
@@ -255,7 +255,7 @@ def _merge_messages(stored: Stored, messages: dict[str, Message], thread: Transc
     elsewhere = not origin or any(map(os.path.exists, others))
     if not elsewhere and any(message["role"] != "title" for message in fresh.values()):
         for id, message in messages.items():
-            mine = id in stored.places and stored.places[id].machine == core.machine()
+            mine = id in stored.places and stored.places[id][0] == core.machine()
             if mine and id not in fresh and not message.get("abandoned"):
                 messages[id] = {**message, "abandoned": True}
                 records.append(messages[id])

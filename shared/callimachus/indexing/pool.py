@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 
 from callimachus.indexing import ingest
 from callimachus.indexing.ingest import Job, Outcome
@@ -57,6 +59,14 @@ def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
         yield batch
 
 
+def _start_method() -> str:
+    """Forking spares each worker its imports. It is unsafe on macOS, and beside threads, as in the MCP server."""
+    with suppress(OSError):
+        if sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1:
+            return "fork"
+    return "spawn"
+
+
 def _in_workers(waiting: deque[list[Job]], workers: int) -> Iterator[Outcome]:
     """Work through `waiting`. If workers cannot start or one dies, what is left stays there."""
     import multiprocessing
@@ -64,8 +74,7 @@ def _in_workers(waiting: deque[list[Job]], workers: int) -> Iterator[Outcome]:
 
     running: deque[Future[list[Outcome]]] = deque()
     try:
-        # Forking is unsafe in a process that has threads, as the MCP server does.
-        executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+        executor = ProcessPoolExecutor(workers, multiprocessing.get_context(_start_method()), _start_worker)
     except (OSError, NotImplementedError):
         return
     try:

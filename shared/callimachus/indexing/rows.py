@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from collections.abc import Iterator
 from typing import Any
 
 from callimachus import cache, words
@@ -26,29 +25,30 @@ _LONGEST_INDEXED = 200_000
 _LONGEST_SCRIPTED = 20_000
 _INDEXED_EDIT = 1000
 _PREVIEW = 100
+_NAME_THREADS = (cache.USER, cache.TITLE)
+_NO_TOKENS = (None,) * 4
 
 
 def row_of(header: Header, message: Message, place: Place) -> Row:
-    role = cache.ROLES.get(message["role"], cache.USAGE)
+    role, kind, text = cache.ROLES.get(message["role"], cache.USAGE), message.get("kind"), message.get("text", "")
     key = cache.message_key(header["source"], header["id"], message.get("about") or message["id"])
-    spoken = role in (cache.USER, cache.ASSISTANT)
-    names_thread = role in (cache.USER, cache.TITLE) or message.get("kind") == "task"
+    spoken = role <= cache.ASSISTANT
     fields = (
         key,
         checksum(message) if spoken else None,
         role,
-        message.get("kind") or ("sidechain" if spoken and message.get("sidechain") else None),
+        kind or ("sidechain" if spoken and message.get("sidechain") else None),
         message.get("at"),
         message.get("abandoned", False),
         *place,
-        preview(message.get("text", "")) if names_thread else None,
+        preview(text) if role in _NAME_THREADS or kind == "task" else None,
         message.get("model"),
-        *message.get("tokens", (None,) * 4)[:4],
+        *message.get("tokens", _NO_TOKENS)[:4],
     )
     if spoken:
-        return fields, list(_speech_passages(message, header.get("scripted", False))), list(todo_traces(message))
+        return fields, _speech_passages(message, header.get("scripted", False)), list(todo_traces(message))
     if role == cache.TOOL:
-        return fields, _tool_passages(message), list(_traces(message))
+        return fields, _tool_passages(message), _traces(message)
     return fields, [], []
 
 
@@ -58,12 +58,14 @@ def passage(kind: int, text: str, start: int = 0) -> Passage:
 
 def preview(text: str) -> str:
     """A prompt's opening, fit to be a title."""
-    text = re.sub(r"^(?:Implement the following plan:\s*)?(?:#+ *(?:Plan: *)?(.+)[\s\S]*)?", r"\1", text[:600], count=1)
+    text = text[:600]
+    if text.startswith(("Implement", "#")):
+        text = re.sub(r"^(?:Implement the following plan:\s*)?(?:#+ *(?:Plan: *)?(.+)[\s\S]*)?", r"\1", text, count=1)
     line = " ".join(text.split())
     return line if len(line) <= _PREVIEW else (line[:_PREVIEW].rpartition(" ")[0] or line[:_PREVIEW]) + "…"
 
 
-def _speech_passages(message: Message, scripted: bool) -> Iterator[Passage]:
+def _speech_passages(message: Message, scripted: bool) -> list[Passage]:
     text = message.get("text", "")
     if message.get("abandoned"):
         kind = cache.ABANDONED
@@ -73,9 +75,7 @@ def _speech_passages(message: Message, scripted: bool) -> Iterator[Passage]:
         kind = cache.PROMPT if message["role"] == "user" else cache.ANSWER
     longest = _LONGEST_SCRIPTED if scripted and kind == cache.PROMPT else _LONGEST_INDEXED
     spans = [(0, len(text))] if len(text) <= longest else [(0, longest // 2), (len(text) - longest // 2, len(text))]
-    for span in spans:
-        for start, end in cuts(text, *span):
-            yield passage(kind, text[start:end], start)
+    return [passage(kind, text[start:end], start) for span in spans for start, end in cuts(text, *span)]
 
 
 def _tool_passages(message: Message) -> list[Passage]:
@@ -87,12 +87,13 @@ def _tool_passages(message: Message) -> list[Passage]:
     return [passage(kind, text)]
 
 
-def _traces(message: Message) -> Iterator[tuple[str, str]]:
-    edited = message.get("action") == "edit" or "added" in message
-    if not (edited and message.get("failed")):
-        for path in message.get("paths", ()):
-            yield "edit" if edited else "read", path
-    if message.get("action") == "shell":
-        yield from shell_traces(message)
-    for commit in message.get("commits", ()):
-        yield "commit", commit
+def _traces(message: Message) -> list[tuple[str, str]]:
+    action, traces = message.get("action"), []
+    edited = action == "edit" or "added" in message
+    if "paths" in message and not (edited and message.get("failed")):
+        traces += [("edit" if edited else "read", path) for path in message["paths"]]
+    if action == "shell":
+        traces += shell_traces(message)
+    if "commits" in message:
+        traces += [("commit", commit) for commit in message["commits"]]
+    return traces

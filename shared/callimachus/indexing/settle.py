@@ -40,7 +40,7 @@ def _relatives(db: Db, id: str, source: str, first: int, last: int) -> list[int]
         return cache.column(
             db,
             f"SELECT DISTINCT b.id >> {MESSAGE_BITS} FROM messages a JOIN messages b USING (key, checksum) "
-            "WHERE a.id BETWEEN ? AND ?",
+            "WHERE a.id BETWEEN ? AND ? AND a.checksum NOTNULL",
             first,
             last,
         )

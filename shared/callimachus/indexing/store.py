@@ -115,9 +115,9 @@ def unsettle_titled(db: Db, first: int, last: int) -> None:
     """Have the threads that these messages give a title to looked at again."""
     db.execute(
         f"UPDATE threads SET unsettled = coalesce(unsettled, next_message) WHERE no IN ("
-        f"SELECT b.id >> {cache.MESSAGE_BITS} FROM messages a JOIN messages b USING (key) "
+        f"SELECT b.id >> {cache.MESSAGE_BITS} FROM messages a CROSS JOIN messages b USING (key) "
         f"WHERE a.id BETWEEN ? AND ? AND a.role = {cache.TITLE} UNION SELECT no FROM messages m "
-        f"JOIN threads t ON t.id = printf('%016x', key) WHERE m.id BETWEEN ? AND ? AND role = {cache.TITLE})",
+        f"CROSS JOIN threads t ON t.id = printf('%016x', key) WHERE m.id BETWEEN ? AND ? AND role = {cache.TITLE})",
         (first, last) * 2,
     )
 

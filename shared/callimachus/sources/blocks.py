@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
+from functools import cache
 from typing import Any
 
-from callimachus.sources.contract import as_dict, as_list, as_text, text_of
+from callimachus.sources.contract import as_list, as_text, text_of
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Transcript
 
 
 def of_type(content: Any, type: str) -> list[dict[str, Any]]:
-    return [block for block in map(as_dict, as_list(content)) if block.get("type") == type]
+    return [block for block in as_list(content) if isinstance(block, dict) and block.get("type") == type]
 
 
 def spoken(content: Any) -> str:
@@ -41,9 +43,14 @@ def between(text: str, tag: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
 
 
+@cache
+def _any_of(tags: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile(f"<(?:{'|'.join(tags)})>")
+
+
 def without(text: str, *tags: str) -> str:
     """The text less every closed `<tag>` span, which is how agents mark what they inject."""
-    for tag in tags if "<" in text else ():
+    for tag in tags if "<" in text and _any_of(tags).search(text) else ():
         if f"<{tag}>" in text:
             first, *rest = text.split(f"<{tag}>")
             closing = f"</{tag}>"

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.blocks import between, without
-from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, text_of, walk
-from callimachus.sources.jsonl import LogParser, load_file
+from callimachus.sources.blocks import between, of_type, without
+from callimachus.sources.contract import Item, as_count, as_dict, as_text, text_of, walk
+from callimachus.sources.jsonl import LogParser, load_file, members
 from callimachus.sources.transcript import Reading
 
 _BOOKKEEPING = frozenset(
@@ -33,6 +33,11 @@ _LOCAL_COMMANDS = frozenset(
     """add-dir agents branch cd color compact config context copy effort export fast fork ide login mcp memory
     model output-style permissions plugin rename resume rewind status tasks theme""".split()
 )
+KEYS = """type uuid parentUuid sessionId timestamp cwd gitBranch message isSidechain isMeta isCompactSummary
+    attachment summary leafUuid customTitle aiTitle entrypoint forkedFrom"""
+_BLOCK = members("type text id name input content tool_use_id is_error")
+_USAGE = members("input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens")
+_MESSAGE = members("id model", usage=_USAGE | None, content=str | list[_BLOCK])  # type: ignore[valid-type]
 _INTERLEAVED_REPLIES = 8
 _REWIND_REACH = 200
 """How many prompts back a rewind is recognised. The list is stored with every cursor."""
@@ -70,10 +75,7 @@ def _typed(text: str) -> str:
 
 class ClaudeLog(LogParser):
     source = "claude-code"
-    keys = tuple(
-        """type uuid parentUuid sessionId timestamp cwd gitBranch message isSidechain isMeta isCompactSummary
-        attachment summary leafUuid customTitle aiTitle entrypoint forkedFrom""".split()
-    )
+    shape = members(KEYS, message=_MESSAGE)
 
     def __init__(self, item: Item) -> None:
         super().__init__(item)
@@ -118,7 +120,8 @@ class ClaudeLog(LogParser):
     def _enter(self, record: Json) -> None:
         thread = self.thread
         thread.set_time(record.get("timestamp"))
-        thread.set_folder(record.get("cwd"))
+        if (cwd := record.get("cwd")) != thread.cwd:
+            thread.set_folder(cwd)
         thread.sidechain = bool(record.get("isSidechain")) and not self.is_subagent
         if (branch := record.get("gitBranch")) and isinstance(branch, str):
             thread.header["branch"] = branch
@@ -126,7 +129,7 @@ class ClaudeLog(LogParser):
             thread.set_parent(as_text(record.get("sessionId")))
         if "forkedFrom" in record:
             thread.set_forked_from(as_text(as_dict(record["forkedFrom"]).get("sessionId")))
-        if as_text(record.get("entrypoint")).startswith("sdk"):
+        if "entrypoint" in record and as_text(record["entrypoint"]).startswith("sdk"):
             thread.header["scripted"] = True
 
     def _id(self, record: Json) -> str:
@@ -134,7 +137,7 @@ class ClaudeLog(LogParser):
 
     def _user(self, record: Json, message: Json) -> None:
         thread, content = self.thread, message["content"]
-        results = [block for block in as_list(content) if as_dict(block).get("type") == "tool_result"]
+        results = of_type(content, "tool_result")
         for block in results:
             self._result(block)
         if results or record.get("isMeta"):
@@ -193,10 +196,10 @@ class ClaudeLog(LogParser):
             self.waiting.clear()  # Calls of an earlier reply will get no result now.
         self.reply = reply
         content = message["content"]
-        thread.answer(id, text_of(content), model, "summary" if self.name.startswith("agent-acompact") else "")
-        for block in as_list(content):
-            if isinstance(block, dict) and block.get("type") == "tool_use":
-                self._call(block, model)
+        if text := text_of(content):
+            thread.answer(id, text, model, "summary" if self.name.startswith("agent-acompact") else "")
+        for block in of_type(content, "tool_use"):
+            self._call(block, model)
         self._usage(reply, model, message.get("usage"))
 
     def _call(self, block: Json, model: str) -> None:
@@ -218,7 +221,9 @@ class ClaudeLog(LogParser):
         if output < most.get(reply, 0) or (earlier and output < earlier["tokens"][1]):
             return
         if most.get(reply) != output:
-            self.state["usage"] = dict([*list(most.items())[-_INTERLEAVED_REPLIES:], (reply, output)])
+            most = self.state["usage"] = {**most, reply: output}
+            if len(most) > _INTERLEAVED_REPLIES:
+                del most[next(iter(most))]
         cached = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
         self.thread.usage(reply, model, usage.get("input_tokens"), output, *cached)
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import claude_tasks
-from callimachus.sources.claude_code import ClaudeLog
+from callimachus.sources.claude_code import KEYS, ClaudeLog
 from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, names_in, walk
-from callimachus.sources.jsonl import load_file
+from callimachus.sources.jsonl import load_file, members
 from callimachus.sources.transcript import Reading, Transcript
 
 SOURCE = "claude-desktop"
@@ -81,7 +81,7 @@ class _CoworkLog(ClaudeLog):
 
 
 class _AuditLog(_CoworkLog):
-    keys = (*ClaudeLog.keys, "_audit_timestamp", "isReplay", "parent_tool_use_id", "session_id")
+    shape = members(f"{KEYS} _audit_timestamp isReplay parent_tool_use_id session_id")
 
     def __init__(self, item: Item) -> None:
         super().__init__(item)

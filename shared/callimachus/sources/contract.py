@@ -129,12 +129,17 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_count(value: Any) -> int:
-    return int(value) if type(value) in (int, float) and 0 <= value < 1e12 else 0
+    if type(value) is int:
+        return value if 0 <= value < 1_000_000_000_000 else 0
+    return int(value) if type(value) is float and 0 <= value < 1e12 else 0
 
 
 def text_of(content: Any) -> str:
     """The text of content that is a string, or a list of strings and blocks that have a `text`."""
     if isinstance(content, str):
         return content
-    parts = (part if isinstance(part, str) else as_text(as_dict(part).get("text")) for part in as_list(content))
-    return "\n".join(filter(None, parts))
+    texts = []
+    for part in as_list(content):
+        if (text := part.get("text") if isinstance(part, dict) else part) and isinstance(text, str):
+            texts.append(text)
+    return "\n".join(texts)

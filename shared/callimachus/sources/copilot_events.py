@@ -8,7 +8,7 @@ import re
 from callimachus.core import Json
 from callimachus.sources.blocks import without
 from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, text_of
-from callimachus.sources.jsonl import LogParser, embedded
+from callimachus.sources.jsonl import LogParser, embedded, members
 from callimachus.sources.transcript import Transcript
 
 _BOOKKEEPING = frozenset(
@@ -69,7 +69,7 @@ def session_name(path: str) -> str:
 
 
 class EventLog(LogParser):
-    keys = ("type", "data", "id", "timestamp", "agentId")
+    shape = members("type data id timestamp agentId")
 
     def __init__(self, item: Item) -> None:
         super().__init__(item)

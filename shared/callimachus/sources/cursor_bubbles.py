@@ -9,13 +9,11 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.sources.contract import as_count, as_dict, as_list, as_text
 from callimachus.sources.cursor_messages import Copy, model_named, output_of
-from callimachus.sources.jsonl import embedded
+from callimachus.sources.jsonl import embedded, members
 from callimachus.sources.vscode import path_of
 
-KEYS = tuple(
-    """type text rawText createdAt timestamp timingInfo modelInfo modelType tokenCount toolFormerData isThought
-    workspaceProjectDir workspaceUris conversationSummary""".split()
-)
+SHAPE = members("""type text rawText createdAt timestamp timingInfo modelInfo modelType tokenCount toolFormerData
+    isThought workspaceProjectDir workspaceUris conversationSummary""")
 """The members that are used. Most of a bubble's bytes are attached context."""
 
 _TOOLS_CAPABILITY = 15

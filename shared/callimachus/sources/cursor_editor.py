@@ -17,10 +17,11 @@ from callimachus.sources import cursor_bubbles, cursor_workspaces, sqlite, vscod
 from callimachus.sources.contract import as_dict, as_list, as_text
 from callimachus.sources.cursor_messages import Copy
 from callimachus.sources.cursor_workspaces import Workspaces
-from callimachus.sources.jsonl import embedded, loads
+from callimachus.sources.jsonl import embedded, loads, members
 
 _RANGE = "FROM cursorDiskKV WHERE key >= ?1 || ':' AND key < ?1 || ';'"
 _CHILD_KEYS = ("subComposerIds", "subagentComposerIds")
+_CHILDREN = members(" ".join(_CHILD_KEYS))
 _LATEST_BUBBLES = 16
 _USUAL_BUBBLE = 4000
 
@@ -53,7 +54,7 @@ def read(copy: Copy, workspaces: Workspaces, *, messages: bool) -> None:
         for row in sqlite.select(db, "cursorDiskKV", "value", "WHERE key = ?", f"composerData:{id}"):
             chat = _parsed(copy, row["value"]) or {}
         bodies = _family(db, f"bubbleId:{id}", "ORDER BY +rowid") if messages else ()
-        rows = {bubble: _parsed(copy, value, cursor_bubbles.KEYS) for bubble, value in bodies}
+        rows = {bubble: _parsed(copy, value, cursor_bubbles.SHAPE) for bubble, value in bodies}
     if not (chat or rows):
         return
     listing = _cached_listing(copy.path, sqlite.database_item(copy.path).stamp).get(id, {})
@@ -71,10 +72,10 @@ def read(copy: Copy, workspaces: Workspaces, *, messages: bool) -> None:
         cursor_bubbles.read(copy, chat, rows)
 
 
-def _parsed(copy: Copy, value: Any, keys: tuple[str, ...] = ()) -> Json | None:
+def _parsed(copy: Copy, value: Any, shape: type | None = None) -> Json | None:
     if value and value not in ("null", b"null"):  # Cursor empties rows instead of deleting them.
         with suppress(ValueError, TypeError):
-            if isinstance(parsed := loads(value, keys), dict):
+            if isinstance(parsed := loads(value, shape), dict):
                 return parsed
         copy.reading.records += 1
         copy.reading.skip("a row of the chat is not a JSON object")
@@ -90,7 +91,7 @@ def _family(db: apsw.Connection, prefix: str, order: str = "") -> Iterator[tuple
 def _children(value: bytes) -> list[str]:
     with suppress(ValueError):
         if any(f'"{key}"'.encode() in value and f'"{key}":[]'.encode() not in value for key in _CHILD_KEYS):
-            chat = as_dict(loads(value, _CHILD_KEYS))
+            chat = as_dict(loads(value, _CHILDREN))
             return [as_text(child) for key in _CHILD_KEYS for child in as_list(chat.get(key))]
     return []
 

@@ -37,22 +37,24 @@ class TooMuch(ValueError):
 
 
 @cache
-def _decoder(keys: tuple[str, ...]) -> Callable[[bytes | str], Any]:
+def _decoder(shape: type | None) -> Callable[[bytes | str], Any]:
     import msgspec  # Not above: a search imports the readers only to list their files.
 
-    if not keys:
-        return msgspec.json.decode
-    shape = TypedDict("shape", dict.fromkeys(keys, Any), total=False)  # type: ignore[misc]
-    return msgspec.json.Decoder(shape).decode
+    return msgspec.json.Decoder(shape or Any).decode
 
 
-def loads(data: bytes | str, keys: tuple[str, ...] = ()) -> Any:
-    """Parse JSON or raise ValueError. With `keys`, an object's other members may be skipped unbuilt."""
+def members(names: str, **shaped: Any) -> type:
+    """The shape of an object of which only some members are wanted. Any other value is still parsed, slowly."""
+    return TypedDict("members", dict.fromkeys(names.split(), Any) | shaped, total=False)  # type: ignore[operator,no-any-return]
+
+
+def loads(data: bytes | str, shape: type | None = None) -> Any:
+    """Parse JSON or raise ValueError. Members that are not in `shape` may be skipped unbuilt."""
     if len(data) > MOST_VALUES and _values_in(data) > (most := max(MOST_VALUES, len(data) // 16)):
         raise TooMuch(f"holds over {most:,} values")
     try:
         try:
-            return _decoder(keys)(data)
+            return _decoder(shape)(data)
         except ValueError:
             text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
             mended = json.dumps(json.loads(text, strict=False), ensure_ascii=False)
@@ -170,8 +172,8 @@ class LogParser:
     """
 
     source: ClassVar[str]
-    keys: ClassVar[tuple[str, ...]] = ()
-    """The top-level members that `feed` uses. Naming them spares building the rest."""
+    shape: ClassVar[type | None] = None
+    """The `members` that `feed` uses. Naming them spares building the rest."""
 
     def __init__(self, item: Item) -> None:
         self.item = item
@@ -215,9 +217,12 @@ class LogParser:
             offset = self._resume(file, cursor) if cursor else 0
             mark = self._mark(offset)
             for line, size, ended in _lines_of(self.item.path, file, reading):
-                if not self.waiting:
-                    mark = self._mark(offset)
-                self._take(line, ended)
+                if ended and line and self.is_noise(line):
+                    reading.records += 1
+                else:
+                    if not self.waiting:
+                        mark = self._mark(offset)
+                    self._take(line, ended)
                 offset += size
                 if not ended:
                     break
@@ -233,11 +238,8 @@ class LogParser:
 
     def _take(self, line: bytes | None, ended: bool) -> None:
         reading = self.reading
-        if line and self.is_noise(line):
-            reading.records += 1
-            return
         try:
-            record = None if line is None else loads(line, self.keys)
+            record = None if line is None else loads(line, self.shape)
         except ValueError as error:
             reading.records += 1
             if ended and line and line.strip():  # Without its line feed, it is still being written.
@@ -265,7 +267,7 @@ class LogParser:
         return (
             offset,
             self.state.copy(),
-            (reading.records, reading.malformed, reading.problem, dict(reading.unknown)),
+            (reading.records, reading.malformed, reading.problem, {**reading.unknown}),
             (header["native_id"], header.get("cwd"), header.get("parent"), thread.cwd, thread.at),
         )
 

@@ -11,7 +11,7 @@ from callimachus.core import Json
 from callimachus.sources import gemini, genai
 from callimachus.sources.blocks import between
 from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, names_in, walk
-from callimachus.sources.jsonl import load_file
+from callimachus.sources.jsonl import load_file, members
 from callimachus.sources.transcript import Reading
 from callimachus.sources.tree_log import TreeLog
 
@@ -40,10 +40,8 @@ class QwenLog(TreeLog):
     """Message ids come from `uuid`, which a fork keeps and no other session has."""
 
     source = "qwen"
-    keys = tuple(
-        """type subtype uuid parentUuid timestamp cwd gitBranch provenance message model usageMetadata
-        toolCallResult systemPayload forkedFrom externalInputKind""".split()
-    )
+    shape = members("""type subtype uuid parentUuid timestamp cwd gitBranch provenance message model usageMetadata
+        toolCallResult systemPayload forkedFrom externalInputKind""")
 
     def __init__(self, item: Item) -> None:
         super().__init__(item)

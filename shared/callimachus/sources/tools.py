@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import posixpath
-import re
-import shlex
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import filterfalse
 from typing import Any
 
-from callimachus.core import Message, normal_path
+from callimachus.core import Message, compiled, normal_path
 from callimachus.redact import redact, redact_spans
 from callimachus.sources.contract import as_dict, as_list
 
@@ -27,9 +26,11 @@ _NAMES = {
     "agent": "task agent spawnagent invokeagent newtask",
 }
 _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
-_PATH_KEYS = "file_path filePath filepath notebook_path targetFile target_file absolute_path relativeWorkspacePath path"
-_NEW_TEXT_KEYS = "new_string newString new_str new_text newText content contents file_text code_edit new_source diff"
-_OLD_TEXT_KEYS = "old_string oldString old_str old_text oldText"
+_PATH_KEYS = """file_path filePath filepath notebook_path targetFile target_file absolute_path relativeWorkspacePath
+    path""".split()
+_NEW_TEXT_KEYS = """new_string newString new_str new_text newText content contents file_text code_edit new_source
+    diff""".split()
+_OLD_TEXT_KEYS = "old_string oldString old_str old_text oldText".split()
 
 # Characters of output kept from the head and from the tail. File contents and listings are most of a
 # history's bytes and can be had from the repository; a subagent's report exists nowhere else.
@@ -41,14 +42,15 @@ _LONGEST_LINE = 400
 _LONGEST_INPUT = 4000
 LONGEST_PATH = 4096
 _ERROR_WORDS = ("error", "fail", "panic", "exception", "fatal", "denied", "not found", "no such", "cannot")
-_ERROR_LINE = re.compile(
+_ERROR_HINT = r"err(?:or|!)|fa(?:il|tal)|panic|exception|denied|not found|no such|cannot f"
+_ERROR_LINE = (
     r"(?i:\b(?:error|fatal|panic|failed|failure)(?:\[\w+\]| [A-Z]+\d+)?:)|\w(?:Error|Exception)(?::|$)|\bFAIL"
     r"|\bERR(?:OR|!)|(?i:permission denied|command not found|no such file|cannot find)"
 )
-_COMPILER_LINE = re.compile(r"\.\w{1,5}:\d+(?::\d+)?: \S")
-_COMMIT = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ", re.MULTILINE)
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
-_OUR_COMMAND = re.compile(
+_COMPILER_LINE = r"\.\w{1,5}:\d+(?::\d+)?: \S"
+_COMMIT = r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] "
+_PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
+_OUR_COMMAND = (
     r"((?:^|[;&|(]|\n(?=\S+ (?:\w+ ){1,2}[-\"']|uv))\s*)(?:\w++=\S{0,400}+\s++){0,5}"
     r"(?:(?:uvx|uv(?: tool)? run|pipx run|python[\d.]*|timeout \w+)(?: -\S+(?: [^\s-]\S*)??){0,6} )?"
     r"(?:[^\s;&|]{0,200}[/\\])?callimachus(?:\.exe)? (?:\"[^\"]*\"|'[^']*'|[^;&|\n])*"
@@ -64,25 +66,25 @@ def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[s
     added = ""
     if patch:
         action = "edit" if not text or text.startswith("apply_patch") else action
-        paths = [*paths, *(path.strip() for path in _PATCHED_FILE.findall(patch))]
+        paths = [*paths, *(path.strip() for path in compiled(_PATCHED_FILE).findall(patch))]
         added = added_lines(patch)
     elif action == "edit":
         added = "\n".join(_new_text(fields))
     if action in ("read", "edit"):
-        paths = paths or [path for path in [_first(fields, _PATH_KEYS)] if path]
+        paths = paths or ([path] if (path := _first(fields, _PATH_KEYS)) else [])
         text = ""
     elif action != "shell":
         text = arguments if isinstance(arguments, str) else "\n".join(_leaves(arguments))
 
     if _is_ours(tool, action, text, paths):
-        rest = _OUR_COMMAND.sub(r"\1callimachus", text[:_LONGEST_INPUT]) if action == "shell" else ""
+        rest = compiled(_OUR_COMMAND).sub(r"\1callimachus", text[:_LONGEST_INPUT]) if action == "shell" else ""
         return {"tool": tool, "action": "recall", "text": rest if ".callimachus/memory" not in rest else ""}
     message: Message = {"tool": tool, "action": action, "text": opening(text, _LONGEST_INPUT)}
     if paths:
-        folder = fields["workdir"] if isinstance(fields.get("workdir"), str) else ""
-        folder = absolute(folder[:LONGEST_PATH], cwd)
-        real = (path for path in paths if 0 < len(path) <= LONGEST_PATH and "\0" not in path)
-        message["paths"] = list(dict.fromkeys(absolute(path, folder) for path in real))
+        workdir = fields.get("workdir")
+        folder = absolute(workdir[:LONGEST_PATH], cwd) if isinstance(workdir, str) else cwd
+        real = [absolute(path, folder) for path in paths if 0 < len(path) <= LONGEST_PATH and "\0" not in path]
+        message["paths"] = list(dict.fromkeys(real))
     if added:
         message["added"] = opening(added, _LONGEST_INPUT)
     return message
@@ -93,8 +95,11 @@ def _action_of(tool: str) -> str:
     return _ACTIONS.get(tool.lower().removeprefix("developer__").removesuffix("_v2").replace("_", ""), "other")
 
 
-def _first(fields: dict[str, Any], keys: str) -> str:
-    return next((fields[key] for key in keys.split() if isinstance(fields.get(key), str)), "")
+def _first(fields: dict[str, Any], keys: list[str]) -> str:
+    for key in keys:
+        if key in fields and isinstance(fields[key], str):
+            return str(fields[key])
+    return ""
 
 
 def finish(message: Message, output: str, exit: int | None, failed: bool) -> None:
@@ -104,7 +109,7 @@ def finish(message: Message, output: str, exit: int | None, failed: bool) -> Non
         message["exit"] = exit
     if failed or exit:
         message["failed"] = True
-    if action in ("shell", "recall") and "] " in output and (commits := _COMMIT.findall(output)):
+    if action in ("shell", "recall") and "] " in output and (commits := compiled(_COMMIT).findall(output)):
         message["commits"] = list(dict.fromkeys(commits))
     if action != "recall":
         head, tail = _KEPT_ON_FAILURE if failed or exit else _KEPT.get(action, _KEPT_BY_DEFAULT)
@@ -119,6 +124,8 @@ def command_of(arguments: Any) -> str:
         words = [word for word in command if isinstance(word, str)]
         if len(words) == 3 and words[1].lower() in ("-c", "-lc", "-command", "/c"):
             return words[2]
+        import shlex
+
         return "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words)
     return command if isinstance(command, str) else ""
 
@@ -147,7 +154,7 @@ def _new_text(fields: dict[str, Any]) -> Iterator[str]:
         new = _first(edit, _NEW_TEXT_KEYS)
         if old := _first(edit, _OLD_TEXT_KEYS):
             context = set(old.split("\n"))  # It may hold a span's markers, so spans go first.
-            new = "\n".join(line for line in redact_spans(new).split("\n") if line not in context)
+            new = "\n".join(filterfalse(context.__contains__, redact_spans(new).split("\n")))
         yield new
 
 
@@ -166,8 +173,10 @@ def _is_ours(tool: str, action: str, text: str, paths: Sequence[str]) -> bool:
     if "callimachus" in tool.lower():
         return True
     if action == "shell":
-        return "callimachus" in text and (".callimachus/memory" in text or bool(_OUR_COMMAND.search(text[:2000])))
-    return action == "read" and any(".callimachus/memory" in path.replace("\\", "/") for path in paths)
+        return "callimachus" in text and (
+            ".callimachus/memory" in text or bool(compiled(_OUR_COMMAND).search(text[:2000]))
+        )
+    return action == "read" and ".callimachus/memory" in "\n".join(paths).replace("\\", "/")
 
 
 def opening(text: str, size: int) -> str:
@@ -194,17 +203,16 @@ def clip(text: str, head: int, tail: int, *, errors: bool) -> str:
 
 def _error_lines(text: str, start: int, end: int) -> str:
     """Lines that report an error, each with the one after it, which often holds the detail."""
-    lowered = text[start:end].lower()
-    if not any(word in lowered for word in _ERROR_WORDS):
+    text = text[start:end]
+    lowered = text.encode("ascii", "replace").lower().decode()
+    if not any(map(lowered.__contains__, _ERROR_WORDS)):
         return ""
     kept: dict[str, None] = {}
-    size, follows = 0, False
-    for line in text[start:end].split("\n"):
-        small = line[:_LONGEST_LINE].lower()
-        is_error = ("err" in small or any(word in small for word in _ERROR_WORDS)) and bool(
-            _ERROR_LINE.search(line, 0, _LONGEST_LINE)
-        )
-        if is_error or follows or (": " in small and _COMPILER_LINE.search(line, 0, 200)):
+    size, follows, has_hint = 0, False, compiled(_ERROR_HINT).search
+    has_places = bool(compiled(_COMPILER_LINE).search(text))
+    for line, small in zip(text.split("\n"), lowered.split("\n"), strict=True):
+        is_error = bool(has_hint(small, 0, _LONGEST_LINE) and compiled(_ERROR_LINE).search(line, 0, _LONGEST_LINE))
+        if is_error or follows or (has_places and ": " in small and compiled(_COMPILER_LINE).search(line, 0, 200)):
             line = line if len(line) <= _LONGEST_LINE else redact(line[:2000])[:_LONGEST_LINE]
             if line.strip() and line not in kept:
                 kept[line] = None
