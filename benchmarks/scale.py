@@ -41,10 +41,11 @@ def in_turns(places: list[tuple[Path, Path]], commands: list[list[list[str]]]) -
 def missing(planted: list[dict[str, str]]) -> int:
     """In this process, since there is a word for every thread."""
     with closing(cache.open_index()) as db:
-        found = (search(db, plant["word"], Filters(subagents=True), 3).hits for plant in planted)
-        return sum(
-            p["native_id"] not in [hit["native_id"] for hit in hits] for p, hits in zip(planted, found, strict=True)
-        )
+
+        def finders(word: str) -> list[str]:
+            return [hit["native_id"] for hit in search(db, word, Filters(subagents=True), 3).hits]
+
+        return sum(plant["native_id"] not in finders(plant["word"]) for plant in planted)
 
 
 def growth(places: list[tuple[Path, Path]]) -> None:

@@ -268,12 +268,17 @@ def remove_drafts(folder: Path, of: str = "*") -> None:
         draft.unlink(missing_ok=True)
 
 
-def append_file(path: Path, data: bytes) -> None:
-    """Append and flush. The caller holds the lock that guards the file."""
+def append_file(path: Path, data: bytes, *, flush: bool = True) -> None:
+    """The caller holds the lock that guards the file. Many files reach the disk sooner if flushed together."""
     private_dir(path.parent)
     with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(data)
-        file.flush()
+    if flush:
+        flush_file(path)
+
+
+def flush_file(path: Path) -> None:
+    with suppress(FileNotFoundError), open(path, "r+b") as file:
         os.fsync(file.fileno())
 
 

@@ -7,6 +7,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from callimachus import archive, cache, core, projects, snapshots, sources, sweep, tombstones
 from callimachus.cache import Db
@@ -32,12 +33,13 @@ class Pass:
         self.ran_commands = False
         self.split: list[Job] = []
         self.reloaded: set[str] = set()
+        self.unflushed: list[Path] = []
 
     def run(self, found: Found, inputs: dict[str, str]) -> None:
         db = self.db
         core.machine()  # Settled before any worker asks.
         stale = {key for key, value in inputs.items() if cache.get_meta(db, key) != value}
-        db.execute("PRAGMA cache_size = -20000; BEGIN IMMEDIATE")
+        store.begin(db)
         cache.set_meta(db, "items", None)
         if "excluded" in stale and cache.get_meta(db, "excluded") is not None:
             db.execute("DELETE FROM items; UPDATE threads SET archived = NULL; DELETE FROM meta WHERE key = 'archive'")
@@ -70,7 +72,7 @@ class Pass:
         for key, value in inputs.items():
             cache.set_meta(db, key, value if self.complete or key != "items" else None)
         cache.set_meta(db, "indexed_at", core.now())
-        db.execute("COMMIT")
+        self._commit()
         scrubbing = bool(cache.get_meta(db, "scrub"))
         _remove_other_caches(everything=scrubbing)
         if scrubbing:
@@ -155,8 +157,15 @@ class Pass:
             if self.progress:
                 self.progress(done, total)
             if time.monotonic() - committed > _COMMIT_EVERY:
-                self.db.execute("COMMIT; BEGIN IMMEDIATE")
+                self._commit()
+                store.begin(self.db)
                 committed = time.monotonic()
+
+    def _commit(self) -> None:
+        """The archive reaches the disk first, or after a power cut the cache could claim what was lost."""
+        while self.unflushed:
+            core.flush_file(self.unflushed.pop())
+        store.commit(self.db)
 
     def _apply(self, outcome: Outcome) -> None:
         if not all(store.still_holds(self.db, change) for change in outcome.changes):
@@ -200,7 +209,8 @@ class Pass:
                 self.generation = archive.renew_generation()
             if change.erases:
                 vector_store.drop_threads([change.thread])
-            store.write_archive(change)
+            path = store.write_archive(change, flush=False)
+            self.unflushed += [path] * bool(change.frames)
             store.write_cache(self.db, change)
             if change.has_gaps:
                 origins = cache.as_list(change.header.get("origins", ()))
@@ -212,9 +222,9 @@ class Pass:
                 self.reloaded.add(change.thread)
             self.report["threads_changed"] += bool(change.rows)
             self.report["messages_indexed"] += sum(row[0][2] <= cache.TOOL for row in change.rows)
-            for path in change.damaged:
+            for damaged in change.damaged:
                 problem = "was damaged; what could be read was kept, and its source read again if there is one"
-                self.report["problems"].append({"source": None, "path": path, "problem": problem})
+                self.report["problems"].append({"source": None, "path": damaged, "problem": problem})
 
 
 def _changed_at(item: Item | None) -> float:

@@ -15,8 +15,10 @@ from callimachus.indexing.ingest import Job, Outcome
 _WORTH_WORKERS = 16 << 20
 """Bytes. Starting the workers takes as long as reading about this much."""
 _BATCH = 2 << 20
-_MOST_WORKERS = 4
+_MOST_WORKERS = 3
 """One process writes the index, and cannot keep up with more."""
+_AHEAD = 12
+"""Batches in hand: enough to keep the workers busy through a commit, and few enough to bound memory."""
 _GC_THRESHOLD = 200_000
 """Parsing makes many containers and no cycles."""
 _ARCHIVED_THREAD = 300_000
@@ -80,7 +82,7 @@ def _in_workers(waiting: deque[list[Job]], workers: int) -> Iterator[Outcome]:
     try:
         while waiting:
             try:
-                while len(running) < min(len(waiting), workers * 4):  # The limit bounds memory.
+                while len(running) < min(len(waiting), _AHEAD):
                     running.append(executor.submit(ingest.run_all, waiting[len(running)]))
                 done = running.popleft().result()
             except (BrokenExecutor, OSError):

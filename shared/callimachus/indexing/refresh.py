@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TypedDict
+from zlib import crc32
 
 from callimachus import archive, cache, core, sources
 from callimachus.cache import Db
@@ -54,7 +55,7 @@ def discover(db: Db) -> tuple[Found, list[Problem]]:
     for name, roots in present_roots(db).items():
         try:
             if roots:
-                found.update(((name, item.key), item) for item in sources.SOURCES[name].reader.find(roots))
+                found |= {(name, item.key): item for item in sources.SOURCES[name].reader.find(roots)}
         except Exception as error:  # One agent's trouble must not hide the others' history.
             problems.append({"source": name, "path": roots[0], "problem": f"cannot be listed: {error}"})
     for key in [key for key in found if not key[1].isascii() and key[1] != _encodable(key[1])]:
@@ -67,10 +68,15 @@ def _encodable(path: str) -> str:
     return path.encode("utf-8", "replace").decode()
 
 
+def _fingerprint(found: Found) -> str:
+    """Whatever their order. A sum of checksums takes a third of the time of sorting and hashing."""
+    return f"{len(found)} {sum([crc32(f'{key} {item.stamp}'.encode()) for (_, key), item in found.items()])}"
+
+
 def inputs(found: Found) -> dict[str, str]:
     """Everything that the cache follows. It is current when it has noted each of these."""
     return {
-        "items": core.digest(*sorted(f"{item.key} {item.stamp}" for item in found.values())),
+        "items": _fingerprint(found),
         "archive": archive.generation(),
         "tombstones": core.journal_stamp("tombstones"),
         "links": core.journal_stamp("links"),

@@ -123,7 +123,7 @@ def _summarise(db: Db, number: int) -> None:
         if wanted:
             bits, start, end, text = rows.passage(cache.HEADING, title)
             db.execute("INSERT INTO passages VALUES (?, NULL, ?, ?)", (heading | bits, start, end))
-            db.execute("INSERT INTO speech (rowid, text) VALUES (?, ?)", (heading | bits, text))
+            db.execute("INSERT INTO new_speech VALUES (?, ?)", (heading | bits, text))
 
 
 def _label(db: Db, span: tuple[int, int]) -> str | None:

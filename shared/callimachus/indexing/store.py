@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+from pathlib import Path
 from typing import Any
 
 from callimachus import archive, cache, core
@@ -13,6 +14,7 @@ from callimachus.core import Header
 from callimachus.indexing.ingest import Change
 from callimachus.indexing.rows import Row
 
+_FULL_TEXT = ("speech", "tools")
 _HEADER_COLUMNS = ("parent", "forked_from", "cwd", "root", "remote", "branch", "name", "title", "born")
 _MESSAGE = "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)"
 
@@ -29,7 +31,7 @@ def still_holds(db: Db, change: Change) -> bool:
     return change.whole or indexed == sizes_text(change.base)
 
 
-def write_archive(change: Change) -> None:
+def write_archive(change: Change, *, flush: bool = True) -> Path:
     path = archive.path_of(change.thread, core.machine())
     if change.rewrite:
         for damaged in change.damaged:  # Someone may yet get more out of it than we could.
@@ -40,7 +42,23 @@ def write_archive(change: Change) -> None:
     elif change.frames:
         if change.offset < change.base.get(core.machine(), 0):
             os.truncate(path, change.offset)
-        core.append_file(path, change.frames)
+        core.append_file(path, change.frames, flush=flush)
+    return path
+
+
+def begin(db: Db) -> None:
+    """Words wait in these tables until `commit`. FTS5 would otherwise write a segment for each thread, and spend
+    most of its time merging them."""
+    db.execute("PRAGMA cache_size = -16000; PRAGMA temp.cache_size = -8000")
+    for table in _FULL_TEXT:
+        db.execute(f"CREATE TEMP TABLE IF NOT EXISTS new_{table} (id INTEGER PRIMARY KEY, text)")
+    db.execute("BEGIN IMMEDIATE")
+
+
+def commit(db: Db) -> None:
+    for table in _FULL_TEXT:
+        db.execute(f"INSERT INTO {table} (rowid, text) SELECT * FROM new_{table} ORDER BY id; DELETE FROM new_{table}")
+    db.execute("COMMIT")
 
 
 def write_cache(db: Db, change: Change) -> None:
@@ -82,7 +100,9 @@ def _save_header(db: Db, header: Header, whole: bool) -> int:
 def drop_passages(db: Db, ids: list[int]) -> None:
     for id in ids:
         table = "speech" if cache.kind_of(id) < cache.CALL else "tools"
-        db.execute(f"DELETE FROM {table} WHERE rowid = ?; DELETE FROM passages WHERE id = ?", (id, id))
+        if not cache.rows(db, f"DELETE FROM new_{table} WHERE id = ? RETURNING 1", id):
+            db.execute(f"DELETE FROM {table} WHERE rowid = ?", (id,))
+        db.execute("DELETE FROM passages WHERE id = ?", (id,))
 
 
 def drop_passages_of(db: Db, message: int) -> None:
@@ -156,8 +176,8 @@ def _add_rows(db: Db, number: int, rows: list[Row], *, may_replace: bool) -> Non
     db.executemany("INSERT OR IGNORE INTO traces VALUES (?, ?, ?)", traces)
     if any(kind in ("todo", "put-off", "up-next") for _, kind, _ in traces):
         db.execute("UPDATE threads SET todos = 1 WHERE no = ?", (number,))
-    db.executemany("INSERT INTO speech (rowid, text) VALUES (?, ?)", texts[0])
-    db.executemany("INSERT INTO tools (rowid, text) VALUES (?, ?)", texts[1])
+    db.executemany("INSERT INTO new_speech VALUES (?, ?)", texts[0])
+    db.executemany("INSERT INTO new_tools VALUES (?, ?)", texts[1])
     db.execute(
         "UPDATE threads SET next_message = ?, next_speech = ?, next_tool = ?, unsettled = coalesce(unsettled, ?) "
         "WHERE no = ?",
@@ -168,7 +188,7 @@ def _add_rows(db: Db, number: int, rows: list[Row], *, may_replace: bool) -> Non
 def scrub(db: Db) -> bool:
     """Deleted words linger in the full-text index, in free pages and in the log until these are rewritten.
     Returns False if a reader still holds the log, so that it has to be tried again."""
-    for table in ("speech", "tools"):
+    for table in _FULL_TEXT:
         db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
     db.execute("VACUUM")
     return not cache.rows(db, "PRAGMA wal_checkpoint(TRUNCATE)")[0][0]

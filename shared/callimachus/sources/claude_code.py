@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from operator import methodcaller
 
 from callimachus import core
 from callimachus.core import Json
@@ -51,7 +52,7 @@ def _transcripts(root: str) -> Iterable[Item]:
     projects = os.path.join(root, "projects")
     # An extra root may name the projects folder itself.
     folder = root if os.path.basename(root) == "projects" and not os.path.isdir(projects) else projects
-    return walk(folder, lambda name: name.endswith(".jsonl"), skip=("tool-results", "memory"))
+    return walk(folder, methodcaller("endswith", ".jsonl"), skip=("tool-results", "memory"))
 
 
 def read(item: Item, cursor: Json | None) -> Reading:

@@ -61,7 +61,7 @@ def _rollouts(root: str) -> Iterator[Item]:
     for path, item in items.items():
         if path.endswith(".zst") and path[:-4] in items:
             continue
-        title = titles.get(os.path.basename(path)[28:64])  # The id follows "rollout-<time>-".
+        title = titles and titles.get(path.rpartition(os.sep)[2][28:64])  # The id follows "rollout-<time>-".
         yield item._replace(stamp=f"{item.stamp}:{zlib.crc32(title.encode())}", hint=title) if title else item
 
 

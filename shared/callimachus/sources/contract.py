@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from callimachus import core
@@ -85,34 +85,34 @@ def names_in(folder: str) -> list[str]:
         return []
 
 
-def walk(folder: str, wanted: Callable[[str], bool], skip: Iterable[str] = ()) -> Iterator[Item]:
+def walk(folder: str, wanted: Callable[[str], bool], skip: Iterable[str] = ()) -> list[Item]:
     """Every file at any depth whose name is wanted. A folder that cannot be listed is an item too,
     so that reading it fails and is reported."""
-    pending, linked = [folder], set()
+    pending, linked, items = [folder], set(), []
     while pending:
         current = pending.pop()
         try:
-            with os.scandir(current) as listing:
-                entries = list(listing)
+            entries = list(os.scandir(current))
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:
-            yield Item(current, core.stamp(current), 0)
+            items.append(Item(current, core.stamp(current), 0))
             continue
         for entry in entries:
             try:
-                if entry.is_dir():
+                if entry.is_file():
+                    if wanted(entry.name):
+                        status = entry.stat()
+                        items.append(Item(entry.path, core.stamp_of(status), status.st_size))
+                elif entry.is_dir() and entry.name not in skip:
                     if entry.is_symlink():
                         if (target := os.path.realpath(entry.path)) in linked:
                             continue
                         linked.add(target)
-                    if entry.name not in skip:
-                        pending.append(entry.path)
-                elif wanted(entry.name) and entry.is_file():
-                    status = entry.stat()
-                    yield Item(entry.path, core.stamp_of(status), status.st_size)
+                    pending.append(entry.path)
             except OSError:
                 continue  # It went away while we were listing.
+    return items
 
 
 def as_text(value: Any) -> str:
