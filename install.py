@@ -10,7 +10,7 @@
 #     "zstandard>=0.23,<1",
 # ]
 # ///
-"""usage: python3 install.py [status|uninstall] [--yes] [--dry-run] [--only AGENT] [--json]
+"""usage: python3 install.py [status|uninstall] [--yes] [--dry-run] [--only AGENT] [--embed] [--json]
 
 Wires Callimachus into the coding agents on this machine. See docs/install.md.
 """

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from builders import Claude, everything_stored, holdings, tree
-from callimachus import archive, core
+from callimachus import archive, core, ledger
 
 
 @pytest.fixture
@@ -103,3 +103,44 @@ def test_both_are_refused_without_room(backup, home, monkeypatch, cli):
         result = cli.run(*words)
         assert (result.status, "free some space" in result.err) == (1, True)
     assert not (home / "small").exists()
+
+
+def spoil_frame(number):
+    path = archive.path_of(core.thread_id("claude-code", "long"), core.machine())
+    data = bytearray(path.read_bytes())
+    data[sorted({frame for _, frame, _ in archive.load(path.name[:16]).places.values()})[number] + 30] ^= 255
+    path.write_bytes(data)
+
+
+@pytest.fixture
+def long(home, cli):
+    log = Claude(home, "long")
+    for word in ("one", "two", "three"):
+        log.ask(f"{word} " * 20_000)
+    return log
+
+
+@pytest.mark.parametrize("frame", [0, 1])
+def test_damage_costs_one_frame_and_a_restore_puts_it_back_in_order(frame, long, cli):
+    file, before = cli("backup")["file"], cli.texts("long")
+    long.path.unlink()
+    spoil_frame(frame)
+    cli("index", "--rebuild")
+    assert cli.texts("long") == before[:frame] + before[frame + 1 :]
+    cli("restore", file)
+    assert cli.texts("long") == before
+
+
+def test_an_older_sound_copy_does_not_undo_what_a_damaged_file_gained(long, cli):
+    long.call("Bash", command="make")
+    ledger.count(ledger.RECALL)
+    file = cli("backup")["file"]
+    long.returns("the walrus built")
+    cli("index")
+    long.path.unlink()
+    spoil_frame(1)
+    next(core.data_dir().glob("ledger/*")).write_bytes(ledger.BRIEFING * 2)
+    cli("restore", file)
+    assert cli.found("walrus") == cli.found("two") == ["long"]
+    assert len(list(core.data_dir().glob("archive/*/*.damaged-*"))) == 1
+    assert [(week["briefings"], week["recalls"]) for week in ledger.weeks()] == [(2, 1)]

@@ -119,7 +119,10 @@ def test_a_disk_that_really_fills(room, history, home, tmp_path, monkeypatch, cl
     for _ in range(60):
         history.say(" ".join(chance.randbytes(4).hex() for _ in range(200)))
     assert refuses(on_small_disk("index"))
-    assert len(json.loads(on_small_disk("search", "walrus", "--json").stdout)["results"]) == 6
+    search = on_small_disk("search", "walrus", "--json")
+    assert search.returncode == 0, search.stderr
+    assert len(json.loads(search.stdout)["results"]) == 6
+    assert "Use cents" in on_small_disk("memory").stdout
     for words in (["remember", "gotcha", "Disks fill"], ["forget", "t1", "--yes", "--no-refresh"]):
         assert (done := on_small_disk(*words)).returncode == 0 or refuses(done), done.stderr
         cli.run(*words)

@@ -109,3 +109,8 @@ def test_a_search_with_nothing_new_loads_nothing_heavy(home, cli):
     script = "import sys; from callimachus.cli import main; main(['search', 'alpha']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"rich", "msgspec", "dataclasses", "multiprocessing", "callimachus.sources.codex"} & set(loaded)
+
+
+def test_a_value_in_place_of_a_section_is_named(cli):
+    core.replace_file(core.settings_path(), b'briefing = "short"\n')
+    assert "[section]" in cli.run("config", "set", "briefing.size", "5").err

@@ -251,3 +251,13 @@ def test_a_fact_recorded_elsewhere_reaches_an_open_conversation_once(repo, cli, 
     assert len(flood) <= 1200
     assert "more; project_memory" in flood
     assert prompt() == ""
+
+
+def test_a_host_that_loads_the_block_is_told_what_it_lacks(repo, cli, fire):
+    old = cli("remember", "decision", "Use Redis")["id"]
+    cli("remember", "gotcha", "The cache lies")
+    cli("agents", "--file", "CLAUDE.md")
+    assert "callimachus agents" in cli("remember", "decision", "Use Kafka", "--replaces", old)["notice"]
+    cli("remember", "gotcha", "Never on Friday", "--private")
+    told = context(fire())
+    assert [words in told for words in ("Kafka", "Friday", f"hold:\n{old[:8]}", "Redis", "lies")] == [1, 1, 1, 0, 0]

@@ -59,6 +59,10 @@ def states(data):
     return {result["agent"]: result["state"] for result in data["results"]}
 
 
+def test_uninstall_is_a_command_too(cli):
+    assert cli.run("uninstall").out == cli.run("install", "uninstall").out != ""
+
+
 def test_there_and_back(agents, home, cli, tmp_path):
     Claude(home, "one").ask("Why cap the retries?").say("Because of the walrus.")
     (home / ".qwen/settings.json").rename(home / "dotfile")

@@ -80,6 +80,7 @@ def test_links_lead_somewhere_and_quoted_commands_exist(page):
             headings = re.findall(r"(?m)^#+ (.+)", target.read_text("utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
     for name, rest in re.findall(r"(?m)(?:^|`|uv run )callimachus ([a-z][\w-]*)([^`\n#|]*)", text):
+        name = "install" if name == "uninstall" else name
         known = {option for action in parser_for(name)._actions for option in action.option_strings}
         assert set(re.findall(r"(?<= )--[a-z-]+", rest.partition(" -- ")[0])) <= known, (name, rest)
 

@@ -258,3 +258,21 @@ def test_published_claude_memory(home, cli):
     memory = cli("memory", "--project", "/home/user/recommendarr")
     assert len(memory["decisions"]) == 1
     assert [fact["text"].partition(":")[0] for fact in memory["gotchas"]] == ["DB operations should be transactional"]
+
+
+def test_a_global_fact_and_a_projects_with_one_text_are_forgotten_apart(repo, home, cli, monkeypatch):
+    id = cli("remember", "decision", "Use pnpm", "--private")["id"]
+    monkeypatch.chdir(home)
+    cli("forget", cli("remember", "decision", "Use pnpm", "--global")["id"], "--yes")
+    cli("index")
+    monkeypatch.chdir(repo)
+    assert [fact["id"] for fact in cli("decisions")["results"]] == [id]
+    cli("forget", cli("remember", "decision", "Use uv", "--private")["id"], "--yes")
+    cli("remember", "decision", "Use uv", "--global")
+    assert in_force(cli) == ["Use pnpm", "Use uv"]
+
+
+def test_search_mentions_a_fact_that_answers_it(repo, cli):
+    decide(cli, "Keep money in integer cents")
+    assert "Keep money in integer cents" in cli("search", "integer cents")["notice"]
+    assert "Keep money" not in cli("search", "integer overflow in the parser")["notice"]

@@ -63,3 +63,12 @@ def test_link_brings_a_moved_folder_back(home, cli):
 )
 def test_remotes_have_one_spelling(url):
     assert core.normal_remote(url) == "host.com/a/b"
+
+
+def test_a_link_follows_its_repository_when_that_moves_too(home, repo, cli):
+    Claude(home, "first", cwd="/old/shop").ask("alpha")
+    cli("projects", "link", "/old/shop", repo)
+    Claude(home, "second", cwd=repo).ask("alpha")
+    cli("index")
+    assert "now belong" in cli("projects", "link", repo, repository(home / "moved"))["notice"]
+    assert sorted(cli.found("alpha", "--project", home / "moved")) == ["first", "second"]

@@ -7,8 +7,8 @@ from contextlib import chdir, contextmanager
 
 import pytest
 
-from builders import Claude, everything_stored, git, holdings, repository
-from callimachus import core
+from builders import Claude, everything_stored, git, holdings, repository, tree
+from callimachus import core, snapshots
 from callimachus.keep import remotes
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -185,3 +185,87 @@ def test_targets_that_are_refused(on, tmp_path, cli):
         cli("sync", tmp_path / "disk")
         shutil.rmtree(tmp_path / "disk")
         assert "connect its disk" in cli.run("sync").err
+
+
+folder_only = pytest.mark.parametrize("target", ["folder"], indirect=True)
+
+
+@folder_only
+def test_forgetting_reaches_what_only_the_other_machine_has(on, sync, target, cli):
+    with on("a") as home:
+        Claude(home, "one").ask("the walrus plan")
+        Claude(home, "old", days_ago=30).ask("long ago")
+    sync("ab")
+    with on("b") as home:
+        Claude(home, "agent-x", parent="one").ask("a walrus errand")
+        Claude(home, "one").ask("the walrus plan").fork(home, "fork").ask("an okapi")
+        Claude(home, "older", days_ago=40).ask("an old walrus")
+        cli("index")
+    with on("a"):
+        cli("forget", "one", "--yes")
+        assert "other machines too" in cli.run("forget", "--until", "20", "--yes").out
+    sync("aba")
+    assert "walrus" not in held_at(target)
+    with on("b"):
+        assert holdings(cli)[0] == {"fork": (False, [], ["an okapi"])}
+        assert "walrus" not in everything_stored()
+
+
+@folder_only
+@pytest.mark.parametrize("share", [0, 0.8])
+def test_files_that_are_still_arriving_are_left_and_taken_later(share, on, sync, target, cli):
+    with on("a") as home:
+        log = Claude(home, "one").ask("first")
+        cli("star", "one")
+        log.ask("second")
+    sync("a")
+    files = {path: path.read_bytes() for path in target.glob("*/*/*/*")}
+    for path, data in files.items():
+        path.write_bytes(data[: int(len(data) * share)].ljust(len(data) * bool(share), b"\0"))
+    stray = path.with_name("facts.sync-conflict-1.jsonl")
+    stray.touch()
+    before = tree(target)
+    assert len(sync("b")["unreadable"]) == 2
+    assert tree(target) == before
+    for path, data in files.items():
+        path.write_bytes(data)
+    sync("b")
+    with on("b"):
+        assert holdings(cli)[0] == {"one": (True, [], ["first", "second"])}
+
+
+@folder_only
+@pytest.mark.parametrize("syncs_between", ["", "ba"])
+def test_a_call_that_was_finished_on_another_machine_stays_finished(syncs_between, on, sync, cli):
+    with on("a") as home:
+        log = Claude(home, "one").ask("first").call("Bash", command="make")
+    sync("a")
+    with on("b") as home:
+        Claude(home, "one").ask("first").run("make", "the walrus built")
+        cli("index")
+    sync(syncs_between or "b")
+    log.ask("second")
+    with on("a"):
+        cli("index")
+    sync("ab")
+    for name in "ab":
+        with on(name):
+            assert (cli.found("walrus"), cli("doctor", "--deep")["healthy"]) == (["one"], True)
+
+
+@folder_only
+def test_summaries_follow_exclusion_and_forgetting(on, sync, target, tmp_path, cli):
+    with on("a") as home:
+        Claude(home, "client", cwd="/clients/x").ask("a contract")
+        Claude(home, "long", days_ago=9).ask("the start").later(8).ask("the end")
+        snapshots.keep_summary(core.thread_id("claude-code", "client"), "The walrus contract")
+        cli("config", "set", "exclude.projects", "/clients")
+    sync("ab")
+    with on("b"):
+        cli("sync", tmp_path / "other")
+        copies = cli("forget", "long", "--until", "5", "--yes")["copies"]
+        assert [copy.partition(" and ")[0] for copy in copies[-2:]] == [str(target), str(tmp_path / "other")]
+    with on("a"):
+        snapshots.keep_summary(core.thread_id("claude-code", "long"), "The walrus start")
+    sync("bab")
+    assert "walrus" not in held_at(target)

@@ -9,9 +9,10 @@ import json
 import os
 import zlib
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import accumulate, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
 
@@ -94,7 +95,7 @@ def renew_generation() -> str:
 
 
 def encode(records: Iterable[Any], machine: str = "", offset: int = 0) -> tuple[bytes, list[Place]]:
-    """Frames that hold the records, and where each will be once they are written at `offset`."""
+    """Frames that hold a header and its records, and where each will be once they are written at `offset`."""
     from msgspec.json import Encoder
 
     to_json, version = Encoder().encode, {"v": core.FORMAT}
@@ -107,6 +108,8 @@ def encode(records: Iterable[Any], machine: str = "", offset: int = 0) -> tuple[
         frames.append(zlib.compress(b"\n".join([*held, b""]), 2, _GZIP))
         places += zip(repeat(machine), repeat(offset), range(len(held)))
         offset += len(frames[-1])
+    if len(frames) > 1:  # The header once more, so that damage to the first frame does not orphan the rest.
+        frames.append(zlib.compress(lines[0] + b"\n", 2, _GZIP))
     return b"".join(frames), places
 
 
@@ -150,6 +153,15 @@ def is_damaged(path: Path, data: bytes) -> bool:
     return bool(stored.damaged) or not sound
 
 
+def sound_start(data: bytes) -> bytes:
+    """A file up to its first frame that is damaged or unfinished."""
+    end, view = 0, memoryview(data)
+    with suppress(EOFError, zlib.error):
+        while end < len(data):
+            end = _inflate(view, end)[1]
+    return data[:end]
+
+
 def _parse(content: bytes) -> list[Any]:
     lines = content.removesuffix(b"\n").split(b"\n")
     try:
@@ -171,21 +183,18 @@ def load(thread: str) -> Stored:
 
 
 def merged(contents: Iterable[tuple[Path, bytes]]) -> Stored:
-    """Merge a thread's files by message id. The file that was written to last has the last word."""
-    stored, files = Stored(), []
+    """Merge a thread's files by message id, in the order in which their records were written."""
+    stored, records = Stored(), []
     for path, data in contents:
-        machine = path.parent.name
-        records = [
-            ((machine, offset, line), record)
-            for offset, content in _frames(path, data, stored)
-            for line, record in enumerate(_parse(content))
-        ]
-        headers = (r for _, r in records if isinstance(r, dict) and r.get("type") == "thread")
-        files.append((max((header.get("written", 0) for header in headers), default=0), records))
-    for written, records in sorted(files, key=lambda file: file[0]):
+        machine, written = path.parent.name, 0
+        for offset, content in _frames(path, data, stored):
+            for line, record in enumerate(_parse(content)):
+                if isinstance(record, dict) and record.get("type") == "thread":
+                    written = max(written, record.get("written", 0))
+                records.append((written, (machine, offset, line), record))
+    for written, place, record in sorted(records, key=itemgetter(0)):
         stored.written = written
-        for place, record in records:
-            _merge(stored, place, record)
+        _merge(stored, place, record)
     return stored
 
 
@@ -202,10 +211,22 @@ def _merge(stored: Stored, place: Place, record: Any) -> None:
         stored.messages = {id: stored.messages[id] for id in record["ids"] if id in stored.messages} | stored.messages
     elif "role" in record and "id" in record:
         del record["v"]
+        old = stored.messages.get(record["id"], {})
+        if is_pending(record) and "output" in old and stored.places[record["id"]][0] != place[0]:
+            return  # The call was finished on another machine.
         stored.messages[record["id"]] = cast(Message, record)
         stored.places[record["id"]] = place
     else:
         stored.unknown.append(record)
+
+
+def is_pending(message: Mapping[str, Any]) -> bool:
+    return message["role"] == "tool" and "output" not in message
+
+
+def set_aside(path: Path) -> None:
+    """Copy a damaged file before it is replaced. Someone may yet get more out of it than we could."""
+    core.replace_file(Path(f"{path}.damaged-{core.now()}"), path.read_bytes())
 
 
 def header_record(header: Header) -> Json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -94,12 +95,26 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
     return _finished(page, facts, f"{total - shown} more facts are recorded. " * (total > shown))
 
 
-def of_global_facts(scope: Scope, agent: str) -> tuple[str, list[str]]:
-    """For a host that loads the managed block, which cannot hold these."""
-    page = _Page(core.setting("briefing.size"))
+def beside_block(scope: Scope, agent: str, block: str) -> tuple[str, list[str]]:
+    """For a host that loads the managed block: the facts that it cannot hold, and what has changed since."""
+    page, listed = _Page(core.setting("briefing.size")), set(re.findall(r"(?m)^- \[\w+ (\w{1,8}),", block))
     with view.opened(scope, _PATIENCE) as memory:
-        facts = [fact for fact in memory.for_briefing(40, agent)[0] if fact["everywhere"]]
-    page.section("Recorded for every project:", (notes.fact_line(fact, _FACT_SIZE) for fact in facts))
+        outdated = listed - {id[:8] for id in memory.ids_in_force().split()}
+        facts = memory.for_briefing(40, agent)[0]
+    # A full block leaves out the oldest shared facts on purpose.
+    oldest = min((fact["at"] or "" for fact in facts if fact["id"][:8] in listed), default="")
+    is_full = "older facts are in" in block
+    facts = [
+        fact
+        for fact in facts
+        if fact["id"][:8] not in listed
+        and (fact["pinned"] or fact["visibility"] != "shared" or not is_full or (fact["at"] or "") > oldest)
+    ]
+    page.section(
+        "In the project memory that you were given, these no longer hold:",
+        [", ".join(sorted(outdated)[:60])] * bool(outdated),
+    )
+    page.section("Also recorded:", (notes.fact_line(fact, _FACT_SIZE) for fact in facts))
     return _finished(page, facts)
 
 

@@ -105,7 +105,7 @@ def filled(name: str, schema: str, fill: Callable[[Db], Result], wait: float = 3
             except core.DAMAGE:
                 stack.close()
                 result = attempt(core.open_cache(folder() / name, schema, wait=wait, reset=True))
-        except core.UNWRITABLE:
+        except (*core.UNWRITABLE, apsw.SQLError):  # A full disk ends a transaction, and rolling that back then fails.
             spare = Db(":memory:")
             spare.execute(schema)
             result = attempt(spare)

@@ -540,7 +540,7 @@ def sound_record(data: bytes) -> Json | None:
     """A journal's line or a snapshot, unless it is torn, spoiled or of a later format."""
     with suppress(ValueError, RecursionError):
         record = json.loads(data)
-        is_ours = isinstance(record, dict) and record.get("v") == FORMAT
+        is_ours = isinstance(record, dict) and record.get("v") == FORMAT and "at" in record
         if is_ours and all(isinstance(value, _FIELD_TYPES.get(name, object)) for name, value in record.items()):
             # We escape no surrogate, so one may be half a character, which SQLite refuses.
             return cast(Json, json.loads(json_line(record)) if b"\\ud" in data else record)
@@ -550,7 +550,7 @@ def sound_record(data: bytes) -> Json | None:
 def read_journal(topic: str) -> list[Json]:
     """Every machine's sound records on a topic, oldest first."""
     lines = (line for path in journal_files(topic) for line in path.read_bytes().split(b"\n") if line)
-    return sorted(filter(None, map(sound_record, lines)), key=lambda record: str(record.get("at")))
+    return sorted(filter(None, map(sound_record, lines)), key=lambda record: record["at"])
 
 
 def write_journal(topic: str, records: Iterable[Json]) -> None:
@@ -633,7 +633,7 @@ def _fact_line(raw: bytes, kind: str) -> FactLine | None:
     if not isinstance(line, dict):
         raise ValueError("is not a JSON object")
     line = {key: value for key, value in line.items() if value is not None}
-    if str(line.setdefault("v", FORMAT)) != str(FORMAT) or line.setdefault("kind", kind) not in (
+    if line.setdefault("v", FORMAT) not in (FORMAT, str(FORMAT)) or line.setdefault("kind", kind) not in (
         *FACT_KINDS,
         "retraction",
     ):

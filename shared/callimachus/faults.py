@@ -26,6 +26,8 @@ def mending(action: Callable[[], Result]) -> Result:
 
 
 def explain(error: Exception) -> str:
+    if isinstance(error, apsw.SQLError) and isinstance(error.__context__, core.UNWRITABLE):
+        error = error.__context__  # Not the rollback that failed after it.
     if isinstance(error, core.Failure):
         return str(error)
     if isinstance(error, apsw.BusyError):

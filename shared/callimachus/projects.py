@@ -52,6 +52,12 @@ def links() -> dict[str, Repository]:
         found.pop(str(record.get("folder")), None)
         if isinstance(record.get("root"), str):
             found[str(record.get("folder"))] = Repository(record["root"], record.get("remote"))
+    for folder in found:  # A folder that was linked to one that has since moved follows it.
+        for _ in found:
+            root = found[folder].root or ""
+            if (moved := enclosing(root, found)) is None or is_within(found[moved].root or "", moved):
+                break
+            found[folder] = found[moved]
     return found
 
 

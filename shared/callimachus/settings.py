@@ -76,6 +76,8 @@ def save(key: str, value: Any) -> None:
     with core.lock("settings"):
         core.saved_settings()
         document = tomlkit.parse(core.decode_text(path.read_bytes()) if path.exists() else "")
+        if not isinstance(document.get(section, {}), dict):
+            raise core.Failure(f"{path} gives `{section}` a value, but it is a [section]; remove that line")
         if value is not None:
             document.setdefault(section, tomlkit.table())[name] = value
         elif name in document.get(section, {}):

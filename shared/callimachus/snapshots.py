@@ -127,10 +127,11 @@ def delete(text: str) -> str:
 
 
 def erase(stones: Tombstones) -> None:
-    """Follow forgetting: a snapshot goes with its thread, and its summary with any earlier part of it."""
+    """Follow forgetting: a snapshot goes with its thread, and its summary with any part of it."""
+    trimmed = stones.threads
     core.remove_drafts(_path("").parent)
     for record in records():
         if record["thread"] in stones.whole or record["at"] <= stones.snapshots.get(record["id"], ""):
             _path(record["id"]).unlink(missing_ok=True)
-        elif record["at"] <= stones.dates.get(record["thread"], "") and record.pop("summary", None):
+        elif record["thread"] in trimmed and record.pop("summary", None):
             save(record)

@@ -115,11 +115,12 @@ def explain_nothing(db: Db, advice: str) -> str:
         db, "SELECT source, count(*), min(started_at), max(updated_at) FROM threads WHERE size > 0 GROUP BY 1"
     )
     if not held:
-        places = ", ".join(root for source in sources.enabled() for root in source.roots([os.getcwd()])[:1])
+        places = [root for source in sources.enabled() for root in source.roots([os.getcwd()])[:1]]
+        looked = ", ".join(places[:3]) + " and others" * (len(places) > 3)
         return (
-            f"No agent history was found. Looked in: {places or 'nothing, since every source is excluded'}. "
-            "`callimachus sources` lists every place. Add one with "
-            "`callimachus config set roots.SOURCE FOLDER`, or try `callimachus --demo recent`."
+            "No agent history was found. To try a made-up one, add --demo. "
+            f"Looked in {looked or 'nothing, since every source is excluded'}; `callimachus sources` lists every "
+            "place, and `callimachus config set roots.SOURCE FOLDER` adds one."
         )
     counts = ", ".join(f"{count} from {sources.label(name)}" for name, count, _, _ in held)
     start, end = core.iso(min(row[2] for row in held)), core.iso(max(row[3] for row in held))

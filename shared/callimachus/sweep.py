@@ -45,7 +45,7 @@ class Sweep:
 
     def _is_of_forgotten_fact(self, record: Json) -> bool:
         return any(
-            stone.get("root") in ("*", record.get("root")) or (stone.get("remote") or "") == record.get("remote")
+            stone.get("root") == record.get("root") or (stone.get("remote") or "") == record.get("remote")
             for id in (record.get("id"), record.get("rival"))
             for stone in self._facts.get(str(id), ())
         )

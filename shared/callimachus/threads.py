@@ -60,7 +60,9 @@ def matching(db: Db, text: str) -> list[tuple[int, str]]:
 def find(db: Db, text: str) -> int:
     found = matching(db, text)
     if not found:
-        raise core.Failure(f"no thread has the id {text!r}; `callimachus recent` and `search` show ids")
+        raise core.Failure(
+            f"no thread has the id {text!r}; `callimachus recent` and `search` show ids, and `memory` shows facts"
+        )
     if len(found) > 1:
         examples = ", ".join(id for _, id in found[:4])
         raise core.Failure(f"{text!r} fits {len(found)} threads ({examples}); give more of the id")

@@ -59,6 +59,20 @@ class Tombstones:
     def threads(self) -> set[str]:
         return set(self._packed) - {EVERY_THREAD}
 
+    def reached(self, db: cache.Db) -> set[str]:
+        """Indexed threads that a tombstone may bear on without naming them, as when it was made on another machine."""
+        among = "IN (SELECT value FROM json_each(?1))"
+        found = cache.column(
+            db, f"SELECT id FROM threads WHERE parent {among} OR forked_from {among}", cache.as_list(self.threads)
+        )
+        holding = f"SELECT id FROM threads WHERE no IN (SELECT id >> {cache.MESSAGE_BITS} FROM messages WHERE "
+        if self._owners:
+            fingerprints = "coalesce((key | checksum) - (key & checksum), key)"  # SQLite has no exclusive or.
+            found += cache.column(db, f"{holding} {fingerprints} {among})", cache.as_list(self._owners))
+        for span in self._spans.get(EVERY_THREAD, ()):
+            found += cache.column(db, f"{holding} at BETWEEN ? AND ?)", *span)
+        return set(found)
+
     def covers(self, header: Header) -> bool:
         return header.get("id") in self.whole or header.get("parent") in self.whole
 

@@ -165,7 +165,8 @@ def index_for(args: Args) -> Iterator[Db]:
             try:
                 if problems := catch_up(wait=_PATIENCE)["problems"]:
                     more = f" (and {len(problems) - 1} more; see `callimachus stats`)" * (len(problems) > 1)
-                    style.warn(f"{problems[0]['path']}: {problems[0]['problem']}{more}")
+                    where = style.home_relative(problems[0]["path"])
+                    style.warn(f"skipped in {where}: {problems[0]['problem']}{more}. The rest is indexed.")
             except core.Busy:
                 style.warn("another process is still indexing, so the newest history may be missing")
             except core.UNWRITABLE as error:

@@ -43,6 +43,8 @@ def _run(words: list[str]) -> None:
     name, rest = "".join(words[position : position + 1]), words[:position] + words[position + 1 :]
     if name == "help" and words[position + 1 :]:
         name, rest = words[position + 1], ["--help"]
+    if name == "uninstall":
+        name, rest = "install", [name, *rest]
     if name in ("", "-h", "--help", "help"):
         print(overview())
     elif name in ("-V", "--version"):

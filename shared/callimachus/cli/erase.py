@@ -58,6 +58,8 @@ def forget(args: Args) -> Output:
             yield "\nThese exports and wiki pages hold or cite it, and stay until you delete them:"
             yield from (f"  {style.home_relative(path)}" for path in pages)
 
+        if core.setting("sync.target") and (since or until) and not (thread or project):
+            yield "\nA sync erases this stretch of time on your other machines too, also from threads not listed here."
         if backups:
             yield "\nThese copies may hold it. A restore or a sync does not bring it back here:"
             yield from (f"  {style.home_relative(path)}" for path in backups)

@@ -41,7 +41,8 @@ def issues(args: Args) -> Output:
             if fix := issue["fix"]:
                 yield from style.wrapped(f"{fix['summary']} (thread {fix['thread'][:8]})", style.dim("     fix  "), 10)
 
-    notice = None if found else "No error has come up in two threads. Try --since, or --all for every project."
+    window = "that time" if args.since else f"the last {recurring.DAYS} days"
+    notice = None if found else f"No error came up in two threads in {window}. Try --since, or --all for every project."
     return Output({"results": found}, lines, notice)
 
 

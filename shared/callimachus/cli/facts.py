@@ -40,7 +40,12 @@ def fact_lines(fact: Fact, *, quotes: bool = False) -> Iterator[str]:
     yield from style.wrapped(style.one_line(fact["rationale"] or "", 600), style.dim(" because  "), 10)
     if quotes:
         yield from style.wrapped(style.one_line(fact["quote"] or ""), style.dim("   quote  "), 10)
-    marks = [fact["kind"], *notes.provenance(fact), "pinned" * fact["pinned"]]
+    marks = [
+        fact["kind"],
+        *notes.provenance(fact),
+        "yours" * (fact["mine"] and fact["origin"] == "user"),
+        "pinned" * fact["pinned"],
+    ]
     reach = "all projects" if fact["everywhere"] else fact["visibility"]
     marks += [reach] * (reach != "shared" and fact["kind"] != "todo")
     marks += [f"said in {len(fact['evidence'])} more"] * bool(fact["evidence"])
@@ -52,6 +57,7 @@ def fact_lines(fact: Fact, *, quotes: bool = False) -> Iterator[str]:
 def related_line(label: str, fact: Fact | None) -> Iterator[str]:
     if fact:
         text = f"{fact['id'][:8]} ({(fact['at'] or 'undated')[:10]}) {fact['text']}"
+        text += f" (disputed by {', '.join(id[:8] for id in fact['rivals'])})" * bool(fact["rivals"])
         yield from style.wrapped(text, style.dim(f"{label:>8}  "), 10)
 
 

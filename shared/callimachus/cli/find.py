@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from callimachus import core, sources, threads
 from callimachus import files as touched
 from callimachus import search as searching
-from callimachus import sources, threads
 from callimachus.cache import Db
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
@@ -17,6 +18,8 @@ from callimachus.search import Hit
 if TYPE_CHECKING:
     from callimachus.schemas import shapes
 
+_FACT_SHARE = 0.6
+"""Of a query's weight, that a fact must hold to be mentioned."""
 _SPEAKERS = {"user": "you", "assistant": "agent", "tool": "tool"}
 
 
@@ -37,9 +40,21 @@ def search_options(parser: Parser) -> None:
 
 def search(args: Args) -> Output:
     with index_for(args) as db:
-        return _shown(
-            searching.search(db, args.query, _filters(db, args), args.limit, also=args.also, hybrid=args.hybrid)
-        )
+        found = searching.search(db, args.query, _filters(db, args), args.limit, also=args.also, hybrid=args.hybrid)
+    return _shown(found._replace(notice=" ".join(filter(None, (_recorded_on(args), found.notice))) or None))
+
+
+def _recorded_on(args: Args) -> str | None:
+    """Search is of conversations, but the answer may be a fact of the project that the user is in."""
+    checkout = core.find_checkout(os.getcwd())
+    shared = checkout and os.path.isdir(core.fact_log(checkout.top, "decision").parent)
+    if args.project or not (shared or core.journal_files("facts")):
+        return None
+    from callimachus.memory import scope, view
+
+    with view.opened(scope.at(os.getcwd())) as memory:
+        facts = memory.related(args.query, 2, share=_FACT_SHARE)
+    return " ".join(f"Recorded {f['kind']} {f['id'][:8]}: “{style.one_line(f['text'], 160)}”." for f in facts)
 
 
 def similar_options(parser: Parser) -> None:

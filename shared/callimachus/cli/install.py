@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from callimachus import core
+from callimachus import cache, core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, confirmed
 from callimachus.install import stage, uv
@@ -16,6 +18,10 @@ from callimachus.semantic import store
 
 if TYPE_CHECKING:
     from callimachus.schemas import shapes
+
+
+_STATES = {"not installed": "not wired", "installed": "wired", "removed": "unwired"}
+"""Beside an agent's name, the JSON's words would seem to be about the agent itself."""
 
 
 def install_options(parser: Parser) -> None:
@@ -37,7 +43,8 @@ def install(args: Args) -> Output:
     # The demo's home is made up, but the agents on PATH are real.
     done = wanted and not args.demo and confirmed(args, "Go ahead?", preview)
     if done:
-        notice = _uninstall(plan) if removing else _install(plan, args)
+        next_steps = _uninstall(plan) if removing else _install(plan, args)
+        notice = " ".join(next_steps)
     elif args.demo:
         notice = "The demo only shows the plan."
     elif wanted:
@@ -46,6 +53,8 @@ def install(args: Args) -> Output:
         notice = "Nothing to remove." if removing else "No agent can be wired. To name one, use --only."
     lines = list(_lines(plan, "removed" if removing else "added")) if done else preview
     data: shapes.Installed = {**_data(plan), "applied": done}
+    if done and not args.json:  # These must not be overlooked, as a dim notice is.
+        lines, notice = [*lines, "", *next_steps], None
     output = Output(data, lambda: lines, notice)
     if failed := [job.host.label for job in plan.jobs if job.state == "failed"]:
         output.show(as_json=args.json)
@@ -53,19 +62,25 @@ def install(args: Args) -> Output:
     return output
 
 
-def _install(plan: Plan, args: Args) -> str:
+def _install(plan: Plan, args: Args) -> list[str]:
     if sys.stderr.isatty():
         style.warn("wiring the agents and preparing their environments; the first time takes a minute")
     with core.lock("install"):
         plan.install()
-    notices = [job.host.advice for job in plan.workable() if job.steps and job.host.advice]
+    notices = []
     if not args.no_refresh and not core.disabled():
         try:
-            notices.append(f"Indexed {style.counted(catch_up(wait=20)['messages_indexed'], 'new message')}.")
+            catch_up(wait=20)
+            with closing(cache.open_index()) as db:
+                total = db.execute("SELECT count(*) FROM threads WHERE size > 0").get
+            notices.append(f"The index holds {style.counted(total, 'thread')}.")
         except core.Failure as error:  # The wiring stands, and the user must still get its report.
             notices.append(f"History is not indexed yet: {error}.")
         notices += _offer_embedding(args)
-    return " ".join([*notices, "Restart any agent that is running."])
+    if not shutil.which("callimachus"):
+        notices.append("To have the `callimachus` command on your PATH, run `uv tool install .` in the clone.")
+    advice = [job.host.advice for job in plan.workable() if job.steps and job.host.advice]
+    return [*notices, "Restart any agent that is running.", *advice]
 
 
 def _offer_embedding(args: Args) -> list[str]:
@@ -84,10 +99,10 @@ def _offer_embedding(args: Args) -> list[str]:
     return ["Search by meaning is on." + " Older threads follow in the background." * bool(left)]
 
 
-def _uninstall(plan: Plan) -> str:
+def _uninstall(plan: Plan) -> list[str]:
     with core.lock("install"):
         plan.uninstall()
-    return f"Your archive and journal stay in {_shown(core.data_dir())}."
+    return [f"Your archive and journal stay in {_shown(core.data_dir())}, and the index in {_shown(core.cache_dir())}."]
 
 
 def _shown(path: Path) -> str:
@@ -109,7 +124,7 @@ def _data(plan: Plan) -> shapes.Wiring:
 
 def _lines(plan: Plan, verb: str) -> Iterator[str]:
     for job in plan.jobs:
-        yield f"{style.bold(job.host.label.ljust(12))} {job.state}"
+        yield f"{style.bold(job.host.label.ljust(12))} {_STATES.get(job.state, job.state)}"
         if job.problem:
             yield f"  {style.one_line(job.problem)}"
         elif verb:

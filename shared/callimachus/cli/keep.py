@@ -18,8 +18,8 @@ def _counted(counts: Counts) -> str:
     return ", ".join(style.counted(count, noun) for noun, count in nouns.items() if count) or "nothing new"
 
 
-def _unreadable(names: list[str]) -> Iterator[str]:
-    return (f"{style.paint('31', 'skipped')} {name}: nothing in it can be read" for name in names)
+def _unreadable(names: list[str], cause: str) -> Iterator[str]:
+    return (f"{style.paint('31', 'skipped')} {style.one_line(name)}: {cause}" for name in names)
 
 
 def _catch_up(args: Args) -> None:
@@ -58,7 +58,7 @@ def restore(args: Args) -> Output:
         yield f"Merged the backup of {style.clean(done['made_at'][:10])}: {_counted(done['gained'])}."
         if done["settings"]:
             yield f"Took these settings from it: {style.clean(', '.join(done['settings']))}."
-        yield from _unreadable(done["unreadable"])
+        yield from _unreadable(done["unreadable"], "nothing in it can be read")
 
     return Output(done, lines)
 
@@ -80,6 +80,8 @@ def sync(args: Args) -> Output:
         yield f"  sent      {_counted(done['sent'])}"
         if done["erased"]:
             yield f"  erased    {style.counted(done['erased'], 'file')} there, in whole or in part"
-        yield from _unreadable(done["unreadable"])
+        yield from _unreadable(
+            done["unreadable"], "it is still arriving, damaged or a conflicted copy; if it stays so, delete it"
+        )
 
     return Output(done, lines)

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from callimachus.memory.share import Change
     from callimachus.schemas import shapes
 
-_ACTIONS = """pin ID [--remove] | edit ID [TEXT] [--because REASON] | hide ID | undo ID | flag ID REASON | keep ID |
-review [keep|undo|hide ID] | publish [ID...] [--all] [--dry-run] | import [--review] | conflicts |
-brief [TEXT] [--remove]"""
+_ACTIONS = """pin ID: put it first, and guard it from agents. edit ID [TEXT]: reword it. hide ID: retract yours, or
+hide another's from you. undo ID: take back what last happened to it. flag ID REASON: mark it as stale or wrong.
+review: list disputes and flags. keep ID: settle one in its favour. publish [ID...]: write your unshared facts to
+this checkout. import: show what others changed. conflicts: have a model look for them. brief [TEXT]: set the
+project's purpose"""
 _ON_ONE_FACT = ("pin", "edit", "hide", "undo", "flag", "keep")
 _SHOWN = 30
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callimachus import core, marks, stats, threads
+from callimachus import cache, core, marks, stats, threads
 from callimachus import projects as grouping
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
@@ -33,8 +33,9 @@ def projects(args: Args) -> Output:
     with index_for(args) as db:
         found = purpose.of_projects(db)
         if args.action == "link":
-            old, key = grouping.full_path(args.old), grouping.key_at(db, grouping.full_path(args.repo))
-            if not any(core.is_within(folder, old) for folder in grouping.folders_of(db, key)):
+            old = grouping.full_path(args.old)
+            folders = cache.column(db, "SELECT cwd FROM threads UNION SELECT root FROM threads")
+            if not any(core.is_within(core.normal_path(folder), old) for folder in folders if folder):
                 notice = f"Linked, but no thread so far ran under {old}; `callimachus projects` shows their folders."
         notice = notice if found else stats.explain_nothing(db, "None of them names a folder.")
     rows = [

@@ -26,7 +26,7 @@ def remember_options(parser: Parser) -> None:
 
 
 def remember(args: Args) -> Output:
-    from callimachus.memory import record
+    from callimachus.memory import documents, record
 
     agent = asking_agent()
     author = record.Author("agent", *agent) if agent else record.THE_USER
@@ -36,7 +36,16 @@ def remember(args: Args) -> Output:
     fact, notice = record.remember(
         where, args.kind, args.text, args.because, args.replaces, private=args.private, author=author
     )
-    return Output(fact, lambda: fact_lines(fact), notice)
+    if fact["file"] and where.top and documents.has_block(where.top):
+        notice += " Run `callimachus agents` to update the managed block."
+
+    def lines() -> Iterator[str]:
+        yield from fact_lines(fact)
+        if args.replaces and fact["replaces"]:
+            with view.opened(where) as memory:
+                yield from related_line("replaces", memory.get(fact["replaces"]))
+
+    return Output(fact, lines, notice)
 
 
 def decisions_options(parser: Parser) -> None:
@@ -111,7 +120,10 @@ def todos(args: Args) -> Output:
         in_project = args.project or scope.top or projects.folders_of(db, key)
         since = moment(args.since) if args.since else None
         found = open_work.open_todos(db, key if in_project and not args.all else None, since)[: args.limit]
-    notice = "Close one with `callimachus done ID`." if found else "Nothing is open. Try --since, or --all."
+    window = "that time" if args.since else f"the last {open_work.DAYS} days"
+    notice = (
+        "Close one with `callimachus done ID`." if found else f"Nothing is open from {window}. Try --since, or --all."
+    )
     return Output({"results": found}, lambda: listed(found), notice)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -14,22 +13,9 @@ from callimachus.commits import hashes
 Change = list[tuple[int, int, list[int]]]
 """For each file of a commit, the hashes of its path, of its name and of the lines added."""
 
-BATCH = 600
-"""Ids given to one git process, which is what fits a command line on Windows."""
-_LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--encoding=UTF-8", "--ignore-missing")
 _HEADS = "--format=%H%x00%P%x00%at%x00%ct%x00%s"
 # All that a user's configuration could change about a patch is spelled out.
-_PATCH: tuple[str, ...] = (
-    "--format=%x00%H",
-    "-p",
-    "-U0",
-    "-M",
-    "--root",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-relative",
-)
-_PATCH += ("--no-prefix", "--submodule=short")
+_PATCH = ("--format=%x00%H", "-p", "-U0", "-M", "--root", "--no-relative", "--no-prefix", "--submodule=short")
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -60,7 +46,9 @@ def last_move(top: str) -> str | None:
 
 
 def reached(top: str, since: int) -> list[Commit]:
-    return _commits(git.run(top, *_LOG, _HEADS, f"--max-age={max(since // 1000, 0)}", "HEAD", "--"))
+    return _commits(
+        git.run(top, *git.LOG, "--ignore-missing", _HEADS, f"--max-age={max(since // 1000, 0)}", "HEAD", "--")
+    )
 
 
 def named(top: str, shas: Sequence[str]) -> list[Commit]:
@@ -76,9 +64,7 @@ def changes(top: str, shas: Sequence[str]) -> Iterator[tuple[str, Change]]:
 
 
 def _show(top: str, shas: Sequence[str], *options: str) -> Iterator[str]:
-    ids = list(dict.fromkeys(filter(_FULL_ID.fullmatch, shas)))
-    for start in range(0, len(ids), BATCH):
-        yield git.run(top, *_LOG, *options, "--no-walk", *ids[start : start + BATCH], "--", timeout=300)
+    return git.show(top, list(dict.fromkeys(filter(_FULL_ID.fullmatch, shas))), "--ignore-missing", *options)
 
 
 def _commits(text: str) -> list[Commit]:
@@ -93,8 +79,6 @@ def _file(patch: str) -> tuple[int, int, list[int]]:
     head, _, body = patch.partition("\n@@")
     names = head.partition("\n")[0]  # The same name twice, unless the file was renamed.
     renamed = re.search(r"^(?:rename|copy) to (.+)", head, re.MULTILINE)
-    path = renamed[1] if renamed else names[len(names) // 2 + 1 :]
-    if path.startswith('"'):
-        path = codecs.decode(path[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
+    path = git.unquoted(renamed[1] if renamed else names[len(names) // 2 + 1 :])
     added = hashes.of_lines(line for line in body.split("\n") if line[:1] == "+")
     return hashes.of(path), hashes.of(path.rpartition("/")[2]), added

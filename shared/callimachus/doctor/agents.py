@@ -61,9 +61,10 @@ def _wiring_of(job: Job) -> Iterator[Result]:
         yield note(f"{host.label} is wired to another version, or only in part.", again, **details)
     else:
         yield ok(f"{host.label}: its {' and '.join(trouble)} can start.", **details)
-    if host.name in HOSTS and not broken and _missed_last_conversation(host.name, root):
-        fix = host.advice or "restart it, and check that its hooks are turned on"
-        yield note(f"{host.label}: no hook ran in its newest conversation.", fix, agent=host.name)
+    if host.name in HOSTS and not broken and (doubt := _doubt_about_hooks(host, root)):
+        yield note(
+            f"{host.label}: {doubt}.", host.advice or "restart it, and check that its hooks are on", agent=host.name
+        )
 
 
 def _server_trouble(host: Host, root: Path) -> str | None:
@@ -85,15 +86,16 @@ def _server_trouble(host: Host, root: Path) -> str | None:
     return starting.server_trouble(words, root if root.is_dir() else stage.folder().parent)
 
 
-def _missed_last_conversation(host: str, root: Path) -> bool:
-    since = max((root / "plugins/launch.sh").stat().st_mtime * 1000, core.now() - _LATELY)
-    newest = (
-        "SELECT id FROM threads WHERE source = ? AND started_at > ? AND NOT subagent ORDER BY started_at DESC LIMIT 1"
-    )
+def _doubt_about_hooks(host: Host, root: Path) -> str | None:
+    installed = (root / "plugins/launch.sh").stat().st_mtime * 1000
+    newest = "SELECT id FROM threads WHERE source = ? AND started_at > ? AND NOT subagent ORDER BY started_at DESC"
     with suppress(NothingIndexed, *core.DAMAGE), index() as db:
-        if thread := db.execute(newest, (host, since)).get:
-            return not any(background.sessions_dir().glob(f"{thread}-*"))
-    return False
+        if thread := db.execute(f"{newest} LIMIT 1", (host.name, max(installed, core.now() - _LATELY))).get:
+            return (
+                None if any(background.sessions_dir().glob(f"{thread}-*")) else "no hook ran in its newest conversation"
+            )
+    is_untried = host.advice and not sessions.last_briefing(host.name).exists()
+    return "no hook of ours is known to have run in it" if is_untried else None
 
 
 def hooks_that_gave_up() -> Iterator[Result]:

@@ -48,7 +48,8 @@ def parse_health() -> Iterator[Result]:
         elif health["warning"]:
             yield fault(f"{text} Its format may have changed.", "update Callimachus", **details)
         else:
-            yield note(text, fix, **details) if health["problems"] else ok(text, **details)
+            harmless = f"none is needed, since all else was read; to see them, {fix}"
+            yield note(text, harmless, **details) if health["problems"] else ok(text, **details)
     if not found:
         yield note("No agent's history was found.", "run `callimachus sources` to see where it looks")
 

@@ -60,7 +60,7 @@ def locks() -> Iterator[Result]:
 
 
 def copies() -> Iterator[Result]:
-    backups = [record for record in core.read_journal(places.TOPIC) if os.path.isfile(str(record.get("file")))]
+    backups = places.backups()
     syncs = bool(core.setting("sync.target"))
     if backups:
         yield ok(f"Last backup or restore: {when(backups[-1]['at'])}.", at=backups[-1]["at"], syncs=syncs)

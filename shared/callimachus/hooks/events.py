@@ -78,8 +78,9 @@ def at_start(host: Host, cwd: str, cause: str, thread: str | None) -> Start:
         return Start("", why_not)
     if thread and cause != "compact":
         news.start_from_now(here, thread)
-    if here.top and (file := hosts.loads_block(host, here.top)):
-        context, facts = briefing.of_global_facts(here, host.name)
+    if here.top and (loaded := hosts.loads_block(host, here.top)):
+        file, block = loaded
+        context, facts = briefing.beside_block(here, host.name, block)
         return Start(context, None if context else f"{host.name} already loads the managed block in {file}", facts)
     context, facts = briefing.compose(here, host.name, thread, compacted=cause == "compact")
     return Start(context, None if context else f"{here.root} has no facts and no indexed threads yet", facts)

@@ -107,9 +107,9 @@ def parse(host_name: str, event_name: str | None, payload: Json) -> Event:
     return Event(host, name, host.events.get(name), thread, cwd or os.getcwd(), payload)
 
 
-def loads_block(host: Host, top: str) -> str | None:
-    """The file through which the host already gives the model our managed block, if there is one."""
-    from callimachus.frame import BLOCK_START
+def loads_block(host: Host, top: str) -> tuple[str, str] | None:
+    """The file through which the host already gives the model our managed block, if there is one, and the block."""
+    from callimachus.frame import BLOCK_END, BLOCK_START
 
     names = list(host.instructions)
     for name in names:
@@ -117,8 +117,8 @@ def loads_block(host: Host, top: str) -> str | None:
         if os.path.isfile(path):
             with open(path, "rb") as file:
                 data = b"\n" + file.read(1 << 20).removeprefix(b"\xef\xbb\xbf")
-            if f"\n{BLOCK_START}".encode() in data:
-                return name
+            if block := data.partition(f"\n{BLOCK_START}".encode())[2]:
+                return name, block.decode(errors="replace").partition(BLOCK_END)[0]
             if (b"@AGENTS.md" in data or b"@./AGENTS.md" in data) and "AGENTS.md" not in names:
                 names.append("AGENTS.md")
     return None

@@ -66,6 +66,8 @@ def run(job: Job) -> Outcome:
         reading = sources.SOURCES[job.source].reader.read(job.item, job.cursor)
     except Exception as error:  # Whatever one item does to a reader, the others are still read.
         return failed(job, error)
+    if not reading.whole and any(map(_may_be_finished_elsewhere, reading.threads)):
+        return run(job._replace(cursor=None))
     changes = []
     for thread in reading.threads:
         if not thread.header["native_id"]:
@@ -79,6 +81,12 @@ def run(job: Job) -> Outcome:
     if any(change.has_gaps for change in changes):
         reading.cursor = None
     return Outcome(job, changes, reading)
+
+
+def _may_be_finished_elsewhere(thread: Transcript) -> bool:
+    """Another machine may hold the result of a call that has none here, which only a whole reading takes in."""
+    pending = any(map(archive.is_pending, thread.messages.values()))
+    return pending and bool(archive.sizes_of(thread.id).keys() - {core.machine()})
 
 
 def failed(job: Job, error: Exception) -> Outcome:

@@ -58,6 +58,7 @@ class Pass:
             sweep.run()
             snapshots.erase(tombstones.current())
             threads |= {id for id in tombstones.current().threads if archive.sizes_of(id) or self._is_indexed(id)}
+            threads |= tombstones.current().reached(db)
             threads |= archive.all_sizes().keys() - cache.column(db, "SELECT id FROM threads")  # Excluded ones.
         self._do([Job(thread=id) for id in sorted(threads - self.reloaded)])
         self._drop_unmirrored(found)

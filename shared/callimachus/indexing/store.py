@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +33,8 @@ def still_holds(db: Db, change: Change) -> bool:
 def write_archive(change: Change, *, flush: bool = True) -> Path:
     path = archive.path_of(change.thread, core.machine())
     if change.rewrite:
-        for damaged in change.damaged:  # Someone may yet get more out of it than we could.
-            shutil.copyfile(damaged, f"{damaged}.damaged-{core.now()}")
+        for damaged in change.damaged:
+            archive.set_aside(Path(damaged))
         if change.frames:
             core.replace_file(path, change.frames)
         archive.remove(change.thread, core.machine() if change.frames else "", damaged_too=change.erases)
@@ -144,9 +143,9 @@ def unsettle_titled(db: Db, first: int, last: int) -> None:
 
 def _add_rows(db: Db, number: int, rows: list[Row], *, may_replace: bool) -> None:
     first, last = cache.message_range(number)
-    start, *positions = cache.rows(db, "SELECT next_message, next_speech, next_tool FROM threads WHERE no = ?", number)[
-        0
-    ]
+    start, *positions = db.execute(
+        "SELECT next_message, next_speech, next_tool FROM threads WHERE no = ?", (number,)
+    ).get
     following, base = start, number << cache.PASSAGE_BITS
     messages, passages, traces = [], [], []
     texts: tuple[list[tuple[int, bytes]], ...] = ([], [])

@@ -38,6 +38,11 @@ def names_in(folder: Path) -> list[str]:
     return [name for path in paths if is_durable(name := path.relative_to(folder).as_posix()) and path.is_file()]
 
 
+def strays_in(folder: Path) -> list[str]:
+    paths = (path for store in _SHAPES for path in sorted((folder / store).rglob("[!.]*")) if path.is_file())
+    return [name for path in paths if not is_durable(name := path.relative_to(folder).as_posix())]
+
+
 def need_room(folder: Path, size: int, remedy: str) -> None:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if (free := shutil.disk_usage(existing).free) < size + _SPARE:

@@ -82,8 +82,8 @@ class _Merge:
             self._archive(name, path, ours, theirs)
         elif store == "snapshots":
             self._snapshot(name, path, _object(ours), theirs)
-        elif len(theirs) > len(ours):
-            core.replace_file(path, theirs)
+        elif more := Counter(theirs) - Counter(ours):  # The ledger: the larger count of each letter stands.
+            core.append_file(path, bytes(more.elements()))
 
     def _have_tombstones_applied(self) -> None:
         """By whichever pass comes next, so that it happens even if this process is killed."""
@@ -116,6 +116,8 @@ class _Merge:
             self.unreadable.append(name)
             return
         writes = {path: theirs} if theirs.startswith(ours) else _reconciled(thread, path, ours, theirs, incoming)
+        if ours and not writes[path].startswith(ours) and archive.is_damaged(path, ours):
+            archive.set_aside(path)
         for target, data in writes.items():
             if data != content(target):
                 if not self.threads:
@@ -133,10 +135,18 @@ def _reconciled(thread: str, path: Path, ours: bytes, theirs: bytes, incoming: S
     own_path = archive.path_of(thread, core.machine())
     own_data = kept if own_path == path else content(own_path)
     own = archive.merged([(own_path, own_data)])
-    held, header = winner.messages.keys() | own.messages.keys(), loser.header | winner.header
-    if "source" in header:
-        held |= tombstones.current().erased(header, loser.messages.values())
-    rest: list[Any] = [message for id, message in loser.messages.items() if id not in held]
+    held, header = winner.messages | own.messages, loser.header | winner.header
+    erased = tombstones.current().erased(header, loser.messages.values()) if "source" in header else set()
+    is_newer = loser.written > max(winner.written, own.written)
+    rest: list[Any] = [
+        message
+        for id, message in loser.messages.items()
+        if id not in erased and (id not in held or (is_newer and message != held[id]))
+    ]
+    if rest:
+        rest.append(
+            {"type": "order", "ids": _interleaved(list(held), [id for id in loser.messages if id not in erased])}
+        )
     rest += [record for record in loser.unknown if record not in winner.unknown and record not in own.unknown]
     if not rest:
         return {path: kept}
@@ -145,3 +155,15 @@ def _reconciled(thread: str, path: Path, ours: bytes, theirs: bytes, incoming: S
     writes = {own_path: own_data[: own.torn.get(core.machine())] + frames}
     writes.setdefault(path, kept)
     return writes
+
+
+def _interleaved(ids: list[str], others: list[str]) -> list[str]:
+    """Each id that only `others` has goes after the one that it follows there."""
+    following: dict[str, list[str]] = {id: [] for id in ("", *ids)}
+    last = ""
+    for id in others:
+        if id in following:
+            last = id
+        else:
+            following[last].append(id)
+    return [id for first, rest in following.items() for id in (first, *rest) if id]

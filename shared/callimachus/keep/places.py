@@ -16,11 +16,19 @@ def note_backup(path: Path) -> None:
     core.write_journal(TOPIC, [{"file": str(path)}])
 
 
+def note_target(target: str) -> None:
+    core.write_journal(TOPIC, [{"target": target}])
+
+
+def backups() -> list[core.Json]:
+    """Those that are still where they were, oldest first."""
+    return [record for record in core.read_journal(TOPIC) if os.path.isfile(str(record.get("file", "")))]
+
+
 def copies() -> list[str]:
-    files = dict.fromkeys(str(record.get("file")) for record in core.read_journal(TOPIC))
-    target = core.setting("sync.target")
-    synced = [f"{target} and your other machines, until `callimachus sync` has run here and there"] if target else []
-    return [*filter(os.path.isfile, files), *synced]
+    targets = [*(record.get("target") for record in core.read_journal(TOPIC)), core.setting("sync.target")]
+    synced = (f"{target} and your other machines, until each has synced with it" for target in targets if target)
+    return list(dict.fromkeys([*(record["file"] for record in backups()), *synced]))
 
 
 def clone() -> Path:

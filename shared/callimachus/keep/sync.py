@@ -7,10 +7,11 @@ import re
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
-from callimachus import cache, core, settings, sources
+from callimachus import archive, cache, core, settings, snapshots, sources, tombstones
 from callimachus.indexing.refresh import Progress
 from callimachus.keep import layout, merge, places, remotes
 from callimachus.keep.layout import store_of, subject_of
@@ -30,6 +31,7 @@ class Synced(TypedDict):
     erased: int
     """Files of the remote that were removed or rewritten."""
     unreadable: list[str]
+    """Files of the remote that were left as they are: damaged, still arriving, or a drive's conflicted copies."""
 
 
 def sync(typed: str | None, progress: Progress | None = None) -> Synced:
@@ -68,7 +70,8 @@ def _attempt(target: str, remote: remotes.Remote, received: Counts, progress: Pr
     seen = {name: core.stamp(folder / name) for name in _travelling(folder)}
     sizes = ((folder / name).stat().st_size for name in seen if not (core.data_dir() / name).exists())
     layout.need_room(core.data_dir(), sum(sizes), "free some space, and sync again")
-    gained, unreadable = merge.absorb(seen, lambda name: content(folder / name), progress)
+    arriving: list[str] = []
+    gained, unreadable = merge.absorb(seen, partial(_whole_part, folder, arriving), progress)
     for key in ("threads", "journal_records", "snapshots"):
         received[key] += gained[key]
 
@@ -76,17 +79,34 @@ def _attempt(target: str, remote: remotes.Remote, received: Counts, progress: Pr
         core.replace_file(folder / _FORMAT_FILE, b"%d\n" % core.FORMAT)
     with core.lock("index", float("inf")):
         mirror = _Mirror(folder, seen)
-        mirror.run(spare=unreadable)
+        spared = [name for name in (*arriving, *unreadable) if not _is_ours_to_replace(name)]
+        mirror.run(spared)
     remote.close(changed=bool(not version or mirror.erased or any(mirror.sent.values())), erased=bool(mirror.erased))
     if target != core.setting("sync.target"):
+        places.note_target(target)
         settings.save("sync.target", target)
     return {
         "target": target,
         "received": received,
         "sent": mirror.sent,
         "erased": mirror.erased,
-        "unreadable": unreadable,
+        "unreadable": spared + layout.strays_in(folder),
     }
+
+
+def _whole_part(folder: Path, arriving: list[str], name: str) -> bytes:
+    """A synced drive shows files that are still arriving. They are read as far as they go, and noted."""
+    data = sound = content(folder / name)
+    if store_of(name) == "archive" and data != content(core.data_dir() / name):
+        sound = archive.sound_start(data)
+    if sound != data or (not data and store_of(name) != "journal"):
+        arriving.append(name)
+    return sound
+
+
+def _is_ours_to_replace(name: str) -> bool:
+    is_own = name.split("/")[1] == core.machine() and (core.data_dir() / name).exists()
+    return is_own or subject_of(name) in tombstones.current().threads
 
 
 def _travelling(folder: Path) -> list[str]:
@@ -106,11 +126,13 @@ class _Mirror:
     def run(self, spare: list[str]) -> None:
         ours = _travelling(core.data_dir())
         wanted = _shown_threads() | {subject_of(name) for name in self._seen}
+        wanted |= {record["id"] for record in snapshots.records() if record["thread"] in wanted}
         for name in ours:
-            if (store_of(name) != "archive" or subject_of(name) in wanted) and self._is_as_merged(name):
+            is_wanted = store_of(name) == "journal" or subject_of(name) in wanted
+            if is_wanted and name not in spare and self._is_as_merged(name):
                 self._send(name, content(core.data_dir() / name), content(self._folder / name))
         for name in self._seen.keys() - ours - set(spare):
-            if self._is_as_merged(name):
+            if store_of(name) != "journal" and self._is_as_merged(name):
                 (self._folder / name).unlink(missing_ok=True)
                 self.erased += 1
         for draft in self._folder.rglob(".*.tmp"):  # A young one may be another machine's, and still in use.

@@ -115,10 +115,13 @@ def keep(book: Book, fact: Fact) -> Outcome:
     awaited = awaited and bool(fact["rivals"] or not fact["in_force"])
     if book.shares and (awaited or fact["status"] == "elsewhere"):
         book.share([(fact["kind"], book.ledger.lines[id])])
+    notices = ["Kept."]
     for rival in map(book.find, book.after(id)["rivals"]):
         both_shared = book.shares and {id, rival["id"]} <= book.ledger.here
         book.add(retraction(rival, winner=id), "shared" if both_shared else "private", rival["kind"])
-    return book.after(id), "Kept."
+        reach = "everyone once it is committed" if both_shared else "you"
+        notices.append(f"{rival['id'][:8]} gives way to it, for {reach}.")
+    return book.after(id), " ".join(notices)
 
 
 def review(book: Book) -> list[Item]:

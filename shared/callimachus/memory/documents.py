@@ -5,6 +5,7 @@ Both are committed, so they are made from the repository's lines alone: the same
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
@@ -77,6 +78,12 @@ def _span(text: str, path: Path) -> tuple[int, int] | None:
 def _holding_block(top: str) -> list[str]:
     paths = {name: core.inside_repository(top, Path(top, name)) for name in INSTRUCTION_FILES}
     return [name for name, path in paths.items() if _span(_read(path)[0], path)]
+
+
+def has_block(top: str) -> bool:
+    with suppress(core.Failure, OSError):
+        return bool(_holding_block(top))
+    return False
 
 
 def write_block(top: str, name: str | None, *, remove: bool = False, dry_run: bool = False) -> list[Written]:

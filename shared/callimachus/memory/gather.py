@@ -12,7 +12,7 @@ from callimachus import cache, core
 from callimachus.core import FactLine, Json
 from callimachus.frame import one_line
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Ledger
-from callimachus.memory.scope import TOPIC, Scope
+from callimachus.memory.scope import EVERYWHERE, TOPIC, Scope
 from callimachus.redact import redact
 from callimachus.sources import claude_memory
 
@@ -95,6 +95,9 @@ def gather(scope: Scope) -> Ledger:
         elif "replaces" in line:  # The repository's line leaves out a link to a private fact.
             ledger.lines[id]["replaces"] = line["replaces"]
     for stone in scope.own([record for record in core.read_journal("tombstones") if "fact" in record]):
+        is_global = ledger.own.get(stone["fact"], {}).get("root") == EVERYWHERE.root
+        if stone["fact"] in ledger.lines and is_global != (stone.get("root") == EVERYWHERE.root):
+            continue  # A global fact and a project's have one id if they have one text, but are forgotten apart.
         erased: FactLine = {"id": stone["fact"]}
         if stone.get("replaces"):
             erased["replaces"] = stone["replaces"]

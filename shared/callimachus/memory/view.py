@@ -186,9 +186,8 @@ class View:
 
     def weights(self, query: Query) -> tuple[dict[int, float], float]:
         """By row, the weight of the query's terms that the fact holds; and the weight of them all."""
-        total = (self.db.execute("SELECT max(no) FROM facts WHERE no BETWEEN ? AND ?", self.span).get or 0) - self.span[
-            0
-        ]
+        last = self.db.execute("SELECT max(no) FROM facts WHERE no BETWEEN ? AND ?", self.span).get or 0
+        total = last - self.span[0]
         holding = "SELECT json_group_array(rowid) FROM fact_words WHERE fact_words MATCH ? AND rowid BETWEEN ? AND ?"
         weights: dict[int, float] = defaultdict(float)
         whole = 0.0
@@ -233,10 +232,12 @@ class View:
         """The fact in a row of `weights`, if it is in force."""
         return next(iter(self._select("no = ? AND in_force AND origin != ?", row, _unwanted(for_agent))), None)
 
-    def related(self, text: str, limit: int, for_agent: str | None = None) -> list[Fact]:
-        """The facts in force that share words with a text, best first."""
-        weights, _ = self.weights(Query(self.db, text))
-        rows = sorted(weights, key=lambda row: (-round(weights[row], 6), row))[: limit * 3]
+    def related(self, text: str, limit: int, for_agent: str | None = None, *, share: float = 0) -> list[Fact]:
+        """The facts in force that have words of a text, and at least `share` of their weight, best first."""
+        weights, whole = self.weights(Query(self.db, text))
+        rows = sorted(
+            (row for row in weights if weights[row] >= share * whole), key=lambda row: (-round(weights[row], 6), row)
+        )[: limit * 3]
         return [fact for row in rows if (fact := self.fact_at(row, for_agent))][:limit]
 
     def checked(self, facts: list[Fact]) -> list[Checked]:

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from callimachus import core, git
-
-_AT_ONCE = 400
-"""Commits on one command line, which Windows limits to 32,000 characters."""
-_PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
 
 
 class Commit(TypedDict):
@@ -53,16 +48,10 @@ def require(top: str, name: str) -> str:
     raise core.Failure(f"{name!r} is not a commit in {top}; check the name, or fetch it if the clone is shallow")
 
 
-def _log(top: str, shas: Sequence[str], *options: str) -> Iterator[str]:
-    for start in range(0, len(shas), _AT_ONCE):
-        some = shas[start : start + _AT_ONCE]
-        yield git.run(top, "log", "--no-walk=unsorted", *_PLAIN, *options, *some, "--", timeout=300)
-
-
 def commits(top: str, shas: Sequence[str]) -> list[Commit]:
     rows = (
         row.split("\n", 3)
-        for text in _log(top, shas, "-z", "--format=%H%n%ct%n%an%n%s")
+        for text in git.show(top, shas, "-z", "--format=%H%n%ct%n%an%n%s")
         for row in text.split("\0")
         if row
     )
@@ -74,7 +63,7 @@ def commits(top: str, shas: Sequence[str]) -> list[Commit]:
 
 def changed_files(top: str, shas: Sequence[str]) -> list[str]:
     names = (
-        name.strip("\n") for text in _log(top, shas, "-z", "--format=", "--name-only") for name in text.split("\0")
+        name.strip("\n") for text in git.show(top, shas, "-z", "--format=", "--name-only") for name in text.split("\0")
     )
     return sorted(set(filter(None, names)))
 
@@ -83,7 +72,7 @@ def added_lines(top: str, shas: Sequence[str]) -> dict[str, dict[str, dict[int, 
     """By commit, file and line number, the text that the commit added."""
     found: dict[str, dict[str, dict[int, str]]] = {}
     options = ("--format=%H", "-p", "-U0", "--inter-hunk-context=0", "-M", "--no-prefix", "--diff-merges=off")
-    for text in _log(top, shas, *options):
+    for text in git.show(top, shas, *options):
         files: dict[str, dict[int, str]] = {}
         lines: dict[int, str] = {}
         number = 0  # Zero among a file's headers, so that an added "++ x" is not taken for one.
@@ -92,7 +81,7 @@ def added_lines(top: str, shas: Sequence[str]) -> dict[str, dict[str, dict[int, 
                 lines[number] = row[1:]
                 number += 1
             elif row.startswith("+++ "):
-                lines = files.setdefault(_unquoted(row[4:].removesuffix("\t")), {})
+                lines = files.setdefault(git.unquoted(row[4:].removesuffix("\t")), {})
             elif hunk := re.match(r"@@ \S+ \+(\d+)", row):
                 number = int(hunk[1])
             elif row.startswith("diff "):
@@ -102,18 +91,12 @@ def added_lines(top: str, shas: Sequence[str]) -> dict[str, dict[str, dict[int, 
     return found
 
 
-def _unquoted(name: str) -> str:
-    if not name.startswith('"'):
-        return name
-    return codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1").decode(errors="replace")
-
-
 def blame(top: str, path: str, first: int, last: int, revision: str | None = None) -> list[Origin]:
     """Looking through renames, moved code and changes of spacing. Empty where git has no such file or lines."""
     words = ["blame", "--line-porcelain", "--no-textconv", "-w", "-C", f"-L{first},{last}"]
     text = git.run(top, *words, *filter(None, [revision]), "--", path, fine=(0, 128))
     entries = re.findall(r"(?m)^([0-9a-f]{40,64}) (\d+) \d.*\n(?:.*\n)*?filename (.*)", text)
-    return [Origin(sha if sha.strip("0") else None, _unquoted(name), int(line)) for sha, line, name in entries]
+    return [Origin(sha if sha.strip("0") else None, git.unquoted(name), int(line)) for sha, line, name in entries]
 
 
 def origin_of(top: str, path: str, line: int) -> Origin:
@@ -132,4 +115,4 @@ def cut_off(top: str) -> set[str]:
 
 def last_change(top: str, revision: str, path: str) -> int:
     """When a file was last committed, as of a revision; 0 if never."""
-    return int(git.run(top, "log", "-1", *_PLAIN, "--format=%ct", revision, "--", f":(literal){path}") or 0) * 1000
+    return int(git.run(top, *git.LOG, "-1", "--format=%ct", revision, "--", f":(literal){path}") or 0) * 1000
