@@ -22,6 +22,7 @@ def our_processes():
 def test_eight_indexers_twenty_hooks_and_six_writers(home, repo, cli):
     logs = [Claude(home, f"t{number}", cwd=repo).ask(f"Why walrus {number}?").say("Tusks.") for number in range(30)]
     facts = [f"Fact number {number}" for number in range(6)]
+    cli("remember", "gotcha", "Known before")
     jobs = [(["index"], "")] * 8 + [(["remember", "decision", fact], "") for fact in facts]
     for number, name in enumerate(["SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd"] * 4):
         event = {"hook_event_name": name, "session_id": f"t{number}", "cwd": str(repo), "prompt": "Why walrus 3?"}
@@ -34,14 +35,20 @@ def test_eight_indexers_twenty_hooks_and_six_writers(home, repo, cli):
         processes[-1].stdin.write(event)
         processes[-1].stdin.flush()
         logs[number % 30].ask(f"Turn {number}")
-    assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * len(jobs)
+    ends = [(*process.communicate(), process.returncode) for process in processes]
+    assert [end[1:] for end in ends] == [("", 0)] * len(jobs)
+    assert ["Known before" in end[0] for end, job in zip(ends, jobs, strict=True) if "SessionStart" in job[1]] == [
+        1
+    ] * 4
     wait_for_worker()
 
     threads, in_force = holdings(cli)
     assert {name: len(texts) for name, (_, _, texts) in threads.items()} == {log.name: log.count for log in logs}
     assert threads["t0"][1] == ["tag0", "tag1", "tag2"]
-    assert in_force == sorted(line["text"] for line in core.read_fact_logs(str(repo))[0]) == facts
-    assert (background.log_path().read_text() if background.log_path().exists() else "") == ""
+    assert in_force == sorted(line["text"] for line in core.read_fact_logs(str(repo))[0]) == [*facts, "Known before"]
+    logged = background.log_path().read_text().splitlines() if background.log_path().exists() else []
+    # On a machine this loaded a hook may go on without the index, which it must never wait long for.
+    assert [line for line in logged if "\tclaude-code\tBusy" not in line] == []
     assert cli("doctor", "--deep")["healthy"]
     deadline = time.monotonic() + 30
     while our_processes():

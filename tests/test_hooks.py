@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import time
 import tomllib
+from contextlib import closing
 
 import apsw
 import pytest
@@ -261,3 +262,11 @@ def test_a_host_that_loads_the_block_is_told_what_it_lacks(repo, cli, fire):
     cli("remember", "gotcha", "Never on Friday", "--private")
     told = context(fire())
     assert [words in told for words in ("Kafka", "Friday", f"hold:\n{old[:8]}", "Redis", "lies")] == [1, 1, 1, 0, 0]
+
+
+def test_facts_arrive_while_another_process_holds_their_cache(repo, cli, fire):
+    cli("memory")
+    with closing(apsw.Connection(str(cache.folder() / "memory.db"))) as other:
+        other.execute("BEGIN IMMEDIATE")
+        core.change_fact_log(str(repo), "gotcha", [{"id": "a", "text": "Pulled just now"}])
+        assert "Pulled just now" in context(fire())

@@ -77,6 +77,10 @@ INSERT INTO tools (tools, rank) VALUES ('hashsize', 8000000)
 """
 
 
+_UNUSABLE = (*core.UNWRITABLE, core.Busy, apsw.BusyError, apsw.SQLError)
+"""The last is for a full disk too: it ends a transaction, and rolling that back then fails."""
+
+
 def folder() -> Path:
     """Named for all that shapes its content, so that two installed versions keep a cache each."""
     readers = sum(source.version for source in sources.SOURCES.values())
@@ -93,7 +97,8 @@ def open_index(*, wait: float = 30, reset: bool = False) -> Db:
 
 @contextmanager
 def filled(name: str, schema: str, fill: Callable[[Db], Result], wait: float = 30) -> Iterator[Result]:
-    """For a cache that its user fills. That is done anew if it proves damaged, and in memory if it is unwritable."""
+    """For a cache that its user fills. That is done anew if it proves damaged, and in memory if it is unwritable or
+    stays locked."""
     with ExitStack() as stack:
 
         def attempt(db: Db) -> Result:
@@ -105,7 +110,7 @@ def filled(name: str, schema: str, fill: Callable[[Db], Result], wait: float = 3
             except core.DAMAGE:
                 stack.close()
                 result = attempt(core.open_cache(folder() / name, schema, wait=wait, reset=True))
-        except (*core.UNWRITABLE, apsw.SQLError):  # A full disk ends a transaction, and rolling that back then fails.
+        except _UNUSABLE:
             spare = Db(":memory:")
             spare.execute(schema)
             result = attempt(spare)
