@@ -64,7 +64,7 @@ def growth(places: list[tuple[Path, Path]]) -> None:
 
 
 def turn(text: str) -> bytes:
-    common = {"sessionId": "long", "cwd": "/work", "timestamp": "2026-01-01T00:00:00Z"}
+    common = {"sessionId": "long", "cwd": "/shop", "timestamp": "2026-01-01T00:00:00Z"}
     call = {"type": "tool_use", "id": str(uuid.uuid4()), "name": "Bash", "input": {"command": "make"}}
     result = {"type": "tool_result", "tool_use_id": call["id"], "content": f"{text}\n" * 100}
     contents = [("user", text), ("assistant", [call]), ("user", [result]), ("assistant", text)]
@@ -76,7 +76,7 @@ def appending(folder: Path, sentences: list[str]) -> None:
     texts, places, logs = cycle(sentences), [], []
     for size in (1, THREAD_BYTES):
         places.append((folder / f"home{size}", folder / f"state{size}"))
-        logs.append(places[-1][0] / ".claude/projects/work/long.jsonl")
+        logs.append(places[-1][0] / ".claude/projects/shop/long.jsonl")
         logs[-1].parent.mkdir(parents=True)
         with logs[-1].open("wb") as file:
             while file.tell() < size:
