@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import closing, redirect_stderr, redirect_stdout
+from datetime import datetime, timedelta
 from itertools import count
 from typing import NamedTuple
 
@@ -42,6 +43,30 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(home)
     return home
+
+
+class Clock:
+    """The product's clock in this process, set to a local time. It goes on running from there."""
+
+    def __init__(self):
+        self.real_now, self.offset = core.now, 0
+
+    def now(self):
+        return self.real_now() + self.offset
+
+    def set(self, moment):
+        self.offset = int(datetime.fromisoformat(moment).timestamp() * 1000) - self.real_now()
+
+    def advance(self, **span):
+        self.offset += int(timedelta(**span).total_seconds() * 1000)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """For every test whose result depends on the date, or that needs time to pass."""
+    clock = Clock()
+    monkeypatch.setattr(core, "now", clock.now)
+    return clock
 
 
 class Result(NamedTuple):

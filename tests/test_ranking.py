@@ -1,7 +1,5 @@
 """A floor under ranking, on a small history of our own making. The questions are model-labelled."""
 
-import time
-
 import pytest
 
 from builders import Claude
@@ -52,13 +50,31 @@ def test_the_floor(home, cli):
     assert wrong == {}
 
 
-def test_a_date_is_a_boost_and_no_filter(home, cli):
-    for name, days in (("recent", 0.01), ("week", 8), ("long-ago", 100)):
+@pytest.mark.parametrize("day", range(8, 15), ids="mon tue wed thu fri sat sun".split())
+def test_a_date_is_a_boost_and_no_filter(home, cli, clock, day):
+    clock.set(f"2026-06-{day:02} 09:00")
+    for name, days in (("recent", 0.01), ("week", 8), ("long-ago", 90)):
         Claude(home, name, days_ago=days).ask("Tune the cache")
-    month = time.strftime("%B", time.localtime(time.time() - 100 * 86_400))
     assert cli.found("the cache last week")[0] == "week"
-    assert cli.found(f"cache in {month}") == ["long-ago", "recent", "week"]
-    assert cli.found("cache 3 months ago")[0] == "long-ago"
+    assert cli.found("cache in March") == ["long-ago", "recent", "week"]
+    assert cli.found("cache 3 months ago") == ["long-ago", "recent", "week"]
+
+
+@pytest.mark.parametrize(
+    ("today", "words"),
+    [
+        ("2026-06-08", "last week"),
+        ("2026-07-01", "last month"),
+        ("2027-01-01", "last year"),
+        ("2026-06-10", "yesterday"),
+    ],
+)
+def test_an_earlier_period_never_favours_today(home, cli, clock, today, words):
+    clock.set(f"{today} 00:30")
+    Claude(home, "today", days_ago=0.01).ask("Tune the cache")
+    Claude(home, "earlier", days_ago=0.5).ask("Tune the cache, and then see to a number of other things as well")
+    assert cli.found("cache") == ["today", "earlier"]
+    assert cli.found(f"cache {words}") == ["earlier", "today"]
 
 
 @pytest.mark.parametrize("text", ["we may march on", "logs/2026-03-01/app.log", "31 February 2026", "port 2024"])

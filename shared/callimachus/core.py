@@ -13,7 +13,7 @@ import time
 from bisect import insort
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypedDict, cast
@@ -136,7 +136,13 @@ compiled = cache(re.compile)
 
 
 def now() -> int:
+    """The present time. Whatever depends on the calendar asks here, so that a test can set the clock."""
     return time.time_ns() // 1_000_000
+
+
+def today() -> date:
+    """The present date in the local time zone."""
+    return date.fromtimestamp(now() // 1000)
 
 
 def iso(at: int) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -63,8 +62,10 @@ def moment(text: str, *, end: bool = False) -> int:
     count, unit = (word[:-1], word[-1]) if word[-1:] in _UNITS else (word, "d")
     if count.isascii() and count.isdigit() and len(count) < 7:
         return max(1, core.now() - int(count) * _UNITS[unit])
-    if word in ("today", "yesterday"):
-        word = time.strftime("%Y-%m-%d", time.localtime(time.time() - 86_400 * (word == "yesterday")))
+    if word == "today":
+        word = core.today().isoformat()
+    elif word == "yesterday":
+        word = (core.today() - timedelta(days=1)).isoformat()
     try:
         start = datetime.fromisoformat(word.upper())
         if end and len(word) <= len("2026-01-31"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import TypedDict
 
 from callimachus import core
@@ -21,7 +21,8 @@ class Week(TypedDict):
 
 def count(event: bytes) -> None:
     """A one-byte append needs no lock, and a count is never worth failing for."""
-    monday = date.today() - timedelta(date.today().weekday())
+    today = core.today()
+    monday = today - timedelta(today.weekday())
     with suppress(OSError):
         path = core.private_dir(core.data_dir() / "ledger") / monday.isoformat()
         with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

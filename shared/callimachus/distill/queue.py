@@ -54,7 +54,7 @@ class _Attempts:
     """A try is noted before it is paid for, so one that kills its process counts too."""
 
     def __init__(self) -> None:
-        midnight = core.iso(int(time.mktime((*time.localtime()[:3], 0, 0, 0, 0, 0, -1)) * 1000))
+        midnight = core.iso(int(time.mktime((*core.today().timetuple()[:3], 0, 0, 0, 0, 0, -1)) * 1000))
         self.failures, self.interruptions, today = Counter[str](), Counter[str](), Counter[str]()
         self.problems: dict[str, str] = {}
         self.last: dict[str, str] = {}

@@ -64,7 +64,7 @@ def make(folder: Path) -> Backup:
 
 
 def _unused_name(folder: Path) -> Path:
-    stem, number = time.strftime("callimachus-%Y-%m-%d-%H%M%S"), 1
+    stem, number = time.strftime("callimachus-%Y-%m-%d-%H%M%S", time.localtime(core.now() // 1000)), 1
     path = folder / f"{stem}.zip"
     while path.exists():
         number += 1

@@ -182,11 +182,16 @@ class Ranking:
         return list(best.values())
 
     def _nearness_in_time(self, number: int, start: int, end: int) -> float:
-        """1 inside a time that the query names, fading over the days after it, when it was still talked about."""
+        """1 for a thread with a message inside a period that the query names. For a calendar date it fades over
+        the days that follow, when the date was still talked about."""
         first = "SELECT min(at) FROM messages WHERE id BETWEEN ? AND ? AND at >= ? AND NOT inherited"
         nearness = 0.0
-        for low, high in self.query.times:
-            if low <= end and start <= high + DATE_FADES:
-                at = self.db.execute(first, (*cache.message_range(number), low)).get
-                nearness = max(nearness, min(1, 1 - (at - high) / DATE_FADES) if at else 0)
+        for period in self.query.times:
+            if end < period.start or start > period.end + DATE_FADES:
+                continue
+            at = self.db.execute(first, (*cache.message_range(number), period.start)).get
+            if at and at <= period.end:
+                return 1
+            if at and period.is_calendar_date:
+                nearness = max(nearness, 1 - (at - period.end) / DATE_FADES)
         return nearness
