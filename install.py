@@ -48,7 +48,7 @@ def agreed(words: list[str], folder: Path) -> bool:
 
 
 def under_uv(words: list[str]) -> int:
-    from callimachus.install import uv
+    from callimachus.hosts.install import uv
 
     passing = bool({"status", "uninstall", "--dry-run", "--demo"} & set(words))
     environment = {**os.environ, RERUN: "1"}

@@ -9,9 +9,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from callimachus import cache
-from callimachus.hooks.events import answer
+from callimachus.hosts.hooks.events import answer
 from callimachus.indexing.refresh import refresh
+from callimachus.store import index
 from harness import isolated
 
 
@@ -26,7 +26,7 @@ def main() -> None:
     data = json.loads(args.questions.read_text())
     with isolated(args.home):
         refresh()
-        with closing(cache.open_index()) as db:
+        with closing(index.open_index()) as db:
             threads = {native: (id, cwd) for native, id, cwd in db.execute("SELECT native_id, id, cwd FROM threads")}
 
         def context(prompt: str, cwd: str) -> str:

@@ -15,11 +15,11 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from callimachus import cache
-from callimachus.filters import Filters
+from callimachus.indexing.embed import embed
 from callimachus.indexing.refresh import refresh
 from callimachus.search import search
-from callimachus.semantic.embed import embed
+from callimachus.store import index
+from callimachus.threads.filters import Filters
 from harness import isolated
 
 DEPTH = 20
@@ -33,7 +33,7 @@ def ranks(home: Path, questions: list[Question], kept: Path | None, hybrid: bool
         refresh()
         if hybrid:
             embed(download=True)
-        with closing(cache.open_index()) as db:
+        with closing(index.open_index()) as db:
             for kind, text, right in questions:
                 hits = search(db, text, Filters(), DEPTH, hybrid=hybrid).hits
                 yield kind, next((n for n, hit in enumerate(hits, 1) if hit["native_id"] in right), None)

@@ -15,9 +15,9 @@ from contextlib import closing
 from itertools import cycle
 from pathlib import Path
 
-from callimachus import cache
-from callimachus.filters import Filters
 from callimachus.search import search
+from callimachus.store import index
+from callimachus.threads.filters import Filters
 from harness import CALLIMACHUS, isolated, peak_memory, seconds
 
 THREAD_BYTES = 200_000_000
@@ -40,7 +40,7 @@ def in_turns(places: list[tuple[Path, Path]], commands: list[list[list[str]]]) -
 
 def missing(planted: list[dict[str, str]]) -> int:
     """In this process, since there is a word for every thread."""
-    with closing(cache.open_index()) as db:
+    with closing(index.open_index()) as db:
 
         def finders(word: str) -> list[str]:
             return [hit["native_id"] for hit in search(db, word, Filters(subagents=True), 3).hits]

@@ -20,8 +20,8 @@ from pathlib import Path
 from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
-from callimachus import cache
-from callimachus.semantic import model, store
+from callimachus.search.semantic import model
+from callimachus.store import index, vectors
 from harness import CALLIMACHUS, isolated, seconds
 
 VECTORS = 100_000
@@ -29,16 +29,16 @@ VECTORS = 100_000
 
 def fill_with_random_vectors() -> None:
     size, rng = len(model.load(download=True).embed(["x"])[0]), random.Random(1)
-    with closing(cache.open_index()) as index, store.opened(reset=True) as db, db:
-        threads = cache.rows(index, "SELECT no, id, updated_at FROM threads")
+    with closing(index.open_index()) as index_db, vectors.opened(reset=True) as db, db:
+        threads = index.rows(index_db, "SELECT no, id, updated_at FROM threads")
         db.executemany("INSERT INTO threads VALUES (?, ?, '')", [thread[:2] for thread in threads])
         for key in range(VECTORS):
             (number, _, at), vector = threads[key % len(threads)], rng.randbytes(size)
-            message = index.execute("SELECT key FROM messages WHERE id = ?", (cache.message_range(number)[0],)).get
-            row = store.chunk_range(number)[0] + key // len(threads)
+            message = index_db.execute("SELECT key FROM messages WHERE id = ?", (index.message_range(number)[0],)).get
+            row = vectors.chunk_range(number)[0] + key // len(threads)
             db.execute("INSERT INTO vectors VALUES (?, ?)", (key, vector))
-            db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, 0)", (row, at, store.signs(vector), key, message))
-        cache.set_meta(db, "model", model.configured())
+            db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, 0)", (row, at, vectors.signs(vector), key, message))
+        index.set_meta(db, "model", model.configured())
 
 
 async def timed(series: dict[str, list[str]]) -> dict[str, float]:
@@ -65,7 +65,7 @@ def main() -> None:
     series = {"two words": truth["short_queries"], "twelve words": truth["long_queries"]}
     with isolated(args.home, args.keep):
         seconds([CALLIMACHUS, "index"])
-        store.path().unlink(missing_ok=True)
+        vectors.path().unlink(missing_ok=True)
         scan = ["rg", "--hidden", "--no-ignore", "-ic"]
         words = [query.split() for query in truth["short_queries"][:7]]
         rg = statistics.median(seconds([*scan, "-e", one, "-e", other, str(args.home)]) for one, other in words)

@@ -9,7 +9,7 @@ import zipfile
 from datetime import date
 from pathlib import Path
 
-from callimachus.spend import prices
+from callimachus.insight.spend import prices
 
 MAKERS = "anthropic openai gemini vertex_ai-language-models xai deepseek mistral moonshot zai minimax dashscope".split()
 FIELDS = "input_cost_per_token output_cost_per_token cache_read_input_token_cost cache_creation_input_token_cost"

@@ -23,6 +23,6 @@ from pathlib import Path
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "shared"))
-    from callimachus.worker import main
+    from callimachus.hosts.worker import main
 
     main()

@@ -12,13 +12,15 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from builders import repository
-from callimachus import background, cache, core
+from builders import ROOT, repository, wait_for_worker
+from callimachus import core
 from callimachus.cli import main
 from callimachus.cli.table import COMMANDS
-from callimachus.hooks import events
-from callimachus.semantic import model
+from callimachus.hosts.hooks import events
+from callimachus.search.semantic import model
+from callimachus.store import index, worker_flags
 from conformity import conform
+from real_agents import Agents
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -128,7 +130,7 @@ def repo(home, monkeypatch):
 
 @pytest.fixture
 def db():
-    with closing(cache.open_index()) as db:
+    with closing(index.open_index()) as db:
         yield db
 
 
@@ -173,5 +175,25 @@ def fire(repo, monkeypatch):
         return events.answer(host, None, payload, None) or {}
 
     fire.workers = []
-    monkeypatch.setattr(background, "_detach", fire.workers.append)
+    monkeypatch.setattr(worker_flags, "_detach", fire.workers.append)
     return fire
+
+
+@pytest.fixture
+def agents(home, repo, tmp_path, uv):
+    agents = Agents(tmp_path, "claude", "codex")
+    plugin = home / "plugin"
+    for part in ("plugins", "skills", "shared", ".claude-plugin", ".codex-plugin", ".agents"):
+        shutil.copytree(ROOT / part, plugin / part, ignore=shutil.ignore_patterns("__pycache__"))
+    (home / ".codex").mkdir()
+    agents.run("claude", "plugin", "validate", "--strict", plugin)
+    for program, verb in (("claude", "install"), ("codex", "add")):
+        agents.run(program, "plugin", "marketplace", "add", plugin)
+        agents.run(program, "plugin", verb, "callimachus@callimachus")
+    copies = {"claude-code": plugin, "codex": next(home.glob(".codex/plugins/cache/*/*/*"))}
+    for host, root in copies.items():
+        for script in (f"{host}/hook.py", f"{host}/server.py", "worker.py"):
+            subprocess.run(["uv", "sync", "-q", "--script", root / "plugins" / script], check=True)
+    agents.plugin = plugin
+    yield agents
+    wait_for_worker()

@@ -13,6 +13,6 @@ import sys
 if __name__ == "__main__":
     plugins = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     sys.path.insert(0, os.path.join(os.path.dirname(plugins), "shared"))
-    from callimachus.hooks import run
+    from callimachus.hosts.hooks import run
 
     run(["--for", "cursor", *sys.argv[1:]], worker_script=os.path.join(plugins, "worker.py"))

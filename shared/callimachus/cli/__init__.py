@@ -13,7 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # Imports and commands make many objects and few cycles.
     words = [word.encode("utf-8", "replace").decode() for word in (sys.argv[1:] if argv is None else argv)]
     if words[:1] == ["hook"] and not _FOR_A_PERSON.intersection(words):  # Ahead of anything that could fail.
-        from callimachus import hooks
+        from callimachus.hosts import hooks
 
         hooks.run(words[1:])
     from callimachus.cli.dispatch import dispatch

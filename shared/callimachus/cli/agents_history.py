@@ -6,18 +6,18 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from callimachus import source_health
 from callimachus import sources as registry
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, progress_bar
-from callimachus.redact import redact
+from callimachus.indexing import health
+from callimachus.text.redact import redact
 
 
 def sources(args: Args) -> Output:
     with index_for(args) as db:
-        found = source_health.of_every_source(db)
+        found = health.of_every_source(db)
 
-    def row(source: source_health.Health) -> tuple[str | int, ...]:
+    def row(source: health.Health) -> tuple[str | int, ...]:
         state = "excluded" if source["excluded"] else "yes" if source["found"] else "no"
         state = "archive" if state == "no" and source["threads"] else state
         last = style.when(source["updated_at"]) if source["updated_at"] else ""
@@ -44,7 +44,7 @@ def import_options(parser: Parser) -> None:
 
 
 def import_(args: Args) -> Output:
-    from callimachus.imports import import_export
+    from callimachus.indexing.import_export import import_export
 
     with progress_bar("Indexing") as progress:
         done = import_export(args.file.expanduser(), progress)

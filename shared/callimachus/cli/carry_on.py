@@ -6,14 +6,16 @@ import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from callimachus import core, handoff, projects, threads
-from callimachus import snapshots as saved
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, positive
 from callimachus.cli.read import conversation_lines
+from callimachus.hosts import resume
+from callimachus.threads import listing, projects
+from callimachus.threads import snapshots as saved
 
 if TYPE_CHECKING:
-    from callimachus.schemas import shapes
+    from callimachus.cli.schemas import shapes
 
 
 def snapshot_options(parser: Parser) -> None:
@@ -23,7 +25,7 @@ def snapshot_options(parser: Parser) -> None:
 
 def snapshot(args: Args) -> Output:
     with index_for(args) as db:
-        taken = saved.take_indexed(db, threads.find(db, args.id), args.label)
+        taken = saved.take_indexed(db, listing.find(db, args.id), args.label)
     return Output(taken, lambda: _table([taken]), f"Carry on from it with `callimachus resume {taken['id'][:8]}`.")
 
 
@@ -55,7 +57,7 @@ def snapshots(args: Args) -> Output:
             loaded = saved.load(db, args.id, args.budget)
             summary = [f"\n{style.bold('Summary')}\n{style.clean(loaded['summary'])}"] if loaded["summary"] else []
             return Output(loaded, lambda: [*conversation_lines(loaded["conversation"]), *summary])
-        found = saved.listing(db, args.project and projects.find(db, args.project), args.limit)
+        found = saved.newest(db, args.project and projects.find(db, args.project), args.limit)
     notice = None if found else "There are no snapshots. Take one with `callimachus snapshot ID`."
     return Output({"results": found}, lambda: _table(found), notice)
 
@@ -66,11 +68,11 @@ def resume_options(parser: Parser) -> None:
     parser.flag("--print", "print the command, or the text that would be handed over, and start nothing")
 
 
-def resume(args: Args) -> Output | None:
+def resume_(args: Args) -> Output | None:
     with index_for(args) as db:
-        plan = handoff.plan(db, args.id, args.agent)
+        plan = resume.plan(db, args.id, args.agent)
     if not (args.print or args.json or args.demo):
-        handoff.launch(plan)
+        resume.launch(plan)
         return None
     text = plan["prompt"] or f"cd {shlex.quote(plan['cwd'])} && {shlex.join(plan['command'])}"
     return Output(plan, lambda: [style.clean(text)])

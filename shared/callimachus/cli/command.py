@@ -9,12 +9,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple, NoReturn
 
-from callimachus import cache, core, projects, settings, sources
-from callimachus.cache import Db
+from callimachus import core, sources
 from callimachus.cli import style
-from callimachus.faults import explain
-from callimachus.filters import Filters, moment
-from callimachus.indexing.refresh import Progress, Report, refresh
+from callimachus.indexing.recovery import explain
+from callimachus.indexing.refresh import refresh
+from callimachus.indexing.report import Progress, Report
+from callimachus.store import index, settings
+from callimachus.store.index import Db
+from callimachus.threads import projects
+from callimachus.threads.filters import Filters, moment
 
 Args = argparse.Namespace
 
@@ -145,7 +148,7 @@ def progress_bar(label: str, smallest: int = 0) -> Iterator[Progress | None]:
 
 
 def catch_up(*, rebuild: bool = False, wait: float = float("inf")) -> Report:
-    first = not (cache.folder() / "index.db").exists()
+    first = not (index.folder() / "index.db").exists()
     with progress_bar("Indexing history", 0 if first or rebuild else 8 << 20) as progress:
         try:
             return refresh(progress, rebuild=rebuild, wait=0.5)
@@ -160,8 +163,8 @@ def index_for(args: Args) -> Iterator[Db]:
     """The cache, caught up unless the user said not to. One that was never built is built regardless."""
     for doubt in settings.doubts():
         style.warn(doubt)
-    with closing(cache.open_index()) as db:
-        if not args.no_refresh or not cache.get_meta(db, "indexed_at"):
+    with closing(index.open_index()) as db:
+        if not args.no_refresh or not index.get_meta(db, "indexed_at"):
             try:
                 if problems := catch_up(wait=_PATIENCE)["problems"]:
                     more = f" (and {len(problems) - 1} more; see `callimachus stats`)" * (len(problems) > 1)
@@ -170,7 +173,7 @@ def index_for(args: Args) -> Iterator[Db]:
             except core.Busy:
                 style.warn("another process is still indexing, so the newest history may be missing")
             except core.UNWRITABLE as error:
-                if not cache.get_meta(db, "indexed_at"):
+                if not index.get_meta(db, "indexed_at"):
                     raise
                 style.warn(f"the newest history is missing: {explain(error)}")
         yield db

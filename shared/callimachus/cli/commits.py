@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 
-from callimachus import commits as linking
 from callimachus import sources
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
+from callimachus.insight import commits as linking
 
 _NOTHING = (
     "No commit here is linked to a thread. If the work was done in another folder, "
@@ -23,7 +23,7 @@ def commits_options(parser: Parser) -> None:
 
 def commits(args: Args) -> Output:
     with index_for(args) as db:
-        found = linking.listing(db, args.repo, args.limit)
+        found = linking.linked(db, args.repo, args.limit)
     return Output({"results": found}, lambda: _lines(found), None if found else _NOTHING)
 
 

@@ -14,12 +14,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from callimachus import settings, sources
+from callimachus import sources
 from callimachus.cli.command import Args, Output, Parser
 from callimachus.cli.completion_scripts import SCRIPTS
 from callimachus.cli.dispatch import parser_for
 from callimachus.cli.table import COMMANDS
-from callimachus.frame import one_line
+from callimachus.store import settings
+from callimachus.text.frame import one_line
 
 _PATHS = {"FILE", "FILE:LINE", "DIR", "FOLDER", "PATH", "OLD_PATH", "REPO", "PROJECT"}
 
@@ -40,9 +41,9 @@ _Table = dict[str, _Offer]
 
 def _open_choices() -> dict[str, list[str]]:
     """Values that a command checks by itself, by the argument's `dest`, after the command if that matters."""
-    from callimachus.engines.registry import ENGINES
-    from callimachus.hooks.hosts import HOSTS
-    from callimachus.install import hosts, stage
+    from callimachus.distill.engines.registry import ENGINES
+    from callimachus.hosts.hooks.hosts import HOSTS
+    from callimachus.hosts.install import hosts, stage
 
     return {
         "source": list(sources.SOURCES),

@@ -9,7 +9,7 @@ from callimachus import core
 from callimachus.cli.command import Args, Output, Parser, index_for
 
 if TYPE_CHECKING:
-    from callimachus.schemas import shapes
+    from callimachus.cli.schemas import shapes
 
 
 def hook_options(parser: Parser) -> None:
@@ -21,8 +21,8 @@ def hook_options(parser: Parser) -> None:
 
 
 def hook(args: Args) -> Output:
-    from callimachus import briefing
-    from callimachus.hooks import events, hosts
+    from callimachus.hosts.context import briefing
+    from callimachus.hosts.hooks import events, hosts
     from callimachus.memory import scope
 
     if core.disabled():
@@ -47,6 +47,6 @@ def mcp_options(parser: Parser) -> None:
 
 
 def mcp(args: Args) -> None:
-    from callimachus.server import serve
+    from callimachus.hosts.server import serve
 
     serve(args.host, lean=args.lean)

@@ -13,7 +13,7 @@ from callimachus import __version__, core
 from callimachus.cli import style
 from callimachus.cli.command import Output, Parser
 from callimachus.cli.table import COMMANDS, overview
-from callimachus.faults import explain, mending
+from callimachus.indexing.recovery import explain, mending
 
 _BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh")
 
@@ -65,7 +65,7 @@ def parser_for(name: str) -> Parser:
     function = name.replace("-", "_")
     if configure := getattr(module, f"{function}_options", None):
         configure(parser)
-    parser.set_defaults(run=getattr(module, function, None) or getattr(module, f"{function}_"))
+    parser.set_defaults(run=getattr(module, f"{function}_", None) or getattr(module, function))
     return parser
 
 
@@ -73,7 +73,7 @@ def _run_command(name: str, words: list[str]) -> None:
     args = parser_for(name).read(words)
     with ExitStack() as stack:
         if args.demo:
-            from callimachus.demo import throwaway_home
+            from callimachus.cli.demo import throwaway_home
 
             stack.enter_context(throwaway_home())
         if core.disabled() and not COMMANDS[name].when_disabled:

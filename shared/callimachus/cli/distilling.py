@@ -6,17 +6,18 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from callimachus import core, notes, threads
-from callimachus.cache import Db
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
 from callimachus.cli.facts import asking_agent, fact_lines, listed, scope_of
-from callimachus.memory import overview
+from callimachus.memory import overview, render
+from callimachus.store.index import Db
+from callimachus.threads import listing
 
 if TYPE_CHECKING:
+    from callimachus.cli.schemas import shapes
     from callimachus.distill.queue import Waiting
     from callimachus.distill.run import Outcome
-    from callimachus.schemas import shapes
 
 _NO_ENGINE = "no engine is set; choose one with `callimachus engine use`, or ask your agent to use the `distill` skill"
 
@@ -28,8 +29,8 @@ def distill_options(parser: Parser) -> None:
 
 
 def distill(args: Args) -> Output:
-    from callimachus import engines, wiki
-    from callimachus.distill import queue
+    from callimachus.distill import engines, queue
+    from callimachus.upkeep import wiki
 
     if sum(map(bool, (args.id, args.auto, args.status))) != 1:
         raise core.BadUsage("use `distill ID`, `distill --auto` or `distill --status`")
@@ -41,7 +42,7 @@ def distill(args: Args) -> Output:
         if args.auto:
             output = _batch(db, quiet=args.json)
         else:
-            number = threads.find(db, args.id)
+            number = listing.find(db, args.id)
             outcome = queue.one(db, number)
             found = overview.of_thread(db, number)
             dropped = [f"Dropped, since {item['reason']}: {item['text']}" for item in outcome["dropped"]]
@@ -106,7 +107,7 @@ def knowledge_options(parser: Parser) -> None:
 
 def knowledge(args: Args) -> Output:
     with index_for(args) as db:
-        found = overview.of_thread(db, threads.find(db, args.id))
+        found = overview.of_thread(db, listing.find(db, args.id))
     notice = None if found["handoff"] else f"Not distilled yet: `callimachus distill {found['id'][:8]}` does that."
     return Output(found, lambda: _knowledge_lines(found), notice)
 
@@ -115,7 +116,7 @@ def _knowledge_lines(found: overview.Knowledge) -> Iterator[str]:
     yield from style.heading(found)
     if handoff := found["handoff"]:
         yield from ("", style.bold(f"Handoff ({handoff['type']})"))
-        for label, _, text in (line.strip().partition(": ") for line in notes.handoff_lines(handoff)):
+        for label, _, text in (line.strip().partition(": ") for line in render.handoff_lines(handoff)):
             yield from style.wrapped(text, style.dim(f"{label.lower():>8}  "), 10)
     for title, facts in (("Decisions", found["decisions"]), ("Gotchas", found["gotchas"]), ("TODOs", found["todos"])):
         yield from ["", style.bold(title), *listed(facts, quotes=True)] if facts else ()
@@ -127,8 +128,8 @@ def ask_options(parser: Parser) -> None:
 
 
 def ask(args: Args) -> Output:
-    from callimachus import ask as asking
     from callimachus import sources
+    from callimachus.distill import ask as asking
 
     with index_for(args) as db:
         filters = filters_of(db, args)._replace(live=list(sources.live_threads()))

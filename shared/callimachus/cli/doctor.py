@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser
-from callimachus.doctor import examine
+from callimachus.hosts.doctor import examine
 
 _COLOURS = {"ok": "32", "note": "33", "fault": "1;31"}
 _INDENT = 18

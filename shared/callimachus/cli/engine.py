@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, confirmed
-from callimachus.engines import keys, registry, switch
-from callimachus.engines.contract import Choice
+from callimachus.distill.engines import keys, registry, switch
+from callimachus.distill.engines.contract import Choice
 
 if TYPE_CHECKING:
-    from callimachus.schemas import shapes
+    from callimachus.cli.schemas import shapes
 
 
 def engine_options(parser: Parser) -> None:

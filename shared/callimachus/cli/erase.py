@@ -6,20 +6,22 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from callimachus import core, projects, threads
-from callimachus import forget as forgetting
-from callimachus.cache import Db
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, confirmed, index_for
 from callimachus.cli.facts import fact_lines
-from callimachus.filters import moment
-from callimachus.keep import places as kept
-from callimachus.memory import erase, record, scope
-from callimachus.wiki import copies as published
+from callimachus.memory import record, scope
+from callimachus.store import backup_log
+from callimachus.store.index import Db
+from callimachus.threads import listing, projects
+from callimachus.threads.filters import moment
+from callimachus.upkeep.forget import fact as erase
+from callimachus.upkeep.forget import threads as forgetting
+from callimachus.upkeep.wiki import copies as published
 
 if TYPE_CHECKING:
+    from callimachus.cli.schemas import shapes
     from callimachus.memory.model import Fact
-    from callimachus.schemas import shapes
 
 
 def forget_options(parser: Parser) -> None:
@@ -41,11 +43,11 @@ def forget(args: Args) -> Output:
     with index_for(args) as db:
         if args.id and (erased_fact := _forget_fact(db, args)):
             return erased_fact
-        thread = None if args.id is None else threads.find(db, args.id)
+        thread = None if args.id is None else listing.find(db, args.id)
         project = None if args.project is None else projects.find(db, args.project)
         plan = forgetting.plan(db, thread, project, since, until)
     pages = published.of_threads([erasure["id"] for erasure in plan.erasures])
-    backups = kept.copies() if plan.erasures else []
+    backups = backup_log.copies() if plan.erasures else []
 
     def lines() -> Iterator[str]:
         for erasure in plan.erasures:
@@ -93,10 +95,10 @@ def _forget_fact(db: Db, args: Args) -> Output | None:
     book = record.Book(here)
     if not book.matching(args.id):
         return None
-    if threads.matching(db, args.id):
+    if listing.matching(db, args.id):
         raise core.Failure(f"{args.id!r} fits both a thread and a fact; give more of the id")
     fact = book.find(args.id)
-    copies = erase.copies(book, fact) + published.of_fact(fact["id"], fact["text"]) + kept.copies()
+    copies = erase.copies(book, fact) + published.of_fact(fact["id"], fact["text"]) + backup_log.copies()
 
     def lines() -> Iterator[str]:
         yield from fact_lines(fact)

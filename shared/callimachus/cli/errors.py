@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from callimachus import projects
-from callimachus.cache import Db
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import PROJECT_HELP
-from callimachus.errors import recurring
-from callimachus.errors.how import worked
-from callimachus.filters import moment
+from callimachus.insight.errors import recurring
+from callimachus.insight.errors.how import worked
+from callimachus.store.index import Db
+from callimachus.threads import projects
+from callimachus.threads.filters import moment
 
 
 def _project(db: Db, args: Args) -> str:

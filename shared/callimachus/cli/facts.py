@@ -6,12 +6,13 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from callimachus import cache, notes, sources
+from callimachus import sources
 from callimachus.cli import style
 from callimachus.cli.command import Args, index_for
-from callimachus.memory import scope
+from callimachus.memory import render, scope
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
+from callimachus.store import index
 
 PROJECT_HELP = "this project (a folder, a name or a remote), not the one that you are in"
 
@@ -19,7 +20,7 @@ PROJECT_HELP = "this project (a folder, a name or a remote), not the one that yo
 def scope_of(args: Args) -> Scope:
     if not args.project:
         return scope.at(os.getcwd())
-    with closing(cache.open_index()) if os.path.isabs(args.project) else index_for(args) as db:
+    with closing(index.open_index()) if os.path.isabs(args.project) else index_for(args) as db:
         return scope.named(db, args.project, os.getcwd())
 
 
@@ -42,7 +43,7 @@ def fact_lines(fact: Fact, *, quotes: bool = False) -> Iterator[str]:
         yield from style.wrapped(style.one_line(fact["quote"] or ""), style.dim("   quote  "), 10)
     marks = [
         fact["kind"],
-        *notes.provenance(fact),
+        *render.provenance(fact),
         "yours" * (fact["mine"] and fact["origin"] == "user"),
         "pinned" * fact["pinned"],
     ]

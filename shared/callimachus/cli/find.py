@@ -6,17 +6,18 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from callimachus import core, sources, threads
-from callimachus import files as touched
+from callimachus import core, sources
 from callimachus import search as searching
-from callimachus.cache import Db
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
-from callimachus.filters import Filters
 from callimachus.search import Hit
+from callimachus.store.index import Db
+from callimachus.threads import files as touched
+from callimachus.threads import listing
+from callimachus.threads.filters import Filters
 
 if TYPE_CHECKING:
-    from callimachus.schemas import shapes
+    from callimachus.cli.schemas import shapes
 
 _FACT_SHARE = 0.6
 """Of a query's weight, that a fact must hold to be mentioned."""
@@ -26,7 +27,7 @@ _SPEAKERS = {"user": "you", "assistant": "agent", "tool": "tool"}
 def _if_empty(db: Db, results: Sequence[object], advice: str) -> str | None:
     if results:
         return None
-    from callimachus.stats import explain_nothing
+    from callimachus.threads.stats import explain_nothing
 
     return explain_nothing(db, advice)
 
@@ -74,7 +75,7 @@ def related_options(parser: Parser) -> None:
 
 def related(args: Args) -> Output:
     with index_for(args) as db:
-        return _shown(searching.related(db, threads.find(db, args.id), _filters(db, args), args.limit))
+        return _shown(searching.related(db, listing.find(db, args.id), _filters(db, args), args.limit))
 
 
 def _filters(db: Db, args: Args) -> Filters:
@@ -105,7 +106,7 @@ def recent_options(parser: Parser) -> None:
 
 def recent(args: Args) -> Output:
     with index_for(args) as db:
-        found = threads.recent(db, filters_of(db, args), args.limit)
+        found = listing.recent(db, filters_of(db, args), args.limit)
         notice = _if_empty(db, found, "Try fewer filters.")
     return Output({"results": found}, lambda: (line for thread in found for line in style.heading(thread)), notice)
 

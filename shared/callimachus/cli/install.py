@@ -9,15 +9,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from callimachus import cache, core
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, confirmed
-from callimachus.install import stage, uv
-from callimachus.install.plan import Plan
-from callimachus.semantic import store
+from callimachus.hosts.install import stage, uv
+from callimachus.hosts.install.plan import Plan
+from callimachus.store import index, vectors
 
 if TYPE_CHECKING:
-    from callimachus.schemas import shapes
+    from callimachus.cli.schemas import shapes
 
 
 _STATES = {"not installed": "not wired", "installed": "wired", "removed": "unwired"}
@@ -71,7 +71,7 @@ def _install(plan: Plan, args: Args) -> list[str]:
     if not args.no_refresh and not core.disabled():
         try:
             catch_up(wait=20)
-            with closing(cache.open_index()) as db:
+            with closing(index.open_index()) as db:
                 total = db.execute("SELECT count(*) FROM threads WHERE size > 0").get
             notices.append(f"The index holds {style.counted(total, 'thread')}.")
         except core.Failure as error:  # The wiring stands, and the user must still get its report.
@@ -85,12 +85,12 @@ def _install(plan: Plan, args: Args) -> list[str]:
 
 def _offer_embedding(args: Args) -> list[str]:
     """--yes does not cover a download, so only --embed or an answer at the terminal starts one."""
-    if store.model_in_use():
+    if vectors.model_in_use():
         return []
     question = "Also search by meaning? That downloads a 23 MB model from huggingface.co, and then runs locally."
     if not (args.embed or (not args.yes and not args.json and sys.stdin.isatty() and agrees(question))):
         return ["To search by meaning too, run `callimachus embed`."]
-    from callimachus.semantic.embed import embed
+    from callimachus.indexing.embed import embed
 
     try:
         left = embed(download=True, cpu_seconds=10)["threads_left"]

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from callimachus import core, projects
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, progress_bar
-from callimachus.keep import backup as backups
-from callimachus.keep import sync as syncing
-from callimachus.keep.merge import Counts
+from callimachus.threads import projects
+from callimachus.upkeep.backup import backup as backups
+from callimachus.upkeep.backup import sync as syncing
+from callimachus.upkeep.backup.merge import Counts
 
 
 def _counted(counts: Counts) -> str:

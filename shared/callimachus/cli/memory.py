@@ -12,9 +12,9 @@ from callimachus.cli.facts import PROJECT_HELP, asking_agent, fact_lines, listed
 from callimachus.memory import overview
 
 if TYPE_CHECKING:
+    from callimachus.cli.schemas import shapes
     from callimachus.memory.record import Book
     from callimachus.memory.share import Change
-    from callimachus.schemas import shapes
 
 _ACTIONS = """pin ID: put it first, and guard it from agents. edit ID [TEXT]: reword it. hide ID: retract yours, or
 hide another's from you. undo ID: take back what last happened to it. flag ID REASON: mark it as stale or wrong.
@@ -126,8 +126,7 @@ def _review(book: Book, args: Args) -> Output:
 
 
 def _conflicts(args: Args) -> Output:
-    from callimachus import engines
-    from callimachus.distill import conflicts
+    from callimachus.distill import conflicts, engines
 
     if not engines.current():
         raise core.Failure("finding conflicts takes a model; choose one with `callimachus engine use`")
@@ -145,8 +144,7 @@ def _conflicts(args: Args) -> Output:
 
 
 def _brief(args: Args) -> Output:
-    from callimachus import engines
-    from callimachus.distill import brief
+    from callimachus.distill import brief, engines
     from callimachus.memory import purpose
 
     scope = scope_of(args)

@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from callimachus import cache, core, settings, sources
-from callimachus import stats as counting
+from callimachus import core, sources
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, catch_up, index_for, progress_bar
-from callimachus.indexing.refresh import Problem, Report
+from callimachus.indexing.report import Report
+from callimachus.store import index, settings
+from callimachus.store.index import Problem
+from callimachus.threads import stats as counting
 
 if TYPE_CHECKING:
-    from callimachus.schemas import shapes
+    from callimachus.cli.schemas import shapes
 
 _PROBLEMS_SHOWN = 10
 
@@ -32,7 +34,7 @@ def index_options(parser: Parser) -> None:
     parser.flag("--if-stale", "for scripts: say nothing if nothing is new, and never wait for another indexer")
 
 
-def index(args: Args) -> Output:
+def index_(args: Args) -> Output:
     for doubt in settings.doubts():
         style.warn(doubt)
     notice = None
@@ -41,7 +43,7 @@ def index(args: Args) -> Output:
         report = catch_up(rebuild=args.rebuild, wait=0 if args.if_stale else float("inf"))
     except core.Busy:
         notice = "Another process is indexing."
-    with closing(cache.open_index()) as db:
+    with closing(index.open_index()) as db:
         total = db.execute("SELECT count(*) FROM threads WHERE size > 0").get
         if not total and not args.if_stale:
             notice = counting.explain_nothing(db, "")
@@ -63,7 +65,7 @@ def embed_options(parser: Parser) -> None:
 
 
 def embed(args: Args) -> Output:
-    from callimachus.semantic.embed import embed as fill
+    from callimachus.indexing.embed import embed as fill
 
     with index_for(args), progress_bar("Embedding") as progress:
         done = fill(progress, download=not (args.no_download or args.demo), wait=180)

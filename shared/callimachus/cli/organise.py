@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callimachus import cache, core, marks, stats, threads
-from callimachus import projects as grouping
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.memory import purpose
+from callimachus.store import index, marks
+from callimachus.threads import listing, stats
+from callimachus.threads import projects as grouping
 
 
 def projects_options(parser: Parser) -> None:
@@ -34,7 +36,7 @@ def projects(args: Args) -> Output:
         found = purpose.of_projects(db)
         if args.action == "link":
             old = grouping.full_path(args.old)
-            folders = cache.column(db, "SELECT cwd FROM threads UNION SELECT root FROM threads")
+            folders = index.column(db, "SELECT cwd FROM threads UNION SELECT root FROM threads")
             if not any(core.is_within(core.normal_path(folder), old) for folder in folders if folder):
                 notice = f"Linked, but no thread so far ran under {old}; `callimachus projects` shows their folders."
         notice = notice if found else stats.explain_nothing(db, "None of them names a folder.")
@@ -64,9 +66,9 @@ def star_options(parser: Parser) -> None:
 
 def star(args: Args) -> Output:
     with index_for(args) as db:
-        number = threads.find(db, args.id)
-        marks.star(threads.id_of(db, number), not args.remove)
-        thread = threads.describe(db, [number])[0]
+        number = listing.find(db, args.id)
+        marks.star(listing.id_of(db, number), not args.remove)
+        thread = listing.describe(db, [number])[0]
     return Output(thread, lambda: style.heading(thread))
 
 
@@ -78,15 +80,15 @@ def tag_options(parser: Parser) -> None:
 
 def tag(args: Args) -> Output:
     with index_for(args) as db:
-        number = threads.find(db, args.id)
-        marks.tag(threads.id_of(db, number), args.tags, not args.remove)
-        thread = threads.describe(db, [number])[0]
+        number = listing.find(db, args.id)
+        marks.tag(listing.id_of(db, number), args.tags, not args.remove)
+        thread = listing.describe(db, [number])[0]
     return Output(thread, lambda: style.heading(thread))
 
 
 def tags(args: Args) -> Output:
     with index_for(args) as db:
-        found = threads.tag_counts(db)
+        found = listing.tag_counts(db)
     notice = None if found else "No thread has a tag. Add one with `callimachus tag ID TAG`."
     rows = [(row["tag"], row["threads"]) for row in found]
     return Output({"results": found}, lambda: style.table(("tag", "threads"), rows), notice)

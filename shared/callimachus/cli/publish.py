@@ -6,13 +6,15 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from callimachus import core, settings, threads
-from callimachus import wiki as wikis
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import warn_of
-from callimachus.wiki import export as exporting
-from callimachus.wiki import folder, kept
+from callimachus.store import settings
+from callimachus.threads import listing
+from callimachus.upkeep import wiki as wikis
+from callimachus.upkeep.wiki import export as exporting
+from callimachus.upkeep.wiki import folder, kept
 
 _WHY_LEFT = {
     "edited": "edited by hand",
@@ -41,7 +43,7 @@ def export(args: Args) -> Output:
     if args.output and args.vault:
         raise core.BadUsage("-o and --vault name two places; give one of them")
     with index_for(args) as db:
-        thread = exporting.read(db, threads.find(db, args.id), tools=not args.no_tools)
+        thread = exporting.read(db, listing.find(db, args.id), tools=not args.no_tools)
         if args.vault:
             done = exporting.to_vault(thread, args.vault)
             wikis.keep_up_to_date(db)  # Its citations can link to the note now.

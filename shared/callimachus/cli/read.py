@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callimachus import conversation, files, threads
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, positive
-from callimachus.conversation import Conversation, ShownMessage
+from callimachus.threads import conversation, files, listing
+from callimachus.threads.conversation import Conversation, ShownMessage
 
 _AROUND_BUDGET = 8000
 _FILES_SHOWN = 12
@@ -24,7 +24,7 @@ def cat_options(parser: Parser) -> None:
 def cat(args: Args) -> Output:
     with index_for(args) as db:
         budget = args.budget or (_AROUND_BUDGET if args.around else None)
-        thread = conversation.read(db, threads.find(db, args.id), budget, args.around)
+        thread = conversation.read(db, listing.find(db, args.id), budget, args.around)
     notice = None
     if thread["omitted"]:
         notice = f"Left out: {style.counted(thread['omitted'], 'message')}. Raise --budget, or use --around."

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from callimachus import core, projects
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import PROJECT_HELP, asking_agent, fact_lines, listed, related_line, scope_of, warn_of
-from callimachus.filters import moment
 from callimachus.memory import todos as open_work
 from callimachus.memory import view
 from callimachus.memory.scope import EVERYWHERE
 from callimachus.memory.view import Checked
+from callimachus.threads import projects
+from callimachus.threads.filters import moment
 
 
 def remember_options(parser: Parser) -> None:

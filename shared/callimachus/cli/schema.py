@@ -12,7 +12,7 @@ from callimachus.cli.command import Args, Output, Parser
 from callimachus.cli.publish import whole_path
 
 if TYPE_CHECKING:
-    from callimachus.schemas.shapes import Schema
+    from callimachus.cli.schemas.shapes import Schema
 
 
 def schema_options(parser: Parser) -> None:
@@ -21,7 +21,7 @@ def schema_options(parser: Parser) -> None:
 
 
 def schema(args: Args) -> Output:
-    from callimachus.schemas import catalogue
+    from callimachus.cli.schemas import catalogue
 
     if args.to:
         if args.name is not None:
@@ -43,7 +43,7 @@ def schema(args: Args) -> Output:
 
 
 def _write(folder: Path) -> Output:
-    from callimachus.schemas import catalogue
+    from callimachus.cli.schemas import catalogue
 
     try:
         written = list(catalogue.write(folder))

@@ -8,17 +8,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from callimachus import cache, core, projects, sources
-from callimachus.cache import Db
+from callimachus import core, sources
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
-from callimachus.filters import Filters, moment
-from callimachus.spend.costs import GROUPINGS, Costs, Sum, amount, costs
-from callimachus.stats import explain_nothing
+from callimachus.insight.spend.costs import GROUPINGS, Costs, Sum, amount, costs
+from callimachus.store import index
+from callimachus.store.index import Db
+from callimachus.threads import projects
+from callimachus.threads.filters import Filters, moment
+from callimachus.threads.stats import explain_nothing
 
 if TYPE_CHECKING:
-    from callimachus.schemas import shapes
-    from callimachus.spend.report import Report
+    from callimachus.cli.schemas import shapes
+    from callimachus.insight.spend.report import Report
 
 _TOKEN_COLUMNS = ("input", "output", "cache read", "cache write")
 
@@ -43,7 +45,7 @@ def cost(args: Args) -> Output:
     with index_for(args) as db:
         filters, folder = _scope(db, args), None
         if args.project:  # A folder as typed may be another worktree than the project's usual one.
-            known = cache.column(db, "SELECT path FROM projects WHERE key = ?", filters.project)
+            known = index.column(db, "SELECT path FROM projects WHERE key = ?", filters.project)
             folder = projects.full_path(args.project) if os.path.isdir(args.project) or not known else known[0]
         found = costs(db, args.by, filters, folder)
         rows = found["results"]
@@ -99,7 +101,7 @@ def report_options(parser: Parser) -> None:
 
 
 def report(args: Args) -> Output:
-    from callimachus.spend import report as reporting
+    from callimachus.insight.spend import report as reporting
 
     if args.png is not None and not args.png.lower().endswith(".png"):
         raise core.BadUsage(f"{args.png!r} does not end in .png; give a name such as card.png")
@@ -109,7 +111,7 @@ def report(args: Args) -> Output:
         notice = None if found["threads"] else explain_nothing(db, "Try a longer --since, or no --project.")
     path = None
     if args.png:
-        from callimachus.spend import card
+        from callimachus.insight.spend import card
 
         path = projects.full_path(args.png)
         try:

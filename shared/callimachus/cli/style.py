@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from callimachus import sources
-from callimachus.frame import clean as clean
-from callimachus.frame import one_line as one_line
-from callimachus.phrases import counted as counted
-from callimachus.phrases import home_relative as home_relative
-from callimachus.phrases import megabytes as megabytes
-from callimachus.phrases import when as when
+from callimachus.text.frame import clean as clean
+from callimachus.text.frame import one_line as one_line
+from callimachus.text.human import counted as counted
+from callimachus.text.human import home_relative as home_relative
+from callimachus.text.human import megabytes as megabytes
+from callimachus.text.human import when as when
 
 if TYPE_CHECKING:
-    from callimachus.threads import Thread
+    from callimachus.threads.listing import Thread
 
 
 def coloured() -> bool:

@@ -12,11 +12,14 @@ from contextlib import suppress
 
 import apsw
 
-from callimachus import core, settings
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser
-from callimachus.faults import explain
-from callimachus.indexing.refresh import Problem, Report, refresh
+from callimachus.indexing.recovery import explain
+from callimachus.indexing.refresh import refresh
+from callimachus.indexing.report import Report
+from callimachus.store import settings
+from callimachus.store.index import Problem
 
 _INTERVAL, _SHORTEST, _LONGEST = 2.0, 0.05, 86_400
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from callimachus import core, projects
+from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import listed
-from callimachus.provenance.why import LineThread, Why, of_line
+from callimachus.insight.provenance.why import LineThread, Why, of_line
+from callimachus.threads import projects
 
 
 def why_options(parser: Parser) -> None:
@@ -89,7 +90,7 @@ def audit_pr_options(parser: Parser) -> None:
 
 
 def audit_pr(args: Args) -> Output:
-    from callimachus.provenance.audit import of_change
+    from callimachus.insight.provenance.audit import of_change
 
     if not (args.changed_files or args.shas or args.base):
         raise core.BadUsage("name the change with --base REF, or with --shas and --changed-files")
@@ -106,7 +107,7 @@ def trace_options(parser: Parser) -> None:
 
 
 def trace(args: Args) -> Output:
-    from callimachus.provenance.export import export
+    from callimachus.insight.provenance.export import export
 
     with index_for(args) as db:
         done = export(db, projects.full_path(args.repo), dry_run=args.dry_run)

@@ -5,18 +5,19 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypedDict
 
-from callimachus import core, engines, notes, projects, search
-from callimachus.cache import Db
+from callimachus import core, search
 from callimachus.core import Json
-from callimachus.distill import request, sayings
+from callimachus.distill import engines, request, sayings
 from callimachus.distill.parts import LONGEST_QUOTE, Quotable
 from callimachus.distill.request import TEXT, field
 from callimachus.distill.sayings import Passage
-from callimachus.filters import Filters
-from callimachus.memory import record
+from callimachus.memory import record, render
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
+from callimachus.store.index import Db
+from callimachus.threads import projects
+from callimachus.threads.filters import Filters
 
 _BATCH_SIZE = 20_000
 _SYSTEM = """You check a software team's recorded decisions. Each comes with similar decisions, and with passages of \
@@ -54,8 +55,8 @@ class _Case(NamedTuple):
 
     @property
     def text(self) -> str:
-        similar = [f"  Similar: {notes.fact_line(fact, 300)[2:]}" for fact in self.similar]
-        return "\n".join([notes.fact_line(self.fact), *similar, *(f"  Later: {sayings.line(p)}" for p in self.later)])
+        similar = [f"  Similar: {render.fact_line(fact, 300)[2:]}" for fact in self.similar]
+        return "\n".join([render.fact_line(self.fact), *similar, *(f"  Later: {sayings.line(p)}" for p in self.later)])
 
 
 def _case(db: Db, project: str, fact: Fact, decisions: list[Fact]) -> _Case:

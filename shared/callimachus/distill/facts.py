@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from callimachus import conversation, core, threads
-from callimachus.cache import Db
+from callimachus import core
 from callimachus.distill.parts import LONGEST_QUOTE, Quotable
 from callimachus.memory import record, scope
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import DISTILLED, Fact
 from callimachus.memory.record import Author, Book, Recorded
-from callimachus.threads import Thread
+from callimachus.store.index import Db
+from callimachus.threads import conversation, listing
+from callimachus.threads.listing import Thread
 
 
 class Claim(NamedTuple):
@@ -60,7 +61,7 @@ def _rank(fact: Fact) -> tuple[bool, str]:
 
 def from_agent(db: Db, number: int, claim: Claim, replaces: str, private: bool) -> tuple[Recorded, str]:
     """For an agent that has read the thread itself."""
-    thread = threads.describe(db, [number])[0]
+    thread = listing.describe(db, [number])[0]
     quotable = Quotable.of(conversation.own_messages(db, number))
     with record.editing(scope.of_thread(thread["cwd"], thread["project"])) as book:
         return add(book, thread, quotable, claim._replace(reverses=book.find(replaces) if replaces else None), private)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from callimachus import core
-from callimachus.conversation import shorten
 from callimachus.core import Message
-from callimachus.errors.commands import errors_of, steps
-from callimachus.frame import clean, one_line
-from callimachus.passages import cuts
+from callimachus.text.frame import clean, one_line
+from callimachus.text.passages import cuts
+from callimachus.text.shell_steps import errors_of, steps
+from callimachus.threads.conversation import shorten
 
 PART_SIZE = 24_000
 _PIECE_SIZE = 2000

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypedDict
 
-from callimachus import background, cache, core, engines, sources
-from callimachus.cache import Db
-from callimachus.distill import results, run
+from callimachus import core, sources
+from callimachus.distill import engines, run
 from callimachus.memory.gather import tidy
+from callimachus.store import distilled, index, worker_flags
+from callimachus.store.index import Db
 
 DAYS = 30
 MOST_FAILURES = 3
@@ -59,7 +60,7 @@ class _Attempts:
         self.problems: dict[str, str] = {}
         self.last: dict[str, str] = {}
         self.engine_down_at = ""
-        for record in core.read_journal(results.ATTEMPTS):
+        for record in core.read_journal(distilled.ATTEMPTS):
             thread, event, at = str(record.get("thread")), record.get("event"), str(record.get("at"))
             step = {"started": 1, "interrupted": -1, "capped": -1}.get(str(event), 0)
             self.failures[thread] += step
@@ -81,23 +82,23 @@ class _Attempts:
 
 def _note(thread: str, event: str, problem: object = None) -> None:
     detail = {"problem": tidy(str(problem), 300)} if problem else {}
-    core.write_journal(results.ATTEMPTS, [{"thread": thread, "event": event, **detail}])
+    core.write_journal(distilled.ATTEMPTS, [{"thread": thread, "event": event, **detail}])
 
 
 def _ended_at(thread: str) -> int:
-    marker = background.ended_marker(thread)
+    marker = worker_flags.ended_marker(thread)
     return int(marker.stat().st_mtime * 1000) if marker.exists() else 0
 
 
 def _unfinished(db: Db, attempts: _Attempts, *, only_finished: bool) -> list[tuple[int, Waiting]]:
-    done, now, live = results.progress(), core.now(), sources.live_threads() if not only_finished else {}
+    done, now, live = distilled.progress(), core.now(), sources.live_threads() if not only_finished else {}
     found = []
-    for number, id, title, at in cache.rows(
+    for number, id, title, at in index.rows(
         db,
         "SELECT no, id, title, updated_at FROM threads WHERE size > 0 AND prompts AND updated_at >= ? "
         "AND NOT subagent AND NOT coalesce(scripted, 0) AND source NOT IN (SELECT value FROM json_each(?))",
         now - DAYS * core.DAY,
-        cache.as_list(source.name for source in sources.SOURCES.values() if source.mirrors),
+        index.as_list(source.name for source in sources.SOURCES.values() if source.mirrors),
     ):
         if done.get(id, -1) < at and id not in live:
             ended = _ended_at(id)

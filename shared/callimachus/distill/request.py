@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import log
 
-from callimachus import notes, words
 from callimachus.core import FACT_KINDS, Json
 from callimachus.distill.parts import Piece
-from callimachus.distill.results import HANDOFF_FIELDS, Handoff, OpenWork
+from callimachus.memory import render
 from callimachus.memory.model import Fact
+from callimachus.store.distilled import HANDOFF_FIELDS, Handoff, OpenWork
+from callimachus.text import words
 
 TYPES = ("bugfix", "feature", "refactor", "investigation", "review", "docs", "chore", "other")
 TEXT: Json = {"type": "string"}
@@ -95,9 +96,9 @@ def related(facts: Iterable[Fact], text: str, limit: int = _MOST_FACTS) -> list[
 def text(
     date: str, part: list[Piece], known: list[Fact], handoff: Handoff | None, open_work: Sequence[OpenWork]
 ) -> str:
-    lines = ["Known facts:", *(notes.fact_line(fact, 300) for fact in known), ""] if known else []
+    lines = ["Known facts:", *(render.fact_line(fact, 300) for fact in known), ""] if known else []
     if handoff:
-        lines += ["The handoff so far:", *notes.handoff_lines(handoff), ""]
+        lines += ["The handoff so far:", *render.handoff_lines(handoff), ""]
     if open_work:
         lines += ["Open so far:", *(f"- {work['text']} (quote: {work['quote']})" for work in open_work), ""]
     return "\n".join([*lines, f"The conversation, from {date}:", *(f"{p.speaker}: {p.text}" for p in part)])

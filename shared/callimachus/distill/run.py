@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypedDict
 
-from callimachus import conversation, core, engines, threads, tombstones
-from callimachus.cache import Db
+from callimachus import core
 from callimachus.core import Json
-from callimachus.distill import facts, parts, request, results
+from callimachus.distill import engines, facts, parts, request
 from callimachus.distill.parts import LONGEST_QUOTE, Piece, Quotable
 from callimachus.distill.request import field
-from callimachus.distill.results import HANDOFF_FIELDS, OpenWork
 from callimachus.memory import record, scope
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
+from callimachus.store import distilled, tombstones
+from callimachus.store.distilled import HANDOFF_FIELDS, OpenWork
+from callimachus.store.index import Db
+from callimachus.threads import conversation, listing
 
 _SMALLEST_PART = 3000
 _MOST_FACTS, _MOST_TODOS = 12, 10
@@ -38,11 +40,11 @@ class Outcome(TypedDict):
 def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: None) -> Outcome:
     """The caller holds the lock "distill"."""
     run = _Run(db, number)
-    paid = results.sent(run.id)
+    paid = distilled.sent(run.id)
     waiting = [piece for piece in parts.pieces(run.messages) if piece.id not in paid]
     if not any(piece.speaker == "Agent" for piece in waiting):  # Nothing has been answered, so nothing concluded.
-        if results.progress().get(run.id) != run.through:
-            core.write_journal(results.TOPIC, [{"thread": run.id, "through": run.through}])
+        if distilled.progress().get(run.id) != run.through:
+            core.write_journal(distilled.TOPIC, [{"thread": run.id, "through": run.through}])
         return run.outcome
     before_paying()
     size = parts.PART_SIZE
@@ -61,7 +63,7 @@ def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: Non
 
 class _Run:
     def __init__(self, db: Db, number: int) -> None:
-        self.thread = threads.describe(db, [number])[0]
+        self.thread = listing.describe(db, [number])[0]
         self.id = self.thread["id"]
         self.through = core.to_millis(self.thread["updated_at"]) or 0
         self.forgotten_at = tombstones.current().dates.get(self.id)
@@ -74,7 +76,7 @@ class _Run:
         spoken = "\n".join(piece.text for piece in part)
         known = request.related(record.Book(self.scope).facts.values(), spoken)
         start, end = (core.iso(piece.at or self.through or core.now()) for piece in (part[0], part[-1]))
-        so_far = results.handoffs([self.id]).get(self.id), results.open_work().get(self.id, ())
+        so_far = distilled.handoffs([self.id]).get(self.id), distilled.open_work().get(self.id, ())
         reply = engines.complete(
             request.SYSTEM, request.text(start[:10], part, known, *so_far), request.SCHEMA, "distill"
         )
@@ -91,7 +93,7 @@ class _Run:
                 raise core.Failure(f"thread {self.id[:8]} was forgotten while the model was reading it")
             for item in reply.data["facts"][:_MOST_FACTS]:
                 self._keep(book, item, known)
-            core.write_journal(results.TOPIC, [kept | ({"through": self.through} if is_last else {})])
+            core.write_journal(distilled.TOPIC, [kept | ({"through": self.through} if is_last else {})])
 
     def _drop(self, item: object, reason: str) -> None:
         self.outcome["dropped"].append({"text": tidy(field(item, "text"), 200), "reason": reason})

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from callimachus import conversation, threads
-from callimachus.cache import Db
 from callimachus.core import Message
-from callimachus.frame import one_line
 from callimachus.search import Hit
+from callimachus.store.index import Db
+from callimachus.text.frame import one_line
+from callimachus.threads import conversation, listing
 
 
 class Passage(TypedDict):
@@ -26,7 +26,7 @@ def around(db: Db, hit: Hit, size: int) -> list[Passage]:
     owner = hit["snippets"][0]["thread"]
     messages = [
         message
-        for message in conversation.own_messages(db, threads.find(db, owner))
+        for message in conversation.own_messages(db, listing.find(db, owner))
         if not message.get("abandoned") and message.get("kind") != "attachment"
     ]
     places = {conversation.message_id(owner, message): index for index, message in enumerate(messages)}

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple, cast
 
 import apsw
 
-from callimachus import archive, cache, core, projects, sources, tombstones
-from callimachus.archive import Stored
+from callimachus import core, sources
 from callimachus.core import Header, Json, Message
 from callimachus.indexing.rows import Row, row_of
-from callimachus.redact import redact, redact_header, redact_message
 from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading, Transcript
+from callimachus.store import archive, index, tombstones
+from callimachus.store.archive import Stored
+from callimachus.text.redact import redact, redact_header, redact_message
+from callimachus.threads import projects
 
 
 class Job(NamedTuple):
@@ -112,7 +114,7 @@ def _prepare(thread: Transcript) -> None:
     header = thread.header
     header["id"] = thread.id
     header["reader"] = sources.SOURCES[thread.source].version
-    header["redactor"] = cache.REDACTOR
+    header["redactor"] = index.REDACTOR
     if checkout := core.find_checkout(header.get("cwd", "")):
         header["root"] = checkout.root
         if checkout.remote:
@@ -149,7 +151,7 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
     source = sources.SOURCES.get(stored.header.get("source", ""))
     later = (
         stored.later_format
-        or max(stored.redactors, default=0) > cache.REDACTOR
+        or max(stored.redactors, default=0) > index.REDACTOR
         or (bool(stored.header) and stored.header.get("reader", 0) > (source.version if source else 0))
     )
     if later or (thread and _is_stale_copy(stored, thread, origin)):
@@ -165,8 +167,8 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
         if not header:
             return change
 
-    if min(stored.redactors, default=cache.REDACTOR) < cache.REDACTOR and not later:
-        header["redactor"] = cache.REDACTOR
+    if min(stored.redactors, default=index.REDACTOR) < index.REDACTOR and not later:
+        header["redactor"] = index.REDACTOR
         redact_header(header)
         for message in stored.messages.values():
             redact_message(message)

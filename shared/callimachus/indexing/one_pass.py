@@ -9,15 +9,16 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from callimachus import archive, cache, core, projects, snapshots, sources, sweep, tombstones
-from callimachus.cache import Db
-from callimachus.errors import recurring
-from callimachus.indexing import ingest, pool, settle, store
+from callimachus import core, sources
+from callimachus.indexing import ingest, pool, settle, store, sweep
 from callimachus.indexing.ingest import Change, Job, Outcome
-from callimachus.indexing.refresh import Found, Progress, Report
-from callimachus.semantic import store as vector_store
+from callimachus.indexing.report import Found, Progress, Report
+from callimachus.insight.errors import recurring
 from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
+from callimachus.store import archive, index, tombstones, vectors
+from callimachus.store.index import Db
+from callimachus.threads import projects, snapshots
 
 _COMMIT_EVERY = 1.0
 _UNUSED_CACHE_LIFE = 30 * 86_400
@@ -38,17 +39,17 @@ class Pass:
     def run(self, found: Found, inputs: dict[str, str]) -> None:
         db = self.db
         core.machine()  # Settled before any worker asks.
-        stale = {key for key, value in inputs.items() if cache.get_meta(db, key) != value}
+        stale = {key for key, value in inputs.items() if index.get_meta(db, key) != value}
         store.begin(db)
-        cache.set_meta(db, "items", None)
-        if "excluded" in stale and cache.get_meta(db, "excluded") is not None:
+        index.set_meta(db, "items", None)
+        if "excluded" in stale and index.get_meta(db, "excluded") is not None:
             db.execute("DELETE FROM items; UPDATE threads SET archived = NULL; DELETE FROM meta WHERE key = 'archive'")
             stale.add("archive")
-        cache.set_meta(db, "excluded", inputs["excluded"])
+        index.set_meta(db, "excluded", inputs["excluded"])
 
         threads = self._out_of_step() if "archive" in stale else set()
         if "tombstones" in stale and any(map(self._is_indexed, threads & tombstones.current().threads)):
-            cache.set_meta(db, "scrub", 1)  # A pass that was cut short may have erased them from the archive alone.
+            index.set_meta(db, "scrub", 1)  # A pass that was cut short may have erased them from the archive alone.
         if self._lost_files(threads):
             db.execute("DELETE FROM items")
         self._do(self._changed_items(found))
@@ -59,27 +60,27 @@ class Pass:
             snapshots.erase(tombstones.current())
             threads |= {id for id in tombstones.current().threads if archive.sizes_of(id) or self._is_indexed(id)}
             threads |= tombstones.current().reached(db)
-            threads |= archive.all_sizes().keys() - cache.column(db, "SELECT id FROM threads")  # Excluded ones.
+            threads |= archive.all_sizes().keys() - index.column(db, "SELECT id FROM threads")  # Excluded ones.
         self._do([Job(thread=id) for id in sorted(threads - self.reloaded)])
         self._drop_unmirrored(found)
         while again := settle.settle(db):
             self._do([Job(thread=id) for id in again])
-        if regrouped := cache.get_meta(db, "links") != inputs["links"]:
+        if regrouped := index.get_meta(db, "links") != inputs["links"]:
             projects.derive(db)
         if regrouped or self.ran_commands or "tombstones" in stale:
             recurring.write_playbooks(db)
 
         inputs["archive"] = self.generation or inputs["archive"]
         for key, value in inputs.items():
-            cache.set_meta(db, key, value if self.complete or key != "items" else None)
-        cache.set_meta(db, "indexed_at", core.now())
+            index.set_meta(db, key, value if self.complete or key != "items" else None)
+        index.set_meta(db, "indexed_at", core.now())
         self._commit()
-        scrubbing = bool(cache.get_meta(db, "scrub"))
+        scrubbing = bool(index.get_meta(db, "scrub"))
         _remove_other_caches(everything=scrubbing)
         if scrubbing:
             sweep.discard_caches()
         if scrubbing and store.scrub(db):
-            cache.set_meta(db, "scrub", 0)
+            index.set_meta(db, "scrub", 0)
 
     def _changed_items(self, found: Found) -> list[Job]:
         """Newest first, so that a pass cut short has done what matters most."""
@@ -123,7 +124,7 @@ class Pass:
             away = [
                 core.normal_path(root) for root in source.roots() if not os.path.isdir(root) or not os.listdir(root)
             ]
-            for id, path in cache.rows(self.db, "SELECT id, native_id FROM threads WHERE source = ?", source.name):
+            for id, path in index.rows(self.db, "SELECT id, native_id FROM threads WHERE source = ?", source.name):
                 sizes = archive.sizes_of(id)
                 if (source.name, path) in found or core.machine() not in sizes:
                     continue
@@ -135,7 +136,7 @@ class Pass:
     def _out_of_step(self) -> set[str]:
         """Threads whose archive files are not the ones that were indexed."""
         held = {id: store.sizes_text(sizes) for id, sizes in archive.all_sizes().items()}
-        indexed = dict(cache.rows(self.db, "SELECT id, archived FROM threads"))
+        indexed = dict(index.rows(self.db, "SELECT id, archived FROM threads"))
         return {id for id in held.keys() | indexed.keys() if id not in held or held[id] != indexed.get(id)}
 
     def _lost_files(self, threads: set[str]) -> bool:
@@ -143,12 +144,12 @@ class Pass:
         indexed = "SELECT id, archived FROM threads WHERE archived NOTNULL AND id IN (SELECT value FROM json_each(?))"
         return any(
             archive.sizes_of(id).get(machine, 0) < size
-            for id, sizes in cache.rows(self.db, indexed, cache.as_list(threads))
+            for id, sizes in index.rows(self.db, indexed, index.as_list(threads))
             for machine, size in json.loads(sizes).items()
         )
 
     def _is_indexed(self, thread: str) -> bool:
-        return bool(cache.rows(self.db, "SELECT 1 FROM threads WHERE id = ?", thread))
+        return bool(index.rows(self.db, "SELECT 1 FROM threads WHERE id = ?", thread))
 
     def _do(self, jobs: list[Job]) -> None:
         total, done, committed = sum(map(pool.weight, jobs)), 0, time.monotonic()
@@ -209,12 +210,12 @@ class Pass:
             if (change.frames or change.rewrite) and not self.generation:
                 self.generation = archive.renew_generation()
             if change.erases:
-                vector_store.drop_threads([change.thread])
+                vectors.drop_threads([change.thread])
             path = store.write_archive(change, flush=False)
             self.unflushed += [path] * bool(change.frames)
             store.write_cache(self.db, change)
             if change.has_gaps:
-                origins = cache.as_list(change.header.get("origins", ()))
+                origins = index.as_list(change.header.get("origins", ()))
                 self.db.execute(
                     "UPDATE items SET cursor = NULL WHERE path IN (SELECT value FROM json_each(?))", (origins,)
                 )
@@ -222,7 +223,7 @@ class Pass:
             if change.whole:
                 self.reloaded.add(change.thread)
             self.report["threads_changed"] += bool(change.rows)
-            self.report["messages_indexed"] += sum(row[0][2] <= cache.TOOL for row in change.rows)
+            self.report["messages_indexed"] += sum(row[0][2] <= index.TOOL for row in change.rows)
             for damaged in change.damaged:
                 problem = "was damaged; what could be read was kept, and its source read again if there is one"
                 self.report["problems"].append({"source": None, "path": damaged, "problem": problem})
@@ -238,7 +239,7 @@ def _changed_at(item: Item | None) -> float:
 def _remove_other_caches(*, everything: bool) -> None:
     """Another version's cache goes once it has lain unused, or at once if it may hold erased text."""
     for folder in core.cache_dir().glob("v[0-9]*"):
-        if folder != cache.folder():
+        if folder != index.folder():
             used = max((path.stat().st_mtime for path in folder.iterdir()), default=0)
             if everything or time.time() - used > _UNUSED_CACHE_LIFE:
                 shutil.rmtree(folder, ignore_errors=True)

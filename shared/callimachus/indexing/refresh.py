@@ -3,40 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import TypedDict
 from zlib import crc32
 
-from callimachus import archive, cache, core, sources
-from callimachus.cache import Db
-from callimachus.sources.contract import Item
-
-Progress = Callable[[int, int], None]
-"""Told the bytes done and the bytes to do."""
-Found = dict[tuple[str, str], Item]
-
+from callimachus import core, sources
+from callimachus.indexing.report import Found, Progress, Report
+from callimachus.store import archive, index
+from callimachus.store.index import Db, Problem
 
 _ROUNDS = 3
 """A pass can bring new projects to light, and those can hold history of their own."""
 
 
-class Problem(TypedDict):
-    source: str | None
-    path: str
-    problem: str
-
-
-class Report(TypedDict):
-    items_read: int
-    threads_changed: int
-    messages_indexed: int
-    problems: list[Problem]
-
-
 def _project_folders(db: Db) -> list[str]:
     """Where the agents that keep their history inside a repository are looked for."""
-    folders = cache.column(db, "SELECT alias FROM aliases WHERE alias LIKE '/%' OR alias LIKE '_:/%'")
+    folders = index.column(db, "SELECT alias FROM aliases WHERE alias LIKE '/%' OR alias LIKE '_:/%'")
     with suppress(OSError):
         checkout = core.find_checkout(os.getcwd())
         folders += [os.getcwd(), *([checkout.top] if checkout else [])]
@@ -85,7 +66,7 @@ def inputs(found: Found) -> dict[str, str]:
 
 
 def is_current(db: Db, found: Found) -> bool:
-    noted = dict(cache.rows(db, "SELECT key, value FROM meta"))
+    noted = dict(index.rows(db, "SELECT key, value FROM meta"))
     return not noted.get("scrub") and inputs(found).items() <= noted.items()
 
 
@@ -103,13 +84,13 @@ def refresh(progress: Progress | None = None, *, wait: float = float("inf"), reb
 def _catch_up(report: Report, progress: Progress | None, wait: float, reset: bool) -> None:
     found: Found = {}
     if not reset:
-        with closing(cache.open_index()) as db:
+        with closing(index.open_index()) as db:
             found, report["problems"] = discover(db)
             if is_current(db, found):
                 return
     from callimachus.indexing.one_pass import Pass
 
-    with core.lock("index", wait), closing(cache.open_index(reset=reset)) as db:
+    with core.lock("index", wait), closing(index.open_index(reset=reset)) as db:
         if reset:
             found, report["problems"] = discover(db)
         for _ in range(_ROUNDS):

@@ -6,13 +6,14 @@ import re
 from bisect import bisect
 from typing import Any
 
-from callimachus import cache, words
-from callimachus.archive import Place
 from callimachus.core import Header, Message
-from callimachus.errors.commands import shell_traces
-from callimachus.indexing.todo_text import todo_traces
-from callimachus.passages import LENGTH_CLASSES, cuts, tool_text
-from callimachus.tombstones import checksum
+from callimachus.store import index
+from callimachus.store.archive import Place
+from callimachus.store.tombstones import checksum
+from callimachus.text import words
+from callimachus.text.passages import LENGTH_CLASSES, cuts, tool_text
+from callimachus.text.shell_steps import shell_traces
+from callimachus.text.todo_lines import todo_traces
 
 Passage = tuple[int, int, int, bytes]
 """The low bits of its id, where it starts and ends in the message, and its searchable text."""
@@ -25,14 +26,14 @@ _LONGEST_INDEXED = 200_000
 _LONGEST_SCRIPTED = 20_000
 _INDEXED_EDIT = 1000
 _PREVIEW = 100
-_NAME_THREADS = (cache.USER, cache.TITLE)
+_NAME_THREADS = (index.USER, index.TITLE)
 _NO_TOKENS = (None,) * 4
 
 
 def row_of(header: Header, message: Message, place: Place) -> Row:
-    role, kind, text = cache.ROLES.get(message["role"], cache.USAGE), message.get("kind"), message.get("text", "")
-    key = cache.message_key(header["source"], header["id"], message.get("about") or message["id"])
-    spoken = role <= cache.ASSISTANT
+    role, kind, text = index.ROLES.get(message["role"], index.USAGE), message.get("kind"), message.get("text", "")
+    key = index.message_key(header["source"], header["id"], message.get("about") or message["id"])
+    spoken = role <= index.ASSISTANT
     fields = (
         key,
         checksum(message) if spoken else None,
@@ -47,7 +48,7 @@ def row_of(header: Header, message: Message, place: Place) -> Row:
     )
     if spoken:
         return fields, _speech_passages(message, header.get("scripted", False)), list(todo_traces(message))
-    if role == cache.TOOL:
+    if role == index.TOOL:
         return fields, _tool_passages(message), _traces(message)
     return fields, [], []
 
@@ -68,12 +69,12 @@ def preview(text: str) -> str:
 def _speech_passages(message: Message, scripted: bool) -> list[Passage]:
     text = message.get("text", "")
     if message.get("abandoned"):
-        kind = cache.ABANDONED
+        kind = index.ABANDONED
     elif message.get("sidechain") or message.get("kind") in ("summary", "task", "attachment"):
-        kind = cache.ASIDE
+        kind = index.ASIDE
     else:
-        kind = cache.PROMPT if message["role"] == "user" else cache.ANSWER
-    longest = _LONGEST_SCRIPTED if scripted and kind == cache.PROMPT else _LONGEST_INDEXED
+        kind = index.PROMPT if message["role"] == "user" else index.ANSWER
+    longest = _LONGEST_SCRIPTED if scripted and kind == index.PROMPT else _LONGEST_INDEXED
     spans = [(0, len(text))] if len(text) <= longest else [(0, longest // 2), (len(text) - longest // 2, len(text))]
     return [passage(kind, text[start:end], start) for span in spans for start, end in cuts(text, *span)]
 
@@ -83,7 +84,7 @@ def _tool_passages(message: Message) -> list[Passage]:
     if not text:
         return []
     looked = message.get("action") in ("read", "search") and not message.get("failed")
-    kind = cache.ABANDONED_CALL if message.get("abandoned") else cache.LOOKUP if looked else cache.CALL
+    kind = index.ABANDONED_CALL if message.get("abandoned") else index.LOOKUP if looked else index.CALL
     return [passage(kind, text)]
 
 

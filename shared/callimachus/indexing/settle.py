@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from callimachus import cache, sources
-from callimachus.cache import MESSAGE_BITS, Db
+from callimachus import sources
 from callimachus.indexing import rows, store
+from callimachus.store import index
+from callimachus.store.index import MESSAGE_BITS, Db
 
 _OWN = "id BETWEEN ? AND ? AND NOT inherited"
 
 
 def settle(db: Db) -> list[str]:
     """Settle every changed thread. Returns those that regained messages, which must be indexed again."""
-    changed = cache.rows(db, "SELECT no, id, source, unsettled FROM threads WHERE unsettled IS NOT NULL")
+    changed = index.rows(db, "SELECT no, id, source, unsettled FROM threads WHERE unsettled IS NOT NULL")
     for number, id, source, position in changed:
-        first, last = cache.message_range(number)
+        first, last = index.message_range(number)
         store.unsettle_titled(db, first + position, last)
         for other in _relatives(db, id, source, first + position, last):
             if other != number:
                 db.execute("INSERT OR IGNORE INTO kin VALUES (?1, ?2), (?2, ?1)", (number, other))
-    numbers = cache.column(
+    numbers = index.column(
         db,
         "SELECT no FROM threads WHERE unsettled IS NOT NULL "
         "UNION SELECT b FROM threads JOIN kin ON a = no WHERE unsettled IS NOT NULL",
@@ -29,15 +30,15 @@ def settle(db: Db) -> list[str]:
     db.execute(
         "UPDATE threads SET unsettled = NULL WHERE unsettled IS NOT NULL "
         "AND no NOT IN (SELECT value FROM json_each(?))",
-        (cache.as_list(again),),
+        (index.as_list(again),),
     )
-    return cache.column(db, "SELECT id FROM threads WHERE no IN (SELECT value FROM json_each(?))", cache.as_list(again))
+    return index.column(db, "SELECT id FROM threads WHERE no IN (SELECT value FROM json_each(?))", index.as_list(again))
 
 
 def _relatives(db: Db, id: str, source: str, first: int, last: int) -> list[int]:
     scope = sources.id_scope(source)
     if scope == "source":
-        return cache.column(
+        return index.column(
             db,
             f"SELECT DISTINCT b.id >> {MESSAGE_BITS} FROM messages a JOIN messages b USING (key, checksum) "
             "WHERE a.id BETWEEN ? AND ? AND a.checksum NOTNULL",
@@ -45,7 +46,7 @@ def _relatives(db: Db, id: str, source: str, first: int, last: int) -> list[int]
             last,
         )
     if scope == "lineage":  # Siblings are not kin: the same words and totals can be their own.
-        return cache.column(
+        return index.column(
             db,
             """WITH RECURSIVE
             up (id) AS (SELECT ?1 UNION SELECT coalesce(forked_from, parent) FROM threads JOIN up USING (id)),
@@ -59,11 +60,11 @@ def _relatives(db: Db, id: str, source: str, first: int, last: int) -> list[int]
 
 def _seniority(db: Db, number: int) -> tuple[int, int, int, str]:
     """Lower is older. Descent decides, then when the file began, then which went its own way first."""
-    id, born, diverged = cache.rows(
+    id, born, diverged = index.rows(
         db,
         "SELECT id, born, (SELECT at FROM messages a WHERE id BETWEEN ? AND ? AND at NOTNULL AND NOT EXISTS "
         "(SELECT 1 FROM messages b WHERE b.key = a.key AND b.id != a.id) LIMIT 1) FROM threads WHERE no = ?",
-        *cache.message_range(number),
+        *index.message_range(number),
         number,
     )[0]
     depth = db.execute(
@@ -76,20 +77,20 @@ def _seniority(db: Db, number: int) -> tuple[int, int, int, str]:
 
 def _assign_inherited(db: Db, number: int) -> bool:
     """Flag what an older relative also holds. False if something flagged has become the thread's own."""
-    span = cache.message_range(number)
-    flagged = set(cache.column(db, "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND inherited", *span))
-    kin = cache.column(db, "SELECT b FROM kin WHERE a = ?", number)
+    span = index.message_range(number)
+    flagged = set(index.column(db, "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND inherited", *span))
+    kin = index.column(db, "SELECT b FROM kin WHERE a = ?", number)
     rank = _seniority(db, number) if kin else None
     seniors = [other for other in kin if rank and _seniority(db, other) < rank]
     copied = set()
     if seniors:
         copied = set(
-            cache.column(
+            index.column(
                 db,
                 "SELECT a.id FROM messages a JOIN messages b USING (key, role) WHERE a.id BETWEEN ? AND ? "
-                f"AND a.role != {cache.TITLE} AND b.id >> {MESSAGE_BITS} IN (SELECT value FROM json_each(?))",
+                f"AND a.role != {index.TITLE} AND b.id >> {MESSAGE_BITS} IN (SELECT value FROM json_each(?))",
                 *span,
-                cache.as_list(seniors),
+                index.as_list(seniors),
             )
         )
     for id in sorted(copied - flagged):
@@ -99,21 +100,21 @@ def _assign_inherited(db: Db, number: int) -> bool:
 
 
 def _summarise(db: Db, number: int) -> None:
-    span = cache.message_range(number)
+    span = index.message_range(number)
     db.execute(
         "UPDATE threads SET (size, prompts, started_at, updated_at) = ("
-        f"SELECT count(*), count(*) FILTER (WHERE role = {cache.USER} AND NOT abandoned), min(at), max(at) "
-        f"FROM messages WHERE {_OWN} AND role <= {cache.TOOL}) WHERE no = ?",
+        f"SELECT count(*), count(*) FILTER (WHERE role = {index.USER} AND NOT abandoned), min(at), max(at) "
+        f"FROM messages WHERE {_OWN} AND role <= {index.TOOL}) WHERE no = ?",
         (*span, number),
     )
-    id, old, name, given, size = cache.rows(
+    id, old, name, given, size = index.rows(
         db, "SELECT id, title, name, given_title, size FROM threads WHERE no = ?", number
     )[0]
-    from_outside = f"SELECT max(preview) FROM messages WHERE key = ? AND role = {cache.TITLE} AND NOT abandoned"
-    given = name or db.execute(from_outside, (cache.thread_key(id),)).get or given or _label(db, span)
+    from_outside = f"SELECT max(preview) FROM messages WHERE key = ? AND role = {index.TITLE} AND NOT abandoned"
+    given = name or db.execute(from_outside, (index.thread_key(id),)).get or given or _label(db, span)
     title = rows.preview(given) if given else _opening(db, span)
-    heading = number << cache.PASSAGE_BITS
-    indexed = cache.column(
+    heading = number << index.PASSAGE_BITS
+    indexed = index.column(
         db, "SELECT id FROM passages WHERE id BETWEEN ? AND ? AND message IS NULL", heading, heading + 63
     )
     wanted = bool(given and size)
@@ -121,7 +122,7 @@ def _summarise(db: Db, number: int) -> None:
         db.execute("UPDATE threads SET title = ? WHERE no = ?", (title, number))
         store.drop_passages(db, indexed)
         if wanted:
-            bits, start, end, text = rows.passage(cache.HEADING, title)
+            bits, start, end, text = rows.passage(index.HEADING, title)
             db.execute("INSERT INTO passages VALUES (?, NULL, ?, ?)", (heading | bits, start, end))
             db.execute("INSERT INTO new_speech VALUES (?, ?)", (heading | bits, text))
 
@@ -129,8 +130,8 @@ def _summarise(db: Db, number: int) -> None:
 def _label(db: Db, span: tuple[int, int]) -> str | None:
     """The title that any thread's file gave to the latest of these messages."""
     label: str | None = db.execute(
-        f"SELECT a.preview FROM messages a CROSS JOIN messages b USING (key) WHERE a.role = {cache.TITLE} "
-        f"AND b.role != {cache.TITLE} AND b.id BETWEEN ? AND ? AND NOT b.inherited ORDER BY b.id DESC, 1 LIMIT 1",
+        f"SELECT a.preview FROM messages a CROSS JOIN messages b USING (key) WHERE a.role = {index.TITLE} "
+        f"AND b.role != {index.TITLE} AND b.id BETWEEN ? AND ? AND NOT b.inherited ORDER BY b.id DESC, 1 LIMIT 1",
         span,
     ).get
     return label
@@ -138,15 +139,15 @@ def _label(db: Db, span: tuple[int, int]) -> str | None:
 
 def _opening(db: Db, span: tuple[int, int]) -> str:
     """The first prompt that says something, unlike "hi" or a bare command."""
-    openings: list[str] = cache.column(
+    openings: list[str] = index.column(
         db,
-        f"SELECT preview FROM messages WHERE {_OWN} AND role < {cache.TOOL} AND preview != '' "
+        f"SELECT preview FROM messages WHERE {_OWN} AND role < {index.TOOL} AND preview != '' "
         "AND NOT abandoned LIMIT 5",
         *span,
     )
     if not openings:
-        first = db.execute(f"SELECT min(id) FROM messages WHERE {_OWN} AND role < {cache.TOOL}", span).get
-        message = cache.Texts(db).get(first) if first else None
+        first = db.execute(f"SELECT min(id) FROM messages WHERE {_OWN} AND role < {index.TOOL}", span).get
+        message = index.Texts(db).get(first) if first else None
         return rows.preview(message["text"]) if message else "(no prompt)"
     telling = (text for text in openings if len(text.split()) > 3 or (len(text) > 20 and text[0] != "/"))
     return next(telling, openings[0])

@@ -7,11 +7,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-from callimachus import archive, cache, core
-from callimachus.cache import Db
+from callimachus import core
 from callimachus.core import Header
 from callimachus.indexing.ingest import Change
 from callimachus.indexing.rows import Row
+from callimachus.store import archive, index
+from callimachus.store.index import Db
 
 _FULL_TEXT = ("speech", "tools")
 _HEADER_COLUMNS = ("parent", "forked_from", "cwd", "root", "remote", "branch", "name", "title", "born")
@@ -63,13 +64,13 @@ def commit(db: Db) -> None:
 def write_cache(db: Db, change: Change) -> None:
     number = db.execute("SELECT no FROM threads WHERE id = ?", (change.thread,)).get
     if change.erases:
-        cache.set_meta(db, "scrub", 1)
+        index.set_meta(db, "scrub", 1)
     if number is not None and change.whole:
         _clear(db, number)
     if not change.header:
         if number is not None:
             db.execute("DELETE FROM threads WHERE no = ?", (number,))
-            cache.set_meta(db, "links", None)
+            index.set_meta(db, "links", None)
         return
     number = _save_header(db, change.header, change.whole)
     _add_rows(db, number, change.rows, may_replace=not change.whole)
@@ -78,7 +79,7 @@ def write_cache(db: Db, change: Change) -> None:
 
 def _save_header(db: Db, header: Header, whole: bool) -> int:
     evidence = "SELECT cwd, root, remote FROM threads WHERE id = ?"
-    before = cache.rows(db, evidence, header["id"])
+    before = index.rows(db, evidence, header["id"])
     db.execute(
         "INSERT OR IGNORE INTO threads (id, source, native_id) VALUES (?, ?, ?)",
         (header["id"], header["source"], header["native_id"]),
@@ -91,21 +92,21 @@ def _save_header(db: Db, header: Header, whole: bool) -> int:
     number: int = db.execute(
         f"UPDATE threads SET {columns} WHERE id = ? RETURNING no", (header["source"], *values.values(), header["id"])
     ).get
-    if cache.rows(db, evidence, header["id"]) != before:
-        cache.set_meta(db, "links", None)  # Has the projects derived again.
+    if index.rows(db, evidence, header["id"]) != before:
+        index.set_meta(db, "links", None)  # Has the projects derived again.
     return number
 
 
 def drop_passages(db: Db, ids: list[int]) -> None:
     for id in ids:
-        table = "speech" if cache.kind_of(id) < cache.CALL else "tools"
-        if not cache.rows(db, f"DELETE FROM new_{table} WHERE id = ? RETURNING 1", id):
+        table = "speech" if index.kind_of(id) < index.CALL else "tools"
+        if not index.rows(db, f"DELETE FROM new_{table} WHERE id = ? RETURNING 1", id):
             db.execute(f"DELETE FROM {table} WHERE rowid = ?", (id,))
         db.execute("DELETE FROM passages WHERE id = ?", (id,))
 
 
 def drop_passages_of(db: Db, message: int) -> None:
-    ids = cache.column(
+    ids = index.column(
         db,
         "SELECT p.id FROM messages m JOIN passages p ON p.id BETWEEN m.first_passage AND m.last_passage "
         "WHERE m.id = ?1 AND p.message = ?1",
@@ -115,10 +116,10 @@ def drop_passages_of(db: Db, message: int) -> None:
 
 
 def _clear(db: Db, number: int) -> None:
-    span = cache.message_range(number)
+    span = index.message_range(number)
     unsettle_titled(db, *span)
     drop_passages(
-        db, cache.column(db, "SELECT id FROM passages WHERE id BETWEEN ? AND ?", *cache.passage_range(number))
+        db, index.column(db, "SELECT id FROM passages WHERE id BETWEEN ? AND ?", *index.passage_range(number))
     )
     db.execute("DELETE FROM messages WHERE id BETWEEN ? AND ?", span)
     db.execute("DELETE FROM traces WHERE message BETWEEN ? AND ?", span)
@@ -134,19 +135,19 @@ def unsettle_titled(db: Db, first: int, last: int) -> None:
     """Have the threads that these messages give a title to looked at again."""
     db.execute(
         f"UPDATE threads SET unsettled = coalesce(unsettled, next_message) WHERE no IN ("
-        f"SELECT b.id >> {cache.MESSAGE_BITS} FROM messages a CROSS JOIN messages b USING (key) "
-        f"WHERE a.id BETWEEN ? AND ? AND a.role = {cache.TITLE} UNION SELECT no FROM messages m "
-        f"CROSS JOIN threads t ON t.id = printf('%016x', key) WHERE m.id BETWEEN ? AND ? AND role = {cache.TITLE})",
+        f"SELECT b.id >> {index.MESSAGE_BITS} FROM messages a CROSS JOIN messages b USING (key) "
+        f"WHERE a.id BETWEEN ? AND ? AND a.role = {index.TITLE} UNION SELECT no FROM messages m "
+        f"CROSS JOIN threads t ON t.id = printf('%016x', key) WHERE m.id BETWEEN ? AND ? AND role = {index.TITLE})",
         (first, last) * 2,
     )
 
 
 def _add_rows(db: Db, number: int, rows: list[Row], *, may_replace: bool) -> None:
-    first, last = cache.message_range(number)
+    first, last = index.message_range(number)
     start, *positions = db.execute(
         "SELECT next_message, next_speech, next_tool FROM threads WHERE no = ?", (number,)
     ).get
-    following, base = start, number << cache.PASSAGE_BITS
+    following, base = start, number << index.PASSAGE_BITS
     messages, passages, traces = [], [], []
     texts: tuple[list[tuple[int, bytes]], ...] = ([], [])
     for fields, pieces, marks in rows:
@@ -162,9 +163,9 @@ def _add_rows(db: Db, number: int, rows: list[Row], *, may_replace: bool) -> Non
         else:
             drop_passages_of(db, id)
             db.execute("DELETE FROM messages WHERE id = ?; DELETE FROM traces WHERE message = ?", (id, id))
-        table, ids = int(fields[2] == cache.TOOL), []
+        table, ids = int(fields[2] == index.TOOL), []
         for bits, begin, end, text in pieces:
-            ids.append(base | positions[table] << cache.POSITION_SHIFT | bits)
+            ids.append(base | positions[table] << index.POSITION_SHIFT | bits)
             positions[table] += 1
             passages.append((ids[-1], id, begin, end))
             texts[table].append((ids[-1], text))
@@ -190,4 +191,4 @@ def scrub(db: Db) -> bool:
     for table in _FULL_TEXT:
         db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
     db.execute("VACUUM")
-    return not cache.rows(db, "PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+    return not index.rows(db, "PRAGMA wal_checkpoint(TRUNCATE)")[0][0]

@@ -9,10 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
-from callimachus import core, frame, notes
-from callimachus.frame import BLOCK_END, BLOCK_START
+from callimachus import core
+from callimachus.memory import render
 from callimachus.memory.gather import shared_only
 from callimachus.memory.model import resolve
+from callimachus.text import frame
+from callimachus.text.frame import BLOCK_END, BLOCK_START
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
 _BLOCK_BUDGET = 6000
@@ -29,7 +31,7 @@ def _lines(top: str, budget: int, size: int) -> list[str]:
     facts = [fact for fact in resolve(shared_only(top)).values() if fact["in_force"]]
     kept = []
     for fact in sorted(facts, key=lambda fact: (fact["at"] or "", fact["id"]), reverse=True):
-        line = notes.fact_line(fact, size)
+        line = render.fact_line(fact, size)
         if (budget := budget - len(line)) < 0:
             break
         kept.append((fact["kind"], line))

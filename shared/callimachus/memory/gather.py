@@ -8,13 +8,14 @@ from contextlib import suppress
 from typing import Any, cast
 from unicodedata import normalize
 
-from callimachus import cache, core
+from callimachus import core
 from callimachus.core import FactLine, Json
-from callimachus.frame import one_line
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Ledger
 from callimachus.memory.scope import EVERYWHERE, TOPIC, Scope
-from callimachus.redact import redact
-from callimachus.sources import claude_memory
+from callimachus.sources.claude_code import auto_memory
+from callimachus.store import index
+from callimachus.text.frame import one_line
+from callimachus.text.redact import redact
 
 _SHORT_FIELDS = ("id", "replaces", "retracts", "in_favour_of", "origin", "agent", "thread")
 
@@ -77,8 +78,8 @@ def _stand_in_for_erased(ledger: Ledger) -> None:
 
 def gather(scope: Scope) -> Ledger:
     ledger = shared_only(scope.top)
-    for path in claude_memory.files((scope.root, *scope.former)):
-        for line in map(_trusted, claude_memory.read(path)):
+    for path in auto_memory.files((scope.root, *scope.former)):
+        for line in map(_trusted, auto_memory.read(path)):
             ledger.lines.setdefault(line["id"], line)
     for line in _playbooks(scope):
         ledger.lines.setdefault(line["id"], line)
@@ -110,7 +111,7 @@ def gather(scope: Scope) -> Ledger:
 def _playbooks(scope: Scope) -> list[FactLine]:
     """A playbook's id is its error's, so it is refreshed in place and keeps its pin."""
     with suppress(OSError, ValueError):
-        for playbook in json.loads(cache.playbooks_path().read_bytes()):
+        for playbook in json.loads(index.playbooks_path().read_bytes()):
             if not {scope.root, scope.remote}.isdisjoint(playbook["places"]):
                 return list(playbook["lines"])
     return []

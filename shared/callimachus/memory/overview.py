@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from callimachus import projects, threads
-from callimachus.cache import Db
-from callimachus.distill import results
 from callimachus.memory import purpose, todos, view
 from callimachus.memory import scope as scopes
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.memory.todos import Todo
-from callimachus.threads import Thread
+from callimachus.store import distilled
+from callimachus.store.index import Db
+from callimachus.threads import listing, projects
+from callimachus.threads.listing import Thread
 
 
 class Memory(TypedDict):
@@ -40,20 +40,20 @@ def of(db: Db, scope: Scope, limit: int | None = None, for_agent: str | None = N
 
 
 class Knowledge(Thread):
-    handoff: results.Handoff | None
+    handoff: distilled.Handoff | None
     decisions: list[Fact]
     gotchas: list[Fact]
     todos: list[Todo]
 
 
 def of_thread(db: Db, number: int, for_agent: str | None = None) -> Knowledge:
-    thread = threads.describe(db, [number])[0]
+    thread = listing.describe(db, [number])[0]
     with view.opened(scopes.of_thread(thread["cwd"], thread["project"])) as memory:
         facts = memory.from_thread(thread["id"], for_agent)
     key = projects.key_at(db, thread["project"]) if thread["project"] else None
     return {
         **thread,
-        "handoff": results.handoffs([thread["id"]]).get(thread["id"]),
+        "handoff": distilled.handoffs([thread["id"]]).get(thread["id"]),
         "decisions": [fact for fact in facts if fact["kind"] == "decision"],
         "gotchas": [fact for fact in facts if fact["kind"] == "gotcha"],
         "todos": [todo for todo in todos.open_todos(db, key, since=1) if todo["thread"] == thread["id"]],

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from callimachus import core, projects
-from callimachus.cache import Db
+from callimachus import core
 from callimachus.memory.scope import Scope, at
-from callimachus.projects import Project
+from callimachus.store.index import Db
+from callimachus.threads import projects
+from callimachus.threads.projects import Project
 
 TOPIC = "purpose"
 LONGEST = 400

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from callimachus import core, projects
-from callimachus.cache import Db
+from callimachus import core
 from callimachus.core import Json
+from callimachus.store.index import Db
+from callimachus.threads import projects
 
 TOPIC = "facts"
 

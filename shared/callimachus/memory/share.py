@@ -6,10 +6,11 @@ import os
 from contextlib import suppress
 from typing import cast
 
-from callimachus import core, git
+from callimachus import core
 from callimachus.core import FactLine
 from callimachus.memory.model import Fact
 from callimachus.memory.record import Book
+from callimachus.store import git
 
 
 class Change(Fact):

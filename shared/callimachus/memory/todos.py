@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from callimachus import cache, core
-from callimachus.cache import Db
-from callimachus.distill import results
+from callimachus import core
 from callimachus.memory.model import DISTILLED, Fact
+from callimachus.store import distilled, index
+from callimachus.store.index import Db
 
 TOPIC = "todos"
 DAYS = 30
@@ -18,16 +18,16 @@ class Todo(Fact):
 
 def _of_thread(db: Db, number: int, since: int) -> list[tuple[str, int]]:
     """The text and time of each thing that a thread left open."""
-    traces = cache.rows(
+    traces = index.rows(
         db,
         "SELECT t.message, t.kind, t.value, m.at FROM traces t JOIN messages m ON m.id = t.message "
         "WHERE t.message BETWEEN ? AND ? AND t.kind IN ('todo', 'ticked', 'put-off', 'up-next') AND NOT m.abandoned",
-        *cache.message_range(number),
+        *index.message_range(number),
     )
     last_list = max((message for message, kind, _, _ in traces if kind in _LISTS), default=0)
     ticked = {text.casefold(): message for message, kind, text, _ in traces if kind == "ticked"}
     went_on = "SELECT 1 FROM messages WHERE id > ? AND id <= ? AND role = ? LIMIT 1"
-    stopped = last_list and not cache.rows(db, went_on, last_list, cache.message_range(number)[1], cache.TOOL)
+    stopped = last_list and not index.rows(db, went_on, last_list, index.message_range(number)[1], index.TOOL)
     return [
         (text, at)
         for message, kind, text, at in traces
@@ -46,8 +46,8 @@ def _overlap(one: str, other: str) -> bool:
 def _found(db: Db, project: str | None, since: int, most_threads: int = -1) -> list[Todo]:
     closed = {record.get("id"): record.get("on") for record in core.read_journal(TOPIC)}
     found: list[Todo] = []
-    distilled = results.open_work()
-    for number, thread, source, branch, path in cache.rows(
+    from_handoffs = distilled.open_work()
+    for number, thread, source, branch, path in index.rows(
         db,
         "SELECT no, id, source, branch, path FROM threads LEFT JOIN projects ON key = project "
         f"WHERE {'project = ?1' if project else '?1 IS NULL'} AND updated_at >= ?2 AND NOT subagent "
@@ -55,13 +55,13 @@ def _found(db: Db, project: str | None, since: int, most_threads: int = -1) -> l
         project,
         since,
         most_threads,
-        cache.as_list(distilled),
+        index.as_list(from_handoffs),
     ):
         listed = _of_thread(db, number, since)
         # A model that quotes a listed item has found the same thing in other words.
         quotes = {
             work["text"]: work
-            for work in distilled.get(thread, ())
+            for work in from_handoffs.get(thread, ())
             if work["at"] >= since and not any(_overlap(work["quote"], text) for text, _ in listed)
         }
         for text, at in (*listed, *((work["text"], work["at"]) for work in quotes.values())):

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import json
+import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from callimachus import cache, core, staleness, words
-from callimachus.cache import Db
+from callimachus import core
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import TOPIC, Scope, at
 from callimachus.search import query as queries
 from callimachus.search.postings import rarity
 from callimachus.search.query import Query
-from callimachus.sources import claude_memory
+from callimachus.sources.claude_code import auto_memory
+from callimachus.store import index
+from callimachus.store.index import Db
+from callimachus.text import words
+from callimachus.threads import staleness
 
 _BITS = 24
 _SCHEMA = f"""
 CREATE TABLE views (no INTEGER PRIMARY KEY, folder TEXT UNIQUE, inputs, problems);
 CREATE TABLE facts (no INTEGER PRIMARY KEY, id, kind, status, in_force, pinned, origin, body);
 CREATE INDEX facts_by_id ON facts (id);
-CREATE VIRTUAL TABLE fact_words USING {cache.FULL_TEXT}
+CREATE VIRTUAL TABLE fact_words USING {index.FULL_TEXT}
 """
 _TEXTS = "SELECT no, (body ->> 'text') || coalesce(' ' || (body ->> 'rationale'), '') FROM facts"
 _UNRELATED = 0.25
@@ -56,16 +61,16 @@ def _precedence(fact: Fact) -> tuple[bool, bool, str, str]:
 
 def _unwanted(agent: str | None) -> str:
     """Claude Code has its own notes already, so they are not given back to it."""
-    return claude_memory.ORIGIN if agent == claude_memory.SOURCE else ""
+    return auto_memory.ORIGIN if agent == auto_memory.SOURCE else ""
 
 
 def path() -> Path:
-    return cache.folder() / "memory.db"
+    return index.folder() / "memory.db"
 
 
 @contextmanager
 def opened(scope: Scope, wait: float = 30) -> Iterator[View]:
-    with cache.filled(path().name, _SCHEMA, lambda db: View(db, scope), wait) as view, view.db:
+    with index.filled(path().name, _SCHEMA, lambda db: View(db, scope), wait) as view, view.db:
         yield view  # One snapshot, whatever is recorded meanwhile.
 
 
@@ -78,7 +83,7 @@ def cached_texts() -> list[str]:
 
 def renew_recent() -> None:
     with closing(core.open_cache(path(), _SCHEMA)) as db:
-        for folder in cache.column(
+        for folder in index.column(
             db, "SELECT folder FROM views WHERE folder NOT IN ('*', '-') ORDER BY no DESC LIMIT 10"
         ):
             View(db, at(folder))
@@ -97,14 +102,14 @@ class View:
         self.notice: str | None = None
         self.inputs = inputs = self._inputs()
         row = "SELECT no, problems FROM views WHERE folder = ? AND inputs = ?"
-        number, problems = (cache.rows(db, row, scope.folder, inputs) or [self._build(inputs)])[0]
+        number, problems = (index.rows(db, row, scope.folder, inputs) or [self._build(inputs)])[0]
         self.problems: list[str] = json.loads(problems)
         self.span = number << _BITS, ((number + 1) << _BITS) - 1
 
     def _inputs(self) -> str:
         scope = self.scope
         files = [core.fact_log(scope.top, kind) for kind in core.FACT_KINDS] if scope.top else []
-        files += [cache.playbooks_path(), *claude_memory.files((scope.root, *scope.former))]
+        files += [index.playbooks_path(), *auto_memory.files((scope.root, *scope.former))]
         stamps = [*map(core.stamp, files), core.journal_stamp(TOPIC), core.journal_stamp("tombstones")]
         return core.digest(str(scope), *map(str, files), *stamps)
 
@@ -140,7 +145,7 @@ class View:
 
     def _select(self, condition: str, *values: Any, limit: int = -1) -> list[Fact]:
         select = f"SELECT body FROM facts WHERE no BETWEEN ? AND ? AND {condition} ORDER BY no LIMIT ?"
-        bodies = cache.column(self.db, select, *self.span, *values, limit)
+        bodies = index.column(self.db, select, *self.span, *values, limit)
         return [_USUAL | fact for fact in json.loads(f"[{','.join(bodies)}]")]
 
     def count(self, for_agent: str | None = None) -> int:
@@ -173,7 +178,7 @@ class View:
 
     def among(self, ids: Iterable[str], for_agent: str) -> list[Fact]:
         wanted = "id IN (SELECT value FROM json_each(?)) AND origin NOT IN ('playbook', ?)"
-        return self._select(wanted, cache.as_list(ids), _unwanted(for_agent))
+        return self._select(wanted, index.as_list(ids), _unwanted(for_agent))
 
     def outdated_texts(self) -> list[str]:
         """What is no longer so, folded for comparing. Text that a fact in force repeats is left out."""
@@ -218,9 +223,9 @@ class View:
         return found
 
     def _close_in_meaning(self, text: str) -> dict[int, float]:
-        from callimachus.semantic.meaning import cosines
+        from callimachus.search.semantic.meaning import cosines
 
-        texts = dict(cache.rows(self.db, f"{_TEXTS} WHERE no BETWEEN ? AND ?", *self.span))
+        texts = dict(index.rows(self.db, f"{_TEXTS} WHERE no BETWEEN ? AND ?", *self.span))
         try:
             found = zip(texts, cosines(text, list(texts.values())), strict=True) if texts else ()
         except core.Failure as error:
@@ -242,7 +247,7 @@ class View:
 
     def checked(self, facts: list[Fact]) -> list[Checked]:
         checked: list[Checked] = [{**fact, "replacement": self._current(fact), "changed_files": []} for fact in facts]
-        staleness.mark_facts(self.scope.top, checked)
+        _mark_changed_files(self.scope.top, checked)
         return checked
 
     def _current(self, fact: Fact) -> Fact | None:
@@ -251,3 +256,20 @@ class View:
             seen.add(id)
             fact = latest = newer
         return latest if latest and latest["status"] not in _UNLISTED else None
+
+
+def _mark_changed_files(top: str | None, facts: Sequence[Checked]) -> None:
+    """A fact is about the files that it names."""
+    if top:
+        wanted = [
+            (core.to_millis(fact["at"]) or core.now(), _named_files(top, fact))
+            for fact in facts[: staleness.MOST_FILES]
+        ]
+        for fact, paths in zip(facts, staleness.changed(top, wanted), strict=False):
+            fact["changed_files"] = paths
+
+
+def _named_files(top: str, fact: Checked) -> list[str]:
+    words = re.findall(r"(?<![\w./-])\w[\w./-]{0,200}\.[A-Za-z]\w{0,5}\b", f"{fact['text']} {fact['rationale'] or ''}")
+    paths = [word for word in dict.fromkeys(words) if ".." not in word]
+    return [path for path in paths if "/" in path or os.path.isfile(os.path.join(top, path))][: staleness.MOST_FILES]

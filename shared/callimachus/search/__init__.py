@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from callimachus import cache, core, staleness, threads
-from callimachus.cache import Db, Texts
-from callimachus.filters import Filters
+from callimachus import core
 from callimachus.search import rank, snippets
 from callimachus.search.query import Query, checked
 from callimachus.search.rank import Candidate, Ranking
 from callimachus.search.snippets import Snippet
-from callimachus.threads import Thread
+from callimachus.store import index
+from callimachus.store.index import Db, Texts
+from callimachus.threads import listing, staleness
+from callimachus.threads.filters import Filters
+from callimachus.threads.listing import Thread
 
 MOST_PHRASINGS = 8
+_HITS_CHECKED_FOR_CHANGES = 5
 _OTHER_PHRASINGS = 0.25
 """Not measured: a thread that two phrasings find should pass one that only one finds as well."""
 
@@ -48,9 +52,9 @@ def search(db: Db, text: str, filters: Filters, limit: int, *, also: Sequence[st
                 merged[candidate.shown] = entry
         best = sorted(merged.values(), key=lambda found: rank.order(found[1]))[:limit]
         hits = run.hits(best)
-    staleness.mark_threads(hits)
+    _mark_changed_files(hits)
     if not hits:
-        from callimachus.stats import explain_nothing
+        from callimachus.threads.stats import explain_nothing
 
         advice = "Try other words" if query.terms or query.files else "Give some words to look for"
         advice += ", without the quotes" * bool(query.phrases) + ", or fewer filters" * bool(filters.where()[1])
@@ -69,16 +73,16 @@ def similar(db: Db, task: str, filters: Filters, limit: int) -> Found:
 
 def related(db: Db, number: int, filters: Filters, limit: int) -> Found:
     """Other threads on the same subject: a search for this one's title, prompts and file names."""
-    id, title, parent = cache.rows(db, "SELECT id, title, parent FROM threads WHERE no = ?", number)[0]
+    id, title, parent = index.rows(db, "SELECT id, title, parent FROM threads WHERE no = ?", number)[0]
     texts = Texts(db)
     asked = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role < ? AND NOT inherited ORDER BY role, id LIMIT 4"
     said = [
         (texts.get(message) or {}).get("text", "")[:400]
-        for message in cache.column(db, asked, *cache.message_range(number), cache.TOOL)
+        for message in index.column(db, asked, *index.message_range(number), index.TOOL)
     ]
-    names = [path.rpartition("/")[2].partition(".")[0] for path in threads.traced(db, number, "edit")[:6]]
+    names = [path.rpartition("/")[2].partition(".")[0] for path in listing.traced(db, number, "edit")[:6]]
     subject = " ".join([title, *said[:1], *names, *said[1:]])
-    family = cache.column(db, "SELECT id FROM threads WHERE parent = ?", id)
+    family = index.column(db, "SELECT id FROM threads WHERE parent = ?", id)
     return similar(db, subject, filters._replace(without=[id, *family, *filter(None, [parent])]), limit)
 
 
@@ -106,7 +110,7 @@ class _Search:
     def _rank(self, query: Query) -> list[Candidate]:
         ranking, nearby = Ranking(self.db, self.texts, query, self.filters), None
         if self.hybrid and query.terms:
-            from callimachus.semantic import meaning
+            from callimachus.search.semantic import meaning
 
             try:
                 nearby, gap = meaning.nearby_threads(self.db, query.subject, ranking.lookup)
@@ -117,7 +121,7 @@ class _Search:
         return ranking.best(self.limit, nearby)
 
     def hits(self, best: list[tuple[Query, Candidate]]) -> list[Hit]:
-        described = threads.describe(self.db, [candidate.shown for _, candidate in best])
+        described = listing.describe(self.db, [candidate.shown for _, candidate in best])
         return [
             {
                 **thread,
@@ -127,3 +131,20 @@ class _Search:
             }
             for (query, candidate), thread in zip(best, described, strict=True)
         ]
+
+
+def _mark_changed_files(hits: Sequence[Hit]) -> None:
+    """Fill in `changed_files` for the first few hits."""
+    by_top: dict[str, list[tuple[Hit, int, list[str]]]] = {}
+    for hit in hits[:_HITS_CHECKED_FOR_CHANGES]:
+        folder = next((path for path in (hit["cwd"], hit["project"]) if path and os.path.isdir(path)), None)
+        if folder and hit["files_edited"]:
+            checkout = core.find_checkout(folder)
+            top = checkout.top if checkout else core.normal_path(folder)
+            paths = staleness.inside(hit["cwd"] or "", top, hit["files_edited"])
+            by_top.setdefault(top, []).append(
+                (hit, core.to_millis(hit["updated_at"]) or 0, paths[: staleness.MOST_FILES])
+            )
+    for top, entries in by_top.items():
+        for (hit, _, _), paths in zip(entries, staleness.changed(top, [entry[1:] for entry in entries]), strict=True):
+            hit["changed_files"] = paths

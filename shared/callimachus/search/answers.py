@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from callimachus import cache, words
-from callimachus.cache import MESSAGE_BITS, Db, Texts
 from callimachus.search.query import Query
+from callimachus.store import index
+from callimachus.store.index import MESSAGE_BITS, Db, Texts
+from callimachus.text import words
 
 _NON_ANSWER = (
     r"(?i)\b(?:(?:do not|don.t|didn.t|did not|couldn.t|could not|can.t|cannot|unable to) "
@@ -33,12 +34,12 @@ def message_of(db: Db, passage: int) -> int | None:
 
 
 def exchange_at(db: Db, message: int) -> Exchange:
-    first, last = cache.message_range(message >> MESSAGE_BITS)
+    first, last = index.message_range(message >> MESSAGE_BITS)
     nearest = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND kind IS NULL ORDER BY id {} LIMIT 1"
-    prompt = db.execute(nearest.format("DESC"), (first, message, cache.USER)).get
-    following = db.execute(nearest.format("ASC"), (message + 1, last, cache.USER)).get
+    prompt = db.execute(nearest.format("DESC"), (first, message, index.USER)).get
+    following = db.execute(nearest.format("ASC"), (message + 1, last, index.USER)).get
     end = following - 1 if following else last
-    return Exchange(prompt, end, db.execute(nearest.format("DESC"), (prompt or first, end, cache.ASSISTANT)).get)
+    return Exchange(prompt, end, db.execute(nearest.format("DESC"), (prompt or first, end, index.ASSISTANT)).get)
 
 
 def is_non_answer(text: str) -> bool:
@@ -54,7 +55,7 @@ def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool
     if exchange.answer:
         answer = texts.get(exchange.answer)
         return bool(answer and message in (exchange.prompt, exchange.answer) and is_non_answer(answer["text"]))
-    if exchange.last != cache.message_range(message >> MESSAGE_BITS)[1]:
+    if exchange.last != index.message_range(message >> MESSAGE_BITS)[1]:
         return False  # The user went on, and may have answered it themselves.
     prompt = texts.get(message)
     if not prompt or len(prompt["text"]) > _SHORT_ANSWER or not prompt["text"].endswith(("?", "？")):

@@ -7,10 +7,10 @@ from collections import Counter
 from math import log
 from typing import NamedTuple
 
-from callimachus import cache
-from callimachus.cache import MESSAGE_BITS, PASSAGE_BITS, Db
-from callimachus.filters import Filters
 from callimachus.search.query import Term
+from callimachus.store import index
+from callimachus.store.index import MESSAGE_BITS, PASSAGE_BITS, Db
+from callimachus.threads.filters import Filters
 
 BUDGET = {"speech": 24_000, "tools": 8_000}
 """Passages to score for one query. The rarest terms are taken first, since they decide the order.
@@ -49,7 +49,7 @@ class Lookup:
         self.thrifty = True
         self.skipped = False
         """Whether a term was left out as too common."""
-        self.threads, speech, tools = cache.rows(
+        self.threads, speech, tools = index.rows(
             db, "SELECT count(*), total(next_speech - 1), total(next_tool) FROM threads"
         )[0]
         self.totals = {"speech": speech, "tools": tools}
@@ -67,11 +67,11 @@ class Lookup:
         for seen in filter(None, self.in_context):
             passages = [id for id in passages if id not in seen]
         if self.since and passages:
-            passages = cache.column(
+            passages = index.column(
                 self.db,
                 "SELECT p.id FROM json_each(?) j JOIN passages p ON p.id = j.value "
                 "JOIN messages m ON m.id = p.message WHERE m.at >= ?",
-                cache.as_list(passages),
+                index.as_list(passages),
                 self.since,
             )
         return passages
@@ -114,9 +114,9 @@ def _in_context(db: Db, thread: str) -> set[int]:
     number = db.execute("SELECT no FROM threads WHERE id = ?", (thread,)).get
     if number is None:
         return set()
-    first, last = cache.message_range(number)
+    first, last = index.message_range(number)
     compacted = db.execute(
         "SELECT max(id) FROM messages WHERE id BETWEEN ? AND ? AND kind = 'summary'", (first, last)
     ).get
     visible = "SELECT id FROM passages WHERE id BETWEEN ? AND ? AND (message IS NULL OR message >= ?)"
-    return set(cache.column(db, visible, *cache.passage_range(number), compacted or number << MESSAGE_BITS))
+    return set(index.column(db, visible, *index.passage_range(number), compacted or number << MESSAGE_BITS))

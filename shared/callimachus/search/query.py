@@ -8,9 +8,10 @@ from typing import NamedTuple, cast
 
 import apsw
 
-from callimachus import cache, core, words
-from callimachus.cache import Db
-from callimachus.search import dates
+from callimachus import core
+from callimachus.store import index
+from callimachus.store.index import Db
+from callimachus.text import dates, words
 
 LONGEST_QUERY = 100_000
 _MOST_TERMS = 64
@@ -43,7 +44,7 @@ def _phrase(tokens: list[str]) -> str:
 
 class Query:
     def __init__(self, db: Db, text: str) -> None:
-        self._tokenizer = db.fts5_tokenizer(cache.TOKENIZER[0], list(cache.TOKENIZER[1:]))
+        self._tokenizer = db.fts5_tokenizer(index.TOKENIZER[0], list(index.TOKENIZER[1:]))
         text = text[:LONGEST_QUERY].encode("utf-8", "replace").decode().replace("“", '"').replace("”", '"')
         self.files: list[str] = []
         if "file:" in text:

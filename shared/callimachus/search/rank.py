@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from callimachus import cache, core, files
-from callimachus.cache import PASSAGE_BITS, Db, Texts
-from callimachus.filters import Filters
+from callimachus import core
 from callimachus.search import answers, signals
 from callimachus.search.postings import Lookup, Posting
 from callimachus.search.query import Query
 from callimachus.search.signals import Signal
+from callimachus.store import index
+from callimachus.store.index import PASSAGE_BITS, Db, Texts
+from callimachus.threads import files
+from callimachus.threads.filters import Filters
 
 # Each of these signals is first divided by the best score that any thread has for it.
 WINDOW = 0.5  # 0.35 and 0.7 each cost LoCoMo a few questions in a thousand.
@@ -134,7 +136,7 @@ class Ranking:
             ),
             (NEAR * said, signals.per_thread(signals.near_scores(lookup, query, speech))),
             (TOOL * top_ran / top, signals.per_thread({id: ran[id] for id in best_ran})),
-            (EXACT, signals.per_thread({id: signals.KIND_WEIGHTS[cache.kind_of(id)] for id in verbatim})),
+            (EXACT, signals.per_thread({id: signals.KIND_WEIGHTS[index.kind_of(id)] for id in verbatim})),
         ]
         candidates: dict[int, Candidate] = {}
         for id in sorted(
@@ -143,7 +145,7 @@ class Ranking:
         ):
             candidate = candidates.get(id >> PASSAGE_BITS) or Candidate(id >> PASSAGE_BITS)
             candidates[candidate.number] = candidate
-            (candidate.speech if cache.kind_of(id) < cache.CALL else candidate.tools).append(id)
+            (candidate.speech if index.kind_of(id) < index.CALL else candidate.tools).append(id)
         scaled = [(weight / max(scores.values()), scores) for weight, scores in weighed if scores]
         scaled.append((OPENING * said, signals.opening_scores(speech)))
         for number, candidate in candidates.items():
@@ -165,7 +167,7 @@ class Ranking:
             SELECT t.no, t.id, t.subagent, t.scripted AND t.prompts < 2, t.next_speech,
                 t.started_at, t.updated_at, top.no
             FROM (SELECT start, no, max(depth) FROM up GROUP BY start) top JOIN threads t ON t.no = start""",
-            (cache.as_list(candidates),),
+            (index.as_list(candidates),),
         ):
             candidate = candidates[number]
             candidate.tie_break = (-(end or 0), id)
@@ -189,7 +191,7 @@ class Ranking:
         for period in self.query.times:
             if end < period.start or start > period.end + DATE_FADES:
                 continue
-            at = self.db.execute(first, (*cache.message_range(number), period.start)).get
+            at = self.db.execute(first, (*index.message_range(number), period.start)).get
             if at and at <= period.end:
                 return 1
             if at and period.is_calendar_date:

@@ -8,21 +8,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from callimachus import cache
-from callimachus.cache import PASSAGE_BITS, POSITION_SHIFT
-from callimachus.passages import TYPICAL_LENGTHS
 from callimachus.search.postings import Lookup, Posting, rarity
 from callimachus.search.query import Query
+from callimachus.store import index
+from callimachus.store.index import PASSAGE_BITS, POSITION_SHIFT
+from callimachus.text.passages import TYPICAL_LENGTHS
 
 KIND_WEIGHTS = {
-    cache.PROMPT: 1.0,
-    cache.ANSWER: 1.0,  # 0.8 cost 2 points of hit@1 on the coding questions.
-    cache.HEADING: 1.0,
-    cache.ASIDE: 0.6,  # Summaries repeat everything; 0.5 beat 0.8 by one coding question.
-    cache.ABANDONED: 0.5,  # Not measured: enough to put it below the same words in a live message.
-    cache.CALL: 1.0,
-    cache.LOOKUP: 0.6,  # Not measured: a file that was merely read says less than a command's output.
-    cache.ABANDONED_CALL: 0.4,
+    index.PROMPT: 1.0,
+    index.ANSWER: 1.0,  # 0.8 cost 2 points of hit@1 on the coding questions.
+    index.HEADING: 1.0,
+    index.ASIDE: 0.6,  # Summaries repeat everything; 0.5 beat 0.8 by one coding question.
+    index.ABANDONED: 0.5,  # Not measured: enough to put it below the same words in a live message.
+    index.CALL: 1.0,
+    index.LOOKUP: 0.6,  # Not measured: a file that was merely read says less than a command's output.
+    index.ABANDONED_CALL: 0.4,
 }
 PASSAGE_LENGTH_EFFECT = 0.5
 """BM25's b. Coding hit@5 was 0.93 at 0.1, 0.94 at 0.3 and 0.95 at 0.55; LoCoMo did not move."""
@@ -96,7 +96,7 @@ def thread_scores(lookup: Lookup, postings: list[Posting], numbers: set[int]) ->
     damping = {
         number: THREAD_SATURATION * (1 + THREAD_LENGTH_EFFECT * (length / average - 1))
         for number, length in lookup.db.execute(
-            "SELECT no, next_speech FROM json_each(?) JOIN threads ON no = value", (cache.as_list(numbers),)
+            "SELECT no, next_speech FROM json_each(?) JOIN threads ON no = value", (index.as_list(numbers),)
         )
     }
     scores: Signal = defaultdict(float)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from callimachus import cache, core, threads
-from callimachus.cache import Db, Texts
-from callimachus.passages import tool_text
+from callimachus import core
 from callimachus.search import answers
 from callimachus.search.query import Query
 from callimachus.search.rank import Candidate
+from callimachus.store import index
+from callimachus.store.index import Db, Texts
+from callimachus.text.passages import tool_text
+from callimachus.threads import listing
 
 _LENGTH = 280
 _LEAD = 70
@@ -27,11 +29,11 @@ class Snippet(TypedDict):
 
 def of(db: Db, texts: Texts, query: Query, candidate: Candidate) -> list[Snippet]:
     """Up to three quotes. Where the match is a prompt, what the agent answered comes first."""
-    thread = threads.id_of(db, candidate.number)
+    thread = listing.id_of(db, candidate.number)
     places = {
         id: place
         for id in (*candidate.speech[:12], *candidate.tools[:1])
-        if (place := cache.rows(db, "SELECT message, start, end FROM passages WHERE id = ?", id)[0])[0]
+        if (place := index.rows(db, "SELECT message, start, end FROM passages WHERE id = ?", id)[0])[0]
     }
     spoken = [places[id] for id in candidate.speech if id in places]
     called = [(places[id][0], 0, None) for id in candidate.tools if id in places]
@@ -40,7 +42,7 @@ def of(db: Db, texts: Texts, query: Query, candidate: Candidate) -> list[Snippet
     if candidate.touched:
         called = [(candidate.touched, 0, None)]
     chosen = [*spoken[:1], *called] if spoken and not candidate.tool_leads else [*called, *spoken[:1]]
-    lead = chosen[0][0] if chosen else cache.message_range(candidate.number)[0]  # Only its title matched.
+    lead = chosen[0][0] if chosen else index.message_range(candidate.number)[0]  # Only its title matched.
 
     exchange = answers.exchange_at(db, lead)
     if not chosen or lead == exchange.prompt or (called and lead == called[0][0]):

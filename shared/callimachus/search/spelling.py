@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from callimachus import cache
-from callimachus.cache import Db
 from callimachus.search.query import Query
+from callimachus.store import index
+from callimachus.store.index import Db
 
 _SHORTEST = 5
 """In shorter words, one letter's difference is usually another word."""
@@ -23,7 +23,7 @@ def corrected(db: Db, query: Query) -> str | None:
         # The first letter is rarely the wrong one, and trusting it spares reading the whole vocabulary.
         nearby = "SELECT term, doc FROM vocabulary WHERE term >= ?1 AND term < ?1 || char(127) AND length(term) >= ?2"
         close = []
-        for term, count in cache.rows(db, nearby, stem[0], max(_SHORTEST, len(stem) - 4)):
+        for term, count in index.rows(db, nearby, stem[0], max(_SHORTEST, len(stem) - 4)):
             # A slip can keep the stemmer from taking an ending off, so a stem may also match the word's start.
             start = word.lower()[: max(len(term), len(word) - 3)]
             distance = min(_distance(stem, term, slips), _distance(start, term, slips))

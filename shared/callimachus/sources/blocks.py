@@ -6,9 +6,9 @@ import re
 from functools import cache
 from typing import Any
 
-from callimachus.sources.contract import as_list, as_text, text_of
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Transcript
+from callimachus.sources.values import as_list, as_text, text_of
 
 
 def of_type(content: Any, type: str) -> list[dict[str, Any]]:

@@ -6,8 +6,8 @@ import re
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.contract import as_dict, as_list, as_text
 from callimachus.sources.transcript import Reading, Transcript
+from callimachus.sources.values import as_dict, as_list, as_text
 
 MARK = "mapping"
 """The key by which its conversations are known."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from callimachus.core import Json
 from callimachus.sources import blocks
-from callimachus.sources.contract import as_dict, as_list, as_text, text_of
 from callimachus.sources.transcript import Reading, Transcript
+from callimachus.sources.values import as_dict, as_list, as_text, text_of
 
 MARK = "chat_messages"
 """The key by which its conversations are known."""

@@ -14,9 +14,10 @@ import apsw
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import sqlite, tools
-from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, text_of, walk
+from callimachus.sources.contract import Item, walk
 from callimachus.sources.jsonl import LogParser, embedded, load_file, loads
 from callimachus.sources.transcript import Reading
+from callimachus.sources.values import as_count, as_dict, as_list, as_text, text_of
 
 _INJECTED = (
     "<environment_context>",

@@ -12,9 +12,10 @@ from functools import lru_cache
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources.blocks import spoken, without
-from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, file_item, names_in, text_of
+from callimachus.sources.contract import Item, file_item, names_in
 from callimachus.sources.jsonl import embedded, load_file
 from callimachus.sources.transcript import Reading, Transcript
+from callimachus.sources.values import as_count, as_dict, as_list, as_text, text_of
 
 _INDEX = "sessions.json"
 

@@ -113,33 +113,3 @@ def walk(folder: str, wanted: Callable[[str], bool], skip: Iterable[str] = ()) -
             except OSError:
                 continue  # It went away while we were listing.
     return items
-
-
-def as_text(value: Any) -> str:
-    """The value if it has the type that the format promises, else an empty one. Likewise below."""
-    return value if isinstance(value, str) else ""
-
-
-def as_dict(value: Any) -> core.Json:
-    return value if isinstance(value, dict) else {}
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def as_count(value: Any) -> int:
-    if type(value) is int:
-        return value if 0 <= value < 1_000_000_000_000 else 0
-    return int(value) if type(value) is float and 0 <= value < 1e12 else 0
-
-
-def text_of(content: Any) -> str:
-    """The text of content that is a string, or a list of strings and blocks that have a `text`."""
-    if isinstance(content, str):
-        return content
-    texts = []
-    for part in as_list(content):
-        if (text := part.get("text") if isinstance(part, dict) else part) and isinstance(text, str):
-            texts.append(text)
-    return "\n".join(texts)

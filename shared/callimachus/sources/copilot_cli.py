@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from callimachus.core import Json
-from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, file_text, names_in, text_of
+from callimachus.sources.contract import Item, file_item, file_text, names_in
 from callimachus.sources.copilot_events import EventLog, add_call, add_result, session_name, typed
 from callimachus.sources.jsonl import load_file, loads
 from callimachus.sources.transcript import Reading, Transcript
+from callimachus.sources.values import as_dict, as_list, as_text, text_of
 
 
 def find(roots: list[str]) -> Iterable[Item]:

@@ -7,9 +7,10 @@ import re
 
 from callimachus.core import Json
 from callimachus.sources.blocks import without
-from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, text_of
+from callimachus.sources.contract import Item
 from callimachus.sources.jsonl import LogParser, embedded, members
 from callimachus.sources.transcript import Transcript
+from callimachus.sources.values import as_count, as_dict, as_list, as_text, text_of
 
 _BOOKKEEPING = frozenset(
     """abort assistant.turn_start assistant.turn_end assistant.intent assistant.reasoning assistant.usage

@@ -12,9 +12,10 @@ from collections.abc import Iterable
 
 from callimachus.core import Json
 from callimachus.sources import session_tables, sqlite
-from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, leaves
+from callimachus.sources.contract import Item, file_item, leaves
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Reading, Transcript
+from callimachus.sources.values import as_dict, as_list, as_text
 
 _SESSION = "id parent_session_id title summary_message_id created_at updated_at"
 _MESSAGE = "id role parts model created_at is_summary_message"

@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import blocks
-from callimachus.sources.contract import Item, as_dict, as_list, as_text, file_item, text_of, walk
+from callimachus.sources.contract import Item, file_item, walk
 from callimachus.sources.jsonl import LogParser, load_file
 from callimachus.sources.transcript import Reading
+from callimachus.sources.values import as_dict, as_list, as_text, text_of
 
 _BOOKKEEPING = ("agent_turn_outcome", "todo_state", "session_end")
 _NOTICES = ("Request interrupted by user", "Request cancelled by user")

@@ -8,8 +8,8 @@ from typing import Any
 
 from callimachus.core import Json
 from callimachus.sources.blocks import between, without
-from callimachus.sources.contract import as_dict, as_list, as_text, text_of
 from callimachus.sources.transcript import Transcript
+from callimachus.sources.values import as_dict, as_list, as_text, text_of
 
 _CONTEXT_TAGS = ("session_context", "loaded_context", "hook_context", "qwen:user-prompt-submit-context")
 _NOTICES = (

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.contract import as_dict, as_list, as_text, text_of
 from callimachus.sources.jsonl import records
 from callimachus.sources.transcript import Reading
+from callimachus.sources.values import as_dict, as_list, as_text, text_of
 
 
 def _claude_code(record: Json) -> tuple[list[str], bool]:

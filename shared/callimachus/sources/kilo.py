@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterable
 
 from callimachus.core import Json
-from callimachus.sources import cline_tasks, opencode
+from callimachus.sources import opencode
+from callimachus.sources.cline import task_folders
 from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading
 
 
 def find(roots: list[str]) -> Iterable[Item]:
-    return [*opencode.find_stores("kilo", roots), *cline_tasks.find("kilo", list(filter(os.path.isdir, roots)))]
+    return [*opencode.find_stores("kilo", roots), *task_folders.find("kilo", list(filter(os.path.isdir, roots)))]
 
 
 def split(item: Item) -> Iterable[Item]:
@@ -20,6 +21,6 @@ def split(item: Item) -> Iterable[Item]:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
-    if not item.part and cline_tasks.owns(item):
-        return cline_tasks.read("kilo", item)
+    if not item.part and task_folders.owns(item):
+        return task_folders.read("kilo", item)
     return opencode.read_session("kilo", item)

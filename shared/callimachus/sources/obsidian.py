@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from callimachus import core, seal
+from callimachus import core
 from callimachus.core import Json
 from callimachus.sources.contract import Item, file_text, walk
 from callimachus.sources.front_matter import front_matter
 from callimachus.sources.transcript import Reading, Transcript
+from callimachus.text import page_hash
 
 LARGEST_NOTE = 8 << 20
 
@@ -28,7 +29,7 @@ def find(roots: list[str]) -> Iterator[Item]:
 def read(item: Item, cursor: Json | None) -> Reading:
     path = Path(item.path)
     note = Transcript("obsidian", item.path)
-    if seal.is_ours(path):
+    if page_hash.is_ours(path):
         return Reading(note)  # With no message, which also drops a note that used to be at this path.
     fields, body = front_matter(file_text(item.path, LARGEST_NOTE))
     note.set_time(path.stat().st_mtime)

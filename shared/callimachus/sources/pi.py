@@ -10,10 +10,11 @@ from contextlib import suppress
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import blocks
-from callimachus.sources.contract import Item, as_dict, as_text, file_item, walk
+from callimachus.sources.contract import Item, file_item, walk
 from callimachus.sources.jsonl import embedded, records
 from callimachus.sources.transcript import Reading
 from callimachus.sources.tree_log import TreeLog
+from callimachus.sources.values import as_dict, as_text
 
 _BOOKKEEPING = ("thinking_level_change", "context_edit", "label", "custom", "custom_message")
 _INJECTED_ROLES = ("system", "custom", "hookMessage")

@@ -10,10 +10,11 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import gemini, genai
 from callimachus.sources.blocks import between
-from callimachus.sources.contract import Item, as_count, as_dict, as_list, as_text, names_in, walk
+from callimachus.sources.contract import Item, names_in, walk
 from callimachus.sources.jsonl import load_file, members
 from callimachus.sources.transcript import Reading
 from callimachus.sources.tree_log import TreeLog
+from callimachus.sources.values import as_count, as_dict, as_list, as_text
 
 _TYPED_SUBTYPES = (None, "mid_turn_user_message", "realtime_message")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from callimachus.core import Json
-from callimachus.sources import cline_tasks
+from callimachus.sources.cline import task_folders
 from callimachus.sources.contract import Item
 
 if TYPE_CHECKING:
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 def find(roots: list[str]) -> Iterable[Item]:
-    return cline_tasks.find("roo", roots)
+    return task_folders.find("roo", roots)
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
-    return cline_tasks.read("roo", item)
+    return task_folders.read("roo", item)

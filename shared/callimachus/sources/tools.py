@@ -10,8 +10,8 @@ from itertools import filterfalse
 from typing import Any
 
 from callimachus.core import Message, compiled, normal_path
-from callimachus.redact import redact, redact_spans
-from callimachus.sources.contract import as_dict, as_list
+from callimachus.sources.values import as_dict, as_list
+from callimachus.text.redact import redact, redact_spans
 
 # Names are compared in small letters, without underscores, a `_v2` or a prefix such as `developer__`.
 _NAMES = {

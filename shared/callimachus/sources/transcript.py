@@ -11,7 +11,7 @@ from typing import Any
 from callimachus import core
 from callimachus.core import Header, Json, Message
 from callimachus.sources import tools
-from callimachus.sources.contract import as_count
+from callimachus.sources.values import as_count
 
 WRONG_SHAPE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 _LONGEST_TITLE = 2000

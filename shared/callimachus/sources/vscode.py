@@ -10,8 +10,8 @@ from urllib.parse import unquote
 import apsw
 
 from callimachus.sources import sqlite
-from callimachus.sources.contract import as_dict, as_text
 from callimachus.sources.jsonl import embedded, load_file
+from callimachus.sources.values import as_dict, as_text
 
 
 def path_of(uri: Any) -> str:

@@ -1,0 +1,109 @@
+"""The type of each command's --json. A command with several forms has a type for each."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from callimachus.cli import watch
+from callimachus.cli.schemas import shapes
+from callimachus.cli.schemas.shapes import Results
+from callimachus.distill import ask, conflicts, queue
+from callimachus.distill.engines import switch
+from callimachus.hosts import doctor, resume
+from callimachus.indexing import health, import_export
+from callimachus.indexing.embed import Embedded
+from callimachus.insight import commits
+from callimachus.insight.errors import how, recurring
+from callimachus.insight.provenance import audit, why
+from callimachus.insight.provenance import export as traces
+from callimachus.memory import curate, documents, overview, purpose, record, share, todos, view
+from callimachus.memory.model import Fact
+from callimachus.sources.claude_desktop.scheduled_tasks import Task
+from callimachus.store import settings
+from callimachus.threads import files, listing, snapshots, stats
+from callimachus.threads.conversation import Conversation
+from callimachus.upkeep.backup import backup, sync
+from callimachus.upkeep.forget import threads as forget
+from callimachus.upkeep.wiki import export, folder
+
+# A form is the command's name and whatever selects it, as one would type it.
+FORMS: dict[str, Any] = {
+    "search": shapes.Hits,
+    "similar": shapes.Hits,
+    "related": shapes.Hits,
+    "recent": Results[listing.Thread],
+    "cat": Conversation,
+    "files": Results[files.FileCount],
+    "files PATH": Results[files.FileThread],
+    "why": why.Why,
+    "commits": Results[commits.LinkedCommit],
+    "audit-pr": audit.Audit,
+    "trace export": traces.Export,
+    "issues": Results[recurring.Issue],
+    "how": Results[how.Command],
+    "cost": shapes.CostRows,
+    "report": shapes.DrawnReport,
+    "remember": record.Recorded,
+    "memory": overview.Memory,
+    "memory pin|edit|hide|undo|flag|keep": record.Recorded,
+    "memory review": Results[curate.Item],
+    "memory publish": Results[share.Change],
+    "memory import": shapes.Incoming,
+    "memory conflicts": conflicts.Findings,
+    "memory brief": shapes.Purpose,
+    "decisions": Results[view.Checked],
+    "gotchas": Results[view.Checked],
+    "check": Results[view.Checked],
+    "todos": Results[todos.Todo],
+    "done": todos.Todo,
+    "agents": Results[documents.Written],
+    "engine status|off": switch.Status,
+    "engine use": shapes.EngineChosen,
+    "engine use (not agreed to)": shapes.EngineOffer,
+    "engine test": shapes.EngineTest,
+    "engine key": shapes.EngineKey,
+    "distill ID": shapes.Distilled,
+    "distill --auto": shapes.DistilledBatch,
+    "distill --status": queue.Status,
+    "knowledge": overview.Knowledge,
+    "ask": ask.Answer,
+    "export": export.Export,
+    "wiki": folder.Report,
+    "snapshot": snapshots.Snapshot,
+    "snapshots list": Results[snapshots.Snapshot],
+    "snapshots read": snapshots.Loaded,
+    "snapshots delete": shapes.Deleted,
+    "resume": resume.Handoff,
+    "projects list|link|unlink": Results[purpose.Described],
+    "star": listing.Thread,
+    "tag": listing.Thread,
+    "tags": Results[listing.TagCount],
+    "forget": shapes.Forgotten[forget.Erasure],
+    "forget FACT": shapes.Forgotten[Fact],
+    "install [uninstall]": shapes.Installed,
+    "install status": shapes.Wiring,
+    "hook --explain": shapes.Briefing,
+    "hook --mute|--unmute": shapes.Muted,
+    "index": shapes.Indexed,
+    "embed": Embedded,
+    "sources": Results[health.Health],
+    "import": import_export.Imported,
+    "tasks": Results[Task],
+    "stats": stats.Stats,
+    "config list": shapes.Settings,
+    "config get|set|unset": settings.Entry,
+    "config path": shapes.SettingsPath,
+    "doctor": doctor.Examination,
+    "watch": watch.Batch,
+    "backup": backup.Backup,
+    "restore": backup.Restored,
+    "sync": sync.Synced,
+    "completion": shapes.Completion,
+    "schema": Results[shapes.Subject],
+    "schema NAME": shapes.Schema,
+    "schema --to": Results[documents.Written],
+}
+
+
+def forms_of(command: str) -> dict[str, Any]:
+    return {form: shape for form, shape in FORMS.items() if form.split()[0] == command}

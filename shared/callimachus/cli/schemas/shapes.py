@@ -1,0 +1,143 @@
+"""The objects that a command puts together itself. The rest are the features' own types."""
+
+from __future__ import annotations
+
+from typing import Generic, Literal, TypedDict, TypeVar
+
+from callimachus.core import Json
+from callimachus.distill import queue, run
+from callimachus.distill.engines import switch
+from callimachus.indexing.report import Report as IndexReport
+from callimachus.insight.spend import costs, report
+from callimachus.memory import overview, share
+from callimachus.search import Hit
+from callimachus.store import settings
+
+Item = TypeVar("Item")
+
+
+class Results(TypedDict, Generic[Item]):
+    results: list[Item]
+
+
+class Hits(TypedDict):
+    results: list[Hit]
+    mode: Literal["keyword", "hybrid"]
+
+
+class CostRows(costs.Costs):
+    omitted: int
+
+
+class DrawnReport(report.Report):
+    png: str | None
+
+
+class Purpose(TypedDict):
+    project: str
+    purpose: str | None
+
+
+class Incoming(TypedDict):
+    results: list[share.Change]
+    problems: list[str]
+
+
+class EngineOffer(TypedDict):
+    engine: str
+    destination: str
+    changed: bool
+
+
+class EngineChosen(switch.Status):
+    changed: bool
+
+
+class EngineTest(TypedDict):
+    engine: str
+    model: str
+    tokens_spent: int
+    answer: Json
+
+
+class EngineKey(TypedDict):
+    key_variable: str
+    stored: bool
+
+
+class Distilled(overview.Knowledge, run.Outcome):
+    pass
+
+
+class DistilledBatch(TypedDict):
+    results: list[run.Outcome]
+    failed: list[queue.Waiting]
+    stopped: str | None
+
+
+class Deleted(TypedDict):
+    id: str
+
+
+class Forgotten(TypedDict, Generic[Item]):
+    results: list[Item]
+    erased: bool
+    copies: list[str]
+
+
+class FileChange(TypedDict):
+    what: str
+    path: str
+
+
+class AgentWiring(TypedDict):
+    agent: str
+    state: str
+    changes: list[FileChange]
+    problem: str | None
+
+
+class Wiring(TypedDict):
+    results: list[AgentWiring]
+    plugin: str
+    uv: str | None
+
+
+class Installed(Wiring):
+    applied: bool
+
+
+class Briefing(TypedDict):
+    context: str
+    reason: str | None
+
+
+class Muted(TypedDict):
+    project: str
+    muted: bool
+
+
+class Indexed(IndexReport):
+    threads: int
+
+
+class SettingsPath(TypedDict):
+    path: str
+
+
+class Settings(SettingsPath):
+    results: list[settings.Entry]
+
+
+class Completion(TypedDict):
+    shell: str
+    script: str
+
+
+class Subject(TypedDict):
+    name: str
+    kind: Literal["command", "tool"]
+
+
+class Schema(Subject):
+    schema: Json

@@ -1,0 +1,67 @@
+"""The one way to a model: `complete`. Nothing is called until an engine is set, and never beyond the daily cap."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from callimachus import core
+from callimachus.core import Json
+from callimachus.distill.engines import answers, budget, registry
+from callimachus.distill.engines.budget import spent_by_purpose, spent_today
+from callimachus.distill.engines.contract import (
+    Answer,
+    BadReply,
+    Call,
+    CallFailure,
+    OverCap,
+    Reply,
+    TooLong,
+    Unavailable,
+)
+from callimachus.text.frame import framed
+from callimachus.text.redact import redact
+
+__all__ = [
+    "BadReply",
+    "OverCap",
+    "Reply",
+    "TooLong",
+    "Unavailable",
+    "complete",
+    "current",
+    "destination",
+    "spent_by_purpose",
+    "spent_today",
+]
+
+
+def current() -> str | None:
+    return str(core.setting("engine.name")) or None
+
+
+def destination() -> str:
+    """Where text goes, for people."""
+    return registry.destination(registry.saved()) if current() else "nowhere"
+
+
+def complete(system: str, text: str, schema: Json, purpose: str) -> Reply:
+    """Ask for one object of the schema. The text is redacted, and framed as notes."""
+    choice = registry.saved()
+    engine = registry.usable(choice)
+    call = Call(
+        _encodable(system), _encodable(framed([redact(text)])), schema, choice, engine, core.setting("engine.timeout")
+    )
+    reservation = budget.reserve(call.estimate(), purpose, choice.name)
+    try:
+        answer: Answer = import_module(f"{__name__}.{engine.module}").send(call)
+    except CallFailure as failure:
+        budget.settle(reservation, failure.tokens)
+        raise
+    tokens = answer.tokens or call.estimate(answer.text)
+    budget.settle(reservation, tokens)
+    return Reply(answers.parse(answer.text, schema, engine.label), tokens, answer.model or choice.model or choice.name)
+
+
+def _encodable(text: str) -> str:
+    """Real transcripts hold lone surrogates, which UTF-8 refuses."""
+    return text.encode("utf-8", "replace").decode()

@@ -1,0 +1,49 @@
+"""The daily cap. A call reserves its estimate in the journal before it leaves, so processes cannot race past it."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+
+from callimachus import core
+from callimachus.core import Json
+from callimachus.distill.engines.contract import OverCap
+
+_TOPIC = "spent"
+
+
+def _day(at: int) -> tuple[int, ...]:
+    return time.localtime(at // 1000)[:3]
+
+
+def spent_by_purpose() -> dict[str, int]:
+    today, spent = _day(core.now()), Counter[str]()
+    for record in core.read_journal(_TOPIC):
+        at, tokens = core.to_millis(record.get("at")), record.get("tokens")
+        if at and isinstance(tokens, int) and _day(at) == today:
+            spent[str(record.get("purpose"))] += tokens
+    return dict(+spent)
+
+
+def spent_today() -> int:
+    return sum(spent_by_purpose().values())
+
+
+def reserve(tokens: int, purpose: str, engine: str) -> Json:
+    with core.lock(_TOPIC):
+        spent, cap = spent_today(), core.setting("engine.daily_tokens")
+        if spent + tokens > cap:
+            raise OverCap(
+                f"this call needs about {tokens:,} tokens, and {spent:,} of today's {cap:,} are spent; "
+                + "wait until tomorrow, or " * (tokens <= cap)
+                + "raise the cap with `callimachus config set engine.daily_tokens N`"
+            )
+        reservation = {"at": core.iso(core.now()), "purpose": purpose, "engine": engine, "tokens": tokens}
+        core.write_journal(_TOPIC, [reservation])
+    return reservation
+
+
+def settle(reservation: Json, tokens: int | None) -> None:
+    """Write the difference under the reservation's own date, or a call across midnight would credit the new day."""
+    if tokens is not None and tokens != reservation["tokens"]:
+        core.write_journal(_TOPIC, [{**reservation, "tokens": tokens - reservation["tokens"], "correction": True}])

@@ -1,0 +1,172 @@
+"""What an engine is given and gives back. Each engine's module has `send(call: Call) -> Answer`."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from callimachus import core
+from callimachus.core import Json
+from callimachus.text.frame import one_line
+from callimachus.text.redact import redact
+
+_BYTES_A_TOKEN = 3
+"""Low for prose, about right for code, hashes and scripts other than Latin."""
+_USUAL_ANSWER = 2000
+_TOO_LONG = (
+    r"(?i)context[ _-](?:length|window|size|limit)|(?:prompt|input) is too long|too many (?:input )?tokens"
+    r"|exceeds the maximum number of tokens|request[ _]too[ _]large"
+)
+
+
+class CallFailure(core.Failure):
+    """`tokens` is what the call cost all the same. None means that nobody knows, so the estimate stands."""
+
+    def __init__(self, message: str, tokens: int | None = 0) -> None:
+        super().__init__(message)
+        self.tokens = tokens
+
+
+class OverCap(CallFailure):
+    """Today's tokens do not cover this call."""
+
+
+class Unavailable(CallFailure):
+    """No model answered, through no fault of the text."""
+
+
+class BadReply(CallFailure):
+    """The model's answer is of no use."""
+
+
+class TooLong(BadReply):
+    """The text does not fit the model's context."""
+
+
+class Reply(NamedTuple):
+    data: Json
+    tokens: int
+    model: str
+
+
+class Answer(NamedTuple):
+    """What a model said, not yet checked. `tokens` is None where the engine does not count them."""
+
+    text: str
+    tokens: int | None = None
+    model: str = ""
+
+
+class Engine(NamedTuple):
+    label: str
+    module: str
+    url: str = ""
+    key_variable: str = ""
+    """Set for an engine that cannot do without a key."""
+    needs: tuple[str, ...] = ()
+    takes: tuple[str, ...] = ()
+    """Fields of a Choice: those it must have, and those it may have besides."""
+    answer_tokens: int = 8000
+    """The most that an answer may take, reasoning included."""
+
+
+class Choice(NamedTuple):
+    """The settings under `engine.` that say where calls go."""
+
+    name: str
+    model: str = ""
+    url: str = ""
+    command: Sequence[str] = ()
+    key_variable: str = ""
+
+
+class Call(NamedTuple):
+    system: str
+    text: str
+    schema: Json
+    choice: Choice
+    engine: Engine
+    timeout: int
+
+    def estimate(self, answer: str | None = None) -> int:
+        asked = rough_tokens(self.system + self.text + json.dumps(self.schema))
+        return asked + (_USUAL_ANSWER if answer is None else rough_tokens(answer))
+
+    def system_with_schema(self) -> str:
+        """For servers that take no schema, and for those that enforce one without showing it to the model."""
+        return f"{self.system}\n\nAnswer with one JSON object alone, of this JSON Schema:\n{json.dumps(self.schema)}"
+
+    def messages(self) -> list[Json]:
+        return [{"role": "system", "content": self.system_with_schema()}, {"role": "user", "content": self.text}]
+
+    def timed_out(self, tokens: int | None = None) -> Unavailable:
+        cause = f"{self.engine.label} gave no answer in {self.timeout} s"
+        return Unavailable(f"{cause}; try again, choose a faster model or raise engine.timeout", tokens)
+
+    def too_long(self, tokens: int | None = 0) -> TooLong:
+        return TooLong(f"the text is too long for {self.engine.label}; use a model with a larger context", tokens)
+
+    def cut_off(self, tokens: int | None) -> BadReply:
+        cause = f"the answer from {self.engine.label} was cut off at its length limit"
+        return BadReply(f"{cause}; try again, or choose a model that reasons less or has a larger context", tokens)
+
+    def refused(self, reason: object, tokens: int | None) -> BadReply:
+        cause = f"{self.engine.label} refused to answer ({quoted(reason)})"
+        return BadReply(f"{cause}; choose another model for this text", tokens)
+
+
+def anthropic_tokens(usage: object) -> int:
+    """Anthropic counts cached input apart from the rest."""
+    return count(usage, "input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+def rough_tokens(text: str) -> int:
+    return len(text.encode("utf-8", "replace")) // _BYTES_A_TOKEN + 1
+
+
+def says_too_long(complaint: str) -> bool:
+    """Providers share no code for it, so their words decide."""
+    return bool(re.search(_TOO_LONG, complaint))
+
+
+def quoted(complaint: object) -> str:
+    """Another program's words, fit for an error of ours."""
+    return one_line(redact(str(complaint)), 240) or "no reason given"
+
+
+def part(value: object, *path: str | int) -> object:
+    """What lies at a path in JSON of any shape, or None."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
+
+
+def words(value: object, *path: str | int) -> str:
+    found = part(value, *path)
+    return found if isinstance(found, str) else ""
+
+
+def text_of(content: object) -> str:
+    """Content is a string, or blocks among which may be reasoning."""
+    if isinstance(content, list):
+        return "".join(words(block, "text") for block in content if part(block, "type") == "text")
+    return words(content)
+
+
+def count(usage: object, *names: str) -> int:
+    return sum(number for name in names if isinstance(number := part(usage, name), int) and number > 0)
+
+
+def loaded(text: str | bytes) -> object:
+    """The JSON in a text, or None."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None

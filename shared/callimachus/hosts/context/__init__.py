@@ -1,0 +1,1 @@
+"""What an agent is told without asking: the briefing, recall at a prompt, and new facts."""

@@ -1,0 +1,71 @@
+"""What hooks remember about a running conversation."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from callimachus import core
+from callimachus.store import worker_flags
+
+SHOWN = "shown"
+_FOR_EVER = 1 << 53
+
+
+def marker(thread: str, what: str) -> Path:
+    return core.private_dir(worker_flags.sessions_dir()) / f"{thread}-{core.digest(what)}"
+
+
+def first_to(thread: str, what: str, within: float = float("inf")) -> bool:
+    """True for one caller only, until `within` seconds have passed."""
+    path = marker(thread, what)
+    with core.lock("sessions", 1):
+        if path.exists() and time.time() - path.stat().st_mtime < within:
+            return False
+        path.touch()
+    return True
+
+
+def clear(thread: str, what: str) -> None:
+    marker(thread, what).unlink(missing_ok=True)
+
+
+def shown(thread: str | None) -> set[str]:
+    """The ids of the facts and threads that are in a conversation's context."""
+    path = marker(thread or "", SHOWN)
+    return set(path.read_text("utf-8").split("\n")) if thread and path.exists() else set()
+
+
+def show(thread: str | None, ids: Sequence[str]) -> bool:
+    """Note them as shown. False if none is new, as when a second install has just sent the same."""
+    if not thread or not ids:
+        return bool(ids)
+    with core.lock("sessions", 1):
+        new = set(ids) - shown(thread)
+        with marker(thread, SHOWN).open("a", encoding="utf-8") as file:
+            file.writelines(f"{id}\n" for id in new)
+    return bool(new)
+
+
+def last_briefing(host: str) -> Path:
+    return worker_flags.sessions_dir() / f"briefed-{host}"
+
+
+def note_briefing(host: str, thread: str | None, transcript: str, context: str) -> None:
+    """So that `doctor` can look for it in the host's transcript."""
+    if thread:
+        note = {"thread": thread, "transcript": transcript, "at": core.now(), "digest": core.digest(context)}
+        last_briefing(host).write_bytes(core.json_line(note))
+
+
+def never_index(thread: str) -> None:
+    """Keep a conversation out for good. If it is a resumed one, what was archived before is not erased."""
+    from callimachus.store import archive, tombstones
+
+    path = marker(thread, "disabled")
+    if not path.exists():
+        archived = bool(archive.sizes_of(thread))
+        span = {"since": core.now(), "until": _FOR_EVER} if archived else {}
+        core.write_journal(tombstones.TOPIC, [tombstones.stone(thread, whole=not archived) | span])
+        path.touch()

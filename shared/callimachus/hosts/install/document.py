@@ -1,0 +1,105 @@
+"""An agent's config file as text and as data. Each edit is made to both, and they must still agree."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomlkit
+
+from callimachus import core
+from callimachus.hosts.install import json_text, yaml_text
+
+Keys = tuple[str | int, ...]
+_BOM = "\ufeff"
+
+
+class Syntax(NamedTuple):
+    name: str
+    parse: Callable[[str], Any]
+    put: Callable[[str, Keys, Any], str]
+    drop: Callable[[str, Keys], str]
+
+
+def dig(data: Any, keys: Keys) -> Any:
+    """None if there is nothing there."""
+    try:
+        for key in keys:
+            data = data[key]
+    except (LookupError, TypeError):
+        return None
+    return data
+
+
+def _put_toml(text: str, keys: Keys, value: Any) -> str:
+    dig(document := tomlkit.parse(text), keys[:-1])[keys[-1]] = value
+    return document.as_string()
+
+
+def _drop_toml(text: str, keys: Keys) -> str:
+    del dig(document := tomlkit.parse(text), keys[:-1])[keys[-1]]
+    return document.as_string()
+
+
+JSON = Syntax("JSON", json_text.parse, json_text.put, json_text.drop)
+COMMENTED_JSON = JSON._replace(parse=partial(json_text.parse, comments=True))
+JSONC = JSON._replace(name="JSONC", parse=partial(json_text.parse, comments=True, trailing_commas=True))
+YAML = Syntax("YAML", yaml_text.parse, yaml_text.put, yaml_text.drop)
+TOML = Syntax("TOML", tomllib.loads, _put_toml, _drop_toml)
+
+
+def _substance(data: Any) -> Any:
+    """Without empty tables: YAML reads an emptied one as null, and in TOML it may vanish."""
+    if not isinstance(data, dict):
+        return data
+    return {key: rest for key, value in data.items() if (rest := _substance(value)) not in (None, {})}
+
+
+class Document:
+    def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
+        self.path, self.syntax = path, syntax
+        try:
+            text = (content or b"").decode()
+            self.bom, self.text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+            self.data = syntax.parse(self.text)
+            if not isinstance(self.data, dict):
+                raise ValueError("it holds no settings by name")
+        except (ValueError, RecursionError) as error:
+            raise core.Failure(f"{path} is not valid {syntax.name} ({error}); correct it and run this again") from None
+
+    def content(self) -> bytes:
+        return (self.bom + self.text).encode()
+
+    def put(self, keys: Keys, value: Any) -> None:
+        """An index at the end of `keys` appends to a list."""
+        parent = dig(self.data, keys[:-1])
+        if parent is None:
+            self.put(keys[:-1], [value] if isinstance(keys[-1], int) else {keys[-1]: value})
+            return
+        if not isinstance(parent, list if isinstance(keys[-1], int) else dict):
+            where = ".".join(map(str, keys[:-1]))
+            raise core.Failure(f"{where} in {self.path} has the wrong type of value; correct it and run this again")
+        if isinstance(parent, list):
+            keys = (*keys[:-1], len(parent))
+            parent.append(value)
+        else:
+            parent[keys[-1]] = value
+        self._edit(lambda: self.syntax.put(self.text, keys, value))
+
+    def drop(self, keys: Keys) -> None:
+        parent = dig(self.data, keys[:-1])
+        del parent[keys[-1]]
+        self._edit(lambda: self.syntax.drop(self.text, keys))
+
+    def _edit(self, edit: Callable[[], str]) -> None:
+        try:
+            text = edit()
+            data = self.syntax.parse(text)
+        except (ValueError, LookupError):
+            data = None
+        if _substance(data) != _substance(self.data):
+            raise core.Failure(f"cannot edit {self.path} without disturbing it; change the callimachus entry by hand")
+        self.text, self.data = text, data

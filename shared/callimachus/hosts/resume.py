@@ -1,0 +1,107 @@
+"""Carry a thread on: in its own agent if that still has it, or packed, with the project's memory, in another."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from typing import TypedDict
+
+from callimachus import core, sources
+from callimachus.memory import render, scope, view
+from callimachus.sources import Source
+from callimachus.store import archive, index
+from callimachus.store.index import Db
+from callimachus.text import frame
+from callimachus.threads import conversation, listing, snapshots
+from callimachus.threads.conversation import Conversation
+
+_THREAD_BUDGET = 18_000
+_FACTS = 20
+_REQUEST = "Above is earlier work that I want to carry on. Say briefly where it stands, then wait for me."
+
+
+class Handoff(TypedDict):
+    thread: str
+    agent: str
+    cwd: str
+    command: list[str]
+    prompt: str | None
+
+
+def _agent(name: str) -> Source:
+    by_program = {source.start[0]: source for source in sources.SOURCES.values() if source.start}
+    return by_program.get(name) or sources.named(name)
+
+
+def plan(db: Db, id: str, agent: str | None) -> Handoff:
+    if not listing.matching(db, id) and snapshots.matching(id):
+        snapshot = snapshots.load(db, id, _THREAD_BUDGET)
+        return _packed(snapshot["conversation"], agent, snapshot["summary"])
+    thread = conversation.read(db, listing.find(db, id), _THREAD_BUDGET)
+    source = sources.SOURCES.get(thread["source"])
+    if source and source.resume and (agent is None or _agent(agent) == source) and _can_reopen(db, thread):
+        command = [word.replace("{id}", thread["native_id"]) for word in source.resume]
+        return {
+            "thread": thread["id"],
+            "agent": source.name,
+            "cwd": _folder(thread),
+            "command": command,
+            "prompt": None,
+        }
+    return _packed(thread, agent, None)
+
+
+def _can_reopen(db: Db, thread: Conversation) -> bool:
+    """The id came out of a file, so it must not be able to pass for an option or a shell word."""
+    id = thread["native_id"]
+    plain = id[:1].isalnum() and all(letter.isalnum() or letter in "-_." for letter in id)
+    origins = index.as_list(archive.load(thread["id"]).header.get("origins", ()))
+    present = index.rows(db, "SELECT 1 FROM items WHERE path IN (SELECT value FROM json_each(?))", origins)
+    return plain and bool(present) and not thread["subagent"]
+
+
+def _folder(thread: Conversation) -> str:
+    return next(
+        (folder for folder in (thread["cwd"], thread["project"]) if folder and os.path.isdir(folder)), os.getcwd()
+    )
+
+
+def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Handoff:
+    target = _agent(agent) if agent else sources.SOURCES.get(thread["source"])
+    if not target or not target.start:
+        able = ", ".join(source.name for source in sources.SOURCES.values() if source.start)
+        raise core.BadUsage(f"{agent or thread['source']} cannot be handed a thread; use -a with one of {able}")
+    folder = _folder(thread)
+    lines = list(render.conversation_lines(thread))
+    if summary:
+        lines.append(f"Summary at the time: {summary}")
+    if thread["project"]:
+        with view.opened(scope.of_thread(thread["cwd"], thread["project"])) as memory:
+            facts = memory.in_force(limit=_FACTS, for_agent=target.name)
+        lines += ["The project's memory:"] * bool(facts) + [render.fact_line(fact, 250) for fact in facts]
+    # An agent attaches the file that follows an @, and this text is not the user's.
+    text = frame.framed(lines).replace(" @", " \\@").replace("\n@", "\n\\@").replace("\t@", "\t\\@")
+    prompt = f"{text}\n\n{_REQUEST}"
+    command = [word.replace("{prompt}", prompt) for word in target.start]
+    return {"thread": thread["id"], "agent": target.name, "cwd": folder, "command": command, "prompt": prompt}
+
+
+def launch(handoff: Handoff) -> None:
+    name, *words = handoff["command"]
+    program = shutil.which(name)
+    if program is None:
+        raise core.Failure(f"`{name}` is not on PATH; install it, or use --print and paste the result")
+    if sys.platform != "win32":
+        os.chdir(handoff["cwd"])
+        os.execv(program, [name, *words])
+    # npm's launchers there are batch files, whose arguments the shell would read.
+    note = core.cache_dir() / "handoff.md"
+    try:
+        if prompt := handoff["prompt"]:
+            core.replace_file(note, prompt.encode())
+            words = [word.replace(prompt, f"Read {note} and do as its last line says.") for word in words]
+        subprocess.run([program, *words], cwd=handoff["cwd"])
+    finally:
+        note.unlink(missing_ok=True)

@@ -1,0 +1,25 @@
+"""The MCP server. `tools` says what is offered, `shapes` what comes back, `call` who is asking and from where,
+and `wiring` hands it all to FastMCP."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fastmcp import FastMCP
+
+
+def built(host: str | None, *, lean: bool) -> FastMCP:
+    # FastMCP would read the .env of whatever repository we are started in, and look online for updates.
+    os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_LOG_LEVEL="WARNING")
+    from callimachus.hosts.server.wiring import build
+
+    return build(host, lean=lean)
+
+
+def serve(host: str | None, *, lean: bool) -> None:
+    built(host, lean=lean).run(show_banner=False)
+    sys.stderr.flush()
+    os._exit(0)  # The host has gone. An indexing pass that is under way resumes next time.

@@ -1,0 +1,133 @@
+"""One call: who is asking, from which repository, and an index that is fresh enough."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from callimachus import core, sources
+from callimachus.core import Json
+from callimachus.indexing.recovery import explain
+from callimachus.indexing.refresh import refresh
+from callimachus.memory import scope
+from callimachus.memory.record import Author
+from callimachus.memory.scope import Scope
+from callimachus.store import index
+from callimachus.store.index import Db
+from callimachus.threads import projects
+from callimachus.threads.filters import Filters, moment
+
+_PLUGIN_ROOT = Path(__file__).resolve().parents[4]
+_FOLDER_VARIABLES = ("CALLIMACHUS_PROJECT", "CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR", "WORKSPACE_FOLDER_PATHS")
+_PATIENCE = 15.0
+_SLOW_CHECK = 0.02
+_SLOW_CHECK_LASTS = 5.0
+
+
+class Freshness:
+    """Catches up in a thread, so that a long first index never makes a call time out."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pass: threading.Thread | None = None
+        self._error: Exception | None = None
+        self._good_until = 0.0
+
+    def wait(self) -> bool:
+        """False if indexing is still going on."""
+        with self._lock:
+            if time.monotonic() < self._good_until:
+                return True
+            if not (self._pass and self._pass.is_alive()):
+                self._pass = threading.Thread(target=self._run, daemon=True)
+                self._pass.start()
+            running = self._pass
+        running.join(_PATIENCE)
+        error, self._error = self._error, None
+        if error:
+            raise error
+        return not running.is_alive()
+
+    def _run(self) -> None:
+        start = time.monotonic()
+        try:
+            read = refresh()["items_read"]
+        except Exception as error:
+            self._error = error
+            return
+        # Where merely looking takes a while, a burst of calls shares one look.
+        if not read and time.monotonic() - start > _SLOW_CHECK:
+            self._good_until = time.monotonic() + _SLOW_CHECK_LASTS
+
+
+class Call:
+    def __init__(self, host: str | None, meta: Json, freshness: Freshness) -> None:
+        self.agent = "codex" if "x-codex-turn-metadata" in meta else host
+        self.notices: list[str] = []
+        self._meta = meta
+        self._freshness = freshness
+
+    @property
+    def thread(self) -> str | None:
+        if self.agent and isinstance(session := self._meta.get("threadId"), str):
+            return core.thread_id(self.agent, session)
+        return next((id for id, source in sources.live_threads().items() if self.agent in (source, None)), None)
+
+    @property
+    def author(self) -> Author:
+        return Author("agent", self.agent or sources.live_threads().get(self.thread or ""), self.thread)
+
+    def folder(self) -> str:
+        """Codex starts us in the plugin's folder, and editors anywhere, so the working folder comes last."""
+        turn = self._meta.get("x-codex-turn-metadata")
+        workspaces = turn.get("workspaces") if isinstance(turn, dict) else None
+        named = [*(workspaces or ()), *(os.environ.get(name, "").split(",")[0] for name in _FOLDER_VARIABLES)]
+        if self.agent == "codex":
+            named.append(os.environ.get("PWD", ""))
+        if (cwd := Path.cwd()) not in (Path.home(), Path(cwd.anchor)) and not (
+            cwd == _PLUGIN_ROOT and self.agent in ("codex", "cursor")
+        ):
+            named.append(str(cwd))
+        for folder in named:
+            if os.path.isabs(folder) and os.path.isdir(folder):
+                return str(folder)
+        raise core.Failure("the host did not say which repository this is; pass its folder as `project`")
+
+    def scope(self, project: str = "") -> Scope:
+        if not project or os.path.isabs(project):
+            return scope.at(project or self.folder())
+        with self.index() as db:
+            try:
+                here = self.folder()
+            except core.Failure:
+                here = os.getcwd()
+            return scope.named(db, project, here)
+
+    def project_key(self, db: Db, project: str = "") -> str:
+        return projects.key_at(db, self.scope(project).folder)
+
+    def filters(
+        self, db: Db, project: str | None, names: Sequence[str] = (), since: str = "", tag: str = ""
+    ) -> Filters:
+        """`project` is None for every project, and empty for the current one."""
+        return Filters(
+            sources=[sources.named(name).name for name in names],
+            project=None if project is None else self.project_key(db, project),
+            since=moment(since) if since else None,
+            tag=tag or None,
+            live=[self.thread] if self.thread else [],
+        )
+
+    @contextmanager
+    def index(self) -> Iterator[Db]:
+        try:
+            if not self.notices and not self._freshness.wait():
+                self.notices.append("History is still being indexed, so some may be missing.")
+        except core.UNWRITABLE as error:
+            self.notices.append(f"The newest history is missing: {explain(error)}.")
+        with closing(index.open_index()) as db:
+            yield db

@@ -1,0 +1,324 @@
+"""The tools. A function's name, docstring and arguments are the contract, and every word costs each conversation."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from callimachus import core, search
+from callimachus.distill import ask
+from callimachus.distill.facts import Claim, from_agent
+from callimachus.hosts.server import shapes
+from callimachus.hosts.server.call import Call
+from callimachus.insight import commits
+from callimachus.insight.errors import recurring
+from callimachus.insight.provenance import why
+from callimachus.memory import curate, overview, purpose, record, todos, view
+from callimachus.store import vectors
+from callimachus.threads import conversation, files, listing, snapshots
+
+DEFAULT_BUDGET, LARGEST_BUDGET = 24_000, 96_000
+_MOST_RESULTS = 100
+Result = Mapping[str, Any]
+Function = Callable[..., Result]
+
+
+class Tool(NamedTuple):
+    function: Function
+    shape: type
+    writes: bool
+    lean: bool
+    calls_model: bool
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def tool(
+    shape: type, *, writes: bool = False, lean: bool = False, calls_model: bool = False
+) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        TOOLS[function.__name__] = Tool(function, shape, writes, lean, calls_model)
+        return function
+
+    return register
+
+
+def _bounded(limit: int, most: int = _MOST_RESULTS) -> int:
+    if limit < 1:
+        raise core.BadUsage("`limit` and `budget` must be at least 1")
+    return min(limit, most)
+
+
+def _has_vectors() -> bool:
+    return vectors.model_in_use() is not None
+
+
+def _search(
+    call: Call, query: str, project: str | None, limit: int, also: Sequence[str] = (), **filters: Any
+) -> Result:
+    with call.index() as db:
+        found = search.search(
+            db, query, call.filters(db, project, **filters), _bounded(limit), also=also, hybrid=_has_vectors()
+        )
+    return {"results": found.hits, "notice": found.notice}
+
+
+# Threads
+
+
+@tool(shapes.Threads, lean=True)
+def search_threads(
+    call: Call,
+    query: str,
+    also: Sequence[str] = (),
+    project: str = "",
+    sources: Sequence[str] = (),
+    since: str = "",
+    tag: str = "",
+    limit: int = 5,
+) -> Result:
+    """Search past conversations of every coding agent, in all projects. Takes a question, an error line,
+    "exact words" or file:PATH. also: other phrasings or languages. since: days or a date."""
+    return _search(call, query, project or None, limit, also, names=sources, since=since, tag=tag)
+
+
+@tool(shapes.Threads)
+def search_current_project(call: Call, query: str, sources: Sequence[str] = (), limit: int = 5) -> Result:
+    """Like search_threads, in this repository only."""
+    return _search(call, query, "", limit, names=sources)
+
+
+@tool(shapes.Threads)
+def recent_threads(
+    call: Call, project: str = "", sources: Sequence[str] = (), tag: str = "", limit: int = 10
+) -> Result:
+    """The newest conversations. project: a name, a folder, or "." for this one."""
+    with call.index() as db:
+        return {"results": listing.recent(db, call.filters(db, project or None, sources, tag=tag), _bounded(limit))}
+
+
+@tool(shapes.OneThread, lean=True)
+def get_thread(call: Call, thread_id: str, around: str = "", budget: int = DEFAULT_BUDGET) -> Result:
+    """Read a conversation, within budget characters (at most 96000). around: a snippet's message id to centre on."""
+    with call.index() as db:
+        number = listing.find(db, thread_id)
+        return conversation.read(db, number, _bounded(budget, LARGEST_BUDGET), around or None)
+
+
+@tool(shapes.Knowledge)
+def get_thread_knowledge(call: Call, thread_id: str) -> Result:
+    """The handoff, decisions, gotchas, TODOs, files and commits that came out of one conversation."""
+    with call.index() as db:
+        return overview.of_thread(db, listing.find(db, thread_id), call.agent)
+
+
+@tool(shapes.FileThreads)
+def threads_for_file(call: Call, path: str, line: int = 0, project: str = "", limit: int = 10) -> Result:
+    """The conversations that edited or read a file or folder. With line: why that line is as it is."""
+    with call.index() as db:
+        if line:
+            return why.of_line(
+                db, path if os.path.isabs(path) else os.path.join(call.scope(project).folder, path), line, call.agent
+            )
+        filters = call.filters(db, None if os.path.isabs(path) else project)
+        return {"results": files.threads_for(db, path, filters, _bounded(limit))}
+
+
+@tool(shapes.Commits)
+def linked_commits(call: Call, thread_id: str = "", project: str = "", limit: int = 10) -> Result:
+    """Commits with the conversations that produced them, newest first; or one conversation's commits."""
+    with call.index() as db:
+        thread = listing.describe(db, [listing.find(db, thread_id)])[0] if thread_id else None
+        folder = call.scope(project or (thread and thread["project"]) or "").folder
+        return {"results": commits.linked(db, folder, _bounded(limit), thread["id"] if thread else None)}
+
+
+@tool(shapes.Issues)
+def recurring_issues(call: Call, project: str = "", limit: int = 10) -> Result:
+    """Errors that keep coming back in this project, each with its fix if there was one."""
+    with call.index() as db:
+        return {"results": recurring.of_project(db, call.project_key(db, project), _bounded(limit))}
+
+
+@tool(shapes.Projects)
+def list_projects(call: Call) -> Result:
+    """The projects that have history."""
+    with call.index() as db:
+        return {"results": purpose.of_projects(db)[:_MOST_RESULTS]}
+
+
+@tool(shapes.Tags)
+def list_tags(call: Call) -> Result:
+    """The user's tags on conversations."""
+    with call.index() as db:
+        return {"results": listing.tag_counts(db)}
+
+
+# Memory
+
+
+def _facts(call: Call, kind: str | None, query: str, project: str, limit: int) -> list[view.Checked]:
+    with view.opened(call.scope(project)) as memory:
+        if query.strip():
+            return memory.checked(memory.search(query, kind, _bounded(limit), call.agent, hybrid=_has_vectors()))
+        return memory.checked(memory.in_force(kind, _bounded(limit), call.agent))
+
+
+def _recall(call: Call, kind: str, query: str, project: str, limit: int) -> Result:
+    facts = _facts(call, kind, query, project, limit)
+    if facts or not query.strip():
+        return {"results": facts}
+    closest = _search(call, search.as_prose(query), project, 3)["results"]
+    notice = f"No recorded {kind} bears on this." + " These are the closest conversations." * bool(closest)
+    return {"results": [], "threads": closest, "notice": notice}
+
+
+@tool(shapes.Memory, lean=True)
+def project_memory(call: Call, project: str = "", limit: int = 20) -> Result:
+    """This project's decisions, gotchas and open TODOs: pinned, then newest."""
+    with call.index() as db:
+        memory = overview.of(db, call.scope(project), _bounded(limit), call.agent)
+    more = memory["facts"] - len(memory["decisions"]) - len(memory["gotchas"])
+    notices = [f"{more} more facts; check_decision searches them."] * bool(more) + memory["problems"][:3]
+    return {**memory, "notice": " ".join(notices)}
+
+
+@tool(shapes.Facts)
+def recall_decisions(call: Call, query: str = "", project: str = "", limit: int = 10) -> Result:
+    """What was decided on a topic, and why. With no match, the closest conversations."""
+    return _recall(call, "decision", query, project, limit)
+
+
+@tool(shapes.Facts)
+def recall_gotchas(call: Call, query: str = "", project: str = "", limit: int = 10) -> Result:
+    """Known traps on a topic. With no match, the closest conversations."""
+    return _recall(call, "gotcha", query, project, limit)
+
+
+@tool(shapes.Facts, lean=True)
+def check_decision(call: Call, proposal: str, project: str = "", limit: int = 5) -> Result:
+    """Before a design choice: the decisions that bear on it, with status and any replacement."""
+    return _recall(call, "decision", proposal, project, limit)
+
+
+@tool(shapes.PriorWork)
+def find_prior_work(call: Call, query: str, project: str = "", limit: int = 5) -> Result:
+    """Before a task: earlier conversations and facts about similar work."""
+    found = _search(call, search.as_prose(query), project or None, limit)
+    try:
+        return {**found, "facts": _facts(call, None, query, project, limit)}
+    except core.Failure:  # No repository is known, and the threads are from all of them anyway.
+        return found
+
+
+@tool(shapes.Answer, calls_model=True)
+def ask_history(call: Call, query: str, project: str = "", limit: int = 5) -> Result:
+    """A cited answer to a question, from the user's engine; without one, the passages."""
+    try:
+        scope = call.scope(project)
+    except core.Failure:
+        scope = None
+    with call.index() as db:
+        found, notice = ask.ask(db, query, call.filters(db, project or None), scope, _bounded(limit), call.agent)
+    if found["answer"]:
+        cited = [{**source, "passages": []} for source in found["results"] if source["cited"]]
+        return {"answer": found["answer"], "results": cited, "notice": notice}
+    return {"results": found["results"], "facts": found["facts"], "notice": notice}
+
+
+def _record(call: Call, claim: Claim, replaces: str, private: bool, project: str, thread_id: str) -> Result:
+    if bool(thread_id) != bool(claim.quote):
+        raise core.BadUsage("`thread_id` and `quote` go together; give both or neither")
+    if thread_id:
+        with call.index() as db:
+            fact, notice = from_agent(db, listing.find(db, thread_id), claim, replaces, private)
+    else:
+        scope = call.scope(project)
+        fact, notice = record.remember(
+            scope, claim.kind, claim.text, claim.rationale, replaces, private=private, author=call.author
+        )
+    return {**fact, "notice": notice}
+
+
+@tool(shapes.OneFact, writes=True, lean=True)
+def record_decision(
+    call: Call,
+    text: str,
+    rationale: str = "",
+    replaces: str = "",
+    private: bool = False,
+    project: str = "",
+    thread_id: str = "",
+    quote: str = "",
+) -> Result:
+    """Record a settled choice in the repository, for the team. replaces: the id of a fact that it reverses.
+    thread_id, quote: only when distilling a past conversation."""
+    return _record(call, Claim("decision", text, rationale, quote), replaces, private, project, thread_id)
+
+
+@tool(shapes.OneFact, writes=True, lean=True)
+def record_gotcha(
+    call: Call,
+    text: str,
+    rationale: str = "",
+    replaces: str = "",
+    private: bool = False,
+    project: str = "",
+    thread_id: str = "",
+    quote: str = "",
+) -> Result:
+    """Record a trap that cost time, with the way around it, in the repository."""
+    return _record(call, Claim("gotcha", text, rationale, quote), replaces, private, project, thread_id)
+
+
+@tool(shapes.OneFact, writes=True)
+def flag_fact(call: Call, fact_id: str, reason: str) -> Result:
+    """Flag a fact of this project as stale or wrong, for the user to review."""
+    with record.editing(call.scope()) as book:
+        fact, notice = curate.flag(book, book.find(fact_id), reason, call.author)
+    return {**fact, "notice": notice}
+
+
+@tool(shapes.Facts)
+def list_open_todos(call: Call, project: str = "", limit: int = 20) -> Result:
+    """What this project's conversations left open in the last 30 days."""
+    with call.index() as db:
+        return {"results": todos.open_todos(db, call.project_key(db, project))[: _bounded(limit)]}
+
+
+@tool(shapes.OneFact, writes=True)
+def complete_todo(call: Call, todo_id: str) -> Result:
+    """Close a TODO."""
+    with call.index() as db:
+        return todos.close(db, todo_id)
+
+
+# Snapshots
+
+
+@tool(shapes.OneSnapshot, writes=True)
+def snapshot_session(call: Call, thread_id: str = "", label: str = "") -> Result:
+    """Mark this conversation, or another, so that any agent can carry on from here."""
+    with call.index() as db:
+        if thread_id:
+            return snapshots.take_indexed(db, listing.find(db, thread_id), label)
+        if not call.thread:
+            raise core.Failure("the host did not say which conversation this is; pass `thread_id`")
+        record = snapshots.find(snapshots.take(call.thread, label))
+        return {key: record[key] for key in ("id", "thread", "label", "at")}
+
+
+@tool(shapes.Snapshots)
+def list_snapshots(call: Call, project: str = "", limit: int = 10) -> Result:
+    """Snapshots, newest first."""
+    with call.index() as db:
+        return {"results": snapshots.newest(db, call.project_key(db, project) if project else None, _bounded(limit))}
+
+
+@tool(shapes.OneSnapshot)
+def load_snapshot(call: Call, snapshot_id: str, budget: int = DEFAULT_BUDGET) -> Result:
+    """Read a conversation as it stood at a snapshot."""
+    with call.index() as db:
+        return snapshots.load(db, snapshot_id, _bounded(budget, LARGEST_BUDGET))

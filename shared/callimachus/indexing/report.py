@@ -1,0 +1,20 @@
+"""What an indexing pass is given, and what it reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypedDict
+
+from callimachus.sources.contract import Item
+from callimachus.store.index import Problem
+
+Progress = Callable[[int, int], None]
+"""Told the bytes done and the bytes to do."""
+Found = dict[tuple[str, str], Item]
+
+
+class Report(TypedDict):
+    items_read: int
+    threads_changed: int
+    messages_indexed: int
+    problems: list[Problem]

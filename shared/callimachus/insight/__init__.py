@@ -1,0 +1,1 @@
+"""What history implies: commits, provenance, errors and spend."""

@@ -1,0 +1,152 @@
+"""A task's api_conversation_history.json: what the model was sent, with calls as blocks or as loose XML."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from callimachus import core
+from callimachus.core import Json
+from callimachus.sources.blocks import of_type, spoken, without
+from callimachus.sources.cline.task_events import Event, environment
+from callimachus.sources.jsonl import embedded
+from callimachus.sources.transcript import Reading
+from callimachus.sources.values import as_dict, as_list, as_text, text_of
+
+# Tools whose argument is the model speaking to the person.
+_SPEECH = {
+    "attempt_completion": ("answer", "result"),
+    "ask_followup_question": ("answer", "question"),
+    "plan_mode_respond": ("answer", "response"),
+    "plan_mode_response": ("answer", "response"),
+    "act_mode_respond": ("answer", "response"),
+    "summarize_task": ("summary", "context"),
+    "condense": ("summary", "context"),
+}
+_TOOLS = """read_file write_to_file replace_in_file apply_diff insert_content search_and_replace edit_file apply_patch
+    delete_file execute_command search_files list_files list_code_definition_names codebase_search browser_action
+    use_mcp_tool access_mcp_resource web_fetch new_task switch_mode update_todo_list fetch_instructions""".split()
+_CALL = re.compile(rf"<({'|'.join([*_TOOLS, *_SPEECH])})>(?=\s*<)(.*?)(?:</\1>|\Z)", re.DOTALL)
+_ARGUMENT = re.compile(r"<(\w{1,40})>(.*?)(?:</\1>|\Z)", re.DOTALL)
+_RESULT = re.compile(r"\[(\w+)(?: [^\n]*(?:\n[^\n]*){0,200}?)??\] Result:\s*")
+_TYPED = re.compile(r"<(task|feedback|answer|user_message)>(.*?)(?:</\1>|\Z)", re.DOTALL)
+_FEEDBACK = re.compile(r"(?:^|\n)(?:The user |Command is still running|New instructions|\[TASK RESUMPTION\])")
+_NOTICES = ("[TASK RESUMPTION]", "[ERROR]", "[NOTE]", "# TODO LIST", "# task_progress", "# Todo List", "<file_content")
+_INJECTED = ("environment_details", "explicit_instructions", "system-reminder")
+
+
+class Sent:
+    def __init__(self, entries: list[Any], reading: Reading) -> None:
+        self.events: list[Event] = []
+        self.cwd = self.model = self.first_model = ""
+        self.began: int | None = None
+        self.at: int | None = None
+        self.asked_at = 0
+        self.seen: Counter[str] = Counter()
+        self.calls: dict[str, Event] = {}
+        """The last reply's calls that have no result yet."""
+        for entry in entries:
+            with reading.record():
+                self.asked_at, self.at = self.at or 0, core.to_millis(entry.get("ts"))
+                self.began = self.began or self.at
+                if entry.get("isSummary"):
+                    self._say("summary", without(spoken(entry["content"]), *_INJECTED))
+                elif entry.get("isTruncationMarker") or entry.get("type") == "reasoning":
+                    continue
+                elif entry.get("role") == "user":
+                    self._user(entry["content"])
+                elif entry.get("role") == "assistant":
+                    self._assistant(entry)
+                else:
+                    reading.note_unknown(entry.get("role"))
+
+    def _id(self, *content: str) -> str:
+        """Entries have no ids, and condensing moves them, so they go by what they hold."""
+        key = core.digest(*content)
+        self.seen[key] += 1
+        return f"{key}-{self.seen[key]}"
+
+    def _say(self, kind: str, text: str) -> None:
+        if text := text.strip():
+            id = "task" if kind == "prompt" and not self.events else self._id(kind, text)
+            self.events.append(Event(kind, id, self.at, text, self.model))
+
+    def _use_model(self, model: str) -> None:
+        self.model = model or self.model
+        self.first_model = self.first_model or model
+
+    def _assistant(self, entry: Json) -> None:
+        self._use_model(as_text(as_dict(entry.get("modelInfo")).get("modelId") or entry.get("model")))
+        self.calls = {}
+        text = without(spoken(entry["content"]), "thinking", "think")
+        self._say("answer", _CALL.sub("", text))
+        for name, body in _CALL.findall(text):
+            self._call("", name, _arguments(body))
+        for block in of_type(entry["content"], "tool_use"):
+            self._call(as_text(block.get("id")), as_text(block.get("name")), as_dict(embedded(block.get("input"))))
+
+    def _call(self, id: str, name: str, arguments: Json) -> None:
+        event = Event("call", self._id(id, name, str(arguments)), self.at, name, self.model, arguments)
+        event.asked_at = self.asked_at
+        self.calls[id or event.id] = event
+        if name in _SPEECH:
+            kind, key = _SPEECH[name]
+            self._say(kind, as_text(arguments.get(key)))
+        else:
+            self.events.append(event)
+
+    def _user(self, content: Any) -> None:
+        call: Event | None = None
+        plain: list[str] = []
+        has_results, before = False, len(self.events)
+        for block, text in self._texts(content):
+            if block.get("type") == "tool_result":
+                has_results, call = True, None
+                heading = _RESULT.match(text)
+                native = self.calls.pop(as_text(block.get("tool_use_id")), None)
+                self._output(native, text[heading.end() :] if heading else text, bool(block.get("is_error")))
+            elif heading := _RESULT.match(text):
+                id = next((id for id, event in self.calls.items() if event.text == heading[1]), "")
+                has_results, call = True, self.calls.pop(id, None) or Event("call", "", None, heading[1])
+                self._output(call, text[heading.end() :])
+            elif call and not (call.output and _TYPED.match(text)):  # The heading and the output are two blocks.
+                self._output(call, text)
+            elif not self._typed(text) and not text.startswith(_NOTICES):
+                plain.append(text)
+        if not has_results and len(self.events) == before:
+            self._say("prompt", "\n".join(plain))
+
+    def _texts(self, content: Any) -> Iterator[tuple[Json, str]]:
+        for block in map(as_dict, [{"text": content}] if isinstance(content, str) else as_list(content)):
+            text = text_of(block.get("content") if block.get("type") == "tool_result" else block.get("text"))
+            cwd, model = environment(text)
+            self.cwd = self.cwd or cwd
+            self._use_model(model)
+            yield block, without(text, *_INJECTED).strip()
+
+    def _typed(self, text: str) -> bool:
+        # Files that the person mentions follow their words, and may hold these tags too.
+        spans = _TYPED.findall(text.partition("\n<file_content ")[0])
+        for _, words in spans:
+            self._say("prompt", words)
+        return bool(spans)
+
+    def _output(self, call: Event | None, text: str, failed: bool = False) -> None:
+        """The same tags in a file that was read, or in a command's output, are nobody's words."""
+        if call is None or call.text in _SPEECH:
+            self._typed(text)
+            return
+        if (notice := _FEEDBACK.search(text)) and self._typed(text[notice.start() :]):
+            text = text[: notice.start()] + _TYPED.sub("", text[notice.start() :])
+        call.output = "\n".join(filter(None, (call.output, text)))
+        call.failed = call.failed or failed
+
+
+def _arguments(body: str) -> Json:
+    arguments: Json = {name: value.strip() for name, value in _ARGUMENT.findall(body)}
+    if nested := arguments.pop("args", ""):  # Roo's calls on several files.
+        arguments["files"] = [{"path": value.strip()} for value in re.findall(r"<path>([^<]*)</path>", nested)]
+        arguments["diff"] = nested
+    return arguments

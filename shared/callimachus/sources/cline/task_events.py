@@ -1,0 +1,103 @@
+"""A task's two files tell one story. Each is parsed into these events, and the better telling is kept."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+
+from callimachus.core import Json
+from callimachus.sources.blocks import between
+from callimachus.sources.transcript import Transcript
+from callimachus.sources.values import as_count, as_dict, as_list, as_text
+
+_EXIT = re.compile(r"(?:Exit code: |with exit code |\(exit code )(-?\d{1,9})")
+_REPLACEMENT = re.compile(r"^={7}\r?\n(.*?)(?:^(?:>{7}|\+{7}) REPLACE|\Z)", re.MULTILINE | re.DOTALL)
+_FOLDER = re.compile(r"Current Work(?:ing|space) Directory \((.{1,1000}?)\) Files")
+_REFUSALS = ("The user denied this operation", "The tool execution failed")
+
+
+@dataclass
+class Event:
+    kind: str
+    """`prompt`, `answer`, `summary`, `plan`, `usage` or `call`."""
+    id: str
+    at: int | None
+    text: str = ""
+    """What was said; for a call, the tool's name."""
+    model: str = ""
+    arguments: Json = field(default_factory=dict)
+    output: str | None = None
+    failed: bool = False
+    tokens: tuple[int, ...] = ()
+    asked_at: int = 0
+    """When the request that led to a call was sent, if that is known."""
+
+    @property
+    def paths(self) -> list[str]:
+        files = (as_dict(file).get("path") for file in as_list(self.arguments.get("files")))
+        return [path for path in map(as_text, (self.arguments.get("path"), *files)) if path]
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        """What both files say alike of one call."""
+        if self.text == "execute_command":
+            return (self.text, as_text(self.arguments.get("command")).strip())
+        edits = self.text in ("write_to_file", "replace_in_file", "apply_diff", "search_and_replace", "insert_content")
+        return ("edit" if edits else self.text, as_text(self.arguments.get("tool_name")), *self.paths)
+
+    def add_to(self, thread: Transcript, model: str) -> None:
+        thread.set_time(self.at)
+        if self.kind == "prompt":
+            thread.prompt(self.id, self.text)
+        elif self.kind == "usage":
+            thread.usage(self.id, model, *self.tokens)
+        elif self.kind == "call":
+            self._add_call(thread)
+        else:
+            thread.answer(self.id, self.text, model, "" if self.kind == "answer" else self.kind)
+
+    def _add_call(self, thread: Transcript) -> None:
+        tool, arguments, paths = self.text, self.arguments, self.paths
+        if tool == "use_mcp_tool":  # Named in full, so that our own answers are recognised.
+            tool = f"mcp__{as_text(arguments.get('server_name'))}__{as_text(arguments.get('tool_name'))}"
+            arguments = {"arguments": arguments.get("arguments")}
+        elif replaced := _REPLACEMENT.findall(as_text(arguments.get("diff"))):
+            arguments = {"content": "".join(replaced)}
+        thread.call(self.id, tool, arguments, paths=paths if self.subject[0] in ("edit", "read_file") else ())
+        if self.output is not None:
+            status = _EXIT.search(self.output, 0, 600) if tool == "execute_command" else None
+            failed = self.failed or self.output.startswith(_REFUSALS)
+            thread.result(self.id, self.output, exit=int(status[1]) if status else None, failed=failed)
+
+
+def tokens_in(record: Json) -> tuple[int, ...]:
+    input, output, *cached = (as_count(record.get(k)) for k in ("tokensIn", "tokensOut", "cacheReads", "cacheWrites"))
+    # Versions that name the protocol can count the cache within the input.
+    return (input - sum(cached) if "apiProtocol" in record and input >= sum(cached) else input, output, *cached)
+
+
+def environment(text: str) -> tuple[str, str]:
+    """The project and the model that a request's injected details name."""
+    details = text.rpartition("<environment_details>")[2] if "<environment_details>" in text else ""
+    folder = _FOLDER.search(details)
+    return folder[1] if folder else "", between(details, "model")
+
+
+def best_telling(shown: list[Event], sent: list[Event]) -> list[Event]:
+    """What was shown has the prompts as typed, and outlives condensing. What was sent fills in its calls,
+    and stands in for it when it is missing or a mere stub."""
+    shown_kinds, sent_kinds = ({event.kind for event in events} for events in (shown, sent))
+    if (sent_kinds & {"prompt", "call"}) - shown_kinds or (sent and shown_kinds <= {"prompt", "usage"}):
+        return sent + [event for event in shown if event.kind == "usage"]
+    fuller: dict[tuple[str, ...], deque[Event]] = defaultdict(deque)
+    for event in sent:
+        if event.kind == "call":
+            fuller[event.subject].append(event)
+    for event in shown:
+        # A call from before the request is one that condensing dropped, not this one.
+        if event.kind == "call" and (same := fuller[event.subject]) and same[0].asked_at <= (event.at or 0):
+            full = same.popleft()
+            event.text, event.arguments, event.failed = full.text, full.arguments, full.failed
+            event.output = full.output or event.output
+    return shown

@@ -1,0 +1,106 @@
+"""What Cursor's formats share: the wrapping around prompts, and its tools' arguments and results."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from callimachus.sources.blocks import without
+from callimachus.sources.jsonl import embedded
+from callimachus.sources.tools import added_lines
+from callimachus.sources.transcript import Reading, Transcript
+from callimachus.sources.values import as_dict, as_list, as_text, text_of
+
+_INJECTED = """user_info rules always_applied_workspace_rules agent_skills agent_transcripts attached_files
+    additional_data git_status project_layout open_and_recently_viewed_files system_reminder system_notification
+    timestamp image_files external_links cursor_commands manually_attached_skills hooks_context""".split()
+_ACTIONS = dict.fromkeys(("rg", "ripgrep_raw_search", "ripgrep_search", "semantic_search_full"), "search")
+_ACTIONS |= dict.fromkeys(("EditNotebook", "edit_notebook", "reapply"), "edit")
+_OUTPUT_KEYS = ("output", "contents", "content", "result", "modelVisibleErrorMessage", "clientVisibleErrorMessage")
+_SUMMARY_MARK = "[Previous conversation summary]"
+
+
+class Copy(Transcript):
+    """A conversation as one file has it."""
+
+    def __init__(self, id: str, path: str, reading: Reading, guess_folder: Callable[[], str]) -> None:
+        super().__init__("cursor", id)
+        self.path = path
+        self.reading = reading
+        self.guess_folder = guess_folder
+        """The project by the conversation's transcripts, for a copy that does not name it."""
+        self.model = ""
+        """For messages that name none."""
+
+    def set_model(self, name: object) -> None:
+        self.model = model_named(name) or self.model
+
+    @contextmanager
+    def rewound(self) -> Iterator[None]:
+        """What is added inside this is abandoned, and cannot replace a message that stands."""
+        standing, self.messages = self.messages, {}
+        yield
+        if self.messages:
+            self.abandon_from(next(iter(self.messages)))
+        self.messages = standing | {id: message for id, message in self.messages.items() if id not in standing}
+
+    def user_turn(self, id: str, text: str, is_summary: bool = False) -> None:
+        """A user message as the model saw it."""
+        if is_summary or is_summary_text(text):
+            self.answer(id, text.strip().removeprefix(_SUMMARY_MARK).removeprefix(":"), kind="summary")
+        else:
+            self.prompt(id, _typed(text).replace("[REDACTED]", ""))
+
+    def use_tool(self, id: str, name: str, arguments: Any) -> None:
+        fields = as_dict(arguments := embedded(arguments))
+        if name == "CallMcpTool":  # The server's name is what marks a call as one of ours.
+            name = "_".join(filter(None, ("mcp", as_text(fields.get("server")), as_text(fields.get("toolName")))))
+        elif name in ("CreatePlan", "create_plan"):
+            self.answer(f"{id}:plan", as_text(fields.get("plan")), self.model, "plan")
+            arguments = {}
+        elif "streamingContent" in fields:
+            arguments = {"content": fields["streamingContent"], **fields}
+        notebook = as_text(fields.get("target_notebook"))
+        self.call(id, name or "tool", arguments, _ACTIONS.get(name, ""), [notebook] if notebook else [])
+
+    def tool_result(self, id: str, result: Any, failed: bool) -> None:
+        fields, output = as_dict(result), output_of(result)
+        exit = next((fields[key] for key in ("exitCodeV2", "exitCode") if type(fields.get(key)) is int), None)
+        is_shell = self.messages.get(id, {}).get("action") == "shell"
+        if is_shell and exit is None and (status := re.match(r"Exit code: (-?\d{1,9})\s*", output)):
+            exit, output = int(status[1]), output[status.end() :]
+        self.result(id, output, exit=exit, failed=failed or fields.get("rejected") is True)
+
+
+def model_named(name: object) -> str:
+    return "" if name == "default" else as_text(name)
+
+
+def is_summary_text(text: str) -> bool:
+    return text.lstrip().startswith(_SUMMARY_MARK)
+
+
+def _typed(text: str) -> str:
+    """Attached files can quote the tag and so can the person, so context goes first and the outer pair counts."""
+    before, opened, _ = text.partition("<user_query>")
+    if not opened:
+        return "" if text.lstrip().startswith("<user_info>") else without(text, *_INJECTED)
+    if any(before.count(f"<{tag}>") > before.count(f"</{tag}>") for tag in _INJECTED):
+        text = without(text, *_INJECTED)
+    query = text.partition("<user_query>")[2]
+    return query.rpartition("</user_query>")[0] if "</user_query>" in query else query
+
+
+def output_of(result: Any) -> str:
+    if not isinstance(result, dict):
+        return text_of(result)
+    for key in (*_OUTPUT_KEYS, "value"):
+        if text := text_of(result.get(key)):
+            return text
+    if chunks := as_list(as_dict(result.get("diff")).get("chunks")):
+        return added_lines("\n".join(as_text(as_dict(chunk).get("diffString")) for chunk in chunks))
+    silent = not result or not result.keys().isdisjoint(("output", "exitCode", "exitCodeV2", "rejected"))
+    return "" if silent else json.dumps(result, ensure_ascii=False)

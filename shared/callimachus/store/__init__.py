@@ -1,0 +1,1 @@
+"""Our own files and databases, and the only definition of their layout."""

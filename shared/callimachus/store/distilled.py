@@ -1,0 +1,91 @@
+"""What distillation has produced, apart from facts. The journal keeps it, and distilled.db saves hooks the parsing."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any, TypedDict
+
+from callimachus import core
+from callimachus.store import index
+
+TOPIC, ATTEMPTS = "distilled", "attempts"
+HANDOFF_FIELDS = ("asked", "done", "learned", "next")
+_SCHEMA = """
+CREATE TABLE inputs (stamp);
+CREATE TABLE threads (thread TEXT PRIMARY KEY, through, handoff, todos, sent) WITHOUT ROWID
+"""
+
+
+class Handoff(TypedDict):
+    thread: str
+    at: str
+    type: str
+    asked: str
+    done: str
+    learned: str
+    next: str
+
+
+class OpenWork(TypedDict):
+    text: str
+    quote: str
+    at: int
+
+
+def _rows(sql: str, *values: Any) -> list[Any]:
+    if not (stamp := core.journal_stamp(TOPIC)):
+        return []
+
+    def read(db: index.Db) -> list[Any]:
+        if db.execute("SELECT stamp FROM inputs").get != stamp:
+            with db:
+                db.execute("DELETE FROM inputs; DELETE FROM threads; INSERT INTO inputs VALUES (?)", (stamp,))
+                db.executemany("INSERT INTO threads VALUES (?, ?, ?, ?, ?)", _by_thread())
+        return index.rows(db, sql, *values)
+
+    with index.filled("distilled.db", _SCHEMA, read) as found:
+        return found
+
+
+def _by_thread() -> Iterable[tuple[str, int, str | None, str, str]]:
+    """Each answer holds the whole handoff and every open TODO, so a thread's last one stands."""
+    records: dict[str, list[core.Json]] = {}
+    for record in core.read_journal(TOPIC):
+        records.setdefault(str(record.get("thread")), []).append(record)
+    for thread, its in records.items():
+        last = next((record for record in reversed(its) if record.get("handoff")), None)
+        yield (
+            thread,
+            max(record.get("through", 0) for record in its),
+            json.dumps({**last["handoff"], "thread": thread}) if last else None,
+            json.dumps(last.get("todos", []) if last else []),
+            json.dumps([piece for record in its for piece in record.get("pieces", ())]),
+        )
+
+
+def discard() -> None:
+    core.discard_cache(index.folder() / "distilled.db", _SCHEMA)
+
+
+def handoffs(threads: Iterable[str] | None = None) -> dict[str, Handoff]:
+    some = "" if threads is None else " AND thread IN (SELECT value FROM json_each(?))"
+    values = () if threads is None else (index.as_list(threads),)
+    found = _rows(f"SELECT thread, handoff FROM threads WHERE handoff NOTNULL{some}", *values)
+    return {thread: json.loads(handoff) for thread, handoff in found}
+
+
+def open_work() -> dict[str, list[OpenWork]]:
+    return {
+        thread: json.loads(todos) for thread, todos in _rows("SELECT thread, todos FROM threads WHERE todos != '[]'")
+    }
+
+
+def progress() -> dict[str, int]:
+    """By thread, the time of its last change when it was last distilled to its end."""
+    return dict(_rows("SELECT thread, through FROM threads"))
+
+
+def sent(thread: str) -> set[str]:
+    """The pieces of a thread that have been paid for."""
+    return {piece for (row,) in _rows("SELECT sent FROM threads WHERE thread = ?", thread) for piece in json.loads(row)}

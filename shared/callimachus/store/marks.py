@@ -1,0 +1,46 @@
+"""Stars and tags. They live in the journal, which is small enough here to be read directly."""
+
+from __future__ import annotations
+
+from callimachus import core
+
+TOPIC = "marks"
+
+
+class Marks:
+    def __init__(self) -> None:
+        self.starred: set[str] = set()
+        self.tags: dict[str, set[str]] = {}
+        for record in core.read_journal(TOPIC):
+            thread, tag = record.get("thread"), record.get("tag")
+            if not isinstance(thread, str):
+                continue
+            if record.get("type") == "star":
+                (self.starred.add if record.get("on") else self.starred.discard)(thread)
+            elif record.get("type") == "tag" and isinstance(tag, str):
+                tags = self.tags.setdefault(thread, set())
+                (tags.add if record.get("on") else tags.discard)(tag)
+
+    def tagged(self, tag: str) -> set[str]:
+        name = tag_name(tag)
+        return {thread for thread, tags in self.tags.items() if name in tags}
+
+
+def tag_name(text: str) -> str:
+    from unicodedata import normalize
+
+    from callimachus.text.redact import redact
+
+    name = normalize("NFC", redact(text)).strip().lstrip("#").casefold()
+    if not name or len(name) > 60 or not name.isprintable():
+        raise core.BadUsage(f"{text[:70]!r} cannot be a tag; use 1 to 60 printable characters")
+    return name
+
+
+def star(thread: str, on: bool) -> None:
+    core.write_journal(TOPIC, [{"type": "star", "thread": thread, "on": on}])
+
+
+def tag(thread: str, tags: list[str], on: bool) -> None:
+    records = [{"type": "tag", "thread": thread, "tag": tag_name(text), "on": on} for text in tags]
+    core.write_journal(TOPIC, records)

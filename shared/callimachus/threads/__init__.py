@@ -1,0 +1,1 @@
+"""Find, list and read threads and projects."""

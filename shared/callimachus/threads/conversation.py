@@ -1,0 +1,167 @@
+"""Read a thread back: whole, within a budget, or around one message."""
+
+from __future__ import annotations
+
+from typing import NotRequired, TypedDict
+
+from callimachus import core
+from callimachus.core import Message
+from callimachus.store import archive, index
+from callimachus.store.index import Db
+from callimachus.text.passages import tool_text
+from callimachus.threads import listing
+from callimachus.threads.listing import Thread
+
+_OVERHEAD = 30
+"""Characters charged for each message's heading."""
+
+
+class ShownMessage(TypedDict):
+    id: str
+    role: str
+    text: str
+    at: str | None
+    kind: NotRequired[str]
+    model: NotRequired[str]
+    tool: NotRequired[str]
+    action: NotRequired[str]
+    command: NotRequired[str]
+    paths: NotRequired[list[str]]
+    exit: NotRequired[int]
+    failed: NotRequired[bool]
+    abandoned: NotRequired[bool]
+    sidechain: NotRequired[bool]
+    clipped: NotRequired[bool]
+    skipped_before: NotRequired[int]
+
+
+class Conversation(Thread):
+    files_read: list[str]
+    subagents: list[str]
+    messages: list[ShownMessage]
+    omitted: int
+
+
+def message_id(thread: str, message: Message) -> str:
+    return core.digest(thread, message["id"])
+
+
+def own_messages(db: Db, number: int) -> list[Message]:
+    """A thread's prompts, answers and calls, less those that it inherited."""
+    id, source = index.rows(db, "SELECT id, source FROM threads WHERE no = ?", number)[0]
+    span = index.message_range(number)
+    inherited = set(index.column(db, "SELECT key FROM messages WHERE id BETWEEN ? AND ? AND inherited", *span))
+    stored = archive.load(id)
+    if stored.damaged or not stored.messages:
+        index.distrust(db, number)
+    return [
+        message
+        for message in stored.messages.values()
+        if message["role"] in ("user", "assistant", "tool")
+        and not (inherited and index.message_key(source, id, message["id"]) in inherited)
+    ]
+
+
+def shown(thread: str, message: Message) -> ShownMessage:
+    is_tool = message["role"] == "tool"
+    result: ShownMessage = {
+        "id": message_id(thread, message),
+        "role": message["role"],
+        "text": tool_text(message) if is_tool else message.get("text", ""),
+        "at": core.iso(message["at"]) if "at" in message else None,
+    }
+    for field in ("kind", "model", "tool", "action", "paths", "exit", "failed", "abandoned", "sidechain"):
+        if field in message:
+            result[field] = message[field]
+    if message.get("action") == "shell":
+        result["command"] = message.get("text", "")
+    return result
+
+
+def read(
+    db: Db, number: int, budget: int | None = None, around: str | None = None, until: int | None = None
+) -> Conversation:
+    thread = listing.describe(db, [number])[0]
+    everything = [
+        shown(thread["id"], message)
+        for message in own_messages(db, number)
+        if not until or message.get("at", 0) <= until
+    ]
+    children = "SELECT id FROM threads WHERE parent = ? AND size > 0 ORDER BY started_at"
+    subagents = index.column(db, children, thread["id"])
+    centre = None
+    if around:
+        centre = next((position for position, m in enumerate(everything) if m["id"].startswith(around.lower())), None)
+        if centre is None:
+            for child in subagents:  # A hit in a subagent is shown under its parent's id.
+                try:
+                    return read(db, listing.find(db, child), budget, around)
+                except core.Failure:
+                    continue
+            raise core.Failure(f"thread {thread['id'][:8]} has no message {around!r}; `search` and `cat` show ids")
+    messages = everything if budget is None else pack(everything, budget, centre)
+    return {
+        **thread,
+        "files_read": listing.traced(db, number, "read"),
+        "subagents": subagents,
+        "messages": messages,
+        "omitted": len(everything) - len(messages),
+    }
+
+
+def pack(messages: list[ShownMessage], budget: int, centre: int | None = None) -> list[ShownMessage]:
+    """The messages that say most in `budget` characters, in their own order."""
+    if sum(len(message["text"]) + _OVERHEAD for message in messages) <= budget:
+        return messages
+    order = _by_importance(messages) if centre is None else sorted(range(len(messages)), key=lambda i: abs(i - centre))
+    chosen: dict[int, ShownMessage] = {}
+    left = budget
+    for position in order:
+        message = messages[position]
+        share = budget // 2 if position == centre else 300 if message["role"] == "tool" else max(200, budget // 6)
+        room = min(share, left - _OVERHEAD) if chosen else min(max(share, 1), left)
+        if chosen and room < min(len(message["text"]), 120):
+            if centre is not None:
+                break  # What surrounds a message is shown without gaps.
+            continue
+        if len(message["text"]) > room:
+            message = {**message, "text": shorten(message["text"], room), "clipped": True}
+        chosen[position] = message
+        left -= len(message["text"]) + _OVERHEAD
+    packed, previous = [], -1
+    for position in sorted(chosen):
+        message = chosen[position].copy()
+        if position > previous + 1:
+            message["skipped_before"] = position - previous - 1
+        packed.append(message)
+        previous = position
+    return packed
+
+
+def shorten(text: str, size: int) -> str:
+    """Cut the middle out: the conclusion is often at the end."""
+    if len(text) <= size:
+        return text
+    if size < 60:
+        return text[: max(0, size - 1)] + "…"
+    tail = size // 3
+    return f"{text[: size - tail - 5]} […] {text[-tail:]}"
+
+
+def _by_importance(messages: list[ShownMessage]) -> list[int]:
+    """The first prompt; then, newest first, prompts and what each led to; other speech; failures; calls."""
+    ranks: dict[int, int] = {}
+    concluded = False
+    for position in reversed(range(len(messages))):
+        message = messages[position]
+        if message.get("abandoned") or message.get("sidechain"):
+            ranks[position] = 5
+        elif message["role"] == "user":
+            ranks[position], concluded = 1, False
+        elif message["role"] == "assistant":
+            ranks[position] = 2 if concluded or "kind" in message else 1
+            concluded = concluded or "kind" not in message
+        else:
+            ranks[position] = 3 if message.get("failed") or message.get("action") == "edit" else 4
+    ranks[next((position for position in sorted(ranks) if ranks[position] == 1), 0)] = 0
+    return sorted(ranks, key=lambda position: (ranks[position], -position))

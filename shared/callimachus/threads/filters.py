@@ -1,0 +1,76 @@
+"""Which threads a search or a listing covers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from callimachus import core
+from callimachus.store import index
+from callimachus.store.index import Db
+from callimachus.store.marks import Marks
+
+_UNITS = {"h": core.DAY // 24, "d": core.DAY, "w": 7 * core.DAY, "m": 30 * core.DAY, "y": 365 * core.DAY}
+
+
+class Filters(NamedTuple):
+    sources: Sequence[str] = ()
+    project: str | None = None
+    """A project's key."""
+    since: int | None = None
+    subagents: bool = False
+    """Show subagents as threads of their own, not as part of their parent."""
+    starred: bool = False
+    tag: str | None = None
+    live: Sequence[str] = ()
+    """Conversations that the caller is in. What they still have in context is left out."""
+    without: Sequence[str] = ()
+    """Threads to leave out altogether."""
+
+    def where(self) -> tuple[str, list[Any]]:
+        """A condition on `threads`."""
+        terms, values = ["size > 0"], list[Any]()
+        if self.sources:
+            terms.append("source IN (SELECT value FROM json_each(?))")
+            values.append(index.as_list(self.sources))
+        if self.without:
+            terms.append("id NOT IN (SELECT value FROM json_each(?))")
+            values.append(index.as_list(self.without))
+        if self.project:
+            terms.append("project = ?")
+            values.append(self.project)
+        if self.since:
+            terms.append("updated_at >= ?")
+            values.append(self.since)
+        if self.starred or self.tag:
+            marks = Marks()
+            for marked in [marks.starred] * self.starred + ([marks.tagged(self.tag)] if self.tag else []):
+                terms.append("(id IN (SELECT value FROM json_each(?)) OR parent IN (SELECT value FROM json_each(?)))")
+                values += [index.as_list(marked)] * 2
+        return " AND ".join(terms), values
+
+    def allowed(self, db: Db) -> set[int] | None:
+        """The numbers of the threads that pass, or None if all do."""
+        condition, values = self.where()
+        return set(index.column(db, f"SELECT no FROM threads WHERE {condition}", *values)) if values else None
+
+
+def moment(text: str, *, end: bool = False) -> int:
+    """Read `30` or `30d` (also h, w, m, y) as that long ago, or a date or time in the local zone.
+    With `end`, a day means its last instant."""
+    word = text.strip().lower()
+    count, unit = (word[:-1], word[-1]) if word[-1:] in _UNITS else (word, "d")
+    if count.isascii() and count.isdigit() and len(count) < 7:
+        return max(1, core.now() - int(count) * _UNITS[unit])
+    if word == "today":
+        word = core.today().isoformat()
+    elif word == "yesterday":
+        word = (core.today() - timedelta(days=1)).isoformat()
+    try:
+        start = datetime.fromisoformat(word.upper())
+        if end and len(word) <= len("2026-01-31"):
+            return int((start + timedelta(days=1)).timestamp() * 1000) - 1
+        return max(1, int(start.timestamp() * 1000))
+    except (ValueError, OverflowError, OSError):
+        raise core.BadUsage(f"{text!r} is not a time; use days (30), a span (12h, 2w) or a date (2026-03-01)") from None

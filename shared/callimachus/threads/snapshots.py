@@ -1,0 +1,139 @@
+"""Snapshots: a thread as it stood at one time. The archive never loses text, so a snapshot only points into it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict
+
+from callimachus import core
+from callimachus.core import Json
+from callimachus.store import index
+from callimachus.store.index import Db
+from callimachus.store.tombstones import Tombstones
+from callimachus.text.frame import one_line
+from callimachus.text.redact import redact
+from callimachus.threads import conversation, listing
+from callimachus.threads.conversation import Conversation
+
+BUDGET = 24_000
+BEFORE_COMPACTION = "before compaction"
+
+
+class Snapshot(TypedDict):
+    id: str
+    thread: str
+    label: str | None
+    at: str
+    source: str
+    title: str
+    project: str | None
+
+
+class Loaded(Snapshot):
+    summary: str | None
+    conversation: Conversation
+
+
+def _path(id: str) -> Path:
+    return core.data_dir() / "snapshots" / f"{id}.json"
+
+
+def records() -> list[Json]:
+    """Newest first."""
+    found = []
+    for path in _path("").parent.glob("*.json"):
+        with suppress(OSError, LookupError):
+            record = core.sound_record(path.read_bytes())
+            if record and record["id"] == path.stem and record["thread"] and record["at"]:
+                found.append(record)
+    return sorted(found, key=lambda record: (record["at"], record["id"]), reverse=True)
+
+
+def save(record: Json) -> None:
+    core.replace_file(_path(record["id"]), core.json_line(record))
+
+
+def take(thread: str, label: str | None, until: int | None = None) -> str:
+    """Snapshot a thread up to a time, or to now. It need not be indexed yet."""
+    label = one_line(redact(label or ""), 200) or None
+    until = until or core.now()
+    id = core.digest("snapshot", thread, str(until), label or "")
+    if not _path(id).exists():
+        save({"v": core.FORMAT, "id": id, "thread": thread, "label": label, "at": core.iso(core.now()), "until": until})
+    return id
+
+
+def keep_summary(thread: str, summary: str) -> None:
+    """Add a compaction's summary to the snapshot that was taken just before it."""
+    if summary := redact(summary.partition("</analysis>")[2] or summary).strip():
+        own = [record for record in records() if (record["thread"], record.get("label")) == (thread, BEFORE_COMPACTION)]
+        if not own or own[0].get("summary", summary) != summary:
+            own = [find(take(thread, BEFORE_COMPACTION))]
+        save(own[0] | {"summary": summary})
+
+
+def take_indexed(db: Db, number: int, label: str | None) -> Snapshot:
+    thread, until = index.rows(db, "SELECT id, updated_at FROM threads WHERE no = ?", number)[0]
+    return _described(db, [find(take(thread, label, until))])[0]
+
+
+def _described(db: Db, found: list[Json], project: str | None = None) -> list[Snapshot]:
+    return [
+        {
+            "id": record["id"],
+            "thread": record["thread"],
+            "label": record.get("label"),
+            "at": record["at"],
+            "source": source,
+            "title": title,
+            "project": path,
+        }
+        for record in found
+        for source, title, path in db.execute(
+            "SELECT source, title, path FROM threads LEFT JOIN projects ON key = project "
+            "WHERE id = ?1 AND size > 0 AND (?2 IS NULL OR project = ?2)",
+            (record["thread"], project),
+        )
+    ]
+
+
+def newest(db: Db, project: str | None, limit: int) -> list[Snapshot]:
+    return _described(db, records(), project)[:limit]
+
+
+def matching(text: str) -> list[Json]:
+    return [record for record in records() if text and record["id"].startswith(text.lower())]
+
+
+def find(text: str) -> Json:
+    found = matching(text)
+    if len(found) != 1:
+        cause = f"{text!r} fits {len(found)} snapshots" if found else f"no snapshot has the id {text!r}"
+        raise core.Failure(f"{cause}; `callimachus snapshots` lists them")
+    return found[0]
+
+
+def load(db: Db, text: str, budget: int = BUDGET) -> Loaded:
+    record = find(text)
+    summary = conversation.shorten(record.get("summary") or "", budget // 3)
+    thread = conversation.read(db, listing.find(db, record["thread"]), budget - len(summary), until=record.get("until"))
+    return {**_described(db, [record])[0], "summary": summary or None, "conversation": thread}
+
+
+def delete(text: str) -> str:
+    id: str = find(text)["id"]
+    core.write_journal("tombstones", [{"snapshot": id}])
+    _path(id).unlink(missing_ok=True)
+    return id
+
+
+def erase(stones: Tombstones) -> None:
+    """Follow forgetting: a snapshot goes with its thread, and its summary with any part of it."""
+    trimmed = stones.threads
+    core.remove_drafts(_path("").parent)
+    for record in records():
+        if record["thread"] in stones.whole or record["at"] <= stones.snapshots.get(record["id"], ""):
+            _path(record["id"]).unlink(missing_ok=True)
+        elif record["thread"] in trimmed and record.pop("summary", None):
+            save(record)

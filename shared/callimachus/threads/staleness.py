@@ -1,0 +1,60 @@
+"""Which of the files that a thread or a fact was about have changed since."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from callimachus import core
+
+_SAME_SITTING = 60_000
+_COMMITTED_AFTER = 15 * 60_000
+"""Work is often committed a little after its conversation's last word."""
+_PATIENCE = 0.3
+MOST_FILES = 20
+"""Files that are checked for one thread or fact."""
+
+
+def changed(top: str, wanted: Sequence[tuple[int, Sequence[str]]]) -> list[list[str]]:
+    """For each time and its paths (from the top of a working tree), those that were changed or deleted later.
+
+    A file's own time clears most at no cost. But a checkout touches files without changing them, so git has
+    the last word on the rest, if it answers quickly.
+    """
+    suspects = [[path for path in paths if _touched(os.path.join(top, path), at)] for at, paths in wanted]
+    paths = sorted({path for some in suspects for path in some})
+    if not paths:
+        return suspects
+    from callimachus.store import git
+
+    with suppress(core.Failure):
+        literal = [f":(literal){path}" for path in paths]
+        since = min(at for at, _ in wanted) // 1000
+        log = git.run(
+            top, "log", f"--max-age={since}", "--format=%x01%at", "--name-only", "--", *literal, timeout=_PATIENCE
+        )
+        status = git.run(top, "status", "--porcelain", "-z", "-uall", "--no-renames", "--", *literal, timeout=_PATIENCE)
+        last = dict.fromkeys((entry[3:] for entry in status.split("\0")), core.now() + core.DAY)
+        for commit in log.split("\x01")[1:]:
+            at, *names = commit.split("\n")
+            last |= {name: max(last.get(name, 0), int(at) * 1000) for name in names}
+        return [
+            [path for path in some if last.get(path, 0) > at + _COMMITTED_AFTER]
+            for (at, _), some in zip(wanted, suspects, strict=True)
+        ]
+    return [[path for path in some if os.path.exists(os.path.join(top, path))] for some in suspects]
+
+
+def _touched(path: str, at: int) -> bool:
+    try:
+        return os.stat(path).st_mtime * 1000 > at + _SAME_SITTING
+    except (OSError, ValueError):
+        return True
+
+
+def inside(cwd: str, top: str, paths: Sequence[str]) -> list[str]:
+    """A thread's files from the top of a working tree, be it the one that the thread ran in or not."""
+    cwd = core.normal_path(cwd)
+    start = top if core.is_within(cwd, top) and "worktrees/" not in cwd[len(top) :] else cwd
+    return [path[len(start) + 1 :] for path in paths if start and core.is_within(path, start)]

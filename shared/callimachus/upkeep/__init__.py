@@ -1,0 +1,1 @@
+"""Copies and erasure: backup, sync, the wiki and forgetting."""

@@ -1,0 +1,1 @@
+"""Erase threads or a fact from every store of ours."""

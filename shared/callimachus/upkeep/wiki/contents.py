@@ -1,0 +1,118 @@
+"""What a wiki shows: each project's facts and handoffs, and the threads that they cite."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from callimachus import core
+from callimachus.core import Header
+from callimachus.memory import purpose, scope, view
+from callimachus.memory.model import Fact
+from callimachus.memory.scope import EVERYWHERE, NOWHERE, Scope
+from callimachus.store import distilled, index
+from callimachus.store.distilled import Handoff
+from callimachus.store.index import MESSAGE_BITS, Db
+from callimachus.threads import files, projects
+
+
+class Cited(NamedTuple):
+    id: str
+    source: str
+    title: str
+    branch: str | None
+    started_at: int
+    project: str | None
+
+
+class Project(NamedTuple):
+    key: str
+    name: str
+    scope: Scope
+    purpose: str | None
+    facts: list[Fact]
+    """Oldest first, like the handoffs, so that a new one adds lines at the end."""
+    handoffs: list[Handoff]
+    files: list[str]
+    """Those that its threads edited."""
+
+
+class Contents(NamedTuple):
+    projects: list[Project]
+    """Oldest first."""
+    everywhere: list[Fact]
+    threads: dict[str, Cited]
+    problems: list[str]
+
+
+def known_threads(db: Db) -> dict[str, Cited]:
+    """Forgotten and excluded threads are not in the index, and so not here."""
+    columns = "id, source, coalesce(title, ''), branch, coalesce(started_at, 0), project"
+    return {row[0]: Cited(*row) for row in db.execute(f"SELECT {columns} FROM threads WHERE size > 0 ORDER BY id")}
+
+
+def _with_threads(db: Db) -> list[tuple[str, str, str | None, int]]:
+    return index.rows(
+        db,
+        "SELECT p.key, p.path, p.remote, coalesce(min(t.started_at), 0) FROM projects p JOIN threads t "
+        "ON t.project = p.key AND t.size > 0 AND t.source != 'obsidian' GROUP BY p.key",
+    )
+
+
+def _is_excluded(root: str, remote: str | None) -> bool:
+    header: Header = {"root": root, "remote": remote} if remote else {"root": root}
+    return projects.is_excluded(header)
+
+
+def scopes(db: Db) -> dict[str, Scope]:
+    """By key and oldest first, the projects that have threads or anything in the journal."""
+    found = {key: (at, root) for key, root, remote, at in _with_threads(db) if not _is_excluded(root, remote)}
+    recorded: dict[tuple[str, str | None], int] = {}
+    for record in (*core.read_journal(scope.TOPIC), *core.read_journal(purpose.TOPIC)):
+        if record.get("root") not in (None, EVERYWHERE.root, NOWHERE.root):
+            recorded.setdefault((record["root"], record.get("remote")), core.to_millis(record.get("at")) or 0)
+    for (root, remote), at in recorded.items():
+        key = projects.key_at(db, root)
+        if remote and key not in found and not os.path.isdir(root):
+            key = remote  # A clone that is gone, or on another machine.
+        if not _is_excluded(root, remote):
+            since, folder = found.get(key, (at, root))
+            found[key] = min(since, at), root if os.path.isdir(root) and not os.path.isdir(folder) else folder
+    ordered = sorted(found, key=lambda key: (found[key][0], key))
+    return {key: scope.at(found[key][1]) for key in ordered} | {NOWHERE.root: NOWHERE}
+
+
+def _edited_files(db: Db, key: str) -> list[str]:
+    folders = projects.folders_of(db, key)
+    paths = index.column(
+        db,
+        f"SELECT DISTINCT value FROM threads JOIN traces ON message BETWEEN no << {MESSAGE_BITS} "
+        f"AND ((no + 1) << {MESSAGE_BITS}) - 1 WHERE project = ? AND kind = 'edit'",
+        key,
+    )
+    return [files.relative(path, folders) for path in paths if projects.enclosing(path, folders)]
+
+
+def _in_force(where: Scope, problems: list[str]) -> list[Fact]:
+    with view.opened(where) as memory:
+        problems += memory.problems
+        return sorted(memory.in_force(), key=lambda fact: (fact["at"] or "", fact["id"]))
+
+
+def gather(db: Db, *, private: bool) -> Contents:
+    threads, problems = known_threads(db), list[str]()
+    handoffs: dict[str, list[Handoff]] = {}
+    for handoff in sorted(distilled.handoffs(threads).values(), key=lambda h: threads[h["thread"]].started_at):
+        handoffs.setdefault(threads[handoff["thread"]].project or NOWHERE.root, []).append(handoff)
+    worked_in = {row[0] for row in _with_threads(db)}
+    shown = []
+    for key, where in scopes(db).items():
+        its_purpose = purpose.of(where)
+        facts = [
+            f for f in _in_force(where, problems) if not f["everywhere"] and (private or f["visibility"] != "private")
+        ]
+        if facts or its_purpose or key in handoffs or key in worked_in:
+            name = "No project" if where is NOWHERE else where.root.rpartition("/")[2] or where.root
+            edited = _edited_files(db, key) if facts else []
+            shown.append(Project(key, name, where, its_purpose, facts, handoffs.get(key, []), edited))
+    return Contents(shown, _in_force(EVERYWHERE, problems) if private else [], threads, problems)

@@ -1,0 +1,119 @@
+"""Bring a folder's pages into line with memory, touching only those that are ours and unedited."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypedDict
+from unicodedata import normalize
+
+from callimachus import core
+from callimachus.store import export_log
+from callimachus.store.index import Db
+from callimachus.text import page_hash
+from callimachus.text.page_hash import State
+from callimachus.upkeep.wiki import contents, pages
+
+
+class Left(TypedDict):
+    path: str
+    reason: str
+    """edited, obsolete (edited, and no longer part of the wiki) or foreign (not ours)."""
+
+
+class Report(TypedDict):
+    folder: str
+    projects: int
+    facts: int
+    handoffs: int
+    written: list[str]
+    unchanged: int
+    removed: list[str]
+    left: list[Left]
+    problems: list[str]
+
+
+def resolved(text: str) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(text)))
+
+
+@contextmanager
+def writing_to(place: Path) -> Iterator[None]:
+    try:
+        with core.lock("wiki"):
+            yield
+    except OSError as error:
+        where = error.filename or place
+        raise core.Failure(f"cannot write {where}: {error.strerror}; correct that, or name another place") from None
+
+
+def save(path: Path, text: str) -> None:
+    """With the user's usual permissions, since these are their documents and not our store."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    core.replace_file(path, text.encode(), mode=0o666)
+
+
+def possible_pages(folder: Path) -> dict[str, Path]:
+    """By name, the files that lie where a page could."""
+    found = sorted(path for pattern in pages.PATTERNS for path in folder.glob(pattern))
+    return {path.relative_to(folder).as_posix(): path for path in found}
+
+
+def inspect(folder: Path, name: str) -> tuple[State, str]:
+    """A cloned wiki must not steer us elsewhere with a link, and a file may stand where a subfolder should."""
+    subfolders = [folder / parent for parent in Path(name).parents[:-1]]
+    if any(path.is_symlink() or path.is_file() for path in subfolders):
+        return State.FOREIGN, ""
+    return page_hash.inspect(folder / name, page_hash.WIKI, normalize("NFC", name))
+
+
+def write(db: Db, folder: Path, *, private: bool) -> Report:
+    if folder.exists() and not folder.is_dir():
+        raise core.Failure(f"{folder} is a file; name a folder for the wiki")
+    with writing_to(folder):  # Memory is read under the lock, or a slow pass could bring back what was just forgotten.
+        shown = contents.gather(db, private=private)
+        wanted = pages.render(shown, {id: path.stem for id, path in export_log.notes_near(folder).items()})
+        folder.mkdir(parents=True, exist_ok=True)
+        export_log.note_wiki(folder, private)
+        report: Report = {
+            "folder": str(folder),
+            "projects": len(shown.projects),
+            "facts": sum(len(project.facts) for project in shown.projects) + len(shown.everywhere),
+            "handoffs": sum(len(project.handoffs) for project in shown.projects),
+            "written": [],
+            "unchanged": 0,
+            "removed": [],
+            "left": [],
+            "problems": shown.problems,
+        }
+        for name in possible_pages(folder):
+            if normalize("NFC", name) not in wanted:  # Some disks list names decomposed.
+                _retire(folder, name, report)
+        for name, text in wanted.items():
+            _put(folder, name, page_hash.sealed(text, page_hash.WIKI, name), report)
+    return report
+
+
+def _put(folder: Path, name: str, text: str, report: Report) -> None:
+    state, present = inspect(folder, name)
+    if state in (State.EDITED, State.FOREIGN):
+        report["left"].append({"path": name, "reason": state.value})
+    elif present == text:
+        report["unchanged"] += 1
+    else:
+        save(folder / name, text)
+        report["written"].append(name)
+
+
+def _retire(folder: Path, name: str, report: Report) -> None:
+    state, _ = inspect(folder, name)
+    if state is State.EDITED:
+        report["left"].append({"path": name, "reason": "obsolete"})
+    elif state is State.INTACT:
+        (folder / name).unlink()
+        report["removed"].append(name)
+        with suppress(OSError):  # As far up as they are empty.
+            for parent in Path(name).parents[:-1]:
+                (folder / parent).rmdir()

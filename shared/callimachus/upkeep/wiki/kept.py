@@ -1,0 +1,54 @@
+"""The wiki that the setting wiki.folder names, which follows memory without being asked."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from callimachus import __version__, core
+from callimachus.memory import purpose, scope
+from callimachus.sources.claude_code import auto_memory
+from callimachus.store import distilled, export_log, index, tombstones
+from callimachus.store.index import Db
+from callimachus.threads import projects
+from callimachus.upkeep.wiki import contents, folder
+
+_TOPICS = (scope.TOPIC, purpose.TOPIC, distilled.TOPIC, tombstones.TOPIC, projects.TOPIC, export_log.TOPIC)
+
+
+def location() -> Path | None:
+    """None unless the setting is a full path: the background pass has no working folder to start from."""
+    named = os.path.expanduser(core.setting("wiki.folder"))
+    return folder.resolved(named) if os.path.isabs(named) else None
+
+
+def _inputs(db: Db, where: Path, private: bool) -> str:
+    """Changes when a page would. Newly edited files, which only bear on topics, wait for the next change."""
+    paths = [core.settings_path(), *export_log.notes_near(where).values(), *[index.playbooks_path()] * private]
+    for project in contents.scopes(db).values():
+        paths += [core.fact_log(project.top, kind) for kind in core.FACT_KINDS] if project.top else []
+        paths += auto_memory.files((project.root, *project.former)) if private else []
+    stamps = [*map(core.journal_stamp, _TOPICS), *map(core.stamp, paths)]
+    return core.digest(__version__, str(contents.known_threads(db)), *map(str, paths), *stamps)
+
+
+def _pages(where: Path) -> str:
+    return core.digest(*(f"{name} {core.stamp(path)}" for name, path in folder.possible_pages(where).items()))
+
+
+def update(db: Db) -> None:
+    """It shows the private facts if the last `wiki` command on that folder did."""
+    where = location()
+    if where is None:
+        raise core.Failure("wiki.folder is not a full path; set it with `callimachus wiki DIR --keep`")
+    if not where.parent.is_dir():  # Perhaps a disk that is unplugged.
+        raise core.Failure(f"{where.parent} is not there; restore it, or run `callimachus wiki DIR --keep` for another")
+    private = export_log.wikis().get(where, False)
+    export_log.note_wiki(where, private)
+    inputs, noted = _inputs(db, where, private), index.folder() / "wiki.stamp"
+    with suppress(FileNotFoundError):
+        if noted.read_bytes() == f"{inputs} {_pages(where)}".encode():
+            return
+    folder.write(db, where, private=private)
+    core.replace_file(noted, f"{inputs} {_pages(where)}".encode())

@@ -1,0 +1,101 @@
+"""The plugin, installed by the real Claude Code and Codex with their own commands. The model's log is the proof."""
+
+import subprocess
+import sys
+
+import pytest
+
+from builders import ROOT, Claude, git, wait_for_worker
+from callimachus.store import worker_flags
+from real_agents import Agents
+
+TOOL = "mcp__plugin_callimachus_callimachus__"
+# Claude Code does not hold its first request for the server, so the model waits as a slow one would.
+UNTIL_THE_SERVER_IS_UP = {"tool": "Bash", "input": {"command": "sleep 8"}}
+
+
+def test_what_one_agent_learns_the_other_knows(agents, repo, cli):
+    decision = {"text": "Money stays in integer cents", "rationale": "floats drift on the walrus ledger"}
+    steps = [UNTIL_THE_SERVER_IS_UP, {"tool": f"{TOOL}record_decision", "input": decision}, {"text": "Noted."}]
+    agents.claude("Settle how we keep amounts", steps=steps)
+    [fact] = cli("memory")["decisions"]
+    assert (fact["agent"], cli("cat", fact["thread"])["title"]) == ("claude-code", "Settle how we keep amounts")
+    git(repo, "add", ".callimachus")
+    git(repo, "commit", "-qm", "Record a decision")
+
+    script = "text(await tools.mcp__callimachus__project_memory({}))"
+    steps = [{"tool": "exec", "input": script}, {"text": "The narwhal queue was full, so we doubled it."}]
+    first, second = agents.codex("Why do exports stall?", steps=steps)
+    assert "floats drift on the walrus ledger" in first
+    assert second.count("floats drift on the walrus ledger") > first.count("floats drift on the walrus ledger")
+
+    steps = [UNTIL_THE_SERVER_IS_UP, {"tool": f"{TOOL}search_threads", "input": {"query": "exports stall"}}]
+    wait_for_worker()
+    requests = agents.claude("Look it up", steps=steps)
+    assert "Why do exports stall?" in requests[0]
+    assert requests[-1].count("narwhal queue") > requests[0].count("narwhal queue")
+
+    asked = agents.codex("Exports stall again: is the narwhal queue full?")[0]
+    assert "Concluded: The narwhal queue was full" in asked
+
+    assert cli.found("walrus") == cli.found('"dated notes"') == []
+    assert [hit["source"] for hit in cli("search", "doubled")["results"]] == ["codex"]
+    assert git(repo, "status", "--porcelain") == ""
+    assert not worker_flags.log_path().exists()
+    findings = cli("doctor", "--deep")["results"]
+    assert [found["details"]["reached"] for found in findings if found["check"] == "briefing"] == [True, True]
+    assert [found["state"] for found in findings if found["check"] == "agents"] == ["ok", "ok"]
+
+
+def test_compaction_and_opting_out(agents, cli):
+    cli("remember", "gotcha", "The okapi cache lies")
+    agents.claude("Start the long job")
+    agents.claude("/compact", "--continue", steps=[{"text": "<summary>The job is half done.</summary>"}])
+    [snapshot] = cli("snapshots")["results"]
+    assert "half done" in cli("snapshots", "read", snapshot["id"])["summary"]
+    assert "okapi" in agents.claude("Go on", "--continue")[0]
+    for run in (agents.claude, agents.codex):
+        assert "okapi" not in run("zebrafish", CALLIMACHUS_DISABLE="1")[0]
+    assert cli.found("zebrafish") == []
+
+
+def test_a_failed_command_brings_back_its_fix(agents, home, repo, cli):
+    (repo / "check.sh").write_text("echo 'KeyError: no walrus ledger configured'; exit 1")
+    log = Claude(home, "earlier", cwd=repo).ask("Check").run("sh check.sh", "KeyError: no walrus ledger configured", 1)
+    log.edit("ledgers.toml").run("sh check.sh")
+    cli("index")
+    script = "text(await tools.exec_command({cmd: 'sh check.sh'}))"
+    for run, step in ((agents.claude, ("Bash", {"command": "sh check.sh"})), (agents.codex, ("exec", script))):
+        words = ["-s", "danger-full-access"] * (run == agents.codex)
+        requests = run("Go", *words, steps=[{"tool": step[0], "input": step[1]}])
+        assert "stopped after the agent edited ledgers.toml" in requests[-1]
+
+
+def test_a_broken_install_blocks_no_prompt(agents, home):
+    for script in [*agents.plugin.rglob("hook.py"), *home.glob(".codex/plugins/**/hook.py")]:
+        script.unlink()
+    assert "still heard" in agents.claude("still heard")[0]
+    assert "still heard" in agents.codex("still heard")[0]
+    assert "uv failed" in worker_flags.log_path().read_text()
+
+
+@pytest.mark.parametrize(("program", "host"), [("gemini", "gemini"), ("copilot", "copilot-cli")])
+def test_hosts_that_the_installer_wires(program, host, home, repo, tmp_path, uv, cli):
+    agents = Agents(tmp_path, program)
+    (home / f".{program}").mkdir()
+    if program == "gemini":
+        (home / ".gemini/settings.json").write_text('{"security": {"auth": {"selectedType": "gemini-api-key"}}}')
+    subprocess.run([sys.executable, ROOT / "install.py", "--yes", "--only", host], check=True)
+    cli("remember", "gotcha", "The okapi cache lies")
+    environment = {"GOOGLE_GEMINI_BASE_URL": "{url}", "GEMINI_API_KEY": "dummy", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    environment |= {
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+        "COPILOT_MODEL": "claude-sonnet-4-5",
+    }
+    environment |= {"COPILOT_PROVIDER_BASE_URL": "{url}", "COPILOT_PROVIDER_API_KEY": "dummy"}
+    model = ["-m", "gemini-2.5-pro"] * (program == "gemini")
+    requests = "".join(agents.run(program, *model, "-p", "hello", **environment))
+    wait_for_worker()
+    assert "okapi" in requests, agents.output
+    assert "search_threads" in requests.replace("find more: search_threads", "")

@@ -1,0 +1,88 @@
+"""With the real model."""
+
+import shutil
+
+import pytest
+
+from builders import Claude
+from callimachus.hosts import worker
+from callimachus.search.semantic import model
+from callimachus.store import index, vectors
+from mcp_client import call
+
+QUESTION = "automobile refuses to start"
+
+
+@pytest.fixture
+def history(home, repo):
+    Claude(home, "car", cwd=repo).ask("My car won't turn over").say("The battery was flat.")
+    Claude(home, "cake", cwd=repo).ask("How long do I bake a sponge?").say("Twenty minutes.")
+    return Claude(home, "truck", days_ago=50).ask("The lorry's engine is dead").say("Bad ignition.")
+
+
+@pytest.fixture
+def embedded(history, with_model, cli):
+    cli("embed")
+
+
+def test_without_vectors_it_answers_by_keyword_and_says_so(history, cli):
+    found = cli("search", "-y", "battery")
+    assert (len(found["results"]), found["mode"]) == (1, "keyword")
+    assert "callimachus embed" in found["notice"]
+    assert "is not here" in cli.run("embed", "--no-download").err
+    worker.one_round()
+    assert vectors.model_in_use() is None
+
+
+def test_meaning_finds_what_words_cannot_within_the_filters(embedded, repo, cli):
+    assert cli.found(QUESTION) == []
+    found = cli("search", "-y", QUESTION)
+    assert (found["mode"], {hit["native_id"] for hit in found["results"]}) == ("hybrid", {"car", "truck"})
+    assert all(hit["snippets"] for hit in found["results"])
+    assert cli.found("-y", QUESTION, "--project", "/code/shop", "-n", 1) == ["truck"]
+    assert cli.found("-y", QUESTION, "--since", 10) == ["car"]
+    assert cli("related", "car")["results"][0]["native_id"] == "truck"
+    cli("remember", "decision", "Passwords are hashed with argon2")
+    cli("remember", "decision", "Indent with tabs")
+    assert [f["text"] for f in cli("check", "-y", "store login credentials in plaintext")["results"]] == [
+        "Passwords are hashed with argon2"
+    ]
+
+
+def test_the_server_is_hybrid_once_there_are_vectors(embedded):
+
+    assert call("search_current_project", query=QUESTION)["results"][0]["native_id"] == "car"
+
+
+def test_nothing_is_embedded_twice(embedded, history, cli):
+    shutil.rmtree(index.folder())
+    assert cli("embed", "--no-download")["embedded"] == 0
+    history.ask("A new question " * 30)
+    assert cli("embed")["embedded"] == 2
+
+
+def test_the_background_pass_keeps_up_within_its_budget(embedded, home, cli):
+    Claude(home, "boat").ask("The ship is taking on water")
+    cli("config", "set", "embeddings.cpu_seconds", "0")
+    worker.one_round()
+    assert "boat" not in cli.found("-y", "sinking vessel")
+    cli("config", "unset", "embeddings.cpu_seconds")
+    worker.one_round()
+    assert cli.found("-y", "sinking vessel")[0] == "boat"
+
+
+def test_forgetting_takes_the_vectors(embedded, cli):
+    cli("forget", "car", "--yes")
+    with vectors.opened() as db:
+        assert db.execute("SELECT count(*) FROM vectors").get == 2
+
+
+def test_a_local_folder_and_damage(embedded, home, cli, models):
+    shutil.copytree(next(models.glob("*/snapshots/*")), home / "model")
+    cli("config", "set", "embeddings.model", home / "model")
+    assert "has changed" in cli("search", "-y", "battery")["notice"]
+    assert cli("embed", "--no-download")["embedded"] == 3
+    assert model.configured() == vectors.model_in_use()
+    vectors.path().write_bytes(b"noise" * 999)
+    assert cli("search", "-y", "battery")["mode"] == "keyword"
+    assert cli("embed")["embedded"] == 3
