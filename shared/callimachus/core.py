@@ -11,7 +11,7 @@ import re
 import sys
 import time
 from bisect import insort
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
@@ -38,7 +38,14 @@ Json = dict[str, Any]
 
 
 class Failure(Exception):
-    """A fault that the user can act on. Its one-line message names the cause and the remedy."""
+    """A fault that the user can act on. As text it is one line: the cause, a semicolon and the remedy."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause, self.remedy = cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.remedy}" if self.remedy else self.cause
 
 
 class BadUsage(Failure):
@@ -223,9 +230,13 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def decode_text(data: bytes) -> str:
-    """Decode a file as an editor may have saved it: UTF-8 or UTF-16, with or without a BOM."""
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """Turn a file's bytes into text. A byte order mark, as Windows programs write it, names the encoding."""
+    return data.decode(encoding_of(data), errors)
+
+
+def encoding_of(data: bytes) -> str:
+    return "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
 
 
 def replace_file(path: Path, data: bytes, *, mode: int = 0o600) -> None:
@@ -313,7 +324,7 @@ def lock(name: str, wait: float = 30) -> Iterator[None]:
         deadline = time.monotonic() + wait
         while not _try_lock(descriptor):
             if time.monotonic() >= deadline:
-                raise Busy(f"another Callimachus process holds the {name} lock; try again when it ends")
+                raise Busy(f"another Callimachus process holds the {name} lock", "try again when it ends")
             time.sleep(0.02)
         with suppress(OSError):
             os.write(descriptor, b" %-10d" % os.getpid())  # After the first byte, which Windows locks.
@@ -428,9 +439,9 @@ def _load_settings(path: Path, _version: str) -> Json:
     try:
         return parse_settings(path.read_bytes())
     except UnicodeError:
-        raise Failure(f"{path} is not UTF-8 text; save it again as UTF-8") from None
+        raise Failure(f"{path} is not UTF-8 text", "save it again as UTF-8") from None
     except (OSError, ValueError) as error:
-        raise Failure(f"cannot use {path}: {error}; correct the file or move it away") from None
+        raise Failure(f"cannot use {path}: {error}", "correct the file or move it away") from None
 
 
 def setting(key: str) -> Any:
@@ -523,45 +534,51 @@ def json_line(record: Json) -> bytes:
     return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace") + b"\n"
 
 
-def journal_files(topic: str) -> list[Path]:
+class Topic(NamedTuple):
+    """One subject of the journal, with a file of its own. store/journal.py lists them."""
+
+    name: str
+    fields: dict[str, Any]
+    """The type of each field that its readers rely on. A record may lack any of them, and may have others."""
+
+
+def journal_files(topic: Topic) -> list[Path]:
     folder = data_dir() / "journal"
     names = sorted(os.listdir(folder)) if folder.is_dir() else []
-    return [path for name in names if (path := folder / name / f"{topic}.jsonl").exists()]
+    return [path for name in names if (path := folder / name / f"{topic.name}.jsonl").exists()]
 
 
-def journal_stamp(topic: str) -> str:
+def journal_stamp(topic: Topic) -> str:
+    """A value that changes whenever any machine's file on the topic does."""
     return " ".join(map(stamp, journal_files(topic)))
 
 
-_FIELDS = {
-    str: "at type id kind text origin fact snapshot folder retracts messages speech",
-    str | None: "thread root remote rival replaces rationale agent branch in_favour_of label summary",
-    int: "since until through",
-    list: "ids pieces todos",
-}
-_FIELD_TYPES: dict[str, Any] = {name: kind for kind, names in _FIELDS.items() for name in names.split()}
+def _has_types(record: Json, fields: dict[str, Any]) -> bool:
+    return all(isinstance(value, fields.get(name, object)) for name, value in record.items())
 
 
-def sound_record(data: bytes) -> Json | None:
-    """A journal's line or a snapshot, unless it is torn, spoiled or of a later format."""
+def parse_record(data: bytes, fields: dict[str, Any]) -> Json | None:
+    """Parse a journal's line or a snapshot. None if it is torn, of a later format, or has a mistyped field."""
     with suppress(ValueError, RecursionError):
         record = json.loads(data)
-        is_ours = isinstance(record, dict) and record.get("v") == FORMAT and "at" in record
-        if is_ours and all(isinstance(value, _FIELD_TYPES.get(name, object)) for name, value in record.items()):
+        is_ours = isinstance(record, dict) and record.get("v") == FORMAT and isinstance(record.get("at"), str)
+        if is_ours and _has_types(record, fields):
             # We escape no surrogate, so one may be half a character, which SQLite refuses.
             return cast(Json, json.loads(json_line(record)) if b"\\ud" in data else record)
     return None
 
 
-def read_journal(topic: str) -> list[Json]:
-    """Every machine's sound records on a topic, oldest first."""
+def read_journal(topic: Topic) -> list[Json]:
+    """Every machine's readable records on a topic, oldest first."""
     lines = (line for path in journal_files(topic) for line in path.read_bytes().split(b"\n") if line)
-    return sorted(filter(None, map(sound_record, lines)), key=lambda record: record["at"])
+    records = (parse_record(line, topic.fields) for line in lines)
+    return sorted(filter(None, records), key=lambda record: record["at"])
 
 
-def write_journal(topic: str, records: Iterable[Json]) -> None:
+def write_journal(topic: Topic, records: Sequence[Json]) -> None:
     """Append records, dated now unless they say otherwise. Their text must be redacted already."""
-    path = data_dir() / "journal" / machine() / f"{topic}.jsonl"
+    assert all(_has_types(record, topic.fields) for record in records), f"{topic.name} could not be read back"
+    path = data_dir() / "journal" / machine() / f"{topic.name}.jsonl"
     with lock("journal"):
         at = iso(now())
         data = b"".join(json_line({"v": FORMAT, "at": at, **record}) for record in records)
@@ -572,7 +589,7 @@ def write_journal(topic: str, records: Iterable[Json]) -> None:
         append_file(path, data)
 
 
-def erase_from_journal(topic: str, doomed: Callable[[Json], bool]) -> None:
+def erase_from_journal(topic: Topic, must_go: Callable[[Json], bool]) -> None:
     """Forgetting, and nothing else, rewrites the journal. A torn line goes too: it could hold anything."""
 
     def stays(line: bytes) -> bool:
@@ -580,7 +597,7 @@ def erase_from_journal(topic: str, doomed: Callable[[Json], bool]) -> None:
             record = json.loads(line)
         except ValueError:
             return False
-        return not (isinstance(record, dict) and doomed(record))
+        return not (isinstance(record, dict) and must_go(record))
 
     with lock("journal"):
         for path in journal_files(topic):
@@ -607,7 +624,7 @@ def inside_repository(top: str, path: Path) -> Path:
     """Where a path really leads. A cloned repository must not steer us elsewhere with a link."""
     real, folder = Path(os.path.realpath(path)), Path(os.path.realpath(top))
     if not real.is_relative_to(folder) or ".git" in map(str.lower, real.relative_to(folder).parts):
-        raise Failure(f"{path} is a link that leaves the working tree; replace it with a real file")
+        raise Failure(f"{path} is a link that leaves the working tree", "replace it with a real file")
     return real
 
 
@@ -616,12 +633,12 @@ def _raw_lines(top: str, kind: str) -> list[bytes]:
     if not path.exists():
         return []
     if not path.is_file() or path.stat().st_size > LARGEST_FACT_LOG:
-        raise Failure(f"{path} is not a file of at most {LARGEST_FACT_LOG >> 20} MB; move it away or trim it")
+        raise Failure(f"{path} is not a file of at most {LARGEST_FACT_LOG >> 20} MB", "move it away or trim it")
     data = path.read_bytes()
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        data = data.decode("utf-16", "replace").encode()
+    if encoding_of(data) == "utf-16":  # Other files stay bytes, so that a line that is not text survives a change.
+        data = decode_text(data, "replace").encode()
     if max(data.count(b"\n"), data.count(b"\r")) > MOST_FACT_LINES:
-        raise Failure(f"{path} has over {MOST_FACT_LINES:,} lines; move it away or trim it")
+        raise Failure(f"{path} has over {MOST_FACT_LINES:,} lines", "move it away or trim it")
     return data.splitlines(keepends=True)
 
 

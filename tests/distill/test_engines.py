@@ -13,7 +13,7 @@ from callimachus import core
 from callimachus.cli import main
 from callimachus.distill import engines
 from callimachus.distill.engines import BadReply, OverCap, TooLong, Unavailable, budget
-from callimachus.store import settings
+from callimachus.store import journal, settings
 from callimachus.text.frame import framed
 from loopback_model import LoopbackModel, Said
 
@@ -39,7 +39,7 @@ def test_by_default_there_is_no_engine(cli):
     assert engines.current() is None and cli("engine")["engine"] is None
     result = cli.run("engine", "test")
     assert result.status == 1 and "engine use" in result.err
-    assert core.read_journal("spent") == []
+    assert core.read_journal(journal.SPENT) == []
 
 
 def test_the_import_is_light():
@@ -120,7 +120,7 @@ def test_the_day_is_the_local_one_and_a_call_belongs_to_the_day_it_began(monkeyp
     monkeypatch.setattr(core, "now", lambda: midnight)
     budget.reserve(500, "distill", "program")
     budget.settle(late, 100)
-    core.write_journal("spent", [{"tokens": "many"}, {"at": None, "tokens": 5}])
+    core.write_journal(journal.SPENT, [{"tokens": "many"}, {"at": None, "tokens": 5}])
     assert engines.spent_by_purpose() == {"distill": 500}
 
 

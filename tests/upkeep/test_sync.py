@@ -9,6 +9,7 @@ import pytest
 
 from builders import Claude, everything_stored, git, holdings, repository, tree
 from callimachus import core
+from callimachus.store import journal
 from callimachus.threads import snapshots
 from callimachus.upkeep.backup import remotes
 
@@ -104,7 +105,7 @@ def test_what_belongs_to_a_machine_stays_there(on, sync, target, cli):
         Claude(home, "client", cwd="/clients/x").ask("the walrus contract")
         cli("index")
         cli("config", "set", "exclude.projects", "/clients")
-        core.write_journal("consents", [{"destination": "walrus.example"}])
+        core.write_journal(journal.CONSENTS, [{"destination": "walrus.example"}])
     sync("a")
     assert "walrus" not in held_at(target)
 

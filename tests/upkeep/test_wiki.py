@@ -11,7 +11,7 @@ import yaml
 from builders import Claude, delete_cache, repository
 from callimachus import core
 from callimachus.memory import purpose, record, scope
-from callimachus.store import worker_flags
+from callimachus.store import journal, worker_flags
 from callimachus.upkeep import wiki
 from callimachus.upkeep.wiki import contents
 
@@ -34,7 +34,7 @@ def distilled(home, repo, cli):
     here.write({"type": "evidence", "id": fact["id"], "thread": THREAD, "quote": "Five tries is the limit."})
     handoff = {"at": "2026-03-01T10:00:00.000Z", "type": "bugfix", "asked": "Cap them", "done": "Capped at five"}
     core.write_journal(
-        "distilled", [{"thread": THREAD, "through": 0, "handoff": handoff | {"learned": "", "next": ""}}]
+        journal.DISTILLED, [{"thread": THREAD, "through": 0, "handoff": handoff | {"learned": "", "next": ""}}]
     )
     return fact
 
@@ -177,7 +177,7 @@ def test_hostile_text_stays_text(home, repo, out, cli):
     cli("remember", "gotcha", hostile, f"--because={hostile}")
     purpose.save(scope.at(str(repo)), hostile)
     handoff = dict.fromkeys(("type", "asked", "done", "learned", "next"), hostile) | {"at": "2026-03-01"}
-    core.write_journal("distilled", [{"thread": THREAD, "through": 0, "handoff": handoff}])
+    core.write_journal(journal.DISTILLED, [{"thread": THREAD, "through": 0, "handoff": handoff}])
     assert cli("wiki", out)["handoffs"] == 1
     for text in pages(out).values():
         assert not re.search(r"\[\[secret|<img|(?<!\\)]\(|%%", text)

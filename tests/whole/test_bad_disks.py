@@ -13,7 +13,7 @@ import pytest
 from builders import COMMAND, Claude, context, holdings
 from callimachus import core
 from callimachus.hosts import worker
-from callimachus.store import index
+from callimachus.store import index, journal
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def history(home, repo, cli):
     cli("remember", "decision", "Use cents")
     cli("index")
     handoff = dict.fromkeys(("type", "asked", "done", "learned", "next"), "Fed the narwhal") | {"at": core.iso(log.at)}
-    core.write_journal("distilled", [{"thread": core.thread_id("claude-code", log.name), "handoff": handoff}])
+    core.write_journal(journal.DISTILLED, [{"thread": core.thread_id("claude-code", log.name), "handoff": handoff}])
     return log
 
 

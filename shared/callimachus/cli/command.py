@@ -65,7 +65,7 @@ class Parser(argparse.ArgumentParser):
         self.flag("--no-refresh", "do not catch up with new history first")
 
     def error(self, message: str) -> NoReturn:
-        raise core.BadUsage(f"{message}; see `{self.prog} --help`")
+        raise core.BadUsage(f"{message}", f"see `{self.prog} --help`")
 
     def flag(self, name: str, help: str, *aliases: str) -> None:
         self.add_argument(*aliases, name, action="store_true", help=help)
@@ -191,5 +191,5 @@ def confirmed(args: Args, question: str, preview: Iterable[str]) -> bool:
     if args.json or not sys.stdin.isatty():
         return False
     if not agrees("\n".join([*preview, question])):
-        raise core.Failure("cancelled; nothing was changed")
+        raise core.Failure("cancelled", "nothing was changed")
     return True

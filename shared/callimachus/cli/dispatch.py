@@ -58,7 +58,7 @@ def parser_for(name: str) -> Parser:
         from difflib import get_close_matches
 
         close = "".join(f"did you mean `{other}`? " for other in get_close_matches(name, COMMANDS, 1))
-        raise core.BadUsage(f"there is no command {name!r}; {close}`callimachus --help` lists them")
+        raise core.BadUsage(f"there is no command {name!r}", f"{close}`callimachus --help` lists them")
     command = COMMANDS[name]
     parser = Parser(name, command.summary, command.example)
     module = import_module(f"{__package__}.{command.module}")

@@ -31,4 +31,4 @@ def doctor(args: Args) -> Output:
         return Output(found, lines, "No fault was found.")
     Output(found, lines).show(as_json=args.json)
     faults = sum(finding["state"] == "fault" for finding in found["results"])
-    raise core.Failure(f"found {style.counted(faults, 'fault')}; the report gives each one's fix")
+    raise core.Failure(f"found {style.counted(faults, 'fault')}", "the report gives each one's fix")

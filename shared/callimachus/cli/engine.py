@@ -36,7 +36,7 @@ def engine_options(parser: Parser) -> None:
 def engine(args: Args) -> Output:
     typed = (args.name, args.model, args.url, args.command, args.key_variable)
     if args.action != "use" and any(typed):
-        raise core.BadUsage(f"`engine {args.action}` is about the engine in use; choose one with `engine use ENGINE`")
+        raise core.BadUsage(f"`engine {args.action}` is about the engine in use", "choose one with `engine use ENGINE`")
     if args.remove and args.action != "key":
         raise core.BadUsage("--remove goes with `engine key`")
     if args.action == "use":
@@ -116,7 +116,7 @@ def _key(args: Args) -> Output:
     choice = registry.saved()
     registry.usable(choice)
     if not (variable := keys.variable(choice)):
-        raise core.Failure(f"the engine {choice.name} sends no key; a server that needs one takes --key-variable")
+        raise core.Failure(f"the engine {choice.name} sends no key", "a server that needs one takes --key-variable")
     if args.remove:
         keys.store(variable, None)
     else:

@@ -39,7 +39,7 @@ def forget(args: Args) -> Output:
     since = None if args.since is None else moment(args.since)
     until = None if args.until is None else moment(args.until, end=True)
     if since and until and since > until:
-        raise core.BadUsage("--since is later than --until; swap them")
+        raise core.BadUsage("--since is later than --until", "swap them")
     with index_for(args) as db:
         if args.id and (erased_fact := _forget_fact(db, args)):
             return erased_fact
@@ -96,7 +96,7 @@ def _forget_fact(db: Db, args: Args) -> Output | None:
     if not book.matching(args.id):
         return None
     if listing.matching(db, args.id):
-        raise core.Failure(f"{args.id!r} fits both a thread and a fact; give more of the id")
+        raise core.Failure(f"{args.id!r} fits both a thread and a fact", "give more of the id")
     fact = book.find(args.id)
     copies = erase.copies(book, fact) + published.of_fact(fact["id"], fact["text"]) + backup_log.copies()
 

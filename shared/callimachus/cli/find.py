@@ -11,6 +11,7 @@ from callimachus import search as searching
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
 from callimachus.search import Hit
+from callimachus.store import journal
 from callimachus.store.index import Db
 from callimachus.threads import files as touched
 from callimachus.threads import listing
@@ -49,7 +50,7 @@ def _recorded_on(args: Args) -> str | None:
     """Search is of conversations, but the answer may be a fact of the project that the user is in."""
     checkout = core.find_checkout(os.getcwd())
     shared = checkout and os.path.isdir(core.fact_log(checkout.top, "decision").parent)
-    if args.project or not (shared or core.journal_files("facts")):
+    if args.project or not (shared or core.journal_files(journal.FACTS)):
         return None
     from callimachus.memory import scope, view
 

@@ -58,7 +58,7 @@ def install(args: Args) -> Output:
     output = Output(data, lambda: lines, notice)
     if failed := [job.host.label for job in plan.jobs if job.state == "failed"]:
         output.show(as_json=args.json)
-        raise core.Failure(f"failed for {', '.join(failed)}; the report gives the cause and the remedy")
+        raise core.Failure(f"failed for {', '.join(failed)}", "the report gives the cause and the remedy")
     return output
 
 

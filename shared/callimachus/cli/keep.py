@@ -25,7 +25,7 @@ def _unreadable(names: list[str], cause: str) -> Iterator[str]:
 
 def _catch_up(args: Args) -> None:
     if args.demo:
-        raise core.BadUsage("--demo would mix a made-up history into your copies; leave it out")
+        raise core.BadUsage("--demo would mix a made-up history into your copies", "leave it out")
     with index_for(args):
         pass
 
@@ -38,7 +38,7 @@ def backup_options(parser: Parser) -> None:
 def backup(args: Args) -> Output:
     folder = Path(projects.full_path(args.to))
     if folder.exists() and not folder.is_dir():
-        raise core.BadUsage(f"{folder} is a file; --to takes a folder")
+        raise core.BadUsage(f"{folder} is a file", "--to takes a folder")
     _catch_up(args)
     made = backups.make(folder)
     size = f"{style.counted(made['threads'], 'thread')}, {style.megabytes(made['bytes'])}"

@@ -60,7 +60,7 @@ def memory(args: Args) -> Output:
 def _top(args: Args) -> str:
     scope = scope_of(args)
     if not scope.top:
-        raise core.Failure(f"{scope.root} is not in a git repository, so it has no shared memory; run `git init`")
+        raise core.Failure(f"{scope.root} is not in a git repository, so it has no shared memory", "run `git init`")
     return scope.top
 
 
@@ -95,7 +95,7 @@ def _curate(book: Book, args: Args) -> Output:
     from callimachus.memory import curate, record
 
     if not args.words or (args.words[1:] and args.action not in ("edit", "flag")):
-        raise core.BadUsage(f"`memory {args.action}` takes one fact's id; see `callimachus memory --help`")
+        raise core.BadUsage(f"`memory {args.action}` takes one fact's id", "see `callimachus memory --help`")
     target, text, agent = book.find(args.words[0]), " ".join(args.words[1:]), asking_agent()
     author = record.Author("agent", *agent) if agent else record.THE_USER
     if args.action != "flag" and not agent:
@@ -129,7 +129,7 @@ def _conflicts(args: Args) -> Output:
     from callimachus.distill import conflicts, engines
 
     if not engines.current():
-        raise core.Failure("finding conflicts takes a model; choose one with `callimachus engine use`")
+        raise core.Failure("finding conflicts takes a model", "choose one with `callimachus engine use`")
     with index_for(args) as db:
         found = conflicts.find(db, scope_of(args))
 
@@ -152,7 +152,7 @@ def _brief(args: Args) -> Output:
         text = purpose.save(scope, "" if args.remove else " ".join(args.words))
     elif not engines.current():
         raise core.Failure(
-            'no engine is set; write it yourself, `memory brief "…"`, or see `callimachus engine --help`'
+            "no engine is set", 'write it yourself, `memory brief "…"`, or see `callimachus engine --help`'
         )
     else:
         with index_for(args) as db:

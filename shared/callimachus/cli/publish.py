@@ -41,7 +41,7 @@ def export_options(parser: Parser) -> None:
 
 def export(args: Args) -> Output:
     if args.output and args.vault:
-        raise core.BadUsage("-o and --vault name two places; give one of them")
+        raise core.BadUsage("-o and --vault name two places", "give one of them")
     with index_for(args) as db:
         thread = exporting.read(db, listing.find(db, args.id), tools=not args.no_tools)
         if args.vault:

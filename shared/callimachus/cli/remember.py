@@ -32,7 +32,7 @@ def remember(args: Args) -> Output:
     agent = asking_agent()
     author = record.Author("agent", *agent) if agent else record.THE_USER
     if args.everywhere and args.project:
-        raise core.BadUsage("a --global fact has no project; leave one of the two out")
+        raise core.BadUsage("a --global fact has no project", "leave one of the two out")
     where = EVERYWHERE if args.everywhere else scope_of(args)
     fact, notice = record.remember(
         where, args.kind, args.text, args.because, args.replaces, private=args.private, author=author
@@ -77,7 +77,7 @@ def check_options(parser: Parser) -> None:
 
 def check(args: Args) -> Output:
     if not args.proposal:
-        raise core.BadUsage("the proposal is empty; say what you are thinking of doing")
+        raise core.BadUsage("the proposal is empty", "say what you are thinking of doing")
     return _facts(args, "decision", args.proposal)
 
 

@@ -25,7 +25,7 @@ def schema(args: Args) -> Output:
 
     if args.to:
         if args.name is not None:
-            raise core.BadUsage("--to writes every schema; leave the name out, or redirect the output to a file")
+            raise core.BadUsage("--to writes every schema", "leave the name out, or redirect the output to a file")
         return _write(args.to)
     subjects = {subject["name"]: subject for subject in catalogue.subjects()}
     if args.name is None:
@@ -34,10 +34,12 @@ def schema(args: Args) -> Output:
         notice = "`callimachus schema NAME` prints one."
         return Output({"results": found}, lambda: style.table(("name", "kind"), rows), notice)
     if args.name == "mcp":
-        raise core.BadUsage("`mcp` prints no JSON of its own; name one of its tools, which `callimachus schema` lists")
+        raise core.BadUsage(
+            "`mcp` prints no JSON of its own", "name one of its tools, which `callimachus schema` lists"
+        )
     if args.name not in subjects:
         close = "".join(f"did you mean `{other}`? " for other in get_close_matches(args.name, subjects, 1))
-        raise core.BadUsage(f"no command or tool is called {args.name!r}; {close}`callimachus schema` lists them")
+        raise core.BadUsage(f"no command or tool is called {args.name!r}", f"{close}`callimachus schema` lists them")
     data: Schema = {**subjects[args.name], "schema": catalogue.of(subjects[args.name])}
     return Output(data, lambda: [catalogue.as_text(data["schema"])])
 
@@ -48,7 +50,7 @@ def _write(folder: Path) -> Output:
     try:
         written = list(catalogue.write(folder))
     except OSError as error:
-        raise core.Failure(f"cannot write {error.filename}: {error.strerror}; give --to another folder") from None
+        raise core.Failure(f"cannot write {error.filename}: {error.strerror}", "give --to another folder") from None
     changed = sum(file["changed"] for file in written)
     line = f"{style.counted(len(written), 'schema')} in {style.home_relative(str(folder))}; {changed} changed."
     return Output({"results": written}, lambda: [line])

@@ -104,7 +104,7 @@ def report(args: Args) -> Output:
     from callimachus.insight.spend import report as reporting
 
     if args.png is not None and not args.png.lower().endswith(".png"):
-        raise core.BadUsage(f"{args.png!r} does not end in .png; give a name such as card.png")
+        raise core.BadUsage(f"{args.png!r} does not end in .png", "give a name such as card.png")
     with index_for(args) as db:
         filters = _scope(db, args)
         found = reporting.report(db, filters.project, filters.since)
@@ -117,7 +117,7 @@ def report(args: Args) -> Output:
         try:
             Path(path).write_bytes(card.png(found))
         except OSError as error:
-            raise core.Failure(f"cannot write {path}: {error.strerror}; give --png another place") from None
+            raise core.Failure(f"cannot write {path}: {error.strerror}", "give --png another place") from None
         if not args.json:
             style.warn(f"wrote {path}")
     data: shapes.DrawnReport = {**found, "png": path}

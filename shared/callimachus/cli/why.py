@@ -20,7 +20,7 @@ def why_options(parser: Parser) -> None:
 def why(args: Args) -> Output:
     place = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", args.place)  # Compilers add a column.
     if not place:
-        raise core.BadUsage(f"{args.place!r} has no line number; give FILE:LINE, such as src/auth.py:42")
+        raise core.BadUsage(f"{args.place!r} has no line number", "give FILE:LINE, such as src/auth.py:42")
     with index_for(args) as db:
         found = of_line(db, projects.full_path(place[1]), int(place[2]))
     return Output(found, lambda: _why_lines(found))

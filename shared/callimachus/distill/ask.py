@@ -51,7 +51,7 @@ class Asked(NamedTuple):
 
 def ask(db: Db, question: str, filters: Filters, scope: Scope | None, limit: int, agent: str | None = None) -> Asked:
     if not question.strip():
-        raise core.BadUsage("the question is empty; say what you want to know")
+        raise core.BadUsage("the question is empty", "say what you want to know")
     hybrid = vectors.model_in_use() is not None
     found = search.search(db, question, filters, min(limit, MOST_THREADS), hybrid=hybrid)
     size = min(1500, _ALL_PASSAGES // 4 // max(1, len(found.hits)))

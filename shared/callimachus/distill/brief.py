@@ -24,9 +24,9 @@ def write(db: Db, scope: Scope) -> str:
     handoffs = distilled.handoffs(titles)
     lines += [f"- {title} {handoffs[id]['done'][:200] if id in handoffs else ''}" for id, title in titles.items()]
     if not lines:
-        raise core.Failure(f'{scope.root} has no facts or threads to go by; write it yourself: `memory brief "…"`')
+        raise core.Failure(f"{scope.root} has no facts or threads to go by", 'write it yourself: `memory brief "…"`')
     text = "\n".join([f"Project: {scope.root.rpartition('/')[2]}", *lines])
     reply = engines.complete(_SYSTEM, text, request.record_of(purpose=request.TEXT), "brief")
     if not (written := tidy(reply.data["purpose"], purpose.LONGEST)):
-        raise engines.BadReply('the model wrote nothing; try again, or write it yourself: `memory brief "…"`')
+        raise engines.BadReply("the model wrote nothing", 'try again, or write it yourself: `memory brief "…"`')
     return purpose.save(scope, written)

@@ -27,7 +27,7 @@ class Claim(NamedTuple):
 def said_at(thread: Thread, quotable: Quotable, quote: str) -> int:
     found, at = quotable.find(quote)
     if not found:
-        raise core.Failure(f"its quote is not in thread {thread['id'][:8]}; copy a few words from it exactly")
+        raise core.Failure(f"its quote is not in thread {thread['id'][:8]}", "copy a few words from it exactly")
     return at or core.to_millis(thread["updated_at"]) or core.now()
 
 

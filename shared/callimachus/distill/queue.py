@@ -11,7 +11,7 @@ from typing import TypedDict
 from callimachus import core, sources
 from callimachus.distill import engines, run
 from callimachus.memory.gather import tidy
-from callimachus.store import distilled, index, worker_flags
+from callimachus.store import distilled, index, journal, worker_flags
 from callimachus.store.index import Db
 
 DAYS = 30
@@ -60,7 +60,7 @@ class _Attempts:
         self.problems: dict[str, str] = {}
         self.last: dict[str, str] = {}
         self.engine_down_at = ""
-        for record in core.read_journal(distilled.ATTEMPTS):
+        for record in core.read_journal(journal.ATTEMPTS):
             thread, event, at = str(record.get("thread")), record.get("event"), str(record.get("at"))
             step = {"started": 1, "interrupted": -1, "capped": -1}.get(str(event), 0)
             self.failures[thread] += step
@@ -82,7 +82,7 @@ class _Attempts:
 
 def _note(thread: str, event: str, problem: object = None) -> None:
     detail = {"problem": tidy(str(problem), 300)} if problem else {}
-    core.write_journal(distilled.ATTEMPTS, [{"thread": thread, "event": event, **detail}])
+    core.write_journal(journal.ATTEMPTS, [{"thread": thread, "event": event, **detail}])
 
 
 def _ended_at(thread: str) -> int:

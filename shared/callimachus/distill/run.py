@@ -13,7 +13,7 @@ from callimachus.distill.request import field
 from callimachus.memory import record, scope
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
-from callimachus.store import distilled, tombstones
+from callimachus.store import distilled, journal, tombstones
 from callimachus.store.distilled import HANDOFF_FIELDS, OpenWork
 from callimachus.store.index import Db
 from callimachus.threads import conversation, listing
@@ -44,7 +44,7 @@ def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: Non
     waiting = [piece for piece in parts.pieces(run.messages) if piece.id not in paid]
     if not any(piece.speaker == "Agent" for piece in waiting):  # Nothing has been answered, so nothing concluded.
         if distilled.progress().get(run.id) != run.through:
-            core.write_journal(distilled.TOPIC, [{"thread": run.id, "through": run.through}])
+            core.write_journal(journal.DISTILLED, [{"thread": run.id, "through": run.through}])
         return run.outcome
     before_paying()
     size = parts.PART_SIZE
@@ -93,7 +93,7 @@ class _Run:
                 raise core.Failure(f"thread {self.id[:8]} was forgotten while the model was reading it")
             for item in reply.data["facts"][:_MOST_FACTS]:
                 self._keep(book, item, known)
-            core.write_journal(distilled.TOPIC, [kept | ({"through": self.through} if is_last else {})])
+            core.write_journal(journal.DISTILLED, [kept | ({"through": self.through} if is_last else {})])
 
     def _drop(self, item: object, reason: str) -> None:
         self.outcome["dropped"].append({"text": tidy(field(item, "text"), 200), "reason": reason})

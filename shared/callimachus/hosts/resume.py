@@ -72,7 +72,7 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Han
     target = _agent(agent) if agent else sources.SOURCES.get(thread["source"])
     if not target or not target.start:
         able = ", ".join(source.name for source in sources.SOURCES.values() if source.start)
-        raise core.BadUsage(f"{agent or thread['source']} cannot be handed a thread; use -a with one of {able}")
+        raise core.BadUsage(f"{agent or thread['source']} cannot be handed a thread", f"use -a with one of {able}")
     folder = _folder(thread)
     lines = list(render.conversation_lines(thread))
     if summary:
@@ -92,7 +92,7 @@ def launch(handoff: Handoff) -> None:
     name, *words = handoff["command"]
     program = shutil.which(name)
     if program is None:
-        raise core.Failure(f"`{name}` is not on PATH; install it, or use --print and paste the result")
+        raise core.Failure(f"`{name}` is not on PATH", "install it, or use --print and paste the result")
     if sys.platform != "win32":
         os.chdir(handoff["cwd"])
         os.execv(program, [name, *words])

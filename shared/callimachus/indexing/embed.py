@@ -10,7 +10,7 @@ from callimachus import core
 from callimachus.indexing.report import Progress
 from callimachus.memory import view
 from callimachus.search.semantic import chunks, model
-from callimachus.store import index, vectors
+from callimachus.store import index, journal, vectors
 from callimachus.store.index import Db
 
 _BATCH = 32
@@ -52,7 +52,7 @@ class _Run:
         self.threads = None if cpu_seconds is None else 1
         self.deadline = time.process_time() + (float("inf") if cpu_seconds is None else cpu_seconds)
         self.embedded = 0
-        self.tombstones = core.journal_stamp("tombstones")
+        self.tombstones = core.journal_stamp(journal.TOMBSTONES)
 
     def _model(self) -> model.Model:
         return model.load(download=self.download, threads=self.threads)
@@ -95,8 +95,8 @@ class _Run:
                 db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", made.items())
             embeddings |= made
             self.embedded += len(made)
-            if core.journal_stamp("tombstones") != self.tombstones:
-                self.tombstones = core.journal_stamp("tombstones")
+            if core.journal_stamp(journal.TOMBSTONES) != self.tombstones:
+                self.tombstones = core.journal_stamp(journal.TOMBSTONES)
                 db.execute("DELETE FROM vectors WHERE key IN (SELECT value FROM json_each(?))", (index.as_list(made),))
                 return None
         return embeddings

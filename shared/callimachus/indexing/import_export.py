@@ -38,9 +38,9 @@ def import_export(path: Path, progress: Progress | None = None) -> Imported:
             outcome = "unchanged" if not change.frames else "updated" if change.base else "added"
             counts[outcome if change.header else "skipped"] += 1
     if not names:
-        raise core.Failure(f"{path} holds no claude.ai or ChatGPT conversation; give one of their data exports")
+        raise core.Failure(f"{path} holds no claude.ai or ChatGPT conversation", "give one of their data exports")
     if excluded := names - {source.name for source in sources.enabled()}:
-        raise core.Failure(f"{min(excluded)} is in exclude.sources; take it out and import again")
+        raise core.Failure(f"{min(excluded)} is in exclude.sources", "take it out and import again")
     refresh(progress)
     return {
         "sources": sorted(names),

@@ -8,7 +8,7 @@ from zlib import crc32
 
 from callimachus import core, sources
 from callimachus.indexing.report import Found, Progress, Report
-from callimachus.store import archive, index
+from callimachus.store import archive, index, journal
 from callimachus.store.index import Db, Problem
 
 _ROUNDS = 3
@@ -59,8 +59,8 @@ def inputs(found: Found) -> dict[str, str]:
     return {
         "items": _fingerprint(found),
         "archive": archive.generation(),
-        "tombstones": core.journal_stamp("tombstones"),
-        "links": core.journal_stamp("links"),
+        "tombstones": core.journal_stamp(journal.TOMBSTONES),
+        "links": core.journal_stamp(journal.LINKS),
         "excluded": repr((core.setting("exclude.projects"), core.setting("exclude.sources"))),
     }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from callimachus import sources
 from callimachus.indexing import rows, store
-from callimachus.store import index
+from callimachus.store import index, thread_rows
 from callimachus.store.index import MESSAGE_BITS, Db
 
 _OWN = "id BETWEEN ? AND ? AND NOT inherited"
@@ -27,12 +27,29 @@ def settle(db: Db) -> list[str]:
     again = [number for number in numbers if not _assign_inherited(db, number)]
     for number in numbers:
         _summarise(db, number)
+    _assign_conversations(db, numbers)
     db.execute(
         "UPDATE threads SET unsettled = NULL WHERE unsettled IS NOT NULL "
         "AND no NOT IN (SELECT value FROM json_each(?))",
         (index.as_list(again),),
     )
     return index.column(db, "SELECT id FROM threads WHERE no IN (SELECT value FROM json_each(?))", index.as_list(again))
+
+
+def _assign_conversations(db: Db, changed: list[int]) -> None:
+    """Note which conversation each of these threads, and each subagent below them, counts for.
+
+    This is the only place that follows `parent` upwards for that. Everything else reads the `conversation` column.
+    """
+    for number in thread_rows.with_subagents(db, changed):
+        ancestors = [thread_rows.numbered(db, number)]
+        while ancestors[-1].parent and (parent := thread_rows.with_id(db, ancestors[-1].parent)):
+            if parent in ancestors:  # A damaged log may name a circle of parents, which has no top.
+                ancestors = ancestors[:1]
+                break
+            ancestors.append(parent)
+        top = next((thread.number for thread in reversed(ancestors) if thread.size), number)
+        db.execute("UPDATE threads SET conversation = ? WHERE no = ?", (top, number))
 
 
 def _relatives(db: Db, id: str, source: str, first: int, last: int) -> list[int]:

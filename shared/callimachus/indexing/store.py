@@ -70,6 +70,9 @@ def write_cache(db: Db, change: Change) -> None:
     if not change.header:
         if number is not None:
             db.execute("DELETE FROM threads WHERE no = ?", (number,))
+            orphans = "UPDATE threads SET unsettled = coalesce(unsettled, next_message) WHERE parent = ?"
+            db.execute(orphans, (change.thread,))
+            db.execute("UPDATE threads SET conversation = no WHERE conversation = ?", (number,))
             index.set_meta(db, "links", None)
         return
     number = _save_header(db, change.header, change.whole)
@@ -89,6 +92,7 @@ def _save_header(db: Db, header: Header, whole: bool) -> int:
     if "title" in values:
         values["given_title"] = values.pop("title")
     columns = ", ".join(f"{name} = ?" for name in ("source", *values))
+    columns += ", conversation = coalesce(conversation, no)"
     number: int = db.execute(
         f"UPDATE threads SET {columns} WHERE id = ? RETURNING no", (header["source"], *values.values(), header["id"])
     ).get

@@ -9,11 +9,9 @@ from callimachus.core import Json
 from callimachus.memory import view
 from callimachus.memory.model import DISTILLED
 from callimachus.memory.record import written_at
-from callimachus.memory.scope import TOPIC as FACTS
-from callimachus.store import backup_log, distilled, export_log, marks, vectors
-from callimachus.store.tombstones import TOPIC as TOMBSTONES
+from callimachus.store import backup_log, distilled, journal, vectors
 
-_ABOUT_THREADS = (marks.TOPIC, distilled.ATTEMPTS, export_log.TOPIC)
+_ABOUT_THREADS = (journal.MARKS, journal.ATTEMPTS, journal.PUBLISHED)
 
 
 class Sweep:
@@ -26,14 +24,16 @@ class Sweep:
             if "fact" in stone:
                 self._facts.setdefault(stone["fact"], []).append(stone)
 
-    def dooms(self, topic: str, record: Json) -> bool:
+    def dooms(self, topic: core.Topic, record: Json) -> bool:
         if topic in _ABOUT_THREADS:
             return record.get("thread") in self._whole
-        if topic == FACTS and self._is_of_forgotten_fact(record):
+        if topic == journal.FACTS and self._is_of_forgotten_fact(record):
             return True
         if record.get("type") == "dispute" and not self.erased_facts.isdisjoint((record["id"], record.get("rival"))):
             return True
-        return (topic == distilled.TOPIC or (topic == FACTS and _retells(record))) and self._lost_its_source(record)
+        return (topic == journal.DISTILLED or (topic == journal.FACTS and _retells(record))) and self._lost_its_source(
+            record
+        )
 
     def _lost_its_source(self, record: Json) -> bool:
         """A model may have drawn on any message, so all that it wrote before a part was forgotten goes."""
@@ -54,15 +54,17 @@ def _retells(record: Json) -> bool:
 
 def run() -> None:
     with core.lock("memory"):
-        sweep, events = Sweep(core.read_journal(TOMBSTONES)), core.read_journal(FACTS)
-        distilled_facts = [e for e in events if e.get("origin") == DISTILLED and sweep.dooms(FACTS, e)]
+        sweep, events = Sweep(core.read_journal(journal.TOMBSTONES)), core.read_journal(journal.FACTS)
+        distilled_facts = [e for e in events if e.get("origin") == DISTILLED and sweep.dooms(journal.FACTS, e)]
         sweep.erased_facts = {event["id"] for event in distilled_facts}
         # A fact in the middle of a chain leaves a stand-in, or the one before it would hold again.
         replaced = {event.get("replaces") for event in events}
         if links := [event for event in distilled_facts if event.get("replaces") and event["id"] in replaced]:
             kept = ("replaces", "root", "remote")
-            core.write_journal(TOMBSTONES, [{"fact": e["id"], **{key: e.get(key) for key in kept}} for e in links])
-        for topic in (*_ABOUT_THREADS, distilled.TOPIC, FACTS):
+            core.write_journal(
+                journal.TOMBSTONES, [{"fact": e["id"], **{key: e.get(key) for key in kept}} for e in links]
+            )
+        for topic in (*_ABOUT_THREADS, journal.DISTILLED, journal.FACTS):
             if any(sweep.dooms(topic, record) for record in core.read_journal(topic)):
                 discard_caches()  # First as well, since nothing would tell the next run if this one were cut short.
                 core.erase_from_journal(topic, partial(sweep.dooms, topic))

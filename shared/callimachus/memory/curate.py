@@ -22,7 +22,7 @@ class Item(Fact):
 def _require_current(fact: Fact) -> None:
     if fact["status"] in ("superseded", "retracted"):
         remedy = f"use {fact['replaced_by'][:8]}" if fact["replaced_by"] else "`memory undo` brings it back"
-        raise core.Failure(f"{fact['id'][:8]} was {fact['status']}; {remedy}")
+        raise core.Failure(f"{fact['id'][:8]} was {fact['status']}", f"{remedy}")
 
 
 def pin(book: Book, fact: Fact, on: bool) -> Outcome:
@@ -36,7 +36,7 @@ def edit(book: Book, fact: Fact, text: str | None, rationale: str | None, author
     _require_current(fact)
     text, rationale = text or fact["text"], fact["rationale"] if rationale is None else rationale
     if (text, rationale) == (fact["text"], fact["rationale"]):
-        raise core.BadUsage("nothing would change; give a new TEXT or --because")
+        raise core.BadUsage("nothing would change", "give a new TEXT or --because")
     by_user = author.origin == "user"
     author = Author("user", fact["agent"], fact["thread"]) if by_user else author
     return add_fact(book, fact["kind"], text, rationale, fact, **_reach(fact), author=author, edited=by_user)
@@ -76,7 +76,7 @@ def undo(book: Book, fact: Fact) -> Outcome:
     if fact["status"] == "retracted":  # Lines are never taken back, so it returns as a new one.
         successor = book.facts.get(fact["replaced_by"] or "")
         if successor:
-            raise core.Failure(f"{id[:8]} was followed by {successor['id'][:8]}; undo that one")
+            raise core.Failure(f"{id[:8]} was followed by {successor['id'][:8]}", "undo that one")
         return add_fact(book, fact["kind"], fact["text"], fact["rationale"], fact, **_reach(fact), author=THE_USER)
     if id in book.ledger.flags or (fact["status"] == "disputed" and book.ledger.disputes.get(id)):
         return keep(book, fact)
@@ -96,7 +96,7 @@ def flag(book: Book, fact: Fact, reason: str, author: Author) -> Outcome:
     if fact["id"] not in book.ledger.flags:
         if len(book.events_today("flag")) >= FLAGS_A_DAY:
             raise core.Failure(
-                f"{FLAGS_A_DAY} facts were flagged here today, which is the limit; tell the user instead"
+                f"{FLAGS_A_DAY} facts were flagged here today, which is the limit", "tell the user instead"
             )
         by = {"origin": author.origin, "agent": author.agent, "thread": author.thread}
         book.scope.write({"type": "flag", "id": fact["id"], "reason": reason, **by})

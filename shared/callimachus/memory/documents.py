@@ -56,7 +56,7 @@ def _read(path: Path) -> tuple[str, str]:
     try:
         return data.decode(encoding, "surrogateescape"), encoding
     except UnicodeError:
-        raise core.Failure(f"{path} is not valid {encoding}; save it again as UTF-8") from None
+        raise core.Failure(f"{path} is not valid {encoding}", "save it again as UTF-8") from None
 
 
 def _save(path: Path, data: bytes) -> None:
@@ -73,7 +73,7 @@ def _span(text: str, path: Path) -> tuple[int, int] | None:
     if not starts and not ends:
         return None
     if (starts, ends) != (1, 1) or end < start:
-        raise core.Failure(f"{path} has unpaired callimachus markers; leave one start and one end, or neither")
+        raise core.Failure(f"{path} has unpaired callimachus markers", "leave one start and one end, or neither")
     return start, end + len(BLOCK_END)
 
 

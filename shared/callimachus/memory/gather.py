@@ -11,9 +11,9 @@ from unicodedata import normalize
 from callimachus import core
 from callimachus.core import FactLine, Json
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Ledger
-from callimachus.memory.scope import EVERYWHERE, TOPIC, Scope
+from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.sources.claude_code import auto_memory
-from callimachus.store import index
+from callimachus.store import index, journal
 from callimachus.text.frame import one_line
 from callimachus.text.redact import redact
 
@@ -83,7 +83,7 @@ def gather(scope: Scope) -> Ledger:
             ledger.lines.setdefault(line["id"], line)
     for line in _playbooks(scope):
         ledger.lines.setdefault(line["id"], line)
-    ledger.events = scope.own(core.read_journal(TOPIC))
+    ledger.events = scope.own(core.read_journal(journal.FACTS))
     for event in ledger.events:
         _apply(ledger, event)
     for id, record in ledger.own.items():
@@ -95,7 +95,7 @@ def gather(scope: Scope) -> Ledger:
             ledger.lines[id] = line
         elif "replaces" in line:  # The repository's line leaves out a link to a private fact.
             ledger.lines[id]["replaces"] = line["replaces"]
-    for stone in scope.own([record for record in core.read_journal("tombstones") if "fact" in record]):
+    for stone in scope.own([record for record in core.read_journal(journal.TOMBSTONES) if "fact" in record]):
         is_global = ledger.own.get(stone["fact"], {}).get("root") == EVERYWHERE.root
         if stone["fact"] in ledger.lines and is_global != (stone.get("root") == EVERYWHERE.root):
             continue  # A global fact and a project's have one id if they have one text, but are forgotten apart.

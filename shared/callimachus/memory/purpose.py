@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 from callimachus import core
 from callimachus.memory.scope import Scope, at
+from callimachus.store import journal
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.projects import Project
 
-TOPIC = "purpose"
 LONGEST = 400
 
 
@@ -24,13 +24,13 @@ class Described(Project):
 
 def of_projects(db: Db) -> list[Described]:
     found = projects.listing(db)
-    known = core.journal_stamp(TOPIC)
+    known = core.journal_stamp(journal.PURPOSE)
     texts = _of_each(at(p["project"])._replace(remote=p["remote"]) for p in found) if known else [None] * len(found)
     return [{**project, "purpose": text} for project, text in zip(found, texts, strict=True)]
 
 
 def _of_each(scopes: Iterable[Scope]) -> list[str | None]:
-    records = core.read_journal(TOPIC)
+    records = core.read_journal(journal.PURPOSE)
     return [(own[-1].get("text") or None) if (own := scope.own(records)) else None for scope in scopes]
 
 
@@ -39,5 +39,5 @@ def save(scope: Scope, text: str) -> str:
     from callimachus.memory.record import checked_text
 
     text = checked_text(text, "the purpose", LONGEST)
-    core.write_journal(TOPIC, [{"text": text, "root": scope.root, "remote": scope.remote}])
+    core.write_journal(journal.PURPOSE, [{"text": text, "root": scope.root, "remote": scope.remote}])
     return text

@@ -57,9 +57,9 @@ class Book:
     def find(self, text: str) -> Fact:
         found = self.matching(text)
         if len(found) > 1:
-            raise core.Failure(f"{text!r} fits {len(found)} facts; give more of the id")
+            raise core.Failure(f"{text!r} fits {len(found)} facts", "give more of the id")
         if not found:
-            raise core.Failure(f"{self.scope.root} has no fact with the id {text!r}; `callimachus memory` shows ids")
+            raise core.Failure(f"{self.scope.root} has no fact with the id {text!r}", "`callimachus memory` shows ids")
         return found[0]
 
     def after(self, id: str) -> Recorded:
@@ -120,7 +120,7 @@ def editing(scope: Scope) -> Iterator[Book]:
 
 def checked_text(text: str, what: str, longest: int) -> str:
     if len(text) > longest:
-        raise core.BadUsage(f"{what} has {len(text):,} characters, and may have {longest:,}; say it more briefly")
+        raise core.BadUsage(f"{what} has {len(text):,} characters, and may have {longest:,}", "say it more briefly")
     return tidy(text)
 
 
@@ -155,7 +155,7 @@ def add_fact(
     text = checked_text(text, "the fact", LONGEST_TEXT)
     rationale = checked_text(rationale or "", "its rationale", LONGEST_RATIONALE)
     if text in ("", "[private]", "[REDACTED]"):
-        raise core.BadUsage("the fact is empty, or holds nothing but a secret; say what was decided or found")
+        raise core.BadUsage("the fact is empty, or holds nothing but a secret", "say what was decided or found")
     replaces = old["id"] if old else None
     id = core.fact_id(kind, text, replaces)
     if not old:
@@ -163,13 +163,13 @@ def add_fact(
         id = next((fact["id"] for fact in same if fact["origin"] != "claude-memory"), id)
     while id in book.ledger.lines and id not in book.facts:  # It was forgotten, and its id stays dead.
         if author.origin != "user":
-            raise core.Failure("the user erased this fact; only they can record it again")
+            raise core.Failure("the user erased this fact", "only they can record it again")
         replaces, id = id, core.fact_id(kind, text, id)
     if id in book.facts and book.facts[id]["origin"] != "claude-memory":
         return _known(book, book.facts[id], private or local, rationale)
     if old and old["status"] == "superseded":
         raise core.Failure(
-            f"{old['id'][:8]} was already replaced by {(old['replaced_by'] or '')[:8]}; replace that one"
+            f"{old['id'][:8]} was already replaced by {(old['replaced_by'] or '')[:8]}", "replace that one"
         )
 
     fields = {"rationale": rationale, "replaces": replaces, **author._asdict(), "edited": edited}

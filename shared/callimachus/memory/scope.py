@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
+from callimachus.store import journal
 from callimachus.store.index import Db
 from callimachus.threads import projects
-
-TOPIC = "facts"
 
 
 class Scope(NamedTuple):
@@ -28,7 +27,7 @@ class Scope(NamedTuple):
 
     def write(self, *records: Json) -> None:
         """Journal records about this project, with the evidence of which project it is."""
-        core.write_journal(TOPIC, [{**record, "root": self.root, "remote": self.remote} for record in records])
+        core.write_journal(journal.FACTS, [{**record, "root": self.root, "remote": self.remote} for record in records])
 
     def own(self, records: list[Json]) -> list[Json]:
         """Those that were written here, in another clone, under another remote name, or in a linked folder."""

@@ -50,13 +50,15 @@ def publish(book: Book, ids: list[str], *, everything: bool, dry_run: bool) -> l
     """Write your unpublished and stranded facts to this checkout; with `everything`, those on other branches
     too. A fact that was recorded as private goes only if it is named."""
     if not book.scope.top:
-        raise core.Failure(f"{book.scope.root} is not in a git repository; run `git init` there to share its memory")
+        raise core.Failure(f"{book.scope.root} is not in a git repository", "run `git init` there to share its memory")
     ledger = book.ledger
     if ids:
         chosen = [book.find(id)["id"] for id in ids]
         if refused := next((id for id in chosen if id not in ledger.here and not _may_go(book, id)), None):
             why = "is not yours" if refused not in ledger.own else f"is {book.facts[refused]['status']}"
-            raise core.Failure(f"{refused[:8]} {why}, so it cannot be published; `remember` records a fact of your own")
+            raise core.Failure(
+                f"{refused[:8]} {why}, so it cannot be published", "`remember` records a fact of your own"
+            )
     else:
         away = {id for id in ledger.own if ledger.is_elsewhere(id)} if everything else stranded(book)
         chosen = [id for id in ledger.own if id in away or ledger.visibility(id) == "local"]

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from callimachus import core
 from callimachus.memory.model import DISTILLED, Fact
-from callimachus.store import distilled, index
+from callimachus.store import distilled, index, journal
 from callimachus.store.index import Db
 
-TOPIC = "todos"
 DAYS = 30
 _LISTS = ("put-off", "up-next")
 
@@ -44,7 +43,7 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _found(db: Db, project: str | None, since: int, most_threads: int = -1) -> list[Todo]:
-    closed = {record.get("id"): record.get("on") for record in core.read_journal(TOPIC)}
+    closed = {record.get("id"): record.get("on") for record in core.read_journal(journal.TODOS)}
     found: list[Todo] = []
     from_handoffs = distilled.open_work()
     for number, thread, source, branch, path in index.rows(
@@ -113,7 +112,7 @@ def close(db: Db, text: str, on: bool = True) -> Todo:
     found = {todo["id"]: todo for todo in every if text and todo["id"].startswith(text.lower())}
     if len(found) != 1:
         cause = f"{text!r} fits {len(found)} TODOs" if found else f"no TODO has the id {text!r}"
-        raise core.Failure(f"{cause}; `callimachus todos` lists them")
+        raise core.Failure(f"{cause}", "`callimachus todos` lists them")
     [todo] = found.values()
-    core.write_journal(TOPIC, [{"id": other["id"], "on": on} for other in every if _same(other) == _same(todo)])
+    core.write_journal(journal.TODOS, [{"id": other["id"], "on": on} for other in every if _same(other) == _same(todo)])
     return {**todo, "status": "done" if on else "open", "in_force": not on}

@@ -13,12 +13,12 @@ from typing import Any
 
 from callimachus import core
 from callimachus.memory.model import Fact
-from callimachus.memory.scope import TOPIC, Scope, at
+from callimachus.memory.scope import Scope, at
 from callimachus.search import query as queries
 from callimachus.search.postings import rarity
 from callimachus.search.query import Query
 from callimachus.sources.claude_code import auto_memory
-from callimachus.store import index
+from callimachus.store import index, journal
 from callimachus.store.index import Db
 from callimachus.text import words
 from callimachus.threads import staleness
@@ -110,7 +110,7 @@ class View:
         scope = self.scope
         files = [core.fact_log(scope.top, kind) for kind in core.FACT_KINDS] if scope.top else []
         files += [index.playbooks_path(), *auto_memory.files((scope.root, *scope.former))]
-        stamps = [*map(core.stamp, files), core.journal_stamp(TOPIC), core.journal_stamp("tombstones")]
+        stamps = [*map(core.stamp, files), core.journal_stamp(journal.FACTS), core.journal_stamp(journal.TOMBSTONES)]
         return core.digest(str(scope), *map(str, files), *stamps)
 
     def _build(self, inputs: str) -> tuple[int, str]:

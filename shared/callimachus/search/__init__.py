@@ -11,7 +11,7 @@ from callimachus.search import rank, snippets
 from callimachus.search.query import Query, checked
 from callimachus.search.rank import Candidate, Ranking
 from callimachus.search.snippets import Snippet
-from callimachus.store import index
+from callimachus.store import index, traces
 from callimachus.store.index import Db, Texts
 from callimachus.threads import listing, staleness
 from callimachus.threads.filters import Filters
@@ -39,7 +39,7 @@ class Found(NamedTuple):
 def search(db: Db, text: str, filters: Filters, limit: int, *, also: Sequence[str] = (), hybrid: bool = False) -> Found:
     """The best threads for any string, one hit a thread. `also` holds other phrasings of the same question."""
     if len(also) >= MOST_PHRASINGS:
-        raise core.BadUsage(f"a search takes at most {MOST_PHRASINGS} phrasings; leave some out")
+        raise core.BadUsage(f"a search takes at most {MOST_PHRASINGS} phrasings", "leave some out")
     run = _Search(db, filters, limit, hybrid)
     with db:  # One snapshot, whatever an indexer commits meanwhile.
         merged: dict[int, tuple[Query, Candidate]] = {}
@@ -80,7 +80,7 @@ def related(db: Db, number: int, filters: Filters, limit: int) -> Found:
         (texts.get(message) or {}).get("text", "")[:400]
         for message in index.column(db, asked, *index.message_range(number), index.TOOL)
     ]
-    names = [path.rpartition("/")[2].partition(".")[0] for path in listing.traced(db, number, "edit")[:6]]
+    names = [path.rpartition("/")[2].partition(".")[0] for path in traces.values(db, number, traces.EDIT)[:6]]
     subject = " ".join([title, *said[:1], *names, *said[1:]])
     family = index.column(db, "SELECT id FROM threads WHERE parent = ?", id)
     return similar(db, subject, filters._replace(without=[id, *family, *filter(None, [parent])]), limit)

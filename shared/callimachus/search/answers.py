@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from callimachus.search.query import Query
 from callimachus.store import index
 from callimachus.store.index import MESSAGE_BITS, Db, Texts
 from callimachus.text import words
+from callimachus.threads import exchanges
 
 _NON_ANSWER = (
     r"(?i)\b(?:(?:do not|don.t|didn.t|did not|couldn.t|could not|can.t|cannot|unable to) "
@@ -19,27 +19,9 @@ _NON_ANSWER = (
 _SHORT_ANSWER = 500
 
 
-class Exchange(NamedTuple):
-    """Message ids."""
-
-    prompt: int | None
-    last: int
-    answer: int | None
-    """The last thing said before the next prompt, which is where an agent concludes."""
-
-
 def message_of(db: Db, passage: int) -> int | None:
     message: int | None = db.execute("SELECT message FROM passages WHERE id = ?", (passage,)).get
     return message
-
-
-def exchange_at(db: Db, message: int) -> Exchange:
-    first, last = index.message_range(message >> MESSAGE_BITS)
-    nearest = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND kind IS NULL ORDER BY id {} LIMIT 1"
-    prompt = db.execute(nearest.format("DESC"), (first, message, index.USER)).get
-    following = db.execute(nearest.format("ASC"), (message + 1, last, index.USER)).get
-    end = following - 1 if following else last
-    return Exchange(prompt, end, db.execute(nearest.format("DESC"), (prompt or first, end, index.ASSISTANT)).get)
 
 
 def is_non_answer(text: str) -> bool:
@@ -51,7 +33,7 @@ def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool
     message = message_of(db, passage)
     if message is None:
         return False
-    exchange = exchange_at(db, message)
+    exchange = exchanges.around(db, message)
     if exchange.answer:
         answer = texts.get(exchange.answer)
         return bool(answer and message in (exchange.prompt, exchange.answer) and is_non_answer(answer["text"]))

@@ -32,7 +32,7 @@ def checked(text: str) -> str:
     """A query that a person or an agent gave. One that we make ourselves is cut instead."""
     if len(text) > LONGEST_QUERY:
         raise core.BadUsage(
-            f"the query has {len(text):,} characters, and may have {LONGEST_QUERY:,}; give the lines that say most"
+            f"the query has {len(text):,} characters, and may have {LONGEST_QUERY:,}", "give the lines that say most"
         )
     return text
 

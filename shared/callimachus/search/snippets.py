@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import TypedDict
 
 from callimachus import core
-from callimachus.search import answers
 from callimachus.search.query import Query
 from callimachus.search.rank import Candidate
 from callimachus.store import index
 from callimachus.store.index import Db, Texts
 from callimachus.text.passages import tool_text
-from callimachus.threads import listing
+from callimachus.threads import exchanges, listing
 
 _LENGTH = 280
 _LEAD = 70
@@ -44,7 +43,7 @@ def of(db: Db, texts: Texts, query: Query, candidate: Candidate) -> list[Snippet
     chosen = [*spoken[:1], *called] if spoken and not candidate.tool_leads else [*called, *spoken[:1]]
     lead = chosen[0][0] if chosen else index.message_range(candidate.number)[0]  # Only its title matched.
 
-    exchange = answers.exchange_at(db, lead)
+    exchange = exchanges.around(db, lead)
     if not chosen or lead == exchange.prompt or (called and lead == called[0][0]):
         replies = [place for place in spoken if lead < place[0] <= exchange.last]
         final = [(exchange.answer, 0, 2000)] if exchange.answer and exchange.answer > lead else []

@@ -135,7 +135,7 @@ SOURCES = {source.name: source for source in _REGISTRY}
 
 def named(name: str) -> Source:
     if name not in SOURCES:
-        raise core.BadUsage(f"there is no source called {name!r}; use one of {', '.join(SOURCES)}")
+        raise core.BadUsage(f"there is no source called {name!r}", f"use one of {', '.join(SOURCES)}")
     return SOURCES[name]
 
 

@@ -35,20 +35,20 @@ def threads(path: Path, reading: Reading) -> Iterator[Transcript]:
                         raise ValueError
                     yield thread
     except UnicodeError:
-        raise core.Failure(f"{path} is not UTF-8 text; give the export as it was downloaded") from None
+        raise core.Failure(f"{path} is not UTF-8 text", "give the export as it was downloaded") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise core.Failure(f"{path} cannot be unzipped ({error}); {_AGAIN}") from None
+        raise core.Failure(f"{path} cannot be unzipped ({error})", f"{_AGAIN}") from None
 
 
 def _files(path: Path) -> Iterator[IO[bytes]]:
-    missing = core.Failure(f"{path} holds no conversations.json; give a claude.ai or ChatGPT data export")
+    missing = core.Failure(f"{path} holds no conversations.json", "give a claude.ai or ChatGPT data export")
     if not path.exists():
-        raise core.Failure(f"there is no file {path}; give the export's zip, its folder or its conversations.json")
+        raise core.Failure(f"there is no file {path}", "give the export's zip, its folder or its conversations.json")
     if path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)):
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if re.fullmatch(_NAME, member.filename)]
             if sum(member.file_size for member in members) > LARGEST_EXPORT:
-                raise core.Failure(f"{path} unzips to over {LARGEST_EXPORT >> 30} GB; import its files one by one")
+                raise core.Failure(f"{path} unzips to over {LARGEST_EXPORT >> 30} GB", "import its files one by one")
             if not members:
                 raise missing
             yield from map(archive.open, members)
@@ -66,7 +66,7 @@ def _elements(file: IO[str], path: Path) -> Iterator[Any]:
     text, decoder = file.read(1 << 20), json.JSONDecoder(strict=False)
     opening = re.match(r'\s*(?:\{\s*"conversations"\s*:\s*)?\[|\s*(?=\{)', text)
     if not opening:
-        raise core.Failure(f"{path} is not a JSON list of conversations; give a claude.ai or ChatGPT data export")
+        raise core.Failure(f"{path} is not a JSON list of conversations", "give a claude.ai or ChatGPT data export")
     position, gap, count = opening.end(), re.compile(r"[\s,]*"), 0
     while True:
         position = found.end() if (found := gap.match(text, position)) else position
@@ -82,7 +82,7 @@ def _elements(file: IO[str], path: Path) -> Iterator[Any]:
             if not more:
                 cause = f"is cut off, is not JSON, or is over {LARGEST_CONVERSATION >> 20} MB"
                 raise core.Failure(
-                    f"conversation {count + 1} of {path} {cause}; those before it were read; {_AGAIN}"
+                    f"conversation {count + 1} of {path} {cause}; those before it were read", _AGAIN
                 ) from None
             text += more
             continue

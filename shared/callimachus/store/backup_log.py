@@ -8,25 +8,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from callimachus import core
-
-TOPIC = "backups"
+from callimachus.store import journal
 
 
 def note_backup(path: Path) -> None:
-    core.write_journal(TOPIC, [{"file": str(path)}])
+    core.write_journal(journal.BACKUPS, [{"file": str(path)}])
 
 
 def note_target(target: str) -> None:
-    core.write_journal(TOPIC, [{"target": target}])
+    core.write_journal(journal.BACKUPS, [{"target": target}])
 
 
 def backups() -> list[core.Json]:
     """Those that are still where they were, oldest first."""
-    return [record for record in core.read_journal(TOPIC) if os.path.isfile(str(record.get("file", "")))]
+    return [record for record in core.read_journal(journal.BACKUPS) if os.path.isfile(str(record.get("file", "")))]
 
 
 def copies() -> list[str]:
-    targets = [*(record.get("target") for record in core.read_journal(TOPIC)), core.setting("sync.target")]
+    targets = [*(record.get("target") for record in core.read_journal(journal.BACKUPS)), core.setting("sync.target")]
     synced = (f"{target} and your other machines, until each has synced with it" for target in targets if target)
     return list(dict.fromkeys([*(record["file"] for record in backups()), *synced]))
 

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from typing import Any, TypedDict
 
 from callimachus import core
-from callimachus.store import index
+from callimachus.store import index, journal
 
-TOPIC, ATTEMPTS = "distilled", "attempts"
 HANDOFF_FIELDS = ("asked", "done", "learned", "next")
 _SCHEMA = """
 CREATE TABLE inputs (stamp);
@@ -34,7 +33,7 @@ class OpenWork(TypedDict):
 
 
 def _rows(sql: str, *values: Any) -> list[Any]:
-    if not (stamp := core.journal_stamp(TOPIC)):
+    if not (stamp := core.journal_stamp(journal.DISTILLED)):
         return []
 
     def read(db: index.Db) -> list[Any]:
@@ -51,7 +50,7 @@ def _rows(sql: str, *values: Any) -> list[Any]:
 def _by_thread() -> Iterable[tuple[str, int, str | None, str, str]]:
     """Each answer holds the whole handoff and every open TODO, so a thread's last one stands."""
     records: dict[str, list[core.Json]] = {}
-    for record in core.read_journal(TOPIC):
+    for record in core.read_journal(journal.DISTILLED):
         records.setdefault(str(record.get("thread")), []).append(record)
     for thread, its in records.items():
         last = next((record for record in reversed(its) if record.get("handoff")), None)

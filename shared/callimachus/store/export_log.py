@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from callimachus import core
-
-TOPIC = "published"
+from callimachus.store import journal
 
 
 class Exported(NamedTuple):
@@ -17,22 +16,26 @@ class Exported(NamedTuple):
 
 def wikis() -> dict[Path, bool]:
     """For each folder, whether it was last written with the private facts."""
-    return {Path(r["wiki"]): bool(r.get("private")) for r in core.read_journal(TOPIC) if isinstance(r.get("wiki"), str)}
+    return {
+        Path(r["wiki"]): bool(r.get("private"))
+        for r in core.read_journal(journal.PUBLISHED)
+        if isinstance(r.get("wiki"), str)
+    }
 
 
 def exports() -> dict[Path, Exported]:
-    records = (record for record in core.read_journal(TOPIC) if isinstance(record.get("export"), str))
+    records = (record for record in core.read_journal(journal.PUBLISHED) if isinstance(record.get("export"), str))
     return {Path(record["export"]): Exported(str(record.get("thread")), record.get("vault")) for record in records}
 
 
 def note_wiki(folder: Path, private: bool) -> None:
     if wikis().get(folder) != private:
-        core.write_journal(TOPIC, [{"wiki": str(folder), "private": private}])
+        core.write_journal(journal.PUBLISHED, [{"wiki": str(folder), "private": private}])
 
 
 def note_export(path: Path, exported: Exported) -> None:
     if exports().get(path) != exported:
-        core.write_journal(TOPIC, [{"export": str(path), **exported._asdict()}])
+        core.write_journal(journal.PUBLISHED, [{"export": str(path), **exported._asdict()}])
 
 
 def notes_near(folder: Path) -> dict[str, Path]:

@@ -28,9 +28,9 @@ def run(folder: str, *words: str, timeout: float = 60, fine: tuple[int, ...] = (
             env=environment,
         )
     except FileNotFoundError:
-        raise core.Failure("git is not installed; install it and try again") from None
+        raise core.Failure("git is not installed", "install it and try again") from None
     except subprocess.TimeoutExpired:
-        raise core.Failure(f"git {words[0]} took over {timeout:g} seconds in {folder}; try again") from None
+        raise core.Failure(f"git {words[0]} took over {timeout:g} seconds in {folder}", "try again") from None
     if done.returncode not in fine:
         raise core.Failure(f"git {words[0]} failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout.decode(errors="replace")

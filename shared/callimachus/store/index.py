@@ -1,4 +1,4 @@
-"""The layout of index.db. All of it is derived from the archive, and it holds no message text.
+"""The layout of index.db. All of it is derived from the archive, and it holds no message whole.
 
 Row ids carry meaning, so that a thread's rows are one range and ranking needs no join:
 
@@ -23,7 +23,7 @@ from callimachus.store import archive
 Db = apsw.Connection
 Result = TypeVar("Result")
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise it when the schema, or anything that is derived into it, changes."""
 REDACTOR = 1
 """Raise it when `redact` learns to remove more, so that the archive is redacted again."""
@@ -46,17 +46,21 @@ CREATE TABLE items (
 CREATE TABLE threads (
     no INTEGER PRIMARY KEY, id TEXT UNIQUE, source, native_id, parent, forked_from, subagent, scripted,
     cwd, root, remote, branch, project, name, given_title, title, born, started_at, updated_at,
+    conversation,    -- the number of the thread that it counts for: its own, or for a subagent the topmost above it
     prompts DEFAULT 0,
     todos DEFAULT 0, -- whether it may have left any
-    size DEFAULT 0,  -- its own messages; a thread with none is never shown
+    size DEFAULT 0,  -- how many messages are its own
     next_message DEFAULT 0, next_speech DEFAULT 1, next_tool DEFAULT 0,
     item,            -- the key of the item that it was last read from, if this cache has seen one
     archived,        -- the sizes of its archive files when it was indexed
     unsettled        -- the first message that was added since its title and ownership were derived
 );
+-- A thread with no message of its own, such as a fork that has said nothing yet, is never shown or counted.
+CREATE VIEW shown_threads AS SELECT * FROM threads WHERE size > 0;
 CREATE INDEX threads_by_time ON threads (updated_at);
 CREATE INDEX threads_by_project ON threads (project, updated_at);
 CREATE INDEX threads_by_parent ON threads (parent) WHERE parent IS NOT NULL;
+CREATE INDEX threads_by_conversation ON threads (conversation);
 CREATE INDEX threads_by_origin ON threads (forked_from) WHERE forked_from IS NOT NULL;
 CREATE INDEX threads_unsettled ON threads (no) WHERE unsettled IS NOT NULL;
 CREATE TABLE messages (
@@ -92,8 +96,8 @@ class Problem(TypedDict):
 
 def folder() -> Path:
     """Named for all that shapes its content, so that two installed versions keep a cache each."""
-    readers = sum(source.version for source in sources.SOURCES.values())
-    return core.cache_dir() / f"v{LAYOUT}.{REDACTOR}.{readers}"
+    readers = core.digest(*(f"{source.name} {source.version}" for source in sources.SOURCES.values()))
+    return core.cache_dir() / f"v{LAYOUT}.{REDACTOR}.{readers[:8]}"
 
 
 def playbooks_path() -> Path:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from callimachus import core
-
-TOPIC = "marks"
+from callimachus.store import journal
 
 
 class Marks:
     def __init__(self) -> None:
         self.starred: set[str] = set()
         self.tags: dict[str, set[str]] = {}
-        for record in core.read_journal(TOPIC):
+        for record in core.read_journal(journal.MARKS):
             thread, tag = record.get("thread"), record.get("tag")
             if not isinstance(thread, str):
                 continue
@@ -33,14 +32,14 @@ def tag_name(text: str) -> str:
 
     name = normalize("NFC", redact(text)).strip().lstrip("#").casefold()
     if not name or len(name) > 60 or not name.isprintable():
-        raise core.BadUsage(f"{text[:70]!r} cannot be a tag; use 1 to 60 printable characters")
+        raise core.BadUsage(f"{text[:70]!r} cannot be a tag", "use 1 to 60 printable characters")
     return name
 
 
 def star(thread: str, on: bool) -> None:
-    core.write_journal(TOPIC, [{"type": "star", "thread": thread, "on": on}])
+    core.write_journal(journal.MARKS, [{"type": "star", "thread": thread, "on": on}])
 
 
 def tag(thread: str, tags: list[str], on: bool) -> None:
     records = [{"type": "tag", "thread": thread, "tag": tag_name(text), "on": on} for text in tags]
-    core.write_journal(TOPIC, records)
+    core.write_journal(journal.MARKS, records)

@@ -25,7 +25,7 @@ def entry(key: str) -> Entry:
         from difflib import get_close_matches
 
         close = "".join(f"did you mean {name}? " for name in get_close_matches(key, _keys(), 1))
-        raise core.BadUsage(f"there is no setting called {key!r}; {close}`callimachus config` lists them")
+        raise core.BadUsage(f"there is no setting called {key!r}", f"{close}`callimachus config` lists them")
     return {"key": key, "value": core.setting(key), "default": spec.default, "meaning": spec.meaning}
 
 
@@ -77,7 +77,7 @@ def save(key: str, value: Any) -> None:
         core.saved_settings()
         document = tomlkit.parse(core.decode_text(path.read_bytes()) if path.exists() else "")
         if not isinstance(document.get(section, {}), dict):
-            raise core.Failure(f"{path} gives `{section}` a value, but it is a [section]; remove that line")
+            raise core.Failure(f"{path} gives `{section}` a value, but it is a [section]", "remove that line")
         if value is not None:
             document.setdefault(section, tomlkit.table())[name] = value
         elif name in document.get(section, {}):
@@ -93,7 +93,7 @@ def adopt(data: bytes) -> list[str]:
     try:
         theirs = core.parse_settings(data)
     except ValueError as error:
-        raise core.Failure(f"the backup's settings cannot be used: {error}; restore another copy") from None
+        raise core.Failure(f"the backup's settings cannot be used: {error}", "restore another copy") from None
     taken = {key: value for key, value in theirs.items() if key not in ours}
     for key in ("exclude.projects", "exclude.sources"):
         if key in ours and (more := [name for name in theirs.get(key, ()) if name not in ours[key]]):

@@ -10,9 +10,8 @@ from zlib import crc32
 
 from callimachus import core, sources
 from callimachus.core import Header, Json, Message
-from callimachus.store import index
+from callimachus.store import index, journal
 
-TOPIC = "tombstones"
 EVERY_THREAD = "*"
 
 
@@ -103,9 +102,9 @@ class Tombstones:
 
 
 def current() -> Tombstones:
-    return _load(core.journal_stamp(TOPIC))
+    return _load(core.journal_stamp(journal.TOMBSTONES))
 
 
 @lru_cache(maxsize=1)
 def _load(_version: str) -> Tombstones:
-    return Tombstones(core.read_journal(TOPIC))
+    return Tombstones(core.read_journal(journal.TOMBSTONES))

@@ -6,7 +6,7 @@ from typing import NotRequired, TypedDict
 
 from callimachus import core
 from callimachus.core import Message
-from callimachus.store import archive, index
+from callimachus.store import archive, index, traces
 from callimachus.store.index import Db
 from callimachus.text.passages import tool_text
 from callimachus.threads import listing
@@ -98,11 +98,11 @@ def read(
                     return read(db, listing.find(db, child), budget, around)
                 except core.Failure:
                     continue
-            raise core.Failure(f"thread {thread['id'][:8]} has no message {around!r}; `search` and `cat` show ids")
+            raise core.Failure(f"thread {thread['id'][:8]} has no message {around!r}", "`search` and `cat` show ids")
     messages = everything if budget is None else pack(everything, budget, centre)
     return {
         **thread,
-        "files_read": listing.traced(db, number, "read"),
+        "files_read": traces.values(db, number, traces.READ),
         "subagents": subagents,
         "messages": messages,
         "omitted": len(everything) - len(messages),

@@ -66,7 +66,7 @@ def threads_for(db: Db, path: str, filters: Filters, limit: int) -> list[FileThr
     shown: dict[int, list[Touch]] = {}
     for number, parent in index.rows(
         db,
-        f"SELECT no, (SELECT no FROM threads p WHERE p.id = t.parent AND p.size > 0) FROM threads t WHERE {condition} "
+        f"SELECT no, conversation FROM shown_threads WHERE {condition} "
         "AND no IN (SELECT value FROM json_each(?)) AND id NOT IN (SELECT value FROM json_each(?)) "
         "ORDER BY updated_at DESC, id",
         *values,
@@ -88,7 +88,7 @@ def most_edited(db: Db, filters: Filters, limit: int) -> list[FileCount]:
     counts: Counter[tuple[str | None, str]] = Counter()
     for key, project, path in db.execute(
         f"SELECT project, (SELECT path FROM projects WHERE key = project), value FROM traces "
-        f"JOIN threads ON no = message >> {MESSAGE_BITS} WHERE kind = 'edit' AND {condition} GROUP BY no, value",
+        f"JOIN shown_threads ON no = message >> {MESSAGE_BITS} WHERE kind = 'edit' AND {condition} GROUP BY no, value",
         values,
     ):
         if key not in folders:

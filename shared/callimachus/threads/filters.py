@@ -29,8 +29,8 @@ class Filters(NamedTuple):
     """Threads to leave out altogether."""
 
     def where(self) -> tuple[str, list[Any]]:
-        """A condition on `threads`."""
-        terms, values = ["size > 0"], list[Any]()
+        """A condition on `shown_threads`, and its values."""
+        terms, values = ["1"], list[Any]()
         if self.sources:
             terms.append("source IN (SELECT value FROM json_each(?))")
             values.append(index.as_list(self.sources))
@@ -53,7 +53,7 @@ class Filters(NamedTuple):
     def allowed(self, db: Db) -> set[int] | None:
         """The numbers of the threads that pass, or None if all do."""
         condition, values = self.where()
-        return set(index.column(db, f"SELECT no FROM threads WHERE {condition}", *values)) if values else None
+        return set(index.column(db, f"SELECT no FROM shown_threads WHERE {condition}", *values)) if values else None
 
 
 def moment(text: str, *, end: bool = False) -> int:
@@ -73,4 +73,6 @@ def moment(text: str, *, end: bool = False) -> int:
             return int((start + timedelta(days=1)).timestamp() * 1000) - 1
         return max(1, int(start.timestamp() * 1000))
     except (ValueError, OverflowError, OSError):
-        raise core.BadUsage(f"{text!r} is not a time; use days (30), a span (12h, 2w) or a date (2026-03-01)") from None
+        raise core.BadUsage(
+            f"{text!r} is not a time", "use days (30), a span (12h, 2w) or a date (2026-03-01)"
+        ) from None

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TypedDict
 
 from callimachus import core
-from callimachus.store import index
+from callimachus.store import index, traces
 from callimachus.store.index import Db
 from callimachus.store.marks import Marks
 from callimachus.threads.filters import Filters
@@ -62,26 +62,16 @@ def find(db: Db, text: str) -> int:
     found = matching(db, text)
     if not found:
         raise core.Failure(
-            f"no thread has the id {text!r}; `callimachus recent` and `search` show ids, and `memory` shows facts"
+            f"no thread has the id {text!r}", "`callimachus recent` and `search` show ids, and `memory` shows facts"
         )
     if len(found) > 1:
         examples = ", ".join(id for _, id in found[:4])
-        raise core.Failure(f"{text!r} fits {len(found)} threads ({examples}); give more of the id")
+        raise core.Failure(f"{text!r} fits {len(found)} threads ({examples})", "give more of the id")
     return found[0][0]
 
 
 def id_of(db: Db, number: int) -> str:
     return str(db.execute("SELECT id FROM threads WHERE no = ?", (number,)).get)
-
-
-def traced(db: Db, number: int, kind: str) -> list[str]:
-    """The files that a thread has read or edited, or the commits that it printed, in order."""
-    return index.column(
-        db,
-        "SELECT value FROM traces WHERE message BETWEEN ? AND ? AND kind = ? GROUP BY value ORDER BY min(message)",
-        *index.message_range(number),
-        kind,
-    )
 
 
 def describe(db: Db, numbers: Iterable[int]) -> list[Thread]:
@@ -116,8 +106,8 @@ def _describe(db: Db, number: int, marks: Marks) -> Thread:
         "started_at": core.iso(start) if start else None,
         "updated_at": core.iso(end) if end else None,
         "prompts": prompts,
-        "files_edited": traced(db, number, "edit"),
-        "commits": traced(db, number, "commit"),
+        "files_edited": traces.values(db, number, traces.EDIT),
+        "commits": traces.values(db, number, traces.COMMIT),
         "models": index.column(db, models, *index.message_range(number)),
         "tokens": Tokens(input=total[0], output=total[1], cache_read=total[2], cache_write=total[3])
         if total[0] is not None
@@ -144,7 +134,7 @@ def recent_numbers(db: Db, filters: Filters, limit: int) -> list[int]:
     condition, values = filters.where()
     return index.column(
         db,
-        f"SELECT no FROM threads WHERE {condition} AND (? OR NOT subagent) "
+        f"SELECT no FROM shown_threads WHERE {condition} AND (? OR NOT subagent) "
         "AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY updated_at DESC, id LIMIT ?",
         *values,
         filters.subagents,

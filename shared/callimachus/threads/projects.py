@@ -12,10 +12,9 @@ from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.core import Header, is_within, normal_path
-from callimachus.store import index
+from callimachus.store import index, journal
 from callimachus.store.index import Db
 
-TOPIC = "links"
 _WORKTREE_FOLDERS = ("/.claude/worktrees/", "/.worktrees/")
 
 
@@ -37,7 +36,7 @@ class Project(TypedDict):
 def full_path(text: str) -> str:
     """A folder as typed. One from another system, such as C:\\work, stays as it is."""
     if "\0" in text:
-        raise core.BadUsage("a path cannot hold a NUL character; take it out")
+        raise core.BadUsage("a path cannot hold a NUL character", "take it out")
     return normal_path(text if text[1:2] == ":" or text[:1] == "/" else os.path.abspath(os.path.expanduser(text)))
 
 
@@ -49,7 +48,7 @@ def repository_at(folder: str) -> Repository:
 
 def links() -> dict[str, Repository]:
     found: dict[str, Repository] = {}
-    for record in core.read_journal(TOPIC):
+    for record in core.read_journal(journal.LINKS):
         found.pop(str(record.get("folder")), None)
         if isinstance(record.get("root"), str):
             found[str(record.get("folder"))] = Repository(record["root"], record.get("remote"))
@@ -65,16 +64,16 @@ def links() -> dict[str, Repository]:
 def link(old: str, target: str) -> Repository:
     """Count everything that happened under the folder `old` as work on the repository at `target`."""
     if not os.path.isdir(full_path(target)):
-        raise core.Failure(f"{target} is not a folder; give the place where the repository is now")
+        raise core.Failure(f"{target} is not a folder", "give the place where the repository is now")
     repository = repository_at(full_path(target))
-    core.write_journal(TOPIC, [{"folder": full_path(old), **repository._asdict()}])
+    core.write_journal(journal.LINKS, [{"folder": full_path(old), **repository._asdict()}])
     return repository
 
 
 def unlink(old: str) -> None:
     if full_path(old) not in links():
-        raise core.Failure(f"{old} is not linked; the links are: {', '.join(links()) or 'none'}")
-    core.write_journal(TOPIC, [{"folder": full_path(old), "root": None}])
+        raise core.Failure(f"{old} is not linked", f"the links are: {', '.join(links()) or 'none'}")
+    core.write_journal(journal.LINKS, [{"folder": full_path(old), "root": None}])
 
 
 def enclosing(path: str, folders: Iterable[str]) -> str | None:
@@ -184,7 +183,7 @@ def key_at(db: Db, folder: str) -> str:
 def find(db: Db, text: str) -> str:
     """The project meant by a folder, a remote or a name. Whole keys are compared, never parts of them."""
     if not text.strip():
-        raise core.BadUsage("the project is empty; give its folder or its name")
+        raise core.BadUsage("the project is empty", "give its folder or its name")
     is_path = text[0] in "/.~\\" or text[1:2] == ":"
     if not is_path:
         remote = core.normal_remote(text) or text.lower()
@@ -193,12 +192,12 @@ def find(db: Db, text: str) -> str:
         )
         if len(named) > 1:
             paths = ", ".join(path for _, path in named)
-            raise core.Failure(f"{len(named)} projects are called {text}; give one of their folders: {paths}")
+            raise core.Failure(f"{len(named)} projects are called {text}", f"give one of their folders: {paths}")
         if named:
             return str(named[0][0])
     key = key_at(db, full_path(text))
     if not os.path.isdir(full_path(text)) and not index.rows(db, "SELECT 1 FROM projects WHERE key = ?", key):
-        raise core.Failure(f"no project is called {text}; `callimachus projects` lists them")
+        raise core.Failure(f"no project is called {text}", "`callimachus projects` lists them")
     return key
 
 

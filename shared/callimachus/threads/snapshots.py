@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.store import index
+from callimachus.store import index, journal
 from callimachus.store.index import Db
 from callimachus.store.tombstones import Tombstones
 from callimachus.text.frame import one_line
@@ -18,6 +18,7 @@ from callimachus.threads.conversation import Conversation
 
 BUDGET = 24_000
 BEFORE_COMPACTION = "before compaction"
+_FIELDS = {"id": str, "thread": str, "until": int, "label": str | None, "summary": str | None}
 
 
 class Snapshot(TypedDict):
@@ -44,7 +45,7 @@ def records() -> list[Json]:
     found = []
     for path in _path("").parent.glob("*.json"):
         with suppress(OSError, LookupError):
-            record = core.sound_record(path.read_bytes())
+            record = core.parse_record(path.read_bytes(), _FIELDS)
             if record and record["id"] == path.stem and record["thread"] and record["at"]:
                 found.append(record)
     return sorted(found, key=lambda record: (record["at"], record["id"]), reverse=True)
@@ -110,7 +111,7 @@ def find(text: str) -> Json:
     found = matching(text)
     if len(found) != 1:
         cause = f"{text!r} fits {len(found)} snapshots" if found else f"no snapshot has the id {text!r}"
-        raise core.Failure(f"{cause}; `callimachus snapshots` lists them")
+        raise core.Failure(f"{cause}", "`callimachus snapshots` lists them")
     return found[0]
 
 
@@ -123,7 +124,7 @@ def load(db: Db, text: str, budget: int = BUDGET) -> Loaded:
 
 def delete(text: str) -> str:
     id: str = find(text)["id"]
-    core.write_journal("tombstones", [{"snapshot": id}])
+    core.write_journal(journal.TOMBSTONES, [{"snapshot": id}])
     _path(id).unlink(missing_ok=True)
     return id
 

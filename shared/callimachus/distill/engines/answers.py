@@ -23,14 +23,14 @@ def parse(text: str, schema: Json, label: str) -> Json:
     """Only the top level is checked, so that one bad item need not cost the caller all the others."""
     data = _object_in(text)
     if data is None:
-        raise BadReply(f"the answer from {label} is {'not a JSON object' if text.strip() else 'empty'}; {_REMEDY}")
+        raise BadReply(f"the answer from {label} is {'not a JSON object' if text.strip() else 'empty'}", f"{_REMEDY}")
     for name in schema.get("required", ()):
         if name not in data:
-            raise BadReply(f"the answer from {label} lacks {name!r}; {_REMEDY}")
+            raise BadReply(f"the answer from {label} lacks {name!r}", f"{_REMEDY}")
         wanted = schema.get("properties", {}).get(name, {}).get("type", list(_TYPES))
         kinds = [wanted] if isinstance(wanted, str) else wanted
         if not any(type(data[name]) in _TYPES[kind] for kind in kinds):
-            raise BadReply(f"in the answer from {label}, {name!r} is no {' or '.join(kinds)}; {_REMEDY}")
+            raise BadReply(f"in the answer from {label}, {name!r} is no {' or '.join(kinds)}", f"{_REMEDY}")
     return data
 
 

@@ -8,8 +8,7 @@ from collections import Counter
 from callimachus import core
 from callimachus.core import Json
 from callimachus.distill.engines.contract import OverCap
-
-_TOPIC = "spent"
+from callimachus.store import journal
 
 
 def _day(at: int) -> tuple[int, ...]:
@@ -18,7 +17,7 @@ def _day(at: int) -> tuple[int, ...]:
 
 def spent_by_purpose() -> dict[str, int]:
     today, spent = _day(core.now()), Counter[str]()
-    for record in core.read_journal(_TOPIC):
+    for record in core.read_journal(journal.SPENT):
         at, tokens = core.to_millis(record.get("at")), record.get("tokens")
         if at and isinstance(tokens, int) and _day(at) == today:
             spent[str(record.get("purpose"))] += tokens
@@ -30,7 +29,7 @@ def spent_today() -> int:
 
 
 def reserve(tokens: int, purpose: str, engine: str) -> Json:
-    with core.lock(_TOPIC):
+    with core.lock("spent"):
         spent, cap = spent_today(), core.setting("engine.daily_tokens")
         if spent + tokens > cap:
             raise OverCap(
@@ -39,11 +38,13 @@ def reserve(tokens: int, purpose: str, engine: str) -> Json:
                 + "raise the cap with `callimachus config set engine.daily_tokens N`"
             )
         reservation = {"at": core.iso(core.now()), "purpose": purpose, "engine": engine, "tokens": tokens}
-        core.write_journal(_TOPIC, [reservation])
+        core.write_journal(journal.SPENT, [reservation])
     return reservation
 
 
 def settle(reservation: Json, tokens: int | None) -> None:
     """Write the difference under the reservation's own date, or a call across midnight would credit the new day."""
     if tokens is not None and tokens != reservation["tokens"]:
-        core.write_journal(_TOPIC, [{**reservation, "tokens": tokens - reservation["tokens"], "correction": True}])
+        core.write_journal(
+            journal.SPENT, [{**reservation, "tokens": tokens - reservation["tokens"], "correction": True}]
+        )

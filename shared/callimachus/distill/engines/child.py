@@ -31,7 +31,7 @@ def find(name: str) -> str:
     """A hook's PATH often lacks ~/.local/bin, where Claude Code installs itself."""
     found = shutil.which(os.path.expanduser(name)) or shutil.which(Path.home() / ".local/bin" / name)
     if found is None:
-        raise Unavailable(f"cannot find the program `{quoted(name)}`; put it on PATH, or choose another engine")
+        raise Unavailable(f"cannot find the program `{quoted(name)}`", "put it on PATH, or choose another engine")
     return os.path.abspath(found)
 
 
@@ -63,7 +63,7 @@ def run(call: Call, command: Sequence[str], stdin: str = "", **variables: str) -
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         except (OSError, ValueError) as error:
-            raise Unavailable(f"cannot start {call.engine.label} ({quoted(error)}); check that it runs") from None
+            raise Unavailable(f"cannot start {call.engine.label} ({quoted(error)})", "check that it runs") from None
         try:
             status = process.wait(call.timeout)
         except subprocess.TimeoutExpired:

@@ -38,7 +38,9 @@ def send(call: Call) -> Answer:
     if isinstance(result, list):  # Every message, under the user's `verbose` setting.
         result = next((message for message in result if part(message, "type") == "result"), None)
     if not isinstance(result, dict):
-        raise Unavailable(f"Claude Code failed ({quoted(done.complaint())}); update it, and check `claude -p hi`", None)
+        raise Unavailable(
+            f"Claude Code failed ({quoted(done.complaint())})", "update it, and check `claude -p hi`", tokens=None
+        )
     tokens, data = anthropic_tokens(result.get("usage")), result.get("structured_output")
     if data is None and (result.get("is_error") or done.status):
         raise _failure(call, result, tokens)
@@ -55,7 +57,9 @@ def _failure(call: Call, result: object, tokens: int) -> CallFailure:
     if part(result, "stop_reason") == "max_tokens" or "output token maximum" in complaint:
         return call.cut_off(tokens)
     if "structured_output" in words(result, "subtype"):
-        return BadReply("Claude Code got no answer that fits the schema; choose a stronger model", tokens)
+        return BadReply("Claude Code got no answer that fits the schema", "choose a stronger model", tokens=tokens)
     if "/login" in complaint or part(result, "api_error_status") == 401:
-        return Unavailable("Claude Code is not logged in; run `claude`, then /login", tokens)
-    return Unavailable(f"Claude Code failed ({quoted(complaint)}); try again later, or choose another engine", tokens)
+        return Unavailable("Claude Code is not logged in", "run `claude`, then /login", tokens=tokens)
+    return Unavailable(
+        f"Claude Code failed ({quoted(complaint)})", "try again later, or choose another engine", tokens=tokens
+    )

@@ -67,7 +67,7 @@ def _servers_off(call: Call) -> str:
     servers = loaded(done.out)
     if not isinstance(servers, list):
         cause = f"cannot list Codex's MCP servers to switch them off ({quoted(done.complaint())})"
-        raise Unavailable(f"{cause}; check that `codex mcp list` works")
+        raise Unavailable(f"{cause}", "check that `codex mcp list` works")
     return "mcp_servers={" + ",".join(f"{_toml(words(server, 'name'))}={{enabled=false}}" for server in servers) + "}"
 
 
@@ -80,7 +80,9 @@ def _failure(call: Call, complaint: str, tokens: int | None) -> CallFailure:
     if re.search(r"content_filter|usage polic|flagged", complaint):
         return call.refused(complaint, tokens)
     if re.search(r"(?i)\b401\b|not logged in|(?:log|sign) in again", complaint):
-        return Unavailable("Codex is not logged in; run `codex login`")
+        return Unavailable("Codex is not logged in", "run `codex login`")
     if re.search(r"(?i)usage limit|quota|\b429\b|missing environment variable", complaint):
         tokens = 0
-    return Unavailable(f"Codex failed ({quoted(complaint)}); try again later, or choose another engine", tokens)
+    return Unavailable(
+        f"Codex failed ({quoted(complaint)})", "try again later, or choose another engine", tokens=tokens
+    )

@@ -24,8 +24,8 @@ _TOO_LONG = (
 class CallFailure(core.Failure):
     """`tokens` is what the call cost all the same. None means that nobody knows, so the estimate stands."""
 
-    def __init__(self, message: str, tokens: int | None = 0) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, remedy: str = "", *, tokens: int | None = 0) -> None:
+        super().__init__(cause, remedy)
         self.tokens = tokens
 
 
@@ -103,18 +103,22 @@ class Call(NamedTuple):
 
     def timed_out(self, tokens: int | None = None) -> Unavailable:
         cause = f"{self.engine.label} gave no answer in {self.timeout} s"
-        return Unavailable(f"{cause}; try again, choose a faster model or raise engine.timeout", tokens)
+        return Unavailable(f"{cause}", "try again, choose a faster model or raise engine.timeout", tokens=tokens)
 
     def too_long(self, tokens: int | None = 0) -> TooLong:
-        return TooLong(f"the text is too long for {self.engine.label}; use a model with a larger context", tokens)
+        return TooLong(
+            f"the text is too long for {self.engine.label}", "use a model with a larger context", tokens=tokens
+        )
 
     def cut_off(self, tokens: int | None) -> BadReply:
         cause = f"the answer from {self.engine.label} was cut off at its length limit"
-        return BadReply(f"{cause}; try again, or choose a model that reasons less or has a larger context", tokens)
+        return BadReply(
+            f"{cause}", "try again, or choose a model that reasons less or has a larger context", tokens=tokens
+        )
 
     def refused(self, reason: object, tokens: int | None) -> BadReply:
         cause = f"{self.engine.label} refused to answer ({quoted(reason)})"
-        return BadReply(f"{cause}; choose another model for this text", tokens)
+        return BadReply(f"{cause}", "choose another model for this text", tokens=tokens)
 
 
 def anthropic_tokens(usage: object) -> int:

@@ -39,9 +39,9 @@ def needed(choice: Choice) -> Key | None:
         return None
     if (key := _find(name)) is None:
         cause = f"there is no key for {choice.name} in the environment or an unlocked keychain"
-        raise Unavailable(f"{cause}; set {name}, or run `callimachus engine key`")
+        raise Unavailable(f"{cause}", f"set {name}, or run `callimachus engine key`")
     if not _is_plain(key.secret):
-        raise Unavailable(f"{name} in the {key.source} holds characters that no key has; copy the key again")
+        raise Unavailable(f"{name} in the {key.source} holds characters that no key has", "copy the key again")
     return key
 
 
@@ -50,7 +50,7 @@ def store(name: str, secret: str | None) -> None:
     import keyring
 
     if secret is not None and not _is_plain(secret):
-        raise core.BadUsage("that is no key: it is empty or holds characters that no key has; copy it again")
+        raise core.BadUsage("that is no key: it is empty or holds characters that no key has", "copy it again")
     try:
         if secret is not None:
             keyring.set_password(_SERVICE, name, secret)
@@ -58,7 +58,7 @@ def store(name: str, secret: str | None) -> None:
             keyring.delete_password(_SERVICE, name)
     except Exception as error:
         cause = f"the system's keychain is locked or absent ({type(error).__name__})"
-        raise core.Failure(f"{cause}; unlock it, or keep the key in {name} in the environment") from None
+        raise core.Failure(f"{cause}", f"unlock it, or keep the key in {name} in the environment") from None
 
 
 def _is_plain(secret: str) -> bool:

@@ -15,4 +15,4 @@ def send(call: Call) -> Answer:
         return Answer(done.out)
     if says_too_long(done.complaint()):
         raise call.too_long()
-    raise Unavailable(f"the engine program failed ({quoted(done.complaint())}); check engine.command", None)
+    raise Unavailable(f"the engine program failed ({quoted(done.complaint())})", "check engine.command", tokens=None)

@@ -43,14 +43,14 @@ def saved() -> Choice:
 def usable(choice: Choice) -> Engine:
     """The engine of a choice that has all it needs."""
     if not choice.name:
-        raise Unavailable("no engine is set; choose one with `callimachus engine use`")
+        raise Unavailable("no engine is set", "choose one with `callimachus engine use`")
     if choice.name not in ENGINES:
-        raise Unavailable(f"there is no engine called {choice.name!r}; choose one of {', '.join(ENGINES)}")
+        raise Unavailable(f"there is no engine called {choice.name!r}", f"choose one of {', '.join(ENGINES)}")
     engine = ENGINES[choice.name]
     for field in engine.needs:
         if not getattr(choice, field):
             remedy = f"callimachus engine use {choice.name} --{field} {field.upper()}"
-            raise Unavailable(f"the engine {choice.name} needs a {field}; run `{remedy}`")
+            raise Unavailable(f"the engine {choice.name} needs a {field}", f"run `{remedy}`")
     variable = choice.key_variable
     if variable and (not variable.isidentifier() or redact(variable) != variable):
         raise Unavailable("--key-variable takes the name of an environment variable, such as MY_KEY, and not the key")
@@ -66,9 +66,9 @@ def _check_address(url: str) -> None:
     except ValueError:
         valid = False
     if not valid or " " in url:
-        raise Unavailable("the engine's URL is no web address; give one such as http://localhost:8080/v1")
+        raise Unavailable("the engine's URL is no web address", "give one such as http://localhost:8080/v1")
     if "@" in parts.netloc or parts.query or parts.fragment:
-        raise Unavailable("the engine's URL may hold no password, ? or #; pass a key with --key-variable NAME")
+        raise Unavailable("the engine's URL may hold no password, ? or #", "pass a key with --key-variable NAME")
 
 
 def address(choice: Choice) -> str:

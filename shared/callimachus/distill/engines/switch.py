@@ -10,9 +10,8 @@ from callimachus import core
 from callimachus.distill import engines
 from callimachus.distill.engines import child, keys, registry
 from callimachus.distill.engines.contract import Choice, Reply, Unavailable
-from callimachus.store import settings
+from callimachus.store import journal, settings
 
-_TOPIC = "consents"
 _PROGRAMS = {"claude-code": "claude", "codex": "codex"}
 
 
@@ -38,7 +37,7 @@ def chosen(name: str, model: str, url: str, command: str, key_variable: str) -> 
         raise core.BadUsage(str(failure)) from None
     for field in Choice._fields[1:]:
         if getattr(choice, field) and field not in engine.needs + engine.takes:
-            raise core.BadUsage(f"the engine {name} takes no --{field.replace('_', '-')}; leave it out")
+            raise core.BadUsage(f"the engine {name} takes no --{field.replace('_', '-')}", "leave it out")
     _find_program(choice)
     return choice
 
@@ -48,7 +47,7 @@ def _command(typed: str) -> list[str]:
     try:
         words = shlex.split(typed.replace("\\", "\\\\") if os.name == "nt" else typed)
     except ValueError as error:
-        raise core.BadUsage(f"cannot read --command ({error}); quote it as for a shell") from None
+        raise core.BadUsage(f"cannot read --command ({error})", "quote it as for a shell") from None
     paths = [os.path.expanduser(word) for word in words]
     return [os.path.abspath(path) if os.path.isfile(path) and {".", "/", os.sep} & {*path} else path for path in paths]
 
@@ -64,13 +63,13 @@ def _consent(choice: Choice) -> str:
 
 def agreed(choice: Choice) -> bool:
     consent = _consent(choice)
-    return any(record.get("id") == consent for record in core.read_journal(_TOPIC))
+    return any(record.get("id") == consent for record in core.read_journal(journal.CONSENTS))
 
 
 def turn_on(choice: Choice) -> None:
     """For a choice that the user has agreed to."""
     if not agreed(choice):
-        core.write_journal(_TOPIC, [{"id": _consent(choice), "destination": registry.destination(choice)}])
+        core.write_journal(journal.CONSENTS, [{"id": _consent(choice), "destination": registry.destination(choice)}])
     settings.save("engine.name", None)  # Off meanwhile, or a running worker could pair one's key with another's URL.
     for field in reversed(Choice._fields):
         settings.save(f"engine.{field}", getattr(choice, field) or None)

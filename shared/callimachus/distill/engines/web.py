@@ -101,7 +101,7 @@ class Server:
         return data
 
     def strange(self) -> Unavailable:
-        return Unavailable(f"what {self.url} sent is not a model's answer; check the engine's URL", None)
+        return Unavailable(f"what {self.url} sent is not a model's answer", "check the engine's URL", tokens=None)
 
     def _hidden(self, text: str) -> str:
         """Servers repeat a key that they reject."""
@@ -124,15 +124,15 @@ class Server:
                 return Response(response.status_code, self._read(response), response.headers.get("Retry-After", ""))
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             remedy = "start it, or correct its URL" if registry.is_loopback(self.url) else "check the URL and network"
-            raise Unavailable(f"cannot connect to {self.label} at {self.url} ({quoted(error)}); {remedy}") from None
+            raise Unavailable(f"cannot connect to {self.label} at {self.url} ({quoted(error)})", f"{remedy}") from None
         except httpx.TimeoutException:
             raise self.call.timed_out() from None
         except httpx.HTTPError as error:
             cause = f"the connection to {self.label} broke ({quoted(self._hidden(str(error)))})"
-            raise Unavailable(f"{cause}; try again", None) from None
+            raise Unavailable(f"{cause}", "try again", tokens=None) from None
         except (httpx.InvalidURL, ImportError, OSError, ValueError) as error:  # Such as a SOCKS proxy.
             cause = f"cannot make a request to {self.url} ({quoted(self._hidden(str(error)))})"
-            raise Unavailable(f"{cause}; check the URL, and the proxy and certificate variables") from None
+            raise Unavailable(f"{cause}", "check the URL, and the proxy and certificate variables") from None
 
     def _read(self, response: httpx.Response) -> str:
         """httpx times each read alone, and some servers send blanks for as long as the model runs."""
@@ -159,7 +159,7 @@ class Server:
         elif status in (401, 403) or (status == 400 and "api key" in complaint.lower()):
             # Its words are left out, since some providers show a part of the key.
             remedy = f"check the key in {name}, and its rights" if name else "name a key with --key-variable"
-            return Unavailable(f"{self.label} denied access (HTTP {status}); {remedy}", tokens)
+            return Unavailable(f"{self.label} denied access (HTTP {status})", f"{remedy}", tokens=tokens)
         elif status == 404:
             cause, remedy = "has no such model or path", "check the model's name and the URL"
             remedy += f", or run `ollama pull {self.call.choice.model}`" * (self.call.choice.name == "ollama")
@@ -169,4 +169,4 @@ class Server:
             cause, remedy = "is overloaded" if status in (503, 529) else "has a fault", later
         else:
             cause, remedy = "rejected the request", "check the model's name, or choose another model"
-        return Unavailable(f"{self.label} {cause} (HTTP {status}: {quoted(complaint)}); {remedy}", tokens)
+        return Unavailable(f"{self.label} {cause} (HTTP {status}: {quoted(complaint)})", f"{remedy}", tokens=tokens)

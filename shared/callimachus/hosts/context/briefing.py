@@ -14,7 +14,7 @@ from callimachus.memory import purpose, render, todos, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.memory.view import View
-from callimachus.store import distilled, index, worker_flags
+from callimachus.store import distilled, index, journal, worker_flags
 from callimachus.store.index import Db
 from callimachus.text import frame
 from callimachus.text.frame import one_line
@@ -22,7 +22,6 @@ from callimachus.threads import projects
 
 MOST_BYTES = 8400
 """Hosts cut or replace context at about 9,000 bytes, and the first notice to the user may join it."""
-MUTED = "muted"
 _FACT_SIZE = 320
 _FEW_FACTS = 8
 _THREADS = 4
@@ -32,12 +31,12 @@ Filter = Callable[[str], str]
 
 
 def is_muted(scope: Scope) -> bool:
-    records = scope.own(core.read_journal(MUTED))
+    records = scope.own(core.read_journal(journal.MUTED))
     return bool(records and records[-1].get("on"))
 
 
 def mute(scope: Scope, on: bool) -> None:
-    core.write_journal(MUTED, [{"on": on, "root": scope.root, "remote": scope.remote}])
+    core.write_journal(journal.MUTED, [{"on": on, "root": scope.root, "remote": scope.remote}])
 
 
 def why_silent(scope: Scope) -> str | None:
@@ -77,7 +76,7 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
     page = _Page(size // 2 if compacted else size)
     name = one_line(scope.root.rpartition("/")[2], 60)
     has_history = not compacted and (index.folder() / "index.db").exists()
-    has_handoffs = has_history and bool(core.journal_stamp(distilled.TOPIC))
+    has_handoffs = has_history and bool(core.journal_stamp(journal.DISTILLED))
     with view.opened(scope, _PATIENCE) as memory:
         facts, total = memory.for_briefing(40, agent)
         wants_digest = has_history and total - sum(fact["everywhere"] for fact in facts) < _FEW_FACTS

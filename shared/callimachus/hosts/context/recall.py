@@ -21,7 +21,7 @@ from callimachus.store import index
 from callimachus.store.index import PASSAGE_BITS, POSITION_SHIFT, Db, Texts
 from callimachus.text import frame, words
 from callimachus.text.frame import one_line
-from callimachus.threads import projects, staleness
+from callimachus.threads import exchanges, projects, staleness
 from callimachus.threads.filters import Filters
 
 SIZE = 1200
@@ -140,7 +140,7 @@ def _conclusion(db: Db, texts: Texts, query: Query, candidate: Candidate) -> str
     """What the agent said last in the exchange that matches best."""
     matches = (answers.message_of(db, passage) for passage in candidate.speech[:4])
     for message in [*filter(None, matches), index.message_range(candidate.number)[0]]:
-        answer = texts.get(answers.exchange_at(db, message).answer or -1)
+        answer = texts.get(exchanges.around(db, message).answer or -1)
         if answer and not answers.is_non_answer(answer["text"]):
             whole = one_line(answer["text"])
             return (

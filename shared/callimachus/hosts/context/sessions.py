@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from callimachus import core
-from callimachus.store import worker_flags
+from callimachus.store import journal, worker_flags
 
 SHOWN = "shown"
 _FOR_EVER = 1 << 53
@@ -67,5 +67,5 @@ def never_index(thread: str) -> None:
     if not path.exists():
         archived = bool(archive.sizes_of(thread))
         span = {"since": core.now(), "until": _FOR_EVER} if archived else {}
-        core.write_journal(tombstones.TOPIC, [tombstones.stone(thread, whole=not archived) | span])
+        core.write_journal(journal.TOMBSTONES, [tombstones.stone(thread, whole=not archived) | span])
         path.touch()

@@ -68,7 +68,9 @@ class Document:
             if not isinstance(self.data, dict):
                 raise ValueError("it holds no settings by name")
         except (ValueError, RecursionError) as error:
-            raise core.Failure(f"{path} is not valid {syntax.name} ({error}); correct it and run this again") from None
+            raise core.Failure(
+                f"{path} is not valid {syntax.name} ({error})", "correct it and run this again"
+            ) from None
 
     def content(self) -> bytes:
         return (self.bom + self.text).encode()
@@ -81,7 +83,7 @@ class Document:
             return
         if not isinstance(parent, list if isinstance(keys[-1], int) else dict):
             where = ".".join(map(str, keys[:-1]))
-            raise core.Failure(f"{where} in {self.path} has the wrong type of value; correct it and run this again")
+            raise core.Failure(f"{where} in {self.path} has the wrong type of value", "correct it and run this again")
         if isinstance(parent, list):
             keys = (*keys[:-1], len(parent))
             parent.append(value)
@@ -101,5 +103,5 @@ class Document:
         except (ValueError, LookupError):
             data = None
         if _substance(data) != _substance(self.data):
-            raise core.Failure(f"cannot edit {self.path} without disturbing it; change the callimachus entry by hand")
+            raise core.Failure(f"cannot edit {self.path} without disturbing it", "change the callimachus entry by hand")
         self.text, self.data = text, data

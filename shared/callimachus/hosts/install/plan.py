@@ -38,7 +38,7 @@ class Plan:
         self.hosts = hosts.every(self.uv, self.files)
         names = [host.name for host in self.hosts]
         if unknown := [name for name in only if name not in names]:
-            raise core.BadUsage(f"there is no agent {unknown[0]!r}; choose from {', '.join(names)}")
+            raise core.BadUsage(f"there is no agent {unknown[0]!r}", f"choose from {', '.join(names)}")
         self.staged = stage.holds(stage.folder(), self.files)
         self.jobs = [Job(host) for host in self.hosts if (host.name in only if only else host.found)]
         for job in self.jobs:

@@ -35,10 +35,10 @@ def run(program: str, *words: str) -> None:
             timeout=_PATIENCE,
         )
     except subprocess.TimeoutExpired:
-        raise core.Failure(f"`{shown}` did not finish; run it by hand to see why") from None
+        raise core.Failure(f"`{shown}` did not finish", "run it by hand to see why") from None
     if done.returncode:
         cause = " ".join(f"{done.stdout} {done.stderr}".split())[-240:] or f"exit status {done.returncode}"
-        raise core.Failure(f"`{shown}` failed ({cause}); put that right and run this again")
+        raise core.Failure(f"`{shown}` failed ({cause})", "put that right and run this again")
 
 
 def warm(uv: str, script: Path) -> None:
@@ -87,13 +87,13 @@ class Plugin:
         if dig(data, self.source[:2]) is None:
             return False
         if self._is_from_elsewhere(data):
-            raise core.Failure(f"{self.path} has the plugin from another source; keep that, or uninstall it first")
+            raise core.Failure(f"{self.path} has the plugin from another source", "keep that, or uninstall it first")
         return dig(data, self.enabled) is True and self.cache.is_dir() and stage.holds(self.runs_from, self.files)
 
     def install(self) -> None:
         program = find(self.program)
         if program is None:
-            raise core.Failure(f"the `{self.program}` command is not on PATH; put it there and run this again")
+            raise core.Failure(f"the `{self.program}` command is not on PATH", "put it there and run this again")
         with self.config.adding():
             core.private_dir(self.path.parent)
             run(program, "plugin", "marketplace", "add", str(stage.folder()))

@@ -29,7 +29,7 @@ def contents(uv: str) -> Files:
     package = Path(__file__).resolve().parents[2]
     root = package / "bundle" if (package / "bundle").is_dir() else package.parents[1]
     if missing := [part for part in _PARTS if not (root / part).is_dir()]:
-        raise core.Failure(f"{root / missing[0]} is missing; install from a whole checkout or a wheel")
+        raise core.Failure(f"{root / missing[0]} is missing", "install from a whole checkout or a wheel")
     files = {f"{part}/{name}": (root / part / name).read_bytes() for part in _PARTS for name in _names(root / part)}
     for name in _names(package):
         if not name.startswith("bundle/"):

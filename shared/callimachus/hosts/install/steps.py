@@ -153,7 +153,7 @@ class Copy:
 
     def current(self) -> bool:
         if self.path.is_symlink() or (self.path.exists() and not self.present()):
-            raise core.Failure(f"{self.path} was not made by this installer; move it away and run this again")
+            raise core.Failure(f"{self.path} was not made by this installer", "move it away and run this again")
         return self._same()
 
     def install(self) -> None:

@@ -46,5 +46,7 @@ def fetch(folder: Path) -> str:
         if done.returncode:
             shutil.rmtree(folder, ignore_errors=True)
             cause = " ".join((done.stderr or done.stdout).split())[-200:]
-            raise Unavailable(f"cannot fetch uv ({cause}); install it yourself (https://docs.astral.sh/uv/) and retry")
+            raise Unavailable(
+                f"cannot fetch uv ({cause})", "install it yourself (https://docs.astral.sh/uv/) and retry"
+            )
     return private_program(folder)

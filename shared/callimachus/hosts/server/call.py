@@ -95,7 +95,7 @@ class Call:
         for folder in named:
             if os.path.isabs(folder) and os.path.isdir(folder):
                 return str(folder)
-        raise core.Failure("the host did not say which repository this is; pass its folder as `project`")
+        raise core.Failure("the host did not say which repository this is", "pass its folder as `project`")
 
     def scope(self, project: str = "") -> Scope:
         if not project or os.path.isabs(project):

@@ -230,7 +230,7 @@ def ask_history(call: Call, query: str, project: str = "", limit: int = 5) -> Re
 
 def _record(call: Call, claim: Claim, replaces: str, private: bool, project: str, thread_id: str) -> Result:
     if bool(thread_id) != bool(claim.quote):
-        raise core.BadUsage("`thread_id` and `quote` go together; give both or neither")
+        raise core.BadUsage("`thread_id` and `quote` go together", "give both or neither")
     if thread_id:
         with call.index() as db:
             fact, notice = from_agent(db, listing.find(db, thread_id), claim, replaces, private)
@@ -305,7 +305,7 @@ def snapshot_session(call: Call, thread_id: str = "", label: str = "") -> Result
         if thread_id:
             return snapshots.take_indexed(db, listing.find(db, thread_id), label)
         if not call.thread:
-            raise core.Failure("the host did not say which conversation this is; pass `thread_id`")
+            raise core.Failure("the host did not say which conversation this is", "pass `thread_id`")
         record = snapshots.find(snapshots.take(call.thread, label))
         return {key: record[key] for key in ("id", "thread", "label", "at")}
 

@@ -57,7 +57,7 @@ def _validated(function: tools.Function, given: Json) -> Json:
     given = {name: value for name, value in given.items() if value is not None}
     missing = [name for name in input_schema(function).get("required", ()) if name not in given]
     if wrong := [f"`{name}` is missing" for name in missing] + [f"`{n}` is unknown" for n in given if n not in kinds]:
-        raise core.BadUsage(f"{', '.join(wrong)}; the arguments are {', '.join(kinds) or 'none'}")
+        raise core.BadUsage(f"{', '.join(wrong)}", f"the arguments are {', '.join(kinds) or 'none'}")
     checked = {}
     for name, value in given.items():
         if isinstance(value, str):

@@ -72,10 +72,10 @@ def linked(db: Db, folder: str, limit: int, thread: str | None = None) -> list[L
     path = projects.full_path(folder)
     checkout = core.find_checkout(path) if os.path.exists(path) else None
     if not checkout:
-        raise core.Failure(f"{folder} is not in a git repository; give the folder of one")
+        raise core.Failure(f"{folder} is not in a git repository", "give the folder of one")
     found = links(db, checkout.top)
     if not found and not history.has_commits(checkout.top):
-        raise core.Failure(f"{checkout.top} has no commits yet; commit something first")
+        raise core.Failure(f"{checkout.top} has no commits yet", "commit something first")
     if thread is not None:
         id = listing.id_of(db, listing.find(db, thread))
         owner = {member.id: member.owner for member in work.members(db, projects.key_at(db, checkout.top))}.get(id)

@@ -57,7 +57,7 @@ def content(top: str, path: Path) -> bytes:
     if not real.exists():
         return b""
     if not real.is_file() or real.stat().st_size > _LARGEST:
-        raise core.Failure(f"{path} is not a file of at most {_LARGEST >> 20} MB; move it away or trim it")
+        raise core.Failure(f"{path} is not a file of at most {_LARGEST >> 20} MB", "move it away or trim it")
     return real.read_bytes()
 
 

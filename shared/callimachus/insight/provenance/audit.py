@@ -87,5 +87,5 @@ def _inside(top: str, name: str) -> str:
     if not core.is_within(path, top):
         path = core.normal_path(os.path.realpath(path))
     if path == top or not core.is_within(path, top):
-        raise core.BadUsage(f"{name} is not a file in {top}; give paths from the repository's root")
+        raise core.BadUsage(f"{name} is not a file in {top}", "give paths from the repository's root")
     return path[len(top) :].lstrip("/")

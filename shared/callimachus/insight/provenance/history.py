@@ -29,10 +29,10 @@ class Origin(NamedTuple):
 
 def top_of(folder: str) -> str:
     if not os.path.isdir(folder):
-        raise core.Failure(f"{folder} is not a folder; give one inside a git repository")
+        raise core.Failure(f"{folder} is not a folder", "give one inside a git repository")
     checkout = core.find_checkout(os.path.abspath(folder))
     if checkout is None:
-        raise core.Failure(f"{folder} is not in a git repository; `callimachus files PATH` works without one")
+        raise core.Failure(f"{folder} is not in a git repository", "`callimachus files PATH` works without one")
     return checkout.top
 
 
@@ -45,8 +45,8 @@ def require(top: str, name: str) -> str:
     if sha := resolved(top, name):
         return sha
     if not resolved(top, "HEAD"):
-        raise core.Failure(f"{top} has no commits yet; commit something and try again")
-    raise core.Failure(f"{name!r} is not a commit in {top}; check the name, or fetch it if the clone is shallow")
+        raise core.Failure(f"{top} has no commits yet", "commit something and try again")
+    raise core.Failure(f"{name!r} is not a commit in {top}", "check the name, or fetch it if the clone is shallow")
 
 
 def commits(top: str, shas: Sequence[str]) -> list[Commit]:

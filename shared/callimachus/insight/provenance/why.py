@@ -128,14 +128,14 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
 
 def _read(path: str, line: int) -> list[str]:
     if not os.path.isfile(path):
-        raise core.Failure(f"{path} is not a file; `callimachus files PATH` finds threads for one that is gone")
+        raise core.Failure(f"{path} is not a file", "`callimachus files PATH` finds threads for one that is gone")
     text = Path(path).read_bytes().decode("utf-8-sig", "replace")
     if "\0" in text[:8000]:
-        raise core.Failure(f"{path} is not a text file; `callimachus files PATH` lists the threads that touched it")
+        raise core.Failure(f"{path} is not a text file", "`callimachus files PATH` lists the threads that touched it")
     lines = text.removesuffix("\n").split("\n") if text else []  # As git counts them.
     if not 0 < line <= len(lines):
         remedy = f"give a number from 1 to {len(lines)}" if lines else "it is empty"
-        raise core.BadUsage(f"{path} has no line {line}; {remedy}")
+        raise core.BadUsage(f"{path} has no line {line}", f"{remedy}")
     return lines
 
 

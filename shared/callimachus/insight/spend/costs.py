@@ -56,7 +56,7 @@ def costs(db: Db, by: str, filters: Filters, folder: str | None = None) -> Costs
     if by == "commit":
         checkout = core.find_checkout(folder or os.getcwd())
         if checkout is None:
-            raise core.Failure(f"{folder or os.getcwd()} is not in a git repository; name one with --project")
+            raise core.Failure(f"{folder or os.getcwd()} is not in a git repository", "name one with --project")
         filters, group = filters._replace(project=projects.key_at(db, checkout.top)), _by_commit(db, checkout.top)
     else:
         group = _GROUPS[by]

@@ -78,4 +78,4 @@ def _given() -> dict[str, dict[str, float]]:
 
 
 def _unusable(reason: str) -> core.Failure:
-    return core.Failure(f"{reason}; correct it in {core.settings_path()}")
+    return core.Failure(f"{reason}", f"correct it in {core.settings_path()}")

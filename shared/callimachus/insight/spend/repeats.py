@@ -27,7 +27,7 @@ def asked_twice(db: Db, filters: Filters, limit: int) -> list[Repeat]:
         db,
         f"SELECT id, project, (SELECT preview FROM messages m WHERE m.id BETWEEN no << {MESSAGE_BITS} AND "
         f"((no + 1) << {MESSAGE_BITS}) - 1 AND role = {index.USER} AND kind IS NULL AND NOT inherited AND NOT "
-        f"abandoned ORDER BY m.id LIMIT 1) FROM threads WHERE {condition} AND NOT subagent AND NOT "
+        f"abandoned ORDER BY m.id LIMIT 1) FROM shown_threads WHERE {condition} AND NOT subagent AND NOT "
         "coalesce(scripted, 0) AND coalesce(started_at, 0) >= ? ORDER BY started_at DESC, id",
         *values,
         filters.since or 0,

@@ -31,7 +31,7 @@ def _ready() -> Iterator[Db]:
     in_use = vectors.model_in_use()
     if in_use != model.configured():
         cause = "there are no vectors yet" if in_use is None else "embeddings.model has changed"
-        raise core.Failure(f"{cause}; run `callimachus embed`")
+        raise core.Failure(f"{cause}", "run `callimachus embed`")
     import sqlite_vec
 
     try:
@@ -41,9 +41,9 @@ def _ready() -> Iterator[Db]:
             yield db
     except core.DAMAGE:
         with vectors.opened(reset=True):
-            raise core.Failure("the vectors were damaged; run `callimachus embed`") from None
+            raise core.Failure("the vectors were damaged", "run `callimachus embed`") from None
     except (AttributeError, apsw.ExtensionLoadingError):
-        raise core.Failure("this SQLite cannot load sqlite-vec; reinstall apsw and sqlite-vec from wheels") from None
+        raise core.Failure("this SQLite cannot load sqlite-vec", "reinstall apsw and sqlite-vec from wheels") from None
 
 
 def nearby_threads(index_db: Db, text: str, lookup: Lookup) -> tuple[dict[int, Nearby], str | None]:

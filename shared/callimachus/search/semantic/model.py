@@ -74,7 +74,7 @@ def _load(name: str, cache_dir: str, download: bool, threads: int | None) -> Mod
     except Exception as error:  # The hub, the runtime and the tokenizer each raise their own.
         remedy = "check the network and the setting embeddings.model" if download else GET_IT
         cause = f"cannot be loaded ({str(error).splitlines()[0][:200]})" if download and str(error) else "is not here"
-        raise core.Failure(f"the embedding model {name} {cause}; {remedy}") from None
+        raise core.Failure(f"the embedding model {name} {cause}", f"{remedy}") from None
 
 
 def _fetched(name: str, cache_dir: str, download: bool) -> Path:
@@ -98,7 +98,7 @@ def _registered(folder: Path) -> str:
     file = next((file for file in _FILES if (folder / file).exists()), None)
     if file is None or not (folder / "config.json").exists():
         raise core.Failure(
-            f"{folder} needs onnx/model.onnx, config.json and its tokenizer files; export the model there"
+            f"{folder} needs onnx/model.onnx, config.json and its tokenizer files", "export the model there"
         )
     name, size = (
         f"local/{core.digest(str(folder), file)}",

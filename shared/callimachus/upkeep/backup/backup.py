@@ -99,7 +99,7 @@ def _verified(path: Path, *, room_in: Path | None = None) -> Iterator[tuple[zipf
             manifest = _checked_manifest(bundle, path)
         except (*_UNSOUND, OSError) as error:
             cause = f"{path} is not a whole Callimachus backup ({error})"
-            raise core.Failure(f"{cause}; nothing was changed, so try another copy") from None
+            raise core.Failure(f"{cause}", "nothing was changed, so try another copy") from None
         yield bundle, manifest
 
 
@@ -108,7 +108,7 @@ def _checked_manifest(bundle: zipfile.ZipFile, path: Path) -> core.Json:
         raise ValueError("it has no manifest")
     manifest = dict(json.loads(bundle.read(_MANIFEST)))
     if manifest["v"] != core.FORMAT:
-        raise core.Failure(f"{path} was made by a later Callimachus; upgrade this one to restore it")
+        raise core.Failure(f"{path} was made by a later Callimachus", "upgrade this one to restore it")
     for name, checksum in dict(manifest["sha256"]).items():
         if sha256(bundle.read(name)).hexdigest() != checksum:
             raise ValueError(f"{name} does not match its checksum")
@@ -117,7 +117,7 @@ def _checked_manifest(bundle: zipfile.ZipFile, path: Path) -> core.Json:
 
 def restore(path: Path, progress: Progress | None = None) -> Restored:
     if not path.is_file():
-        raise core.Failure(f"{path} is not a file; give a .zip that `callimachus backup` wrote")
+        raise core.Failure(f"{path} is not a file", "give a .zip that `callimachus backup` wrote")
     with _verified(path, room_in=core.data_dir()) as (bundle, manifest):
         # Settings go first, since they may exclude some of what follows.
         taken = settings.adopt(bundle.read(_SETTINGS)) if _SETTINGS in manifest["sha256"] else []

@@ -47,4 +47,4 @@ def need_room(folder: Path, size: int, remedy: str) -> None:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if (free := shutil.disk_usage(existing).free) < size + _SPARE:
         needed = f"{(size + _SPARE) / 1e6:,.0f} MB are needed in {folder} and {free / 1e6:,.0f} MB are free"
-        raise core.Failure(f"{needed}; {remedy}")
+        raise core.Failure(f"{needed}", f"{remedy}")

@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 from callimachus import core
 from callimachus.indexing.refresh import refresh
 from callimachus.indexing.report import Progress
-from callimachus.store import archive, index, tombstones
+from callimachus.store import archive, index, journal, tombstones
 from callimachus.store.archive import Stored
 from callimachus.store.index import Db
 from callimachus.threads import snapshots
@@ -33,7 +33,7 @@ def absorb(
     before = _holdings()
     with core.lock("index", float("inf")), closing(index.open_index()) as db:
         merge = _Merge(db)
-        for name in sorted(names, key=lambda name: (subject_of(name) != tombstones.TOPIC, name)):
+        for name in sorted(names, key=lambda name: (subject_of(name) != journal.TOMBSTONES.name, name)):
             merge.take(name, read(name))
     refresh(progress)
     lines, ids = (now - then for now, then in zip(_holdings(), before, strict=True))
@@ -42,8 +42,8 @@ def absorb(
 
 
 def _holdings() -> tuple[Counter[int], Counter[int]]:
-    journal = core.data_dir().glob("journal/*/*.jsonl")
-    lines = Counter(hash(line) for path in journal for line in whole_lines(path.read_bytes()))
+    files = core.data_dir().glob("journal/*/*.jsonl")
+    lines = Counter(hash(line) for path in files for line in whole_lines(path.read_bytes()))
     return lines, Counter(hash(record["id"]) for record in snapshots.records())
 
 

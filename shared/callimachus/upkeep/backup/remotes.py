@@ -46,7 +46,9 @@ def named(target: str, *, is_new: bool) -> Remote:
     if is_url(target) or all(os.path.exists(os.path.join(target, name)) for name in ("HEAD", "objects", "refs")):
         return _Git(target)
     if target.endswith(".git"):
-        raise core.Failure(f"{target} is not a git repository; make one with `git init --bare`, or name a plain folder")
+        raise core.Failure(
+            f"{target} is not a git repository", "make one with `git init --bare`, or name a plain folder"
+        )
     return _Folder(Path(target), is_new)
 
 
@@ -57,7 +59,7 @@ class _Folder:
 
     def open(self) -> Path:
         if not self._is_new and not self._folder.is_dir():  # An unplugged disk's mount point must not be filled.
-            raise core.Failure(f"{self._folder} is not there; connect its disk, or start anew with `sync FOLDER`")
+            raise core.Failure(f"{self._folder} is not there", "connect its disk, or start anew with `sync FOLDER`")
         return core.private_dir(self._folder)
 
     def close(self, *, changed: bool, erased: bool) -> None:
@@ -79,7 +81,7 @@ class _Git:
             listed = git.run(str(core.private_dir(core.cache_dir())), "ls-remote", "--", self._url, _BRANCH)
         except core.Failure as error:
             cause = one_line(str(error).partition(": ")[2] or str(error), 300)
-            raise core.Failure(f"cannot reach {self._url} ({cause}); check it with `git ls-remote`") from None
+            raise core.Failure(f"cannot reach {self._url} ({cause})", "check it with `git ls-remote`") from None
         if not listed or self._in_use.exists() or not self._first.exists():
             self._make_clone()
         self._in_use.touch()
@@ -121,4 +123,4 @@ class _Git:
         except core.Failure as error:
             cause = one_line(str(error).partition(": ")[2] or str(error), 300)
             remedy = "check that you may push, and force-push, to its branch `callimachus`"
-            raise Retry(f"git {words[0]} failed for {self._url} ({cause}); {remedy}") from None
+            raise Retry(f"git {words[0]} failed for {self._url} ({cause})", f"{remedy}") from None

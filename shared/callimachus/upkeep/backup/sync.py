@@ -13,13 +13,13 @@ from typing import TypedDict
 
 from callimachus import core, sources
 from callimachus.indexing.report import Progress
-from callimachus.store import archive, backup_log, export_log, index, settings, tombstones
+from callimachus.store import archive, backup_log, index, journal, settings, tombstones
 from callimachus.threads import snapshots
 from callimachus.upkeep.backup import layout, merge, remotes
 from callimachus.upkeep.backup.layout import store_of, subject_of
 from callimachus.upkeep.backup.merge import Counts, content, whole_lines
 
-_OF_THIS_MACHINE = ("consents", export_log.TOPIC, backup_log.TOPIC)
+_OF_THIS_MACHINE = (journal.CONSENTS.name, journal.PUBLISHED.name, journal.BACKUPS.name)
 _FORMAT_FILE = "format"
 _ATTEMPTS = 4
 _DRAFT_LIFE = 3600
@@ -51,23 +51,23 @@ def _checked(target: str) -> str:
     if not target.strip():
         raise core.BadUsage("name a private git remote or a folder the first time: `callimachus sync TARGET`")
     if re.match(r"https?://[^/]*@|[\w+]+://[^/:]*:[^/]*@", target):
-        raise core.BadUsage("the URL holds a login, which would be saved; leave it to git's credential helper")
+        raise core.BadUsage("the URL holds a login, which would be saved", "leave it to git's credential helper")
     if not remotes.is_url(target):
         target = os.path.abspath(os.path.expanduser(target))
         if any(Path(target).resolve().is_relative_to(own.resolve()) for own in (core.data_dir(), core.cache_dir())):
-            raise core.BadUsage(f"{target} is inside Callimachus's own folders; name one that other machines reach")
+            raise core.BadUsage(f"{target} is inside Callimachus's own folders", "name one that other machines reach")
     checkout = core.find_checkout(os.getcwd())
     with closing(index.open_index()) as db:
         of_projects = {*index.column(db, "SELECT remote FROM projects"), checkout and checkout.remote} - {None}
     if core.normal_remote(target) in of_projects:
-        raise core.BadUsage(f"{target} is a project's remote, which others may read; use an empty private repository")
+        raise core.BadUsage(f"{target} is a project's remote, which others may read", "use an empty private repository")
     return target
 
 
 def _attempt(target: str, remote: remotes.Remote, received: Counts, progress: Progress | None) -> Synced:
     folder = remote.open()
     if (version := content(folder / _FORMAT_FILE).strip()) not in (b"", b"%d" % core.FORMAT):
-        raise core.Failure(f"{target} was written by a later Callimachus; upgrade this one")
+        raise core.Failure(f"{target} was written by a later Callimachus", "upgrade this one")
     seen = {name: core.stamp(folder / name) for name in _travelling(folder)}
     sizes = ((folder / name).stat().st_size for name in seen if not (core.data_dir() / name).exists())
     layout.need_room(core.data_dir(), sum(sizes), "free some space, and sync again")

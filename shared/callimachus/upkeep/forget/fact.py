@@ -9,7 +9,8 @@ from callimachus.indexing import sweep
 from callimachus.memory import curate, documents
 from callimachus.memory.model import Fact
 from callimachus.memory.record import Book
-from callimachus.memory.scope import EVERYWHERE, TOPIC
+from callimachus.memory.scope import EVERYWHERE
+from callimachus.store import journal
 
 
 def copies(book: Book, fact: Fact) -> list[str]:
@@ -46,6 +47,6 @@ def forget(book: Book, fact: Fact) -> None:
     # It may have been recorded in another clone, or on a machine that has the repository at another path.
     places = dict.fromkeys([(home.root, home.remote), *((event["root"], event.get("remote")) for event in doomed)])
     stone = {"fact": id, "replaces": fact["replaces"], "restores": restores}
-    core.write_journal("tombstones", [{**stone, "root": root, "remote": remote} for root, remote in places])
-    core.erase_from_journal(TOPIC, doomed.__contains__)
+    core.write_journal(journal.TOMBSTONES, [{**stone, "root": root, "remote": remote} for root, remote in places])
+    core.erase_from_journal(journal.FACTS, doomed.__contains__)
     sweep.discard_caches()

@@ -10,8 +10,7 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.insight import commits
 from callimachus.memory.model import DISTILLED
-from callimachus.memory.scope import TOPIC as FACTS
-from callimachus.store import archive, index, tombstones
+from callimachus.store import archive, index, journal, tombstones
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.threads import listing
 
@@ -80,7 +79,7 @@ def plan(
 
 def _published(ids: set[str]) -> list[str]:
     """The repositories' files that hold a fact distilled from one of these threads."""
-    events = core.read_journal(FACTS)
+    events = core.read_journal(journal.FACTS)
     shared = {event.get("id") for event in events if event.get("type") == "share"}
     distilled = (event for event in events if event.get("origin") == DISTILLED and event.get("thread") in ids)
     return sorted({str(core.fact_log(event["root"], event["kind"])) for event in distilled if event["id"] in shared})
@@ -116,7 +115,7 @@ def carry_out(erasing: Plan) -> None:
     """The tombstones go first: from then on, any pass finishes the job even if this one is cut short."""
     from callimachus.indexing.refresh import refresh
 
-    core.write_journal(tombstones.TOPIC, erasing.stones)
+    core.write_journal(journal.TOMBSTONES, erasing.stones)
     refresh()
     with closing(index.open_index()) as db:
         commits.link_known(db)  # Which drops the hashes of the lines that they wrote.

@@ -10,7 +10,7 @@ from callimachus.core import Header
 from callimachus.memory import purpose, scope, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import EVERYWHERE, NOWHERE, Scope
-from callimachus.store import distilled, index
+from callimachus.store import distilled, index, journal
 from callimachus.store.distilled import Handoff
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.threads import files, projects
@@ -68,7 +68,7 @@ def scopes(db: Db) -> dict[str, Scope]:
     """By key and oldest first, the projects that have threads or anything in the journal."""
     found = {key: (at, root) for key, root, remote, at in _with_threads(db) if not _is_excluded(root, remote)}
     recorded: dict[tuple[str, str | None], int] = {}
-    for record in (*core.read_journal(scope.TOPIC), *core.read_journal(purpose.TOPIC)):
+    for record in (*core.read_journal(journal.FACTS), *core.read_journal(journal.PURPOSE)):
         if record.get("root") not in (None, EVERYWHERE.root, NOWHERE.root):
             recorded.setdefault((record["root"], record.get("remote")), core.to_millis(record.get("at")) or 0)
     for (root, remote), at in recorded.items():

@@ -30,7 +30,9 @@ class Export(TypedDict):
 def read(db: Db, number: int, *, tools: bool) -> Conversation:
     thread = conversation.read(db, number)
     if not thread["messages"]:
-        raise core.Failure("its archive file cannot be read; `callimachus index` restores it if the agent still has it")
+        raise core.Failure(
+            "its archive file cannot be read", "`callimachus index` restores it if the agent still has it"
+        )
     return {**thread, "messages": [message for message in thread["messages"] if tools or message["role"] != "tool"]}
 
 
@@ -40,19 +42,19 @@ def as_text(thread: Conversation) -> Export:
 
 def to_file(thread: Conversation, path: Path) -> Export:
     if not path.parent.is_dir():
-        raise core.Failure(f"{path.parent} is not a folder; create it, or name another file")
+        raise core.Failure(f"{path.parent} is not a folder", "create it, or name another file")
     return _write(path, _markdown(thread), export_log.Exported(thread["id"], None))
 
 
 def to_vault(thread: Conversation, vault: Path) -> Export:
     """A thread that has a note in the vault keeps that file, whatever its title has become."""
     if not vault.is_dir():
-        raise core.Failure(f"{vault} is not a folder; give the folder of your vault")
+        raise core.Failure(f"{vault} is not a folder", "give the folder of your vault")
     exported = export_log.Exported(thread["id"], str(vault))
     earlier = (path for path, its in export_log.exports().items() if its == exported and path.exists())
     path = next(earlier, vault / _IN_VAULT / f"{slug(thread['title'], 'thread')} {thread['id'][:8]}.md")
     if not path.parent.resolve().is_relative_to(vault):
-        raise core.Failure(f"{path.parent} is a link that leaves the vault; replace it with a real folder")
+        raise core.Failure(f"{path.parent} is a link that leaves the vault", "replace it with a real folder")
     text = "\n".join([*_properties(thread), "", *_lines(thread)])
     return _write(path, page_hash.sealed(text, page_hash.EXPORT), exported)
 
@@ -62,7 +64,7 @@ def _write(path: Path, text: str, exported: export_log.Exported) -> Export:
         state, present = page_hash.inspect(path, page_hash.EXPORT)
         if state in (State.EDITED, State.FOREIGN):
             why = "was edited by hand" if state is State.EDITED else "is not an export of ours"
-            raise core.Failure(f"{path} {why}, so it was left; move or delete it and export again")
+            raise core.Failure(f"{path} {why}, so it was left", "move or delete it and export again")
         export_log.note_export(path, exported)
         if present != text:
             folder.save(path, text)

@@ -46,7 +46,7 @@ def writing_to(place: Path) -> Iterator[None]:
             yield
     except OSError as error:
         where = error.filename or place
-        raise core.Failure(f"cannot write {where}: {error.strerror}; correct that, or name another place") from None
+        raise core.Failure(f"cannot write {where}: {error.strerror}", "correct that, or name another place") from None
 
 
 def save(path: Path, text: str) -> None:
@@ -71,7 +71,7 @@ def inspect(folder: Path, name: str) -> tuple[State, str]:
 
 def write(db: Db, folder: Path, *, private: bool) -> Report:
     if folder.exists() and not folder.is_dir():
-        raise core.Failure(f"{folder} is a file; name a folder for the wiki")
+        raise core.Failure(f"{folder} is a file", "name a folder for the wiki")
     with writing_to(folder):  # Memory is read under the lock, or a slow pass could bring back what was just forgotten.
         shown = contents.gather(db, private=private)
         wanted = pages.render(shown, {id: path.stem for id, path in export_log.notes_near(folder).items()})

@@ -7,14 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from callimachus import __version__, core
-from callimachus.memory import purpose, scope
 from callimachus.sources.claude_code import auto_memory
-from callimachus.store import distilled, export_log, index, tombstones
+from callimachus.store import export_log, index, journal
 from callimachus.store.index import Db
-from callimachus.threads import projects
 from callimachus.upkeep.wiki import contents, folder
 
-_TOPICS = (scope.TOPIC, purpose.TOPIC, distilled.TOPIC, tombstones.TOPIC, projects.TOPIC, export_log.TOPIC)
+_TOPICS = (journal.FACTS, journal.PURPOSE, journal.DISTILLED, journal.TOMBSTONES, journal.LINKS, journal.PUBLISHED)
 
 
 def location() -> Path | None:
@@ -41,9 +39,11 @@ def update(db: Db) -> None:
     """It shows the private facts if the last `wiki` command on that folder did."""
     where = location()
     if where is None:
-        raise core.Failure("wiki.folder is not a full path; set it with `callimachus wiki DIR --keep`")
+        raise core.Failure("wiki.folder is not a full path", "set it with `callimachus wiki DIR --keep`")
     if not where.parent.is_dir():  # Perhaps a disk that is unplugged.
-        raise core.Failure(f"{where.parent} is not there; restore it, or run `callimachus wiki DIR --keep` for another")
+        raise core.Failure(
+            f"{where.parent} is not there", "restore it, or run `callimachus wiki DIR --keep` for another"
+        )
     private = export_log.wikis().get(where, False)
     export_log.note_wiki(where, private)
     inputs, noted = _inputs(db, where, private), index.folder() / "wiki.stamp"

@@ -1,0 +1,42 @@
+"""Traces: short facts about a message that the index can look up, such as a file that it edited."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from callimachus.store import index
+from callimachus.store.index import Db
+
+READ, EDIT = "read", "edit"
+"""The value is a file's full path."""
+COMMIT = "commit"
+"""The value is a commit id that git printed."""
+ERROR = "error"
+"""The value is the key of an error's signature, a space, and the error's line."""
+TRIED, RAN = "tried", "ran"
+"""The value is one step of a shell command that met an error, or of one that passed."""
+TODO, TICKED, PUT_OFF, UP_NEXT = "todo", "ticked", "put-off", "up-next"
+"""The value is an item of work: an open box or marker, a ticked box, an item of a list of deferred work, or one of
+a list of next steps."""
+
+
+class Trace(NamedTuple):
+    message: int
+    kind: str
+    value: str
+
+
+def between(db: Db, first: int, last: int) -> list[Trace]:
+    """The traces of the messages from `first` to `last`, in order."""
+    select = "SELECT message, kind, value FROM traces WHERE message BETWEEN ? AND ?"
+    return [Trace(*row) for row in index.rows(db, select, first, last)]
+
+
+def values(db: Db, thread: int, kind: str) -> list[str]:
+    """A thread's distinct values of one kind, in the order of their first appearance."""
+    return index.column(
+        db,
+        "SELECT value FROM traces WHERE message BETWEEN ? AND ? AND kind = ? GROUP BY value ORDER BY min(message)",
+        *index.message_range(thread),
+        kind,
+    )

@@ -1,0 +1,34 @@
+"""Exchanges: the prompt that a message follows, and the answer that the agent ended with."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from callimachus.store import index
+from callimachus.store.index import MESSAGE_BITS, Db
+
+_SPEECH = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND kind IS NULL"
+
+
+class Exchange(NamedTuple):
+    """A prompt and all that follows it up to the next one. Each field is a message's id in the index."""
+
+    prompt: int | None
+    last: int
+    answer: int | None
+    """The last thing that the agent said, which is where it concludes."""
+
+
+def around(db: Db, message: int) -> Exchange:
+    """The exchange that holds a message."""
+    first, last = index.message_range(message >> MESSAGE_BITS)
+    prompt = last_said(db, index.USER, first, message)
+    following = db.execute(f"{_SPEECH} ORDER BY id LIMIT 1", (message + 1, last, index.USER)).get
+    end = following - 1 if following else last
+    return Exchange(prompt, end, last_said(db, index.ASSISTANT, prompt or first, end))
+
+
+def last_said(db: Db, role: int, first: int, last: int) -> int | None:
+    """The last plain prompt or answer among the messages from `first` to `last`."""
+    message: int | None = db.execute(f"{_SPEECH} ORDER BY id DESC LIMIT 1", (first, last, role)).get
+    return message
