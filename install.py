@@ -3,9 +3,18 @@
 # dependencies = [
 #     "apsw>=3.46,<4",
 #     "platformdirs>=4.2,<5",
+#     "anyio>=4.4,<5",
+#     "huggingface-hub>=0.30,<3",
+#     "ijson>=3.3,<4",
+#     "loguru>=0.7,<1",
+#     "mcp>=2,<3",
 #     "msgspec>=0.19,<1",
+#     "numpy>=1.26,<3",
+#     "pydantic>=2.7,<3",
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
+#     "ruamel.yaml>=0.18,<0.20",
+#     "shtab>=1.7,<2",
 #     "tomlkit>=0.13,<1",
 #     "zstandard>=0.23,<1",
 # ]

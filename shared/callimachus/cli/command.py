@@ -22,7 +22,7 @@ from callimachus.threads.filters import Filters, moment
 Args = argparse.Namespace
 
 SCHEMA_VERSION = 1
-_PATIENCE = 20
+_TIMEOUT = 20
 """Seconds for which a read command waits for another process's indexing before it answers anyway."""
 
 
@@ -166,7 +166,7 @@ def index_for(args: Args) -> Iterator[Db]:
     with closing(index.open_index()) as db:
         if not args.no_refresh or not index.get_meta(db, "indexed_at"):
             try:
-                if problems := catch_up(wait=_PATIENCE)["problems"]:
+                if problems := catch_up(wait=_TIMEOUT)["problems"]:
                     more = f" (and {len(problems) - 1} more; see `callimachus stats`)" * (len(problems) > 1)
                     where = style.home_relative(problems[0]["path"])
                     style.warn(f"skipped in {where}: {problems[0]['problem']}{more}. The rest is indexed.")

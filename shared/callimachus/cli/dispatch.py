@@ -13,7 +13,7 @@ from callimachus import __version__, core
 from callimachus.cli import style
 from callimachus.cli.command import Output, Parser
 from callimachus.cli.table import COMMANDS, overview
-from callimachus.indexing.recovery import explain, mending
+from callimachus.indexing.recovery import explain, repairing_caches
 
 _BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh")
 
@@ -79,6 +79,6 @@ def _run_command(name: str, words: list[str]) -> None:
         if core.disabled() and not COMMANDS[name].when_disabled:
             output = Output({"results": []}, list, "Callimachus is off: CALLIMACHUS_DISABLE is set. Nothing was done.")
         else:
-            output = mending(lambda: args.run(args))
+            output = repairing_caches(lambda: args.run(args))
         if output:
             output.show(as_json=args.json)

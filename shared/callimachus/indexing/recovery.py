@@ -12,7 +12,7 @@ from callimachus import core
 Result = TypeVar("Result")
 
 
-def mending(action: Callable[[], Result]) -> Result:
+def repairing_caches(action: Callable[[], Result]) -> Result:
     """Damage can show at any query. The caches are then rebuilt, and the action is tried once more."""
     try:
         return action()

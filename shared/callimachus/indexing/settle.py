@@ -18,11 +18,11 @@ def settle(db: Db) -> list[str]:
         store.unsettle_titled(db, first + position, last)
         for other in _relatives(db, id, source, first + position, last):
             if other != number:
-                db.execute("INSERT OR IGNORE INTO kin VALUES (?1, ?2), (?2, ?1)", (number, other))
+                db.execute("INSERT OR IGNORE INTO relatives VALUES (?1, ?2), (?2, ?1)", (number, other))
     numbers = index.column(
         db,
         "SELECT no FROM threads WHERE unsettled IS NOT NULL "
-        "UNION SELECT b FROM threads JOIN kin ON a = no WHERE unsettled IS NOT NULL",
+        "UNION SELECT b FROM threads JOIN relatives ON a = no WHERE unsettled IS NOT NULL",
     )
     again = [number for number in numbers if not _assign_inherited(db, number)]
     for number in numbers:
@@ -96,7 +96,7 @@ def _assign_inherited(db: Db, number: int) -> bool:
     """Flag what an older relative also holds. False if something flagged has become the thread's own."""
     span = index.message_range(number)
     flagged = set(index.column(db, "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND inherited", *span))
-    kin = index.column(db, "SELECT b FROM kin WHERE a = ?", number)
+    kin = index.column(db, "SELECT b FROM relatives WHERE a = ?", number)
     rank = _seniority(db, number) if kin else None
     seniors = [other for other in kin if rank and _seniority(db, other) < rank]
     copied = set()

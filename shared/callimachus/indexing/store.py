@@ -127,8 +127,8 @@ def _clear(db: Db, number: int) -> None:
     )
     db.execute("DELETE FROM messages WHERE id BETWEEN ? AND ?", span)
     db.execute("DELETE FROM traces WHERE message BETWEEN ? AND ?", span)
-    db.execute("UPDATE threads SET unsettled = 0 WHERE no IN (SELECT b FROM kin WHERE a = ?)", (number,))
-    db.execute("DELETE FROM kin WHERE a = ?1 OR b = ?1", (number,))
+    db.execute("UPDATE threads SET unsettled = 0 WHERE no IN (SELECT b FROM relatives WHERE a = ?)", (number,))
+    db.execute("DELETE FROM relatives WHERE a = ?1 OR b = ?1", (number,))
     db.execute(
         "UPDATE threads SET next_message = 0, next_speech = 1, next_tool = 0, title = NULL, unsettled = 0 WHERE no = ?",
         (number,),

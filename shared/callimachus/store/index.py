@@ -72,7 +72,7 @@ CREATE INDEX messages_titles ON messages (key) WHERE role = {TITLE};
 CREATE TABLE passages (id INTEGER PRIMARY KEY, message, start, end);
 CREATE TABLE traces (message, kind, value, PRIMARY KEY (message, kind, value)) WITHOUT ROWID;
 CREATE INDEX traces_errors ON traces (value) WHERE kind = 'error';
-CREATE TABLE kin (a, b, PRIMARY KEY (a, b)) WITHOUT ROWID;
+CREATE TABLE relatives (a, b, PRIMARY KEY (a, b)) WITHOUT ROWID;
 CREATE TABLE projects (key TEXT PRIMARY KEY, path, name, remote) WITHOUT ROWID;
 CREATE TABLE aliases (alias TEXT PRIMARY KEY, project) WITHOUT ROWID;
 CREATE VIRTUAL TABLE speech USING {FULL_TEXT};

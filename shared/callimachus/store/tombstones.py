@@ -26,7 +26,7 @@ def _unpack(packed: str) -> set[int]:
         return set()
 
 
-def stone(thread: str, *, whole: bool, keys: Iterable[int] = (), speech: Iterable[int] = ()) -> Json:
+def for_thread(thread: str, *, whole: bool, keys: Iterable[int] = (), speech: Iterable[int] = ()) -> Json:
     """`keys` name the erased messages. `speech` is a fingerprint of each prompt and answer among them, by
     which a fork is recognised even if it is made later."""
     return {"thread": thread, "whole": whole, "messages": _pack(keys), "speech": _pack(speech)}

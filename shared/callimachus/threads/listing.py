@@ -119,10 +119,10 @@ def _describe(db: Db, number: int, marks: Marks) -> Thread:
 
 def _copied_from(db: Db, number: int) -> str | None:
     """For a fork that does not name its origin: the thread that owns the last message it inherited."""
-    if not index.rows(db, "SELECT 1 FROM kin WHERE a = ?", number):
+    if not index.rows(db, "SELECT 1 FROM relatives WHERE a = ?", number):
         return None
     origin: str | None = db.execute(
-        f"SELECT t.id FROM kin k, messages a, messages b, threads t WHERE k.a = ? AND a.id BETWEEN ? AND ? AND "
+        f"SELECT t.id FROM relatives k, messages a, messages b, threads t WHERE k.a = ? AND a.id BETWEEN ? AND ? AND "
         f"a.inherited AND b.key = a.key AND NOT b.inherited AND b.id >> {index.MESSAGE_BITS} = k.b AND t.no = k.b "
         "ORDER BY a.id DESC LIMIT 1",
         (number, *index.message_range(number)),

@@ -11,7 +11,7 @@ from callimachus import core
 _SAME_SITTING = 60_000
 _COMMITTED_AFTER = 15 * 60_000
 """Work is often committed a little after its conversation's last word."""
-_PATIENCE = 0.3
+_TIMEOUT = 0.3
 MOST_FILES = 20
 """Files that are checked for one thread or fact."""
 
@@ -32,9 +32,9 @@ def changed(top: str, wanted: Sequence[tuple[int, Sequence[str]]]) -> list[list[
         literal = [f":(literal){path}" for path in paths]
         since = min(at for at, _ in wanted) // 1000
         log = git.run(
-            top, "log", f"--max-age={since}", "--format=%x01%at", "--name-only", "--", *literal, timeout=_PATIENCE
+            top, "log", f"--max-age={since}", "--format=%x01%at", "--name-only", "--", *literal, timeout=_TIMEOUT
         )
-        status = git.run(top, "status", "--porcelain", "-z", "-uall", "--no-renames", "--", *literal, timeout=_PATIENCE)
+        status = git.run(top, "status", "--porcelain", "-z", "-uall", "--no-renames", "--", *literal, timeout=_TIMEOUT)
         last = dict.fromkeys((entry[3:] for entry in status.split("\0")), core.now() + core.DAY)
         for commit in log.split("\x01")[1:]:
             at, *names = commit.split("\n")

@@ -25,7 +25,7 @@ MOST_BYTES = 8400
 _FACT_SIZE = 320
 _FEW_FACTS = 8
 _THREADS = 4
-_PATIENCE = 0.3
+_TIMEOUT = 0.3
 _CLOSING = "The callimachus tools find more: search_threads, get_thread, check_decision."
 Filter = Callable[[str], str]
 
@@ -77,7 +77,7 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
     name = one_line(scope.root.rpartition("/")[2], 60)
     has_history = not compacted and (index.folder() / "index.db").exists()
     has_handoffs = has_history and bool(core.journal_stamp(journal.DISTILLED))
-    with view.opened(scope, _PATIENCE) as memory:
+    with view.opened(scope, _TIMEOUT) as memory:
         facts, total = memory.for_briefing(40, agent)
         wants_digest = has_history and total - sum(fact["everywhere"] for fact in facts) < _FEW_FACTS
         current_only = partial(_unless_outdated, memory.outdated_texts() if wants_digest or has_handoffs else [])
@@ -99,7 +99,7 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
 def beside_block(scope: Scope, agent: str, block: str) -> tuple[str, list[str]]:
     """For a host that loads the managed block: the facts that it cannot hold, and what has changed since."""
     page, listed = _Page(core.setting("briefing.size")), set(re.findall(r"(?m)^- \[\w+ (\w{1,8}),", block))
-    with view.opened(scope, _PATIENCE) as memory:
+    with view.opened(scope, _TIMEOUT) as memory:
         outdated = listed - {id[:8] for id in memory.ids_in_force().split()}
         facts = memory.for_briefing(40, agent)[0]
     # A full block leaves out the oldest shared facts on purpose.
@@ -129,7 +129,7 @@ def _history(agent: str) -> Iterator[Db | None]:
     """Trouble with the index is logged and passed over, since the facts are still worth sending."""
     opened = False
     try:
-        with closing(index.open_index(wait=_PATIENCE)) as db, db:
+        with closing(index.open_index(wait=_TIMEOUT)) as db, db:
             opened = True
             yield db
     except (apsw.Error, core.Busy) as error:
@@ -181,7 +181,7 @@ def _changed_files(top: str | None) -> list[str]:
     from callimachus.store import git
 
     with suppress(core.Failure):
-        status = git.run(top, "status", "--porcelain", "-z", "--no-renames", timeout=_PATIENCE) if top else ""
+        status = git.run(top, "status", "--porcelain", "-z", "--no-renames", timeout=_TIMEOUT) if top else ""
         paths = [entry[3:] for entry in status.split("\0")[:30] if entry and not entry[3:].startswith(".callimachus")]
         return [" ".join((path.rpartition(".")[0] or path).split("/")[-2:]) for path in paths]
     return []

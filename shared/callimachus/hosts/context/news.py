@@ -11,11 +11,11 @@ from callimachus.text import frame
 
 _KNOWN = "known facts"
 _SIZE = 900
-_PATIENCE = 0.3
+_TIMEOUT = 0.3
 
 
 def start_from_now(scope: Scope, thread: str) -> None:
-    with view.opened(scope, _PATIENCE) as memory:
+    with view.opened(scope, _TIMEOUT) as memory:
         _note(memory, thread)
 
 
@@ -28,7 +28,7 @@ def _note(memory: view.View, thread: str) -> str:
 def since_last_time(scope: Scope, agent: str, thread: str) -> dict[str, str]:
     """Lines for the frame, by fact id."""
     marker = sessions.marker(thread, _KNOWN)
-    with view.opened(scope, _PATIENCE) as memory:
+    with view.opened(scope, _TIMEOUT) as memory:
         noted, _, before = (marker.read_text("utf-8") if marker.exists() else "").partition("\n")
         inputs, _, root = noted.partition(" ")
         if inputs == memory.inputs:

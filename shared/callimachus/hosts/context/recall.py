@@ -25,7 +25,7 @@ from callimachus.threads import exchanges, projects, staleness
 from callimachus.threads.filters import Filters
 
 SIZE = 1200
-_PATIENCE = 0.3
+_TIMEOUT = 0.3
 _LONGEST_PROMPT = 2000
 
 _STRENGTH = 1.05
@@ -59,7 +59,7 @@ def at_prompt(
     if sum(word.lower() not in words.STOP_WORDS | _STEERING for word in words.split(text)) >= 2:
         found = _facts(scope, text, agent, shown)
         if (index.folder() / "index.db").exists():
-            with closing(index.open_index(wait=_PATIENCE)) as db, db:
+            with closing(index.open_index(wait=_TIMEOUT)) as db, db:
                 found |= _thread(db, scope, text, thread, shown)
     kept = dict(news or {})
     for id, note in found.items():
@@ -73,7 +73,7 @@ def _telling(query: Query) -> set[str]:
 
 
 def _facts(scope: Scope, text: str, agent: str, shown: Container[str]) -> dict[str, str]:
-    with view.opened(scope, _PATIENCE) as memory:
+    with view.opened(scope, _TIMEOUT) as memory:
         if not memory.count():
             return {}
         query = Query(memory.db, text)
@@ -126,7 +126,7 @@ def _thread(db: Db, scope: Scope, text: str, current: str | None, shown: Contain
     conclusion = _conclusion(db, texts, query, best)
     if id in shown or not conclusion:
         return {}
-    with view.opened(scope, _PATIENCE) as memory:  # What a thread concluded may have been reversed since.
+    with view.opened(scope, _TIMEOUT) as memory:  # What a thread concluded may have been reversed since.
         if any(old in f"{title} {conclusion}".casefold() for old in memory.outdated_texts()):
             return {}
     edits = "SELECT DISTINCT value FROM traces WHERE message BETWEEN ? AND ? AND kind = 'edit' LIMIT 10"

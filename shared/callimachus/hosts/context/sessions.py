@@ -67,5 +67,5 @@ def never_index(thread: str) -> None:
     if not path.exists():
         archived = bool(archive.sizes_of(thread))
         span = {"since": core.now(), "until": _FOR_EVER} if archived else {}
-        core.write_journal(journal.TOMBSTONES, [tombstones.stone(thread, whole=not archived) | span])
+        core.write_journal(journal.TOMBSTONES, [tombstones.for_thread(thread, whole=not archived) | span])
         path.touch()

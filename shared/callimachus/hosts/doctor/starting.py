@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_PATIENCE = 60
+_TIMEOUT = 60
 _GREETING = {
     "jsonrpc": "2.0",
     "id": 1,
@@ -33,7 +33,7 @@ def hook_trouble(root: Path, host: str) -> str | None:
         command = ["sh", (root / "plugins/launch.sh").as_posix(), host]
         try:
             done = subprocess.run(
-                command, input=b'{"hook_event_name": "Doctor"}', capture_output=True, env=environment, timeout=_PATIENCE
+                command, input=b'{"hook_event_name": "Doctor"}', capture_output=True, env=environment, timeout=_TIMEOUT
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             return "there is no `sh`" if isinstance(error, OSError) else "it hangs"
@@ -52,7 +52,7 @@ def server_trouble(command: list[str], cwd: Path) -> str | None:
             )
         except (OSError, ValueError):
             return "its program is missing"
-        limit = threading.Timer(_PATIENCE, server.terminate)
+        limit = threading.Timer(_TIMEOUT, server.terminate)
         limit.start()
         try:
             with server:  # Which closes its input, and a server ends with that.

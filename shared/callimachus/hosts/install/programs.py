@@ -15,7 +15,7 @@ from callimachus.hosts.install.document import Keys, dig
 from callimachus.hosts.install.steps import Config
 
 PLUGIN = "callimachus@callimachus"
-_PATIENCE = 600
+_TIMEOUT = 600
 
 
 def find(name: str) -> str | None:
@@ -32,7 +32,7 @@ def run(program: str, *words: str) -> None:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            timeout=_PATIENCE,
+            timeout=_TIMEOUT,
         )
     except subprocess.TimeoutExpired:
         raise core.Failure(f"`{shown}` did not finish", "run it by hand to see why") from None

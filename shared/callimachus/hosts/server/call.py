@@ -23,7 +23,7 @@ from callimachus.threads.filters import Filters, moment
 
 _PLUGIN_ROOT = Path(__file__).resolve().parents[4]
 _FOLDER_VARIABLES = ("CALLIMACHUS_PROJECT", "CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR", "WORKSPACE_FOLDER_PATHS")
-_PATIENCE = 15.0
+_TIMEOUT = 15.0
 _SLOW_CHECK = 0.02
 _SLOW_CHECK_LASTS = 5.0
 
@@ -46,7 +46,7 @@ class Freshness:
                 self._pass = threading.Thread(target=self._run, daemon=True)
                 self._pass.start()
             running = self._pass
-        running.join(_PATIENCE)
+        running.join(_TIMEOUT)
         error, self._error = self._error, None
         if error:
             raise error

@@ -22,7 +22,7 @@ from callimachus.core import Json
 from callimachus.hosts.server import shapes, tools
 from callimachus.hosts.server.call import Call, Freshness
 from callimachus.hosts.server.json_schema import Generator
-from callimachus.indexing.recovery import explain, mending
+from callimachus.indexing.recovery import explain, repairing_caches
 from callimachus.memory import overview, render
 from callimachus.store import usage_counts
 from callimachus.text import frame
@@ -77,7 +77,7 @@ def _answer(entry: tools.Tool, call: Call, arguments: Json) -> ToolResult:
         raise ToolError(_OFF, log_level=10)
     usage_counts.count(usage_counts.TOOL_CALL)
     try:
-        result = dict(mending(partial(entry.function, call, **_validated(entry.function, arguments))))
+        result = dict(repairing_caches(partial(entry.function, call, **_validated(entry.function, arguments))))
     except (core.Failure, OSError, apsw.Error) as error:
         raise ToolError(frame.defused(explain(error)), log_level=10) from None
     result["notice"] = " ".join(filter(None, [result.get("notice"), *call.notices]))

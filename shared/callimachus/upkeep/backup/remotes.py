@@ -13,7 +13,7 @@ from callimachus.text.frame import one_line
 
 FOLDER = "callimachus-sync"
 _BRANCH = "refs/heads/callimachus"
-_PATIENCE = 3600
+_TIMEOUT = 3600
 _CONFIG = """
 [user]
 name = Callimachus
@@ -117,9 +117,7 @@ class _Git:
     def _git(self, *words: str) -> str:
         """The git folder is named, or a damaged one would have git act on a repository around the cache."""
         try:
-            return git.run(
-                str(backup_log.clone()), "--git-dir=.git", "--work-tree=.", *words, timeout=_PATIENCE
-            ).strip()
+            return git.run(str(backup_log.clone()), "--git-dir=.git", "--work-tree=.", *words, timeout=_TIMEOUT).strip()
         except core.Failure as error:
             cause = one_line(str(error).partition(": ")[2] or str(error), 300)
             remedy = "check that you may push, and force-push, to its branch `callimachus`"

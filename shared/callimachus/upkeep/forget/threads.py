@@ -61,7 +61,7 @@ def plan(
     for number, keys in list(doomed.items()):
         for other, key in db.execute(
             f"SELECT id >> {MESSAGE_BITS}, key FROM messages WHERE key IN (SELECT value FROM json_each(?)) AND "
-            f"(role = {index.TITLE} OR inherited AND id >> {MESSAGE_BITS} IN (SELECT b FROM kin WHERE a = ?))",
+            f"(role = {index.TITLE} OR inherited AND id >> {MESSAGE_BITS} IN (SELECT b FROM relatives WHERE a = ?))",
             (index.as_list(keys), number),
         ):
             doomed.setdefault(other, set()).add(key)
@@ -73,7 +73,7 @@ def plan(
     if since or until:  # By time as well, for messages that are not indexed or that come back under other ids.
         ids = [listing.id_of(db, number) for number in chosen] if thread or project else [tombstones.EVERY_THREAD]
         span = {"since": since or 0, "until": min(until or core.now(), core.now())}
-        result.stones.extend(tombstones.stone(id, whole=False) | span for id in ids)
+        result.stones.extend(tombstones.for_thread(id, whole=False) | span for id in ids)
     return result
 
 
@@ -96,7 +96,7 @@ def _add(db: Db, result: Plan, number: int, keys: set[int], whole: bool) -> None
     going = [(key, checksum) for key, checksum in found if key in keys]
     speech = [tombstones.fingerprint(key, checksum) for key, checksum in going if checksum is not None]
     speech = speech or [key for key, _ in going]
-    result.stones.append(tombstones.stone(id, whole=whole, keys=keys, speech=speech))
+    result.stones.append(tombstones.for_thread(id, whole=whole, keys=keys, speech=speech))
     if going or whole:
         result.erasures.append(
             {
