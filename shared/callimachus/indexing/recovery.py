@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 def repairing_caches(action: Callable[[], Result]) -> Result:
-    """Damage can show at any query. The caches are then rebuilt, and the action is tried once more."""
+    """Run an action. If it meets a damaged cache, as any query can, rebuild the caches and run it once more."""
     try:
         return action()
     except core.DAMAGE:
@@ -25,15 +25,22 @@ def repairing_caches(action: Callable[[], Result]) -> Result:
         return action()
 
 
-def explain(error: Exception) -> str:
+def as_failure(error: Exception) -> core.Failure:
+    """Give any fault of SQLite or of the file system a cause and a remedy that the user can act on."""
     if isinstance(error, apsw.SQLError) and isinstance(error.__context__, core.UNWRITABLE):
         error = error.__context__  # Not the rollback that failed after it.
     if isinstance(error, core.Failure):
-        return str(error)
+        return error
     if isinstance(error, apsw.BusyError):
-        return "the cache is locked by another process; try again in a moment"
+        return core.Busy("the cache is locked by another process", "try again in a moment")
     cause = f"{error.strerror}: {error.filename or core.data_dir()}" if isinstance(error, OSError) else f"{error}"
-    return (
-        f"{cause}; check the free space and permissions of {core.data_dir()} and {core.cache_dir()}, "
+    remedy = (
+        f"check the free space and permissions of {core.data_dir()} and {core.cache_dir()}, "
         "or set CALLIMACHUS_HOME to another folder"
     )
+    return core.Failure(cause, remedy)
+
+
+def explain(error: Exception) -> str:
+    """The one line that an entry point shows for a fault."""
+    return str(as_failure(error))
