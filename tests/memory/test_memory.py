@@ -182,6 +182,26 @@ def test_forgetting_a_fact(repo, cli):
     assert cli("remember", "decision", "Private zebrafish", "--private")["status"] == "active"
 
 
+@pytest.mark.parametrize("name", ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"])
+def test_a_forgotten_fact_leaves_every_instruction_file(name, repo, cli):
+    id = decide(cli, "Zebrafish is the plan")
+    cli("agents", "--file", name)
+    assert "Zebrafish" in (repo / name).read_text()
+    cli("forget", id, "--yes")
+    assert "Zebrafish" not in (repo / name).read_text()
+
+
+def test_one_unusable_instruction_file_holds_up_no_other(repo, home, cli):
+    (home / "outside").mkdir()
+    (repo / ".claude").symlink_to(home / "outside")
+    id = decide(cli, "Zebrafish is the plan")
+    cli("agents", "--file", "GEMINI.md")
+    assert cli("agents")["results"] == [{"path": str(repo / "GEMINI.md"), "changed": False}]
+    (repo / "AGENTS.md").write_text("<!-- callimachus:start -->\nmine\n")
+    cli("forget", id, "--yes")
+    assert "Zebrafish" not in (repo / "GEMINI.md").read_text()
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_edited_by_hand(encoding, repo, cli):
     decide(cli, "Café first")

@@ -16,7 +16,8 @@ from callimachus.memory.model import resolve
 from callimachus.text import frame
 from callimachus.text.frame import BLOCK_END, BLOCK_START
 
-INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md")
+"""Every file that a host loads as a project's instructions, and that may therefore hold the managed block."""
 _BLOCK_BUDGET = 6000
 _ENCODINGS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
@@ -78,8 +79,15 @@ def _span(text: str, path: Path) -> tuple[int, int] | None:
 
 
 def _holding_block(top: str) -> list[str]:
-    paths = {name: core.inside_repository(top, Path(top, name)) for name in INSTRUCTION_FILES}
-    return [name for name, path in paths.items() if _span(_read(path)[0], path)]
+    return [name for name in INSTRUCTION_FILES if _holds_block(top, name)]
+
+
+def _holds_block(top: str, name: str) -> bool:
+    try:
+        path = core.inside_repository(top, Path(top, name))
+    except core.Failure:  # A link that leaves the working tree, such as a shared .claude folder, is never followed.
+        return False
+    return path.is_file() and _span(_read(path)[0], path) is not None
 
 
 def has_block(top: str) -> bool:
@@ -89,8 +97,8 @@ def has_block(top: str) -> bool:
 
 
 def write_block(top: str, name: str | None, *, remove: bool = False, dry_run: bool = False) -> list[Written]:
-    """With no name: wherever a block is, else the instructions file that exists, else AGENTS.md."""
-    present = [name for name in INSTRUCTION_FILES if Path(top, name).exists()]
+    """With no name: wherever a block is, else AGENTS.md or CLAUDE.md if one exists, else AGENTS.md."""
+    present = [name for name in ("AGENTS.md", "CLAUDE.md") if Path(top, name).exists()]
     names = [name] if name else _holding_block(top) or present[:1] or ["AGENTS.md"]
     return [_write_block(top, name, remove, dry_run) for name in names]
 
@@ -128,7 +136,11 @@ def write_page(top: str) -> Written:
 
 
 def refresh_existing(top: str) -> None:
-    if _page(top).exists():
-        write_page(top)
-    for name in _holding_block(top):
-        write_block(top, name)
+    """Rewrite memory.md and every managed block that exists. A file that cannot be used holds up no other."""
+    with suppress(core.Failure):
+        if _page(top).exists():
+            write_page(top)
+    for name in INSTRUCTION_FILES:
+        with suppress(core.Failure):
+            if _holds_block(top, name):
+                write_block(top, name)
