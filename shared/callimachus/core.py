@@ -130,11 +130,12 @@ def digest(*parts: str) -> str:
 
 
 def thread_id(source: str, native_id: str, scope: str = "") -> str:
-    """`scope` is a folder, for agents whose own ids are not unique."""
+    """A thread's lasting id. `scope` is a folder, for agents whose own ids are not unique."""
     return digest(source, native_id, scope) if scope else digest(source, native_id)
 
 
 def fact_id(kind: str, text: str, replaces: str | None) -> str:
+    """A fact's id, which is the same for everyone who records the same thing."""
     return digest(kind, text, replaces or "")
 
 
@@ -153,6 +154,7 @@ def today() -> date:
 
 
 def iso(at: int) -> str:
+    """A time as ISO 8601 in UTC."""
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(at // 1000)) + f".{at % 1000:03}Z"
 
 
@@ -195,10 +197,12 @@ def _usual_folder(kind: str, *_decided_by: str | None) -> Path:
 
 
 def data_dir() -> Path:
+    """The folder for all that cannot be derived again: the archive, the journal and snapshots."""
     return _folder("data")
 
 
 def cache_dir() -> Path:
+    """The folder for all that can be derived again."""
     return _folder("cache")
 
 
@@ -207,6 +211,7 @@ def settings_path() -> Path:
 
 
 def disabled() -> bool:
+    """Whether the user has switched Callimachus off for this process."""
     return os.environ.get("CALLIMACHUS_DISABLE", "").lower() not in ("", "0", "false", "no")
 
 
@@ -240,6 +245,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def replace_file(path: Path, data: bytes, *, mode: int = 0o600) -> None:
+    """Write a file whole or not at all."""
     with drafting(path, mode) as file:
         file.write(data)
 
@@ -286,7 +292,7 @@ def remove_drafts(folder: Path, of: str = "*") -> None:
 
 
 def append_file(path: Path, data: bytes, *, flush: bool = True) -> None:
-    """The caller holds the lock that guards the file. Many files reach the disk sooner if flushed together."""
+    """Append to a file whose lock the caller holds. Many files reach the disk sooner if flushed together, later."""
     private_dir(path.parent)
     with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(data)
@@ -419,6 +425,7 @@ def saved_settings() -> Json:
 
 
 def parse_settings(data: bytes) -> Json:
+    """Parse a settings file into checked values by dotted key."""
     import tomllib
 
     def flatten(table: Json, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -445,6 +452,7 @@ def _load_settings(path: Path, _version: str) -> Json:
 
 
 def setting(key: str) -> Any:
+    """A setting's saved value, or else its default."""
     spec = setting_spec(key)
     assert spec is not None, key
     return saved_settings().get(key, spec.default)
@@ -469,7 +477,13 @@ def normal_path(path: str) -> str:
     return path.rstrip("/") or path
 
 
+def is_full_path(path: str) -> bool:
+    """Whether a path starts at a root or a drive, on this system or another."""
+    return path[:1] == "/" or path[1:2] == ":"
+
+
 def is_within(path: str, folder: str) -> bool:
+    """Whether a normal path is the folder or lies below it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
@@ -522,7 +536,9 @@ def find_checkout(folder: str) -> Checkout | None:
         return None  # A dotfiles repository would swallow every folder in the home.
     common = _git_file(git_dir, "commondir")
     shared = os.path.realpath(os.path.join(git_dir, common))
-    root = top if not common else os.path.dirname(shared) if os.path.basename(shared) == ".git" else shared
+    root = top
+    if common:  # A linked worktree, of an ordinary repository or of a bare one.
+        root = os.path.dirname(shared) if os.path.basename(shared) == ".git" else shared
     branch = head.partition("refs/heads/")[2] or None
     return Checkout(normal_path(top), normal_path(root), _remote(shared), branch)
 
@@ -590,7 +606,7 @@ def write_journal(topic: Topic, records: Sequence[Json]) -> None:
 
 
 def erase_from_journal(topic: Topic, must_go: Callable[[Json], bool]) -> None:
-    """Forgetting, and nothing else, rewrites the journal. A torn line goes too: it could hold anything."""
+    """Rewrite a topic without some records, as only forgetting does. A torn line goes too: it could hold anything."""
 
     def stays(line: bytes) -> bool:
         try:
@@ -643,7 +659,7 @@ def _raw_lines(top: str, kind: str) -> list[bytes]:
 
 
 def _fact_line(raw: bytes, kind: str) -> FactLine | None:
-    """None for a blank line or a conflict marker. A line written by hand needs only `text`."""
+    """Parse a line, which needs only `text` if written by hand. None for a blank line or a conflict marker."""
     raw = raw.removeprefix(_BOM).strip()
     if not raw or raw.startswith(_CONFLICT_MARKERS):
         return None
@@ -656,10 +672,8 @@ def _fact_line(raw: bytes, kind: str) -> FactLine | None:
     if not isinstance(line, dict):
         raise ValueError("is not a JSON object")
     line = {key: value for key, value in line.items() if value is not None}
-    if line.setdefault("v", FORMAT) not in (FORMAT, str(FORMAT)) or line.setdefault("kind", kind) not in (
-        *FACT_KINDS,
-        "retraction",
-    ):
+    version, kind = line.setdefault("v", FORMAT), line.setdefault("kind", kind)
+    if version not in (FORMAT, str(FORMAT)) or kind not in (*FACT_KINDS, "retraction"):
         raise ValueError("has a `v` or a `kind` that this version does not know")
     for key in ("id", "text", "rationale", "replaces", "at", "origin", "agent", "thread", "retracts", "in_favour_of"):
         if not isinstance(line.get(key, ""), str):
@@ -752,7 +766,7 @@ def discard_cache(path: Path, schema: str) -> None:
 
 
 def connect(path: Path, wait: float) -> apsw.Connection:
-    """To a cache that exists. It can be read on a full disk and in a read-only folder."""
+    """Connect to a cache that exists. On a full disk or in a read-only folder, it is opened for reading only."""
     try:
         return _connect(path, wait)
     except UNWRITABLE:  # Even a reader writes beside the file, unless it is told that nobody else can.

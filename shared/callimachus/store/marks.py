@@ -7,6 +7,8 @@ from callimachus.store import journal
 
 
 class Marks:
+    """The stars and tags that are in force, by thread id."""
+
     def __init__(self) -> None:
         self.starred: set[str] = set()
         self.tags: dict[str, set[str]] = {}
@@ -15,17 +17,24 @@ class Marks:
             if not isinstance(thread, str):
                 continue
             if record.get("type") == "star":
-                (self.starred.add if record.get("on") else self.starred.discard)(thread)
+                _switch(self.starred, thread, record.get("on"))
             elif record.get("type") == "tag" and isinstance(tag, str):
-                tags = self.tags.setdefault(thread, set())
-                (tags.add if record.get("on") else tags.discard)(tag)
+                _switch(self.tags.setdefault(thread, set()), tag, record.get("on"))
 
     def tagged(self, tag: str) -> set[str]:
         name = tag_name(tag)
         return {thread for thread, tags in self.tags.items() if name in tags}
 
 
+def _switch(members: set[str], member: str, on: object) -> None:
+    if on:
+        members.add(member)
+    else:
+        members.discard(member)
+
+
 def tag_name(text: str) -> str:
+    """A tag as it is stored: without a leading `#`, and in small letters."""
     from unicodedata import normalize
 
     from callimachus.text.redact import redact

@@ -20,7 +20,7 @@ class Week(TypedDict):
 
 
 def count(event: bytes) -> None:
-    """A one-byte append needs no lock, and a count is never worth failing for."""
+    """Count one event. A one-byte append needs no lock, and a count is never worth failing for."""
     today = core.today()
     monday = today - timedelta(today.weekday())
     with suppress(OSError):
@@ -30,7 +30,7 @@ def count(event: bytes) -> None:
 
 
 def weeks() -> list[Week]:
-    """Oldest first."""
+    """The counts of each week, oldest first."""
     events = {path.name: path.read_bytes() for path in sorted(core.data_dir().glob("ledger/????-??-??"))}
     return [
         {

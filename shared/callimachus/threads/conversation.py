@@ -6,7 +6,7 @@ from typing import NotRequired, TypedDict
 
 from callimachus import core
 from callimachus.core import Message
-from callimachus.store import archive, index, traces
+from callimachus.store import archive, index, thread_rows, traces
 from callimachus.store.index import Db
 from callimachus.text.passages import tool_text
 from callimachus.threads import listing
@@ -43,26 +43,28 @@ class Conversation(Thread):
 
 
 def message_id(thread: str, message: Message) -> str:
+    """The id that a message is shown under."""
     return core.digest(thread, message["id"])
 
 
 def own_messages(db: Db, number: int) -> list[Message]:
     """A thread's prompts, answers and calls, less those that it inherited."""
-    id, source = index.rows(db, "SELECT id, source FROM threads WHERE no = ?", number)[0]
+    thread = thread_rows.numbered(db, number)
     span = index.message_range(number)
     inherited = set(index.column(db, "SELECT key FROM messages WHERE id BETWEEN ? AND ? AND inherited", *span))
-    stored = archive.load(id)
+    stored = archive.load(thread.id)
     if stored.damaged or not stored.messages:
         index.distrust(db, number)
     return [
         message
         for message in stored.messages.values()
         if message["role"] in ("user", "assistant", "tool")
-        and not (inherited and index.message_key(source, id, message["id"]) in inherited)
+        and not (inherited and index.message_key(thread.source, thread.id, message["id"]) in inherited)
     ]
 
 
 def shown(thread: str, message: Message) -> ShownMessage:
+    """An archived message as the command line and the MCP server show it."""
     is_tool = message["role"] == "tool"
     result: ShownMessage = {
         "id": message_id(thread, message),
@@ -81,13 +83,14 @@ def shown(thread: str, message: Message) -> ShownMessage:
 def read(
     db: Db, number: int, budget: int | None = None, around: str | None = None, until: int | None = None
 ) -> Conversation:
+    """Read a thread: whole, cut to `budget` characters, centred on the message `around`, or up to a time."""
     thread = listing.describe(db, [number])[0]
     everything = [
         shown(thread["id"], message)
         for message in own_messages(db, number)
         if not until or message.get("at", 0) <= until
     ]
-    children = "SELECT id FROM threads WHERE parent = ? AND size > 0 ORDER BY started_at"
+    children = "SELECT id FROM shown_threads WHERE parent = ? ORDER BY started_at"
     subagents = index.column(db, children, thread["id"])
     centre = None
     if around:
@@ -118,7 +121,12 @@ def pack(messages: list[ShownMessage], budget: int, centre: int | None = None) -
     left = budget
     for position in order:
         message = messages[position]
-        share = budget // 2 if position == centre else 300 if message["role"] == "tool" else max(200, budget // 6)
+        if position == centre:
+            share = budget // 2
+        elif message["role"] == "tool":
+            share = 300
+        else:
+            share = max(200, budget // 6)
         room = min(share, left - _OVERHEAD) if chosen else min(max(share, 1), left)
         if chosen and room < min(len(message["text"]), 120):
             if centre is not None:
@@ -139,7 +147,7 @@ def pack(messages: list[ShownMessage], budget: int, centre: int | None = None) -
 
 
 def shorten(text: str, size: int) -> str:
-    """Cut the middle out: the conclusion is often at the end."""
+    """Cut a text to `size` characters by taking out its middle, since the conclusion is often at the end."""
     if len(text) <= size:
         return text
     if size < 60:
@@ -149,19 +157,24 @@ def shorten(text: str, size: int) -> str:
 
 
 def _by_importance(messages: list[ShownMessage]) -> list[int]:
-    """The first prompt; then, newest first, prompts and what each led to; other speech; failures; calls."""
+    """The positions of the messages, in the order in which they get room. Among equals the newest goes first."""
+    first_prompt, prompt_or_conclusion, other_speech, failure_or_edit, other_call, side_track = range(6)
     ranks: dict[int, int] = {}
-    concluded = False
+    has_conclusion = False
     for position in reversed(range(len(messages))):
         message = messages[position]
         if message.get("abandoned") or message.get("sidechain"):
-            ranks[position] = 5
+            ranks[position] = side_track
         elif message["role"] == "user":
-            ranks[position], concluded = 1, False
+            ranks[position], has_conclusion = prompt_or_conclusion, False
+        elif message["role"] == "assistant" and not has_conclusion and "kind" not in message:
+            ranks[position], has_conclusion = prompt_or_conclusion, True
         elif message["role"] == "assistant":
-            ranks[position] = 2 if concluded or "kind" in message else 1
-            concluded = concluded or "kind" not in message
+            ranks[position] = other_speech
+        elif message.get("failed") or message.get("action") == "edit":
+            ranks[position] = failure_or_edit
         else:
-            ranks[position] = 3 if message.get("failed") or message.get("action") == "edit" else 4
-    ranks[next((position for position in sorted(ranks) if ranks[position] == 1), 0)] = 0
+            ranks[position] = other_call
+    opening = min((position for position in ranks if ranks[position] == prompt_or_conclusion), default=0)
+    ranks[opening] = first_prompt
     return sorted(ranks, key=lambda position: (ranks[position], -position))

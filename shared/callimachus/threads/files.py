@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
-from callimachus.store import index
+from callimachus.store import index, thread_rows, traces
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.threads import listing, projects
 from callimachus.threads.filters import Filters
@@ -18,6 +17,11 @@ class Touch(NamedTuple):
     path: str
     message: int
     edited: bool
+
+
+class ProjectFile(NamedTuple):
+    project: str | None
+    path: str
 
 
 class FileThread(Thread):
@@ -38,24 +42,27 @@ def relative(path: str, folders: list[str]) -> str:
 
 
 def touches(db: Db, text: str) -> dict[int, list[Touch]]:
-    """By thread, the reads and edits of a file or of anything in a folder. Whole names are matched, from
-    the right; a full path also finds the same file in the project's other clones and worktrees."""
+    """Find the reads and edits of a file, or of anything in a folder, and group them by thread number.
+
+    A relative path matches whole names anywhere in a path. A full path also finds the same file in the project's
+    other clones and worktrees.
+    """
     path = core.normal_path(text.replace("\\", "/")).removeprefix("./")
     if path.startswith(("~", "../")) or path in (".", ".."):
         path = projects.full_path(path)
-    wanted = [path if path[:1] == "/" or path[1:2] == ":" else f"/{path}"]
-    anchored = wanted[0] == path
+    anchored = core.is_full_path(path)
+    wanted = [path if anchored else f"/{path}"]
     if anchored and (checkout := core.find_checkout(os.path.dirname(path))):
         inside = relative(core.normal_path(os.path.realpath(path)), [checkout.top])
         folders = projects.folders_of(db, projects.key_at(db, checkout.top))
         wanted += [f"{folder}/{inside}" for folder in folders]
     found: dict[int, list[Touch]] = {}
     for message, kind, value in db.execute(
-        "SELECT message, kind, value FROM traces WHERE kind IN ('edit', 'read') AND instr(value, ?)",
-        (path.rpartition("/")[2],),
+        "SELECT message, kind, value FROM traces WHERE kind IN (?, ?) AND instr(value, ?)",
+        (traces.EDIT, traces.READ, path.rpartition("/")[2]),
     ):
         if any(core.is_within(value, name) if anchored else f"{name}/" in f"/{value}/" for name in wanted):
-            found.setdefault(message >> MESSAGE_BITS, []).append(Touch(value, message, kind == "edit"))
+            found.setdefault(message >> MESSAGE_BITS, []).append(Touch(value, message, kind == traces.EDIT))
     return found
 
 
@@ -64,16 +71,10 @@ def threads_for(db: Db, path: str, filters: Filters, limit: int) -> list[FileThr
     condition, values = filters.where()
     touched = touches(db, path)
     shown: dict[int, list[Touch]] = {}
-    for number, parent in index.rows(
-        db,
-        f"SELECT no, conversation FROM shown_threads WHERE {condition} "
-        "AND no IN (SELECT value FROM json_each(?)) AND id NOT IN (SELECT value FROM json_each(?)) "
-        "ORDER BY updated_at DESC, id",
-        *values,
-        index.as_list(touched),
-        index.as_list(filters.live),
-    ):
-        shown.setdefault(number if filters.subagents else parent or number, []).extend(touched[number])
+    condition += " AND no IN (SELECT value FROM json_each(?)) AND id NOT IN (SELECT value FROM json_each(?))"
+    for thread in thread_rows.shown(db, condition, *values, index.as_list(touched), index.as_list(filters.live)):
+        counts_for = thread.number if filters.subagents else thread.conversation
+        shown.setdefault(counts_for, []).extend(touched[thread.number])
     edited = {number: any(touch.edited for touch in found) for number, found in shown.items()}
     numbers = sorted(shown, key=lambda number: not edited[number])[:limit]
     return [
@@ -83,16 +84,17 @@ def threads_for(db: Db, path: str, filters: Filters, limit: int) -> list[FileThr
 
 
 def most_edited(db: Db, filters: Filters, limit: int) -> list[FileCount]:
+    """The files that the most conversations edited. A subagent's edits count for its conversation."""
     condition, values = filters.where()
     folders: dict[str, list[str]] = {}
-    counts: Counter[tuple[str | None, str]] = Counter()
-    for key, project, path in db.execute(
-        f"SELECT project, (SELECT path FROM projects WHERE key = project), value FROM traces "
-        f"JOIN shown_threads ON no = message >> {MESSAGE_BITS} WHERE kind = 'edit' AND {condition} GROUP BY no, value",
-        values,
+    editors: dict[ProjectFile, set[int]] = {}
+    for key, project, path, conversation in db.execute(
+        f"SELECT DISTINCT project, (SELECT path FROM projects WHERE key = project), value, conversation FROM traces "
+        f"JOIN shown_threads ON no = message >> {MESSAGE_BITS} WHERE kind = ? AND {condition}",
+        (traces.EDIT, *values),
     ):
         if key not in folders:
             folders[key] = projects.folders_of(db, key)
-        counts[project, relative(path, folders[key])] += 1
-    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0][1]))[:limit]
-    return [{"path": path, "project": project, "threads": count} for (project, path), count in ranked]
+        editors.setdefault(ProjectFile(project, relative(path, folders[key])), set()).add(conversation)
+    ranked = sorted(editors, key=lambda file: (-len(editors[file]), file.path))[:limit]
+    return [{"path": file.path, "project": file.project, "threads": len(editors[file])} for file in ranked]

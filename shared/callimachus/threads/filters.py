@@ -45,9 +45,12 @@ class Filters(NamedTuple):
             values.append(self.since)
         if self.starred or self.tag:
             marks = Marks()
-            for marked in [marks.starred] * self.starred + ([marks.tagged(self.tag)] if self.tag else []):
-                terms.append("(id IN (SELECT value FROM json_each(?)) OR parent IN (SELECT value FROM json_each(?)))")
-                values += [index.as_list(marked)] * 2
+            marked = marks.tagged(self.tag) if self.tag else marks.starred
+            if self.starred:
+                marked &= marks.starred
+            numbers = "SELECT no FROM threads WHERE id IN (SELECT value FROM json_each(?))"
+            terms.append(f"(no IN ({numbers}) OR conversation IN ({numbers}))")
+            values += [index.as_list(marked), index.as_list(marked)]
         return " AND ".join(terms), values
 
     def allowed(self, db: Db) -> set[int] | None:
@@ -57,8 +60,11 @@ class Filters(NamedTuple):
 
 
 def moment(text: str, *, end: bool = False) -> int:
-    """Read `30` or `30d` (also h, w, m, y) as that long ago, or a date or time in the local zone.
-    With `end`, a day means its last instant."""
+    """Turn a time that the user typed into milliseconds.
+
+    `30` and `30d` mean that many days ago, and h, w, m and y are the other units. A date or a time is in the local
+    zone. With `end`, a date means its last instant.
+    """
     word = text.strip().lower()
     count, unit = (word[:-1], word[-1]) if word[-1:] in _UNITS else (word, "d")
     if count.isascii() and count.isdigit() and len(count) < 7:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import TypedDict
 
 from callimachus import core
-from callimachus.store import index, traces
+from callimachus.store import index, thread_rows, traces
 from callimachus.store.index import Db
 from callimachus.store.marks import Marks
+from callimachus.store.thread_rows import ThreadRow
 from callimachus.threads.filters import Filters
 
 
@@ -46,75 +48,85 @@ class TagCount(TypedDict):
     threads: int
 
 
-def matching(db: Db, text: str) -> list[tuple[int, str]]:
-    """The threads whose id or native id is, or else begins with, the text."""
+def matching(db: Db, text: str) -> list[ThreadRow]:
+    """The threads whose id or native id is the text or, failing that, begins with it."""
     text = text.strip()
     if not text or not text.isprintable():
         return []
-    exact = index.rows(db, "SELECT no, id FROM threads WHERE size > 0 AND (id = ?1 OR native_id = ?1)", text)
-    prefix = "SELECT no, id FROM threads WHERE size > 0 AND substr({}, 1, length(?1)) = ?1"
     return (
-        exact or index.rows(db, prefix.format("id"), text.lower()) or index.rows(db, prefix.format("native_id"), text)
+        thread_rows.shown(db, "id = ?1 OR native_id = ?1", text)
+        or thread_rows.shown(db, "substr(id, 1, length(?1)) = ?1", text.lower())
+        or thread_rows.shown(db, "substr(native_id, 1, length(?1)) = ?1", text)
     )
 
 
 def find(db: Db, text: str) -> int:
+    """The number of the one thread that an id, a native id or the start of either names."""
     found = matching(db, text)
     if not found:
         raise core.Failure(
             f"no thread has the id {text!r}", "`callimachus recent` and `search` show ids, and `memory` shows facts"
         )
     if len(found) > 1:
-        examples = ", ".join(id for _, id in found[:4])
+        examples = ", ".join(thread.id for thread in found[:4])
         raise core.Failure(f"{text!r} fits {len(found)} threads ({examples})", "give more of the id")
-    return found[0][0]
+    return found[0].number
 
 
 def id_of(db: Db, number: int) -> str:
+    """The lasting id of the thread that has this number in the cache."""
     return str(db.execute("SELECT id FROM threads WHERE no = ?", (number,)).get)
 
 
 def describe(db: Db, numbers: Iterable[int]) -> list[Thread]:
+    """Threads as the command line and the MCP server show them, in the order given."""
     marks = Marks()
-    return [_describe(db, number, marks) for number in numbers]
+    return [_describe(db, thread_rows.numbered(db, number), marks) for number in numbers]
 
 
-def _describe(db: Db, number: int, marks: Marks) -> Thread:
-    id, source, native_id, title, project, cwd, branch, subagent, parent, origin, start, end, prompts = index.rows(
-        db,
-        "SELECT id, source, native_id, title, path, cwd, branch, subagent, parent, forked_from, started_at, "
-        "updated_at, prompts FROM threads LEFT JOIN projects ON key = project WHERE no = ?",
-        number,
-    )[0]
-    sums = "SELECT sum(input), sum(output), sum(cache_read), sum(cache_write) FROM messages"
-    total = index.rows(
-        db, f"{sums} WHERE id BETWEEN ? AND ? AND NOT abandoned AND NOT inherited", *index.message_range(number)
-    )[0]
-    models = "SELECT model FROM messages WHERE id BETWEEN ? AND ? AND model != '' AND NOT inherited "
-    models += "GROUP BY model ORDER BY min(id)"
+def _describe(db: Db, thread: ThreadRow, marks: Marks) -> Thread:
     return {
-        "id": id,
-        "source": source,
-        "native_id": native_id,
-        "title": title,
-        "project": project,
-        "cwd": cwd,
-        "branch": branch,
-        "subagent": bool(subagent),
-        "parent": parent,
-        "forked_from": origin or _copied_from(db, number),
-        "started_at": core.iso(start) if start else None,
-        "updated_at": core.iso(end) if end else None,
-        "prompts": prompts,
-        "files_edited": traces.values(db, number, traces.EDIT),
-        "commits": traces.values(db, number, traces.COMMIT),
-        "models": index.column(db, models, *index.message_range(number)),
-        "tokens": Tokens(input=total[0], output=total[1], cache_read=total[2], cache_write=total[3])
-        if total[0] is not None
-        else None,
-        "starred": id in marks.starred,
-        "tags": sorted(marks.tags.get(id, ())),
+        "id": thread.id,
+        "source": thread.source,
+        "native_id": thread.native_id,
+        "title": thread.title,
+        "project": thread.project_path,
+        "cwd": thread.cwd,
+        "branch": thread.branch,
+        "subagent": bool(thread.subagent),
+        "parent": thread.parent,
+        "forked_from": thread.forked_from or _copied_from(db, thread.number),
+        "started_at": core.iso(thread.started_at) if thread.started_at else None,
+        "updated_at": core.iso(thread.updated_at) if thread.updated_at else None,
+        "prompts": thread.prompts,
+        "files_edited": traces.values(db, thread.number, traces.EDIT),
+        "commits": traces.values(db, thread.number, traces.COMMIT),
+        "models": _models(db, thread.number),
+        "tokens": tokens_between(db, *index.message_range(thread.number)),
+        "starred": thread.id in marks.starred,
+        "tags": sorted(marks.tags.get(thread.id, ())),
     }
+
+
+def tokens_between(db: Db, first: int, last: int) -> Tokens | None:
+    """The tokens used by the messages from `first` to `last`. None if none of them reports any."""
+    input, output, cache_read, cache_write = db.execute(
+        "SELECT sum(input), sum(output), sum(cache_read), sum(cache_write) FROM messages "
+        "WHERE id BETWEEN ? AND ? AND NOT abandoned AND NOT inherited",
+        (first, last),
+    ).get
+    if input is None:
+        return None
+    return {"input": input, "output": output, "cache_read": cache_read, "cache_write": cache_write}
+
+
+def _models(db: Db, number: int) -> list[str]:
+    return index.column(
+        db,
+        "SELECT model FROM messages WHERE id BETWEEN ? AND ? AND model != '' AND NOT inherited "
+        "GROUP BY model ORDER BY min(id)",
+        *index.message_range(number),
+    )
 
 
 def _copied_from(db: Db, number: int) -> str | None:
@@ -131,6 +143,7 @@ def _copied_from(db: Db, number: int) -> str | None:
 
 
 def recent_numbers(db: Db, filters: Filters, limit: int) -> list[int]:
+    """The numbers of the newest threads that pass the filters."""
     condition, values = filters.where()
     return index.column(
         db,
@@ -144,13 +157,12 @@ def recent_numbers(db: Db, filters: Filters, limit: int) -> list[int]:
 
 
 def recent(db: Db, filters: Filters, limit: int) -> list[Thread]:
+    """The newest threads that pass the filters."""
     return describe(db, recent_numbers(db, filters, limit))
 
 
 def tag_counts(db: Db) -> list[TagCount]:
-    marks, counts = Marks(), dict[str, int]()
-    held = "SELECT id FROM threads WHERE id IN (SELECT value FROM json_each(?))"
-    for id in index.column(db, held, index.as_list(marks.tags)):
-        for tag in marks.tags[id]:
-            counts[tag] = counts.get(tag, 0) + 1
+    """Each tag with the number of threads that have it, commonest first."""
+    marks = Marks()
+    counts = Counter(tag for id in marks.tags.keys() & thread_rows.all_ids(db) for tag in marks.tags[id])
     return [{"tag": tag, "threads": counts[tag]} for tag in sorted(counts, key=lambda tag: (-counts[tag], tag))]

@@ -34,19 +34,20 @@ class Project(TypedDict):
 
 
 def full_path(text: str) -> str:
-    """A folder as typed. One from another system, such as C:\\work, stays as it is."""
+    """The full path of a folder that the user typed. One from another system, such as C:\\work, stays as it is."""
     if "\0" in text:
         raise core.BadUsage("a path cannot hold a NUL character", "take it out")
-    return normal_path(text if text[1:2] == ":" or text[:1] == "/" else os.path.abspath(os.path.expanduser(text)))
+    return normal_path(text if core.is_full_path(text) else os.path.abspath(os.path.expanduser(text)))
 
 
 def repository_at(folder: str) -> Repository:
-    """A folder outside git is a project of its own."""
+    """The repository that holds a folder. A folder outside git stands for itself."""
     checkout = core.find_checkout(folder)
     return Repository(checkout.root, checkout.remote) if checkout else Repository(normal_path(folder), None)
 
 
 def links() -> dict[str, Repository]:
+    """The folders that the user has linked, each with the repository that it counts for."""
     found: dict[str, Repository] = {}
     for record in core.read_journal(journal.LINKS):
         found.pop(str(record.get("folder")), None)
@@ -71,6 +72,7 @@ def link(old: str, target: str) -> Repository:
 
 
 def unlink(old: str) -> None:
+    """Undo the link of a folder."""
     if full_path(old) not in links():
         raise core.Failure(f"{old} is not linked", f"the links are: {', '.join(links()) or 'none'}")
     core.write_journal(journal.LINKS, [{"folder": full_path(old), "root": None}])
@@ -82,6 +84,7 @@ def enclosing(path: str, folders: Iterable[str]) -> str | None:
 
 
 def is_excluded(header: Header) -> bool:
+    """Whether the settings keep a thread's source or project out."""
     if header.get("source") in core.setting("exclude.sources"):
         return True
     patterns = core.setting("exclude.projects")
@@ -204,14 +207,15 @@ def find(db: Db, text: str) -> str:
 def folders_of(db: Db, key: str) -> list[str]:
     """Every folder in which work on a project is known to have happened."""
     aliases = index.column(db, "SELECT alias FROM aliases WHERE project = ?", key)
-    return [alias for alias in aliases if alias[:1] == "/" or alias[1:2] == ":"]
+    return [alias for alias in aliases if core.is_full_path(alias)]
 
 
 def listing(db: Db) -> list[Project]:
+    """Every project with a shown thread, most recently active first."""
     found = index.rows(
         db,
         "SELECT p.path, p.name, p.remote, sum(NOT t.subagent), group_concat(DISTINCT t.source), max(t.updated_at) "
-        "FROM projects p JOIN threads t ON t.project = p.key AND t.size > 0 GROUP BY p.key ORDER BY 6 DESC, 1",
+        "FROM projects p JOIN shown_threads t ON t.project = p.key GROUP BY p.key ORDER BY 6 DESC, 1",
     )
     return [
         {

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.store import index, journal
+from callimachus.store import journal, thread_rows
 from callimachus.store.index import Db
 from callimachus.store.tombstones import Tombstones
 from callimachus.text.frame import one_line
@@ -41,7 +41,7 @@ def _path(id: str) -> Path:
 
 
 def records() -> list[Json]:
-    """Newest first."""
+    """Every stored snapshot, newest first."""
     found = []
     for path in _path("").parent.glob("*.json"):
         with suppress(OSError, LookupError):
@@ -75,8 +75,9 @@ def keep_summary(thread: str, summary: str) -> None:
 
 
 def take_indexed(db: Db, number: int, label: str | None) -> Snapshot:
-    thread, until = index.rows(db, "SELECT id, updated_at FROM threads WHERE no = ?", number)[0]
-    return _described(db, [find(take(thread, label, until))])[0]
+    """Snapshot an indexed thread up to its last message."""
+    thread = thread_rows.numbered(db, number)
+    return _described(db, [find(take(thread.id, label, thread.updated_at))])[0]
 
 
 def _described(db: Db, found: list[Json], project: str | None = None) -> list[Snapshot]:
@@ -86,28 +87,28 @@ def _described(db: Db, found: list[Json], project: str | None = None) -> list[Sn
             "thread": record["thread"],
             "label": record.get("label"),
             "at": record["at"],
-            "source": source,
-            "title": title,
-            "project": path,
+            "source": thread.source,
+            "title": thread.title,
+            "project": thread.project_path,
         }
         for record in found
-        for source, title, path in db.execute(
-            "SELECT source, title, path FROM threads LEFT JOIN projects ON key = project "
-            "WHERE id = ?1 AND size > 0 AND (?2 IS NULL OR project = ?2)",
-            (record["thread"], project),
-        )
+        for thread in thread_rows.shown(db, "id = ?", record["thread"])
+        if project in (None, thread.project)
     ]
 
 
 def newest(db: Db, project: str | None, limit: int) -> list[Snapshot]:
+    """The newest snapshots, of one project or of all."""
     return _described(db, records(), project)[:limit]
 
 
 def matching(text: str) -> list[Json]:
+    """The snapshots whose id begins with the text."""
     return [record for record in records() if text and record["id"].startswith(text.lower())]
 
 
 def find(text: str) -> Json:
+    """The one snapshot whose id begins with the text."""
     found = matching(text)
     if len(found) != 1:
         cause = f"{text!r} fits {len(found)} snapshots" if found else f"no snapshot has the id {text!r}"
@@ -116,6 +117,7 @@ def find(text: str) -> Json:
 
 
 def load(db: Db, text: str, budget: int = BUDGET) -> Loaded:
+    """A snapshot with its summary and its conversation, together within `budget` characters."""
     record = find(text)
     summary = conversation.shorten(record.get("summary") or "", budget // 3)
     thread = conversation.read(db, listing.find(db, record["thread"]), budget - len(summary), until=record.get("until"))
@@ -123,18 +125,19 @@ def load(db: Db, text: str, budget: int = BUDGET) -> Loaded:
 
 
 def delete(text: str) -> str:
+    """Delete a snapshot, on other machines too once they sync, and return its id."""
     id: str = find(text)["id"]
     core.write_journal(journal.TOMBSTONES, [{"snapshot": id}])
     _path(id).unlink(missing_ok=True)
     return id
 
 
-def erase(stones: Tombstones) -> None:
+def erase(forgotten: Tombstones) -> None:
     """Follow forgetting: a snapshot goes with its thread, and its summary with any part of it."""
-    trimmed = stones.threads
+    trimmed = forgotten.threads
     core.remove_drafts(_path("").parent)
     for record in records():
-        if record["thread"] in stones.whole or record["at"] <= stones.snapshots.get(record["id"], ""):
+        if record["thread"] in forgotten.whole or record["at"] <= forgotten.snapshots.get(record["id"], ""):
             _path(record["id"]).unlink(missing_ok=True)
         elif record["thread"] in trimmed and record.pop("summary", None):
             save(record)

@@ -11,7 +11,7 @@ from typing import TypedDict, cast
 from callimachus import core, sources
 from callimachus.store import index, usage_counts
 from callimachus.store.index import Db, Problem
-from callimachus.threads.listing import Tokens
+from callimachus.threads.listing import Tokens, tokens_between
 
 
 class SourceStats(TypedDict):
@@ -44,21 +44,26 @@ class Stats(TypedDict):
 
 
 def nothing_from(source: str) -> SourceStats:
+    """The figures of a source that has no history."""
     counts = dict.fromkeys(("threads", "subagents", "messages", "records", "malformed", "unknown"), 0)
     return cast(SourceStats, {"source": source, **counts, "updated_at": None, "unknown_types": {}})
 
 
 def by_source(db: Db) -> list[SourceStats]:
+    """For each source with history, how much is indexed and how much could not be read."""
     found: list[SourceStats] = []
     for name in index.column(db, "SELECT source FROM threads UNION SELECT source FROM items"):
         count, subagents, messages, at = index.rows(
             db,
             "SELECT count(*) FILTER (WHERE NOT subagent), count(*) FILTER (WHERE subagent), total(size), "
-            "max(updated_at) FROM threads WHERE source = ? AND size > 0",
+            "max(updated_at) FROM shown_threads WHERE source = ?",
             name,
         )[0]
-        items = index.rows(db, "SELECT records, malformed, unknown FROM items WHERE source = ?", name)
-        unknown = sum((Counter(json.loads(item[2])) for item in items if item[2]), Counter[str]())
+        records, malformed, unknown = 0, 0, Counter[str]()
+        for read, bad, types in index.rows(db, "SELECT records, malformed, unknown FROM items WHERE source = ?", name):
+            records += read
+            malformed += bad
+            unknown.update(json.loads(types or "{}"))
         found.append(
             {
                 "source": name,
@@ -66,8 +71,8 @@ def by_source(db: Db) -> list[SourceStats]:
                 "subagents": subagents,
                 "messages": int(messages),
                 "updated_at": core.iso(at) if at else None,
-                "records": sum(item[0] for item in items),
-                "malformed": sum(item[1] for item in items),
+                "records": records,
+                "malformed": malformed,
                 "unknown": unknown.total(),
                 "unknown_types": dict(unknown.most_common(10)),
             }
@@ -76,6 +81,7 @@ def by_source(db: Db) -> list[SourceStats]:
 
 
 def problems(db: Db) -> list[Problem]:
+    """The items that could not be read when they were last tried."""
     found = index.rows(db, "SELECT source, path, problem FROM items WHERE problem IS NOT NULL")
     return [{"source": source, "path": path, "problem": problem} for source, path, problem in found]
 
@@ -85,12 +91,12 @@ def folder_size(folder: Path) -> int:
 
 
 def overall(db: Db) -> Stats:
+    """All that `stats` shows."""
     each = by_source(db)
     start, end, projects = index.rows(
-        db, "SELECT min(started_at), max(updated_at), count(DISTINCT project) FROM threads WHERE size > 0"
+        db, "SELECT min(started_at), max(updated_at), count(DISTINCT project) FROM shown_threads"
     )[0]
-    sums = "SELECT sum(input), sum(output), sum(cache_read), sum(cache_write) FROM messages"
-    total = [count or 0 for count in index.rows(db, f"{sums} WHERE NOT inherited AND NOT abandoned")[0]]
+    no_tokens = Tokens(input=0, output=0, cache_read=0, cache_write=0)
     return {
         "threads": sum(source["threads"] for source in each),
         "subagents": sum(source["subagents"] for source in each),
@@ -98,7 +104,7 @@ def overall(db: Db) -> Stats:
         "projects": projects,
         "started_at": core.iso(start) if start else None,
         "updated_at": core.iso(end) if end else None,
-        "tokens": {"input": total[0], "output": total[1], "cache_read": total[2], "cache_write": total[3]},
+        "tokens": tokens_between(db, 0, 1 << 62) or no_tokens,
         "sources": each,
         "problems": problems(db),
         "ledger": usage_counts.weeks(),
@@ -110,18 +116,19 @@ def overall(db: Db) -> Stats:
 
 
 def explain_nothing(db: Db, advice: str) -> str:
-    """For an empty result: what is indexed and what to try, or else where we looked."""
-    held = index.rows(
-        db, "SELECT source, count(*), min(started_at), max(updated_at) FROM threads WHERE size > 0 GROUP BY 1"
-    )
+    """The notice for an empty result: what is indexed and what to try or, if nothing is, where we looked."""
+    held = index.rows(db, "SELECT source, count(*), min(started_at), max(updated_at) FROM shown_threads GROUP BY 1")
     if not held:
         places = [root for source in sources.enabled() for root in source.roots([os.getcwd()])[:1]]
-        looked = ", ".join(places[:3]) + " and others" * (len(places) > 3)
+        looked = ", ".join(places[:3])
+        if len(places) > 3:
+            looked += " and others"
         return (
             "No agent history was found. To try a made-up one, add --demo. "
             f"Looked in {looked or 'nothing, since every source is excluded'}; `callimachus sources` lists every "
             "place, and `callimachus config set roots.SOURCE FOLDER` adds one."
         )
     counts = ", ".join(f"{count} from {sources.label(name)}" for name, count, _, _ in held)
-    start, end = core.iso(min(row[2] for row in held)), core.iso(max(row[3] for row in held))
+    start = core.iso(min(first for _, _, first, _ in held))
+    end = core.iso(max(last for _, _, _, last in held))
     return f"Nothing found. Threads indexed: {counts} ({start[:10]} to {end[:10]}). {advice}"

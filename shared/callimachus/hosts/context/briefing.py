@@ -148,7 +148,7 @@ def _unless_outdated(outdated: list[str], text: str) -> str:
 
 def _add_handoff(page: _Page, db: Db, scope: Scope, current: str | None, current_only: Filter) -> str | None:
     """Returns its thread. It takes at most a third of the page."""
-    latest = "SELECT id, source, updated_at, branch, title FROM threads WHERE project = ? AND size > 0 "
+    latest = "SELECT id, source, updated_at, branch, title FROM shown_threads WHERE project = ? "
     latest += "AND NOT subagent AND id IS NOT ? ORDER BY updated_at DESC LIMIT 20"
     threads = index.rows(db, latest, projects.key_at(db, scope.folder), current)
     handoffs = distilled.handoffs(row[0] for row in threads)
@@ -201,7 +201,7 @@ def _add_digest(page: _Page, db: Db, scope: Scope, without: list[str], current_o
     def entries() -> Iterator[str]:
         for number, id, source, title, branch, at, cwd in index.rows(
             db,
-            "SELECT no, id, source, title, branch, updated_at, cwd FROM threads WHERE project = ? AND size > 0 "
+            "SELECT no, id, source, title, branch, updated_at, cwd FROM shown_threads WHERE project = ? "
             "AND NOT subagent AND id NOT IN (?, ?) ORDER BY updated_at DESC LIMIT ?",
             key,
             *without,
