@@ -5,7 +5,6 @@
 #     "platformdirs>=4.2,<5",
 #     "anyio>=4.4,<5",
 #     "huggingface-hub>=0.30,<3",
-#     "ijson>=3.3,<4",
 #     "loguru>=0.7,<1",
 #     "mcp>=2,<3",
 #     "msgspec>=0.19,<1",

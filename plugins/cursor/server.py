@@ -8,7 +8,6 @@
 #     "fastmcp>=4.2,<5",
 #     "httpx>=0.27,<1",
 #     "huggingface-hub>=0.30,<3",
-#     "ijson>=3.3,<4",
 #     "keyring>=25,<26",
 #     "loguru>=0.7,<1",
 #     "mcp>=2,<3",
