@@ -12,7 +12,6 @@
 #     "pydantic>=2.7,<3",
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
-#     "ruamel.yaml>=0.18,<0.20",
 #     "shtab>=1.7,<2",
 #     "tomlkit>=0.13,<1",
 #     "zstandard>=0.23,<1",
