@@ -17,7 +17,6 @@
 #     "pydantic>=2.7,<3",
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
-#     "shtab>=1.7,<2",
 #     "sqlite-vec>=0.1.6,<0.2",
 #     "tomlkit>=0.13,<1",
 #     "zstandard>=0.23,<1",
