@@ -46,6 +46,7 @@ def data_dir() -> Path:
 
 
 def agreed(words: list[str], folder: Path) -> bool:
+    """Whether the user lets us fetch uv, by --yes or by an answer at the terminal."""
     print(f"Callimachus needs uv, which was not found. It will be installed from PyPI into {folder}.", file=sys.stderr)
     if "--yes" in words or not sys.stdin.isatty():
         return "--yes" in words
@@ -54,21 +55,22 @@ def agreed(words: list[str], folder: Path) -> bool:
 
 
 def under_uv(words: list[str]) -> int:
+    """Run this script again under uv, which provides its dependencies. uv is fetched first if there is none."""
     from callimachus.hosts.install import uv
 
-    passing = bool({"status", "uninstall", "--dry-run", "--demo"} & set(words))
+    is_temporary = bool({"status", "uninstall", "--dry-run", "--demo"} & set(words))
     environment = {**os.environ, RERUN: "1"}
     with tempfile.TemporaryDirectory(prefix="callimachus-") as scratch:
         program = uv.find(data_dir())
         if program is None:
-            folder = Path(scratch, "uv") if passing else uv.private_folder(data_dir())
+            folder = Path(scratch, "uv") if is_temporary else uv.private_folder(data_dir())
             if not agreed(words, folder):
                 sys.exit("callimachus: nothing was changed; add --yes to let it fetch uv, or install uv yourself")
             try:
                 program = uv.fetch(folder)
-            except uv.Unavailable as error:
+            except uv.FetchFailed as error:
                 sys.exit(f"callimachus: {error}")
-        if passing:  # A look must not be what first fills the home with uv's downloads.
+        if is_temporary:  # These runs must not be what first fills the home with uv's downloads.
             for variable, kind in (("UV_CACHE_DIR", "cache"), ("UV_PYTHON_INSTALL_DIR", "python")):
                 if not os.path.isdir(subprocess.run([program, kind, "dir"], capture_output=True).stdout.strip()):
                     environment[variable] = os.path.join(scratch, kind)

@@ -31,19 +31,17 @@ done
 
 if [ -z "$uv" ]; then
   log "no uv" "uv is not installed"
-  advice="Callimachus needs uv. Install it (curl -LsSf https://astral.sh/uv/install.sh | sh), then start a new session."
-  if [ -n "${starting-}" ]; then
-    case $host in
-      cursor) printf '{"additional_context": "Tell the user: %s"}\n' "$advice" ;;
-      copilot-cli) printf '{"additionalContext": "Tell the user: %s"}\n' "$advice" ;;
-      *) printf '{"systemMessage": "%s"}\n' "$advice" ;;
-    esac
+  # The reply that says so, in the form that this host reads.
+  if [ -n "${starting-}" ] && [ -r "$here/no-uv/$host.json" ]; then
+    IFS= read -r reply <"$here/no-uv/$host.json"
+    printf '%s\n' "$reply"
   fi
   exit 0
 fi
 
 # Hosts with no plugin of their own share a script, and say who they are.
 script=$here/$host/hook.py
-case $host in claude-code | codex | cursor) ;; *) script=$here/claude-code/hook.py ;; esac
+[ -d "$here/$host" ] || script=$here/claude-code/hook.py
+# The reply goes to the host by way of descriptor 3, while what uv complains of is caught for the log.
 { trouble=$("$uv" run --quiet --script "$script" --for "$host" "$@" 2>&1 >&3 3>&-) || log "uv failed" "$trouble"; } 3>&1
 exit 0

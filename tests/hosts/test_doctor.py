@@ -9,7 +9,7 @@ import pytest
 
 from builders import ROOT, Claude, Codex, context, tree
 from callimachus import core
-from callimachus.store import archive, index, worker_flags
+from callimachus.store import archive, backup_log, index, worker_flags
 
 
 def examine(cli, *words):
@@ -20,7 +20,7 @@ def examine(cli, *words):
     return found["results"]
 
 
-def said(cli, check, *words):
+def findings_of(cli, check, *words):
     return [finding for finding in examine(cli, *words) if finding["check"] == check]
 
 
@@ -53,26 +53,26 @@ def test_it_changes_nothing_and_names_no_prompt_or_project(indexed, tmp_path, ho
         printed = cli.run("doctor", *words).out.lower()
         assert not any(word in printed for word in ("walrus", "shop", "projects/project"))
     assert tree(tmp_path) == before
-    assert "newer history" in said(cli, "last pass")[0]["text"]
-    assert said(cli, "sources")[0]["details"]["malformed"] == 1
+    assert "newer history" in findings_of(cli, "last pass")[0]["text"]
+    assert findings_of(cli, "sources")[0]["details"]["malformed"] == 1
 
 
 def test_threads_that_only_the_archive_has(indexed, cli):
     indexed[0].path.unlink()
     for _ in range(2):
-        assert said(cli, "archive")[0]["details"]["only_in_archive"] == [core.thread_id("claude-code", "one")]
+        assert findings_of(cli, "archive")[0]["details"]["only_in_archive"] == [core.thread_id("claude-code", "one")]
         cli("index", "--rebuild")
 
 
 def test_lock_holders_and_hooks_that_gave_up(cli):
     with core.lock("index"):
-        assert said(cli, "locks")[0]["details"] == {"lock": "index", "process": os.getpid()}
+        assert findings_of(cli, "locks")[0]["details"] == {"lock": "index", "process": os.getpid()}
     core.append_file(worker_flags.log_path(), b"2020-01-01T00:00:00.000Z\tcodex\tno uv\tlong ago\n\xff torn")
-    assert said(cli, "hooks")[0]["state"] == "ok"
+    assert findings_of(cli, "hooks")[0]["state"] == "ok"
     worker_flags.log_path().unlink()
     for cause in ("too slow", "no uv", "no uv", "no uv"):
         worker_flags.log("codex", cause, "")
-    found = [(f["details"]["cause"], f["details"]["times"], f["state"]) for f in said(cli, "hooks")]
+    found = [(f["details"]["cause"], f["details"]["times"], f["state"]) for f in findings_of(cli, "hooks")]
     assert found == [("no uv", 3, "fault"), ("too slow", 1, "note")]
 
 
@@ -83,6 +83,28 @@ def test_bad_settings_and_a_damaged_index_are_told_once_and_left(indexed, cli):
     core.settings_path().unlink()
     (index.folder() / "index.db").write_bytes(b"noise" * 2000)
     assert faults(cli) == faults(cli) == ["The index is damaged."]
+
+
+def test_a_fault_has_the_whole_cause_and_the_whole_remedy(home, cli, monkeypatch):
+    def refuse():
+        raise core.Failure("one; two", "three; four")
+
+    monkeypatch.setattr(backup_log, "backups", refuse)
+    [finding] = findings_of(cli, "backups")
+    assert (finding["text"], finding["fix"]) == ("one; two.", "three; four")
+    core.replace_file(home / ".qwen/settings.json", b"{broken")
+    finding = next(each for each in findings_of(cli, "agents") if each["details"]["agent"] == "qwen")
+    assert finding["text"].startswith("Qwen Code: ")
+    assert finding["fix"] == "correct it and run this again"
+
+
+def test_a_file_that_cannot_be_read_is_a_fault_and_a_bad_line_is_not(indexed, home, cli):
+    indexed[0].raw(b"not json\n")
+    core.replace_file(home / ".local/share/goose/sessions/sessions.db", b"noise" * 2000)
+    cli("index")
+    by_source = {finding["details"]["source"]: finding for finding in findings_of(cli, "sources")}
+    assert (by_source["claude-code"]["state"], by_source["goose"]["state"]) == ("note", "fault")
+    assert "1 file cannot be read" in by_source["goose"]["text"]
 
 
 def flip_a_byte(path):
@@ -97,7 +119,7 @@ def drop_a_row(_):
 
 
 @pytest.mark.parametrize(("harm", "word"), [(flip_a_byte, "damaged"), (os.unlink, "lost"), (drop_a_row, "other mess")])
-def test_deep_finds_what_its_fix_then_mends(harm, word, indexed, cli):
+def test_deep_finds_what_its_fix_then_repairs(harm, word, indexed, cli):
     assert faults(cli, "--deep") == []
     harm(archive.path_of(core.thread_id("claude-code", "one"), core.machine()))
     [fault] = faults(cli, "--deep")
@@ -112,14 +134,14 @@ def test_deep_finds_what_its_fix_then_mends(harm, word, indexed, cli):
 def test_whether_the_briefing_reached_the_model(host, delivered, indexed, home, cli, fire):
     log = (Claude if host == "claude-code" else Codex)(home, "now", days_ago=0)
     briefing = context(fire(host=host, session_id="now", transcript_path=str(log.path)))
-    assert said(cli, "briefing")[0]["details"]["reached"] is None
+    assert findings_of(cli, "briefing")[0]["details"]["reached"] is None
     given = briefing if delivered else briefing[:50]
     if host == "codex":
         log.record("response_item", type="message", role="developer", content=[{"type": "input_text", "text": given}])
     else:
         log.raw({"type": "attachment", "attachment": {"type": "hook_additional_context", "content": [given]}})
     log.later(0.01).ask("Go").say("Done")
-    assert said(cli, "briefing")[0]["details"]["reached"] is delivered
+    assert findings_of(cli, "briefing")[0]["details"]["reached"] is delivered
 
 
 @pytest.mark.skipif(not shutil.which("sh"), reason="hooks need sh")
@@ -128,7 +150,7 @@ def test_it_starts_what_each_agent_would(home, cli, uv):
     subprocess.run([sys.executable, ROOT / "install.py", "--yes", "--only", "gemini"], check=True)
 
     def starts():
-        return next(f["details"]["starts"] for f in said(cli, "agents") if f["details"]["agent"] == "gemini")
+        return next(f["details"]["starts"] for f in findings_of(cli, "agents") if f["details"]["agent"] == "gemini")
 
     assert starts() == {"MCP server": True, "hooks": True}
     (core.data_dir() / "plugin/plugins/claude-code/hook.py").unlink()

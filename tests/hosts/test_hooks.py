@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import subprocess
-import time
 import tomllib
 from contextlib import closing
 
@@ -176,7 +175,7 @@ def launch(host, root, event, **environment):
     hooks = json.loads((ROOT / "plugins" / host / "hooks.json").read_text())["hooks"]
     line = hooks[event][0].get("command") or hooks[event][0]["hooks"][0]["command"]
     roots = dict.fromkeys(("CLAUDE_PLUGIN_ROOT", "PLUGIN_ROOT", "CURSOR_PLUGIN_ROOT"), str(root))
-    payload = json.dumps({"hook_event_name": event, "session_id": str(time.time()), "cwd": os.getcwd()})
+    payload = json.dumps({"hook_event_name": event, "session_id": os.urandom(8).hex(), "cwd": os.getcwd()})
     environment = {**os.environ, **roots, **environment}
     done = subprocess.run(["/bin/sh", "-c", line], input=payload, env=environment, capture_output=True, text=True)
     assert done.returncode == 0
@@ -262,7 +261,8 @@ def test_a_host_that_loads_the_block_is_told_what_it_lacks(repo, cli, fire):
     assert "callimachus agents" in cli("remember", "decision", "Use Kafka", "--replaces", old)["notice"]
     cli("remember", "gotcha", "Never on Friday", "--private")
     told = context(fire())
-    assert [words in told for words in ("Kafka", "Friday", f"hold:\n{old[:8]}", "Redis", "lies")] == [1, 1, 1, 0, 0]
+    assert all(words in told for words in ("Kafka", "Friday", f"hold:\n{old[:8]}"))
+    assert not any(words in told for words in ("Redis", "lies"))
 
 
 def test_facts_arrive_while_another_process_holds_their_cache(repo, cli, fire):

@@ -16,6 +16,7 @@ from builders import ROOT, Claude, tree
 from callimachus import core
 from callimachus.hosts.install import stage
 from callimachus.hosts.install.document import JSONC, YAML, Document
+from callimachus.hosts.install.uv import FetchFailed, fetch
 
 UV, NODE = shutil.which("uv"), shutil.which("node")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in programs are shell scripts")
@@ -149,6 +150,26 @@ def test_yaml_shapes(text):
     assert "callimachus" not in document.text and ("# c" in text) == ("# c" in document.text)
 
 
+def test_a_yaml_edit_leaves_every_other_byte():
+    text = "---\r\nx:\r\n  o:   { on: True, off: ~ }\r\n  p:\r\n      - a\r\n\r\n# About the model\r\nmodel: m"
+    document = Document(Path("config.yaml"), YAML, text.encode())
+    document.put(("x", "callimachus"), {"args": [1]})
+    document.drop(("x", "callimachus"))
+    assert document.text == text
+
+
+def test_a_config_in_utf_16_is_refused():
+    with pytest.raises(core.Failure, match="not UTF-8"):
+        Document(Path("config.json"), JSONC, "{}".encode("utf-16"))
+
+
+def test_a_uv_that_cannot_be_fetched_has_a_cause_and_a_remedy(path, tmp_path, monkeypatch):
+    program(path, "python", "echo no venv here >&2; exit 1")
+    monkeypatch.setattr(sys, "executable", str(path / "python"))
+    with pytest.raises(FetchFailed, match=r"^cannot fetch uv \(no venv here\); install it yourself"):
+        fetch(tmp_path / "uv")
+
+
 @given(st.dictionaries(st.text('a/*",}'), st.lists(st.text('a/*",]\\'))), st.sampled_from([None, 0, 4]))
 def test_json_edits_cancel_out(data, indent):
     document = Document(Path("config.json"), JSONC, json.dumps(data, indent=indent).encode())
@@ -201,13 +222,13 @@ def test_the_real_plugin_commands(edited, home, cli, path, monkeypatch):
     script.write_text("older")
     cli("install", "--yes")
     assert script.read_text() != "older"
-    for file in (settings, config) * edited:
-        file.write_text(file.read_text().replace("mine", "new"))
+    if edited:
+        for file in (settings, config):
+            file.write_text(file.read_text().replace("mine", "new"))
     assert set(states(cli("install", "uninstall", "--yes")).values()) == {"removed"}
-    assert (
-        json.loads(settings.read_text()) == {"model": "new"}
-        if edited
-        else settings.read_text() == '{"model":   "mine"}'
-    )
+    if edited:
+        assert json.loads(settings.read_text()) == {"model": "new"}
+    else:
+        assert settings.read_text() == '{"model":   "mine"}'
     assert config.read_text() == f'# kept\nmodel = "{"new" if edited else "mine"}"\n'
     assert not list(home.rglob("*callimachus*"))

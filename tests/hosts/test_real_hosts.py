@@ -10,13 +10,11 @@ from callimachus.store import worker_flags
 from real_agents import Agents
 
 TOOL = "mcp__plugin_callimachus_callimachus__"
-# Claude Code does not hold its first request for the server, so the model waits as a slow one would.
-UNTIL_THE_SERVER_IS_UP = {"tool": "Bash", "input": {"command": "sleep 8"}}
 
 
 def test_what_one_agent_learns_the_other_knows(agents, repo, cli):
     decision = {"text": "Money stays in integer cents", "rationale": "floats drift on the walrus ledger"}
-    steps = [UNTIL_THE_SERVER_IS_UP, {"tool": f"{TOOL}record_decision", "input": decision}, {"text": "Noted."}]
+    steps = [{"tool": f"{TOOL}record_decision", "input": decision}, {"text": "Noted."}]
     agents.claude("Settle how we keep amounts", steps=steps)
     [fact] = cli("memory")["decisions"]
     assert (fact["agent"], cli("cat", fact["thread"])["title"]) == ("claude-code", "Settle how we keep amounts")
@@ -29,7 +27,7 @@ def test_what_one_agent_learns_the_other_knows(agents, repo, cli):
     assert "floats drift on the walrus ledger" in first
     assert second.count("floats drift on the walrus ledger") > first.count("floats drift on the walrus ledger")
 
-    steps = [UNTIL_THE_SERVER_IS_UP, {"tool": f"{TOOL}search_threads", "input": {"query": "exports stall"}}]
+    steps = [{"tool": f"{TOOL}search_threads", "input": {"query": "exports stall"}}]
     wait_for_worker()
     requests = agents.claude("Look it up", steps=steps)
     assert "Why do exports stall?" in requests[0]
@@ -65,9 +63,9 @@ def test_a_failed_command_brings_back_its_fix(agents, home, repo, cli):
     log.edit("ledgers.toml").run("sh check.sh")
     cli("index")
     script = "text(await tools.exec_command({cmd: 'sh check.sh'}))"
-    for run, step in ((agents.claude, ("Bash", {"command": "sh check.sh"})), (agents.codex, ("exec", script))):
-        words = ["-s", "danger-full-access"] * (run == agents.codex)
-        requests = run("Go", *words, steps=[{"tool": step[0], "input": step[1]}])
+    for run, tool, input in ((agents.claude, "Bash", {"command": "sh check.sh"}), (agents.codex, "exec", script)):
+        words = ["-s", "danger-full-access"] if run == agents.codex else []
+        requests = run("Go", *words, steps=[{"tool": tool, "input": input}])
         assert "stopped after the agent edited ledgers.toml" in requests[-1]
 
 
@@ -94,7 +92,7 @@ def test_hosts_that_the_installer_wires(program, host, home, repo, tmp_path, uv,
         "COPILOT_MODEL": "claude-sonnet-4-5",
     }
     environment |= {"COPILOT_PROVIDER_BASE_URL": "{url}", "COPILOT_PROVIDER_API_KEY": "dummy"}
-    model = ["-m", "gemini-2.5-pro"] * (program == "gemini")
+    model = ["-m", "gemini-2.5-pro"] if program == "gemini" else []
     requests = "".join(agents.run(program, *model, "-p", "hello", **environment))
     wait_for_worker()
     assert "okapi" in requests, agents.output

@@ -15,6 +15,7 @@ MOCK = {
     "ANTHROPIC_API_KEY": "dummy",
     "MOCK_API_KEY": "dummy",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "120000",  # Hold the first request until our server has answered.
     "DISABLE_TELEMETRY": "1",
     "DISABLE_AUTOUPDATER": "1",
     "UV_OFFLINE": "1",
@@ -30,6 +31,7 @@ CODEX_SETTINGS = [
 
 @cache
 def own_network():
+    """The words that run a command without the machine's network. There are none if the system cannot."""
     for prefix in (["unshare", "-n"], ["unshare", "-rn"]) if shutil.which("unshare") else ():
         if subprocess.run([*prefix, "true"], capture_output=True).returncode == 0:
             return [shutil.which("unshare"), prefix[1]]
@@ -44,7 +46,7 @@ class Agents:
         if not all((self.folder / name).exists() for name in needed):
             pytest.skip(f"set TEST_AGENTS to a scratch folder that holds {' and '.join(needed)}")
         (scratch / "tmp").mkdir(exist_ok=True)
-        self.environment = {**MOCK, "TMPDIR": str(scratch / "tmp"), "TEST_OWN_NETWORK": "1" * bool(own_network())}
+        self.environment = {**MOCK, "TMPDIR": str(scratch / "tmp"), "TEST_OWN_NETWORK": "1" if own_network() else ""}
 
     def run(self, program, *words, steps=(), **environment):
         """The bodies of the requests that the model got, as JSON text. `self.output` is what was printed."""

@@ -30,7 +30,10 @@ def snapshot(args: Args) -> Output:
 
 
 def _table(found: list[saved.Snapshot]) -> Iterator[str]:
-    rows = [(s["id"][:8], style.when(s["at"]), s["label"] or "", s["thread"][:8], s["title"][:60]) for s in found]
+    rows = [
+        (each["id"][:8], style.when(each["at"]), each["label"] or "", each["thread"][:8], each["title"][:60])
+        for each in found
+    ]
     return style.table(("snapshot", "taken", "label", "thread", "title"), rows)
 
 

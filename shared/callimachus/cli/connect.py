@@ -21,8 +21,9 @@ def hook_options(parser: Parser) -> None:
 
 
 def hook(args: Args) -> Output:
-    from callimachus.hosts.context import briefing
-    from callimachus.hosts.hooks import events, hosts
+    """--explain, --mute and --unmute. A host's own call never comes here."""
+    from callimachus.hosts import agents
+    from callimachus.hosts.context import briefing, opening
     from callimachus.memory import scope
 
     if core.disabled():
@@ -35,7 +36,7 @@ def hook(args: Args) -> Output:
         muted: shapes.Muted = {"project": here.root, "muted": args.mute}
         return Output(muted, list, f"{here.root} {notice}")
     with index_for(args):
-        start = events.at_start(hosts.named(args.host), os.getcwd(), "startup", None)
+        start = opening.compose(agents.named_for_hook(args.host), os.getcwd(), "startup", None)
     notice = f"Nothing would be sent: {start.why_not}." if start.why_not else f"{len(start.context):,} characters."
     told: shapes.Briefing = {"context": start.context, "reason": start.why_not}
     return Output(told, start.context.splitlines, notice)

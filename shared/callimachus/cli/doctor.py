@@ -1,4 +1,4 @@
-"""doctor."""
+"""The `doctor` command: print what each check found."""
 
 from __future__ import annotations
 

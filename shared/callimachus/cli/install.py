@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, confirmed
-from callimachus.hosts.install import stage, uv
-from callimachus.hosts.install.plan import Plan
-from callimachus.store import index, vectors
+from callimachus.hosts.install import stage
+from callimachus.hosts.install.plan import FAILED, INSTALLED, NOT_INSTALLED, REMOVED, InstallPlan
+from callimachus.store import index, thread_rows, vectors
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
 
 
-_STATES = {"not installed": "not wired", "installed": "wired", "removed": "unwired"}
+_STATES = {NOT_INSTALLED: "not wired", INSTALLED: "wired", REMOVED: "unwired"}
 """Beside an agent's name, the JSON's words would seem to be about the agent itself."""
 
 
@@ -33,62 +33,69 @@ def install_options(parser: Parser) -> None:
 
 
 def install(args: Args) -> Output:
-    removing = args.action == "uninstall"
-    plan = Plan([name.strip() for names in args.only for name in names.split(",")], removing=removing)
+    only = [name.strip() for names in args.only for name in names.split(",")]
+    plan = InstallPlan(only, removing=args.action == "uninstall")
     if args.action == "status":
-        notice = None if plan.jobs else "No agent was found."
-        return Output(_data(plan), lambda: _lines(plan, ""), notice)
-    preview = list(_preview(plan, removing=removing))
-    wanted = any(job.steps for job in plan.jobs) or stage.folder().exists() if removing else bool(plan.workable())
+        return Output(_data(plan), lambda: _lines(plan, ""), None if plan.jobs else "No agent was found.")
+    preview = list(_preview(plan))
     # The demo's home is made up, but the agents on PATH are real.
-    done = wanted and not args.demo and confirmed(args, "Go ahead?", preview)
-    if done:
-        next_steps = _uninstall(plan) if removing else _install(plan, args)
-        notice = " ".join(next_steps)
-    elif args.demo:
-        notice = "The demo only shows the plan."
-    elif wanted:
-        notice = f"Nothing was changed. To go ahead, run this with --yes{' and without --dry-run' * args.dry_run}."
+    if plan.has_work() and not args.demo and confirmed(args, "Go ahead?", preview):
+        output = _carry_out(plan, args)
     else:
-        notice = "Nothing to remove." if removing else "No agent can be wired. To name one, use --only."
-    lines = list(_lines(plan, "removed" if removing else "added")) if done else preview
-    data: shapes.Installed = {**_data(plan), "applied": done}
-    if done and not args.json:  # These must not be overlooked, as a dim notice is.
-        lines, notice = [*lines, "", *next_steps], None
-    output = Output(data, lambda: lines, notice)
-    if failed := [job.host.label for job in plan.jobs if job.state == "failed"]:
+        unapplied: shapes.Installed = {**_data(plan), "applied": False}
+        output = Output(unapplied, lambda: preview, _why_unchanged(plan, args))
+    if failed := [job.setup.host.label for job in plan.jobs if job.state == FAILED]:
         output.show(as_json=args.json)
         raise core.Failure(f"failed for {', '.join(failed)}", "the report gives the cause and the remedy")
     return output
 
 
-def _install(plan: Plan, args: Args) -> list[str]:
+def _why_unchanged(plan: InstallPlan, args: Args) -> str:
+    if args.demo:
+        return "The demo only shows the plan."
+    if not plan.has_work():
+        return "Nothing to remove." if plan.removing else "No agent can be wired. To name one, use --only."
+    if args.dry_run:
+        return "Nothing was changed. To go ahead, run this with --yes and without --dry-run."
+    return "Nothing was changed. To go ahead, run this with --yes."
+
+
+def _carry_out(plan: InstallPlan, args: Args) -> Output:
+    next_steps = _uninstall(plan) if plan.removing else _install(plan, args)
+    applied: shapes.Installed = {**_data(plan), "applied": True}
+    lines = list(_lines(plan, "removed" if plan.removing else "added"))
+    if args.json:
+        return Output(applied, lambda: lines, " ".join(next_steps))
+    return Output(applied, lambda: [*lines, "", *next_steps])  # A notice is dim, and these must not be overlooked.
+
+
+def _install(plan: InstallPlan, args: Args) -> list[str]:
+    """Wire the agents and index their history. Returns what to tell the user afterwards."""
     if sys.stderr.isatty():
         style.warn("wiring the agents and preparing their environments; the first time takes a minute")
-    with core.lock("install"):
-        plan.install()
+    plan.carry_out()
     notices = []
     if not args.no_refresh and not core.disabled():
         try:
             catch_up(wait=20)
             with closing(index.open_index()) as db:
-                total = db.execute("SELECT count(*) FROM threads WHERE size > 0").get
+                total = thread_rows.count_shown(db)
             notices.append(f"The index holds {style.counted(total, 'thread')}.")
         except core.Failure as error:  # The wiring stands, and the user must still get its report.
             notices.append(f"History is not indexed yet: {error}.")
         notices += _offer_embedding(args)
     if not shutil.which("callimachus"):
         notices.append("To have the `callimachus` command on your PATH, run `uv tool install .` in the clone.")
-    advice = [job.host.advice for job in plan.workable() if job.steps and job.host.advice]
-    return [*notices, "Restart any agent that is running.", *advice]
+    return [*notices, "Restart any agent that is running.", *plan.advice()]
 
 
 def _offer_embedding(args: Args) -> list[str]:
-    """--yes does not cover a download, so only --embed or an answer at the terminal starts one."""
+    """Offer search by meaning. --yes does not cover its download: only --embed or an answer starts that."""
     if vectors.model_in_use():
         return []
     question = "Also search by meaning? That downloads a 23 MB model from huggingface.co, and then runs locally."
-    if not (args.embed or (not args.yes and not args.json and sys.stdin.isatty() and agrees(question))):
+    may_ask = not args.yes and not args.json and sys.stdin.isatty()
+    if not (args.embed or (may_ask and agrees(question))):
         return ["To search by meaning too, run `callimachus embed`."]
     from callimachus.indexing.embed import embed
 
@@ -96,12 +103,13 @@ def _offer_embedding(args: Args) -> list[str]:
         left = embed(download=True, cpu_seconds=10)["threads_left"]
     except core.Failure as error:
         return [f"Search by meaning is not on: {error}."]
-    return ["Search by meaning is on." + " Older threads follow in the background." * bool(left)]
+    if left:
+        return ["Search by meaning is on. Older threads follow in the background."]
+    return ["Search by meaning is on."]
 
 
-def _uninstall(plan: Plan) -> list[str]:
-    with core.lock("install"):
-        plan.uninstall()
+def _uninstall(plan: InstallPlan) -> list[str]:
+    plan.carry_out()
     return [f"Your archive and journal stay in {_shown(core.data_dir())}, and the index in {_shown(core.cache_dir())}."]
 
 
@@ -109,35 +117,36 @@ def _shown(path: Path) -> str:
     return style.home_relative(path.as_posix())
 
 
-def _data(plan: Plan) -> shapes.Wiring:
+def _data(plan: InstallPlan) -> shapes.Wiring:
     results: list[shapes.AgentWiring] = [
         {
-            "agent": job.host.name,
+            "agent": job.setup.host.name,
             "state": job.state,
             "changes": [{"what": step.what, "path": str(step.path)} for step in job.steps],
-            "problem": job.problem,
+            "problem": str(job.failure) if job.failure else None,
         }
         for job in plan.jobs
     ]
     return {"results": results, "plugin": str(stage.folder()), "uv": None if plan.needs_uv else plan.uv}
 
 
-def _lines(plan: Plan, verb: str) -> Iterator[str]:
+def _lines(plan: InstallPlan, verb: str) -> Iterator[str]:
+    """Each agent's state and, if there is a verb to put before them, its steps."""
     for job in plan.jobs:
-        yield f"{style.bold(job.host.label.ljust(12))} {_STATES.get(job.state, job.state)}"
-        if job.problem:
-            yield f"  {style.one_line(job.problem)}"
+        yield f"{style.bold(job.setup.host.label.ljust(12))} {_STATES.get(job.state, job.state)}"
+        if job.failure:
+            yield f"  {style.one_line(str(job.failure))}"
         elif verb:
             yield from (f"  {verb} {step.what}: {_shown(step.path)}" for step in job.steps)
 
 
-def _preview(plan: Plan, *, removing: bool) -> Iterator[str]:
-    yield from _lines(plan, "remove" if removing else "add")
-    if removing and stage.folder().exists():
+def _preview(plan: InstallPlan) -> Iterator[str]:
+    yield from _lines(plan, "remove" if plan.removing else "add")
+    if plan.removing and stage.folder().exists():
         yield f"Once no agent uses it, remove {_shown(stage.folder())}."
-    if not removing and plan.workable():
+    if not plan.removing and plan.workable():
         if plan.needs_uv:
-            yield f"uv was not found: install it from PyPI into {_shown(uv.private_folder(core.data_dir()))}."
-        if not plan.staged:
+            yield f"uv was not found: install it from PyPI into {_shown(plan.uv_folder)}."
+        if not plan.is_staged:
             yield f"Copy the plugin to {_shown(stage.folder())}."
         yield f"Download its Python packages, and index your agents' history into {_shown(core.data_dir())}."

@@ -22,7 +22,7 @@ _FACTS = 20
 _REQUEST = "Above is earlier work that I want to carry on. Say briefly where it stands, then wait for me."
 
 
-class Handoff(TypedDict):
+class Resumption(TypedDict):
     thread: str
     agent: str
     cwd: str
@@ -31,11 +31,13 @@ class Handoff(TypedDict):
 
 
 def _agent(name: str) -> Source:
+    """The agent with this name, or with this command."""
     by_program = {source.start[0]: source for source in sources.SOURCES.values() if source.start}
     return by_program.get(name) or sources.named(name)
 
 
-def plan(db: Db, id: str, agent: str | None) -> Handoff:
+def plan(db: Db, id: str, agent: str | None) -> Resumption:
+    """The command that carries on a thread or a snapshot, in the agent named or else in its own."""
     if not listing.matching(db, id) and snapshots.matching(id):
         snapshot = snapshots.load(db, id, _THREAD_BUDGET)
         return _packed(snapshot["conversation"], agent, snapshot["summary"])
@@ -54,21 +56,30 @@ def plan(db: Db, id: str, agent: str | None) -> Handoff:
 
 
 def _can_reopen(db: Db, thread: Conversation) -> bool:
-    """The id came out of a file, so it must not be able to pass for an option or a shell word."""
+    """Whether the thread's own agent still has it, and can be given its id."""
     id = thread["native_id"]
-    plain = id[:1].isalnum() and all(letter.isalnum() or letter in "-_." for letter in id)
-    origins = index.as_list(archive.load(thread["id"]).header.get("origins", ()))
-    present = index.rows(db, "SELECT 1 FROM items WHERE path IN (SELECT value FROM json_each(?))", origins)
-    return plain and bool(present) and not thread["subagent"]
+    # The id came out of a file, so it must not be able to pass for an option or a shell word.
+    is_plain = id[:1].isalnum() and all(letter.isalnum() or letter in "-_." for letter in id)
+    origins = archive.load(thread["id"]).header.get("origins", [])
+    return is_plain and not thread["subagent"] and _is_any_item_known(db, origins)
+
+
+def _is_any_item_known(db: Db, paths: list[str]) -> bool:
+    """Whether the last pass saw one of these pieces of history."""
+    select = "SELECT 1 FROM items WHERE path IN (SELECT value FROM json_each(?))"
+    return bool(index.column(db, select, index.as_list(paths)))
 
 
 def _folder(thread: Conversation) -> str:
-    return next(
-        (folder for folder in (thread["cwd"], thread["project"]) if folder and os.path.isdir(folder)), os.getcwd()
-    )
+    """Where the thread worked or, if that folder and its project's are gone, where we are."""
+    for folder in (thread["cwd"], thread["project"]):
+        if folder and os.path.isdir(folder):
+            return folder
+    return os.getcwd()
 
 
-def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Handoff:
+def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Resumption:
+    """Start a new conversation whose first prompt holds the thread and its project's facts."""
     target = _agent(agent) if agent else sources.SOURCES.get(thread["source"])
     if not target or not target.start:
         able = ", ".join(source.name for source in sources.SOURCES.values() if source.start)
@@ -80,7 +91,8 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Han
     if thread["project"]:
         with view.opened(scope.of_thread(thread["cwd"], thread["project"])) as memory:
             facts = memory.in_force(limit=_FACTS, for_agent=target.name)
-        lines += ["The project's memory:"] * bool(facts) + [render.fact_line(fact, 250) for fact in facts]
+        if facts:
+            lines += ["The project's memory:", *(render.fact_line(fact, 250) for fact in facts)]
     # An agent attaches the file that follows an @, and this text is not the user's.
     text = frame.framed(lines).replace(" @", " \\@").replace("\n@", "\n\\@").replace("\t@", "\t\\@")
     prompt = f"{text}\n\n{_REQUEST}"
@@ -88,20 +100,24 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Han
     return {"thread": thread["id"], "agent": target.name, "cwd": folder, "command": command, "prompt": prompt}
 
 
-def launch(handoff: Handoff) -> None:
-    name, *words = handoff["command"]
+def launch(resumption: Resumption) -> None:
+    """Start the agent. Except on Windows, it takes this process's place."""
+    name, *words = resumption["command"]
     program = shutil.which(name)
     if program is None:
         raise core.Failure(f"`{name}` is not on PATH", "install it, or use --print and paste the result")
     if sys.platform != "win32":
-        os.chdir(handoff["cwd"])
+        os.chdir(resumption["cwd"])
         os.execv(program, [name, *words])
     # npm's launchers there are batch files, whose arguments the shell would read.
     note = core.cache_dir() / "handoff.md"
     try:
-        if prompt := handoff["prompt"]:
+        if prompt := resumption["prompt"]:
             core.replace_file(note, prompt.encode())
             words = [word.replace(prompt, f"Read {note} and do as its last line says.") for word in words]
-        subprocess.run([program, *words], cwd=handoff["cwd"])
+        subprocess.run([program, *words], cwd=resumption["cwd"])
     finally:
         note.unlink(missing_ok=True)
+
+
+Handoff = Resumption  # The name that cli/schemas/outputs.py imports.

@@ -18,10 +18,12 @@ _LONGEST_RUN = 3600
 """Seconds. Passes resume, so a worker that is stuck can simply be ended."""
 _LONGEST_EMBEDDING = 60
 """CPU seconds in one round, so that new history does not wait long behind a backlog."""
-_SESSION_LIFE = 30 * 86_400
+_MARKER_LIFE = 30 * 86_400
+"""Seconds after which what the hooks noted about a conversation is deleted."""
 
 
 def main() -> None:
+    """Run rounds until no more are asked for. If another worker is running, leave them to it."""
     if core.disabled():
         return
     if hasattr(os, "nice"):
@@ -45,6 +47,7 @@ def main() -> None:
 
 
 def one_round() -> None:
+    """Index what is new, then bring up to date all that is derived from it."""
     damaged = worker_flags.flag("damaged")
     refresh(rebuild=damaged.exists())
     damaged.unlink(missing_ok=True)
@@ -54,14 +57,18 @@ def one_round() -> None:
             _distill(db)
         wiki.keep_up_to_date(db)
     _embed()
+    _delete_old_markers()
+
+
+def _delete_old_markers() -> None:
     for marker in worker_flags.sessions_dir().glob("*"):
         with suppress(OSError):
-            if time.time() - marker.stat().st_mtime > _SESSION_LIFE:
+            if time.time() - marker.stat().st_mtime > _MARKER_LIFE:
                 marker.unlink()
 
 
 def _distill(db: Db) -> None:
-    """It gives way to a request for a pass, which may bring a thread that has just ended, and goes on after that."""
+    """Distil finished threads. It gives way to a request for a pass, which may bring one that has just ended."""
     from callimachus.distill import queue
     from callimachus.memory import view
     from callimachus.store import distilled
@@ -73,18 +80,28 @@ def _distill(db: Db) -> None:
 
 
 def _embed() -> None:
-    """Only once the user has run `embed`, never downloading, and within each hour's allowance of CPU."""
+    """Embed new threads, within each hour's allowance of CPU. It never downloads, so `embed` must have been run."""
     if vectors.model_in_use() != core.setting("embeddings.model"):
         return
     from callimachus.indexing.embed import embed
 
-    ledger, hour = worker_flags.flag("embedding"), str(int(time.time() // 3600))
-    noted_hour, _, noted = (ledger.read_text() if ledger.exists() else "").partition(" ")
-    spent, start = int(noted) if noted_hour == hour and noted.isdecimal() else 0, time.process_time()
-    if (left := core.setting("embeddings.cpu_seconds") - spent) > 0:
+    hour = str(int(time.time() // 3600))
+    spent = _seconds_spent_embedding(hour)
+    left = core.setting("embeddings.cpu_seconds") - spent
+    if left > 0:
+        start = time.process_time()
         with suppress(core.Busy):
             embed(cpu_seconds=min(left, _LONGEST_EMBEDDING))
-        ledger.write_text(f"{hour} {spent + round(time.process_time() - start)}")
+        spent += round(time.process_time() - start)
+        worker_flags.flag("embedding").write_text(f"{hour} {spent}")
+
+
+def _seconds_spent_embedding(hour: str) -> int:
+    note = worker_flags.flag("embedding")
+    if not note.exists():
+        return 0
+    noted_hour, _, seconds = core.decode_text(note.read_bytes(), "replace").partition(" ")
+    return int(seconds) if noted_hour == hour and seconds.isdecimal() else 0
 
 
 if __name__ == "__main__":

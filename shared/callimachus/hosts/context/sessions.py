@@ -1,4 +1,4 @@
-"""What hooks remember about a running conversation."""
+"""What hooks remember about a running conversation, as small marker files in the cache folder."""
 
 from __future__ import annotations
 
@@ -14,11 +14,12 @@ _FOR_EVER = 1 << 53
 
 
 def marker(thread: str, what: str) -> Path:
+    """The file in which one thing about a conversation is noted. It may not exist yet."""
     return core.private_dir(worker_flags.sessions_dir()) / f"{thread}-{core.digest(what)}"
 
 
-def first_to(thread: str, what: str, within: float = float("inf")) -> bool:
-    """True for one caller only, until `within` seconds have passed."""
+def is_first(thread: str, what: str, within: float = float("inf")) -> bool:
+    """Whether this caller is the first to do something in a conversation, or the first in `within` seconds."""
     path = marker(thread, what)
     with core.lock("sessions", 1):
         if path.exists() and time.time() - path.stat().st_mtime < within:
@@ -34,11 +35,13 @@ def clear(thread: str, what: str) -> None:
 def shown(thread: str | None) -> set[str]:
     """The ids of the facts and threads that are in a conversation's context."""
     path = marker(thread or "", SHOWN)
-    return set(path.read_text("utf-8").split("\n")) if thread and path.exists() else set()
+    if not thread or not path.exists():
+        return set()
+    return set(core.decode_text(path.read_bytes()).split())
 
 
-def show(thread: str | None, ids: Sequence[str]) -> bool:
-    """Note them as shown. False if none is new, as when a second install has just sent the same."""
+def note_shown(thread: str | None, ids: Sequence[str]) -> bool:
+    """Note facts and threads as shown. False if none is new, as when a second install has just sent them."""
     if not thread or not ids:
         return bool(ids)
     with core.lock("sessions", 1):
@@ -49,11 +52,12 @@ def show(thread: str | None, ids: Sequence[str]) -> bool:
 
 
 def last_briefing(host: str) -> Path:
+    """The file in which `note_briefing` describes the last one that a host was sent."""
     return worker_flags.sessions_dir() / f"briefed-{host}"
 
 
 def note_briefing(host: str, thread: str | None, transcript: str, context: str) -> None:
-    """So that `doctor` can look for it in the host's transcript."""
+    """Note that a briefing was sent, so that `doctor` can look for it in the host's transcript."""
     if thread:
         note = {"thread": thread, "transcript": transcript, "at": core.now(), "digest": core.digest(context)}
         last_briefing(host).write_bytes(core.json_line(note))

@@ -8,25 +8,26 @@ from typing import TypedDict
 import apsw
 
 from callimachus import core
-from callimachus.hosts.doctor import agents, deep, history, storage
-from callimachus.hosts.doctor.findings import REBUILD, Finding, NothingIndexed, Result, fault
-from callimachus.indexing.recovery import explain
+from callimachus.hosts.doctor import deep, indexed, storage, wired
+from callimachus.hosts.doctor.findings import REBUILD, CheckResult, Finding, fault, of_failure
+from callimachus.hosts.doctor.queries import NothingIndexed
+from callimachus.indexing.recovery import as_failure
 
-Check = Callable[[], Iterable[Result]]
+Check = Callable[[], Iterable[CheckResult]]
 
 _CHECKS: dict[str, Check] = {
     "versions": storage.versions,
     "folders": storage.folders,
     "settings": storage.settings_file,
     "locks": storage.locks,
-    "last pass": history.last_pass,
-    "sources": history.parse_health,
-    "archive": history.only_in_archive,
+    "last pass": indexed.last_pass,
+    "sources": indexed.parse_health,
+    "archive": indexed.only_in_archive,
     "backups": storage.copies,
-    "vectors": history.embeddings,
-    "agents": agents.wiring,
-    "hooks": agents.hooks_that_gave_up,
-    "briefing": agents.briefings,
+    "vectors": indexed.embeddings,
+    "agents": wired.wiring,
+    "hooks": wired.hooks_that_gave_up,
+    "briefing": wired.briefings,
 }
 _DEEP_CHECKS: dict[str, Check] = {"databases": deep.databases, "contents": deep.threads, "journal": deep.journal}
 
@@ -37,6 +38,7 @@ class Examination(TypedDict):
 
 
 def examine(*, thorough: bool) -> Examination:
+    """Run every check. `thorough` adds those that read the whole archive and cache."""
     findings: dict[str, Finding] = {}
     for name, check in (_CHECKS | _DEEP_CHECKS if thorough else _CHECKS).items():
         for state, text, fix, details in _results(check):  # One cause can stop many checks, and is told once.
@@ -44,7 +46,8 @@ def examine(*, thorough: bool) -> Examination:
     return {"healthy": all(found["state"] != "fault" for found in findings.values()), "results": [*findings.values()]}
 
 
-def _results(check: Check) -> Iterator[Result]:
+def _results(check: Check) -> Iterator[CheckResult]:
+    """What a check finds. Whatever stops it is a finding too."""
     try:
         yield from check()
     except NothingIndexed:
@@ -52,5 +55,4 @@ def _results(check: Check) -> Iterator[Result]:
     except core.DAMAGE:
         yield fault("The index is damaged.", REBUILD)
     except (core.Failure, OSError, apsw.Error) as error:
-        cause, _, remedy = explain(error).rpartition("; ")
-        yield fault(f"{cause or remedy}.", remedy if cause else "put that right, and run this again")
+        yield of_failure(as_failure(error))

@@ -1,15 +1,10 @@
-"""What a check reports, and how it looks at a cache without changing it."""
+"""What a check reports."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import Literal, NamedTuple, TypedDict
 
 from callimachus import core
-from callimachus.store import index
-from callimachus.store.index import Db
 
 REBUILD = "run `callimachus index --rebuild`"
 
@@ -22,7 +17,7 @@ class Finding(TypedDict):
     details: core.Json
 
 
-class Result(NamedTuple):
+class CheckResult(NamedTuple):
     """A finding, before it is given the name of its check."""
 
     state: Literal["ok", "note", "fault"]
@@ -31,36 +26,19 @@ class Result(NamedTuple):
     details: core.Json
 
 
-def ok(text: str, **details: object) -> Result:
-    return Result("ok", text, None, details)
+def ok(text: str, **details: object) -> CheckResult:
+    return CheckResult("ok", text, None, details)
 
 
-def note(text: str, fix: str | None = None, **details: object) -> Result:
-    return Result("note", text, fix, details)
+def note(text: str, fix: str | None = None, **details: object) -> CheckResult:
+    return CheckResult("note", text, fix, details)
 
 
-def fault(text: str, fix: str, **details: object) -> Result:
-    return Result("fault", text, fix, details)
+def fault(text: str, fix: str, **details: object) -> CheckResult:
+    return CheckResult("fault", text, fix, details)
 
 
-class NothingIndexed(Exception):
-    """Ends a check that needs the index. The check `last pass` says why there is none."""
-
-
-@contextmanager
-def looking_at(path: Path) -> Iterator[Db]:
-    with closing(core.connect(path, 5)) as db:
-        db.execute("PRAGMA query_only = ON")
-        with db:  # One snapshot, whatever an indexer commits meanwhile.
-            yield db
-
-
-@contextmanager
-def opened_index() -> Iterator[Db]:
-    path = index.folder() / "index.db"
-    if not path.exists():
-        raise NothingIndexed
-    with looking_at(path) as db:
-        if db.execute("PRAGMA user_version").get != 1:
-            raise NothingIndexed
-        yield db
+def of_failure(failure: core.Failure, about: str = "", **details: object) -> CheckResult:
+    """A fault with a failure's cause as its text, and its remedy as the fix. `about` goes before the text."""
+    text = f"{about}: {failure.cause}." if about else f"{failure.cause}."
+    return fault(text, failure.remedy or "put that right, and run this again", **details)

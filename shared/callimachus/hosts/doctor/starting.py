@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from callimachus import core
+
 _TIMEOUT = 60
 _GREETING = {
     "jsonrpc": "2.0",
@@ -22,28 +24,35 @@ _GREETING = {
 
 @contextmanager
 def _throwaway() -> Iterator[tuple[Path, dict[str, str]]]:
+    """A temporary folder, and an environment that keeps Callimachus within it."""
     with tempfile.TemporaryDirectory(prefix="callimachus-doctor-", ignore_cleanup_errors=True) as folder:
         environment = {"CALLIMACHUS_HOME": folder, "UV_OFFLINE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
         yield Path(folder), {**os.environ, **environment}
 
 
 def hook_trouble(root: Path, host: str) -> str | None:
-    """The event is one that no host has, so the hook loads and does nothing."""
+    """Why a host's hook cannot start, or None if it can. It is sent an event that no host has, and does nothing."""
     with _throwaway() as (folder, environment):
         command = ["sh", (root / "plugins/launch.sh").as_posix(), host]
         try:
             done = subprocess.run(
                 command, input=b'{"hook_event_name": "Doctor"}', capture_output=True, env=environment, timeout=_TIMEOUT
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return "there is no `sh`" if isinstance(error, OSError) else "it hangs"
+        except OSError:
+            return "there is no `sh`"
+        except subprocess.TimeoutExpired:
+            return "it hangs"
         if done.returncode:
             return "its launch script is missing"
         log = folder / "cache/hooks.log"
-        return log.read_text("utf-8", "replace").split("\t")[2] if log.exists() else None
+        if not log.exists():
+            return None
+        _at, _host, cause, *_ = core.decode_text(log.read_bytes(), "replace").split("\t")
+        return cause
 
 
 def server_trouble(command: list[str], cwd: Path) -> str | None:
+    """Why a command does not start an MCP server that answers, or None if it does."""
     with _throwaway() as (_, environment):
         pipe, null = subprocess.PIPE, subprocess.DEVNULL
         try:
@@ -55,7 +64,7 @@ def server_trouble(command: list[str], cwd: Path) -> str | None:
         limit = threading.Timer(_TIMEOUT, server.terminate)
         limit.start()
         try:
-            with server:  # Which closes its input, and a server ends with that.
+            with server:  # Leaving this closes its input, and a server ends with that.
                 assert server.stdin
                 assert server.stdout
                 with suppress(OSError):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import apsw
 
 from callimachus import __version__, core
-from callimachus.hosts.doctor.findings import Result, fault, note, ok
+from callimachus.hosts.doctor.findings import CheckResult, fault, note, ok
 from callimachus.store import backup_log, settings
 from callimachus.text.human import counted, home_relative, megabytes, when
 from callimachus.threads import stats
@@ -18,7 +18,8 @@ from callimachus.threads import stats
 _LITTLE_ROOM = 100 << 20
 
 
-def versions() -> Iterator[Result]:
+def versions() -> Iterator[CheckResult]:
+    """The versions that a bug report needs, and whether Callimachus is switched off."""
     found = {"callimachus": __version__, "python": platform.python_version(), "sqlite": apsw.sqlite_lib_version()}
     text = "Callimachus {callimachus}, Python {python}, SQLite {sqlite}".format(**found)
     yield ok(f"{text}, {platform.system()} {platform.machine()}.", **found, format=core.FORMAT)
@@ -26,9 +27,11 @@ def versions() -> Iterator[Result]:
         yield note("CALLIMACHUS_DISABLE is set, so nothing is read or answered.", "unset it")
 
 
-def folders() -> Iterator[Result]:
+def folders() -> Iterator[CheckResult]:
+    """The size of the data and cache folders, the room left, and who can write and read them."""
     for name, folder in (("Data", core.data_dir()), ("Cache", core.cache_dir())):
-        nearest, shown = next(path for path in (folder, *folder.parents) if path.exists()), home_relative(str(folder))
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        shown = home_relative(str(folder))
         size, free = stats.folder_size(folder), shutil.disk_usage(nearest).free
         text = f"{name}: {megabytes(size)} in {shown}, with {megabytes(free)} free."
         details = {"path": str(folder), "bytes": size, "free_bytes": free}
@@ -44,13 +47,15 @@ def folders() -> Iterator[Result]:
             yield ok(text, **details)
 
 
-def settings_file() -> Iterator[Result]:
+def settings_file() -> Iterator[CheckResult]:
+    """Whether the settings can be read, and any that have no effect."""
     count, path = len(core.saved_settings()), str(core.settings_path())
     yield ok(f"{counted(count, 'setting')} in {home_relative(path)}.", path=path)
     yield from (note(f"{doubt}.", "correct or remove it") for doubt in settings.doubts())
 
 
-def locks() -> Iterator[Result]:
+def locks() -> Iterator[CheckResult]:
+    """Which process holds each lock that is held."""
     holders = {path.name: core.lock_holder(path.name) for path in sorted(core.data_dir().glob("locks/*"))}
     held = {name: process for name, process in holders.items() if process is not None}
     for name, process in held.items():
@@ -60,7 +65,8 @@ def locks() -> Iterator[Result]:
         yield ok("No lock is held.")
 
 
-def copies() -> Iterator[Result]:
+def copies() -> Iterator[CheckResult]:
+    """When the last backup was made. With nothing archived yet, it says nothing."""
     backups = backup_log.backups()
     syncs = bool(core.setting("sync.target"))
     if backups:

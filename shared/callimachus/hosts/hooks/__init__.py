@@ -12,68 +12,85 @@ import os
 import sys
 import time
 from contextlib import suppress
-from typing import Any, NoReturn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 _STDIN_DEADLINE = 2.0
 _DEADLINE = 8.0
-_LARGEST_EVENT = 32 << 20
+_LARGEST_PAYLOAD = 32 << 20
 
 
 def run(words: list[str], worker_script: str | None = None) -> NoReturn:
-    """Answer the event on stdin. `words` hold `--for HOST`, and `--event NAME` if the payload has none."""
+    """Answer the event on stdin. `words` hold `--for HOST`, and `--event NAME` if the payload names no event."""
     gc.disable()  # A hook lives for a moment.
-    options = dict(word.split("=", 1) for word in words if "=" in word)
-    options |= {word: words[index + 1] for index, word in enumerate(words[:-1])}
-    host = options.get("--for", "")
+    options = _options(words)
+    host_name = options.get("--for", "")
     try:
-        _thread.start_new_thread(_give_up_later, (host,))
-        payload = _read_event()
-        if "tool_name" in payload:
-            from callimachus.hosts.hooks.failures import is_uneventful
+        _thread.start_new_thread(_give_up_later, (host_name,))
+        payload = _read_payload()
+        if not _has_nothing_to_say(host_name, payload):
+            from callimachus.hosts.hooks.events import answer
 
-            if is_uneventful(payload):
-                os._exit(0)
-        from callimachus.hosts.hooks.events import answer
-
-        if reply := answer(host, options.get("--event"), payload, worker_script):
-            sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n")
-            sys.stdout.buffer.flush()
+            if reply := answer(host_name, options.get("--event"), payload, worker_script):
+                sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n")
+                sys.stdout.buffer.flush()
     except BaseException as error:
-        _log(host, type(error).__name__, str(error))
+        _log(host_name, type(error).__name__, str(error))
     os._exit(0)
 
 
-def _log(host: str, cause: str, detail: str) -> None:
+def _options(words: list[str]) -> dict[str, str]:
+    """Read both `--name=value` and `--name value`. Unlike argparse, this refuses nothing."""
+    joined = dict(word.split("=", 1) for word in words if "=" in word)
+    apart = {word: words[index + 1] for index, word in enumerate(words[:-1])}
+    return joined | apart
+
+
+def _has_nothing_to_say(host_name: str, payload: Any) -> bool:
+    """Most events follow a command that went well. They end here, before the core is loaded."""
+    if "tool_name" not in payload:
+        return False
+    from callimachus.hosts import agents
+    from callimachus.hosts.hooks.shell_output import is_uneventful
+
+    return is_uneventful(agents.sender(host_name, payload), payload)
+
+
+def _log(host_name: str, cause: str, detail: str) -> None:
     with suppress(BaseException):
         from callimachus.store.worker_flags import log
 
-        log(host, cause, detail)
+        log(host_name, cause, detail)
 
 
-def _give_up_later(host: str) -> None:
+def _give_up_later(host_name: str) -> None:
     time.sleep(_DEADLINE)
-    _log(host, "too slow", f"gave up after {_DEADLINE:g} seconds")
+    _log(host_name, "too slow", f"gave up after {_DEADLINE:g} seconds")
     os._exit(0)
 
 
-def _read_event() -> Any:
-    """One JSON value. Some hosts keep stdin open after it, so we never wait for the end."""
-    result: list[Any] = []
+def _read_payload() -> Any:
+    """Read one JSON value from stdin. Some hosts keep stdin open after it, so this never waits for the end."""
+    values: list[Any] = []
     done = _thread.allocate_lock()
 
     def read() -> None:
         data = bytearray()
         with suppress(OSError, RecursionError):
-            while not result and len(data) < _LARGEST_EVENT and (piece := os.read(0, 1 << 20)):
+            while not values and len(data) < _LARGEST_PAYLOAD and (piece := os.read(0, 1 << 20)):
                 data += piece
-                if b"}" in piece[-8:]:
+                if b"}" in piece[-8:]:  # Only then may the object be whole.
+                    text = data.decode("utf-8", "replace").removeprefix("\ufeff").lstrip()
                     with suppress(ValueError):
-                        result.append(json.JSONDecoder().raw_decode(data.decode("utf-8-sig", "replace").lstrip())[0])
+                        value, _ = json.JSONDecoder().raw_decode(text)
+                        values.append(value)
         done.release()
 
     done.acquire()
     _thread.start_new_thread(read, ())
     done.acquire(timeout=_STDIN_DEADLINE)
-    if not result:
+    if not values:
         raise ValueError("stdin held no JSON object")
-    return result[0]
+    return values[0]

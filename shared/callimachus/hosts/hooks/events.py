@@ -1,64 +1,101 @@
-"""What is done at each event. A hook reads caches and leaves notes; anything slow is the worker's."""
+"""The handler of each hook moment. A hook reads caches and leaves notes; anything slow is the worker's.
+
+Each handler imports what it needs by itself, so that no moment pays for another's imports.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import NamedTuple
+from functools import wraps
 
 from callimachus import core
 from callimachus.core import Json
+from callimachus.hosts import agents
+from callimachus.hosts.agents import contract
+from callimachus.hosts.agents.contract import text_in
 from callimachus.hosts.context import sessions
-from callimachus.hosts.hooks import hosts
-from callimachus.hosts.hooks.hosts import Event, Host
 from callimachus.store import usage_counts, worker_flags
 
-_TWO_INSTALLS_APART = 20
+_SAME_EVENT_WITHIN = 20
 """Seconds. Two installs answer one event within this, even if one has to build its environment first."""
+_MOST_FIXES = 2
+_SNAPSHOT = "snapshot"
 
 
-class Start(NamedTuple):
-    context: str
-    why_not: str | None
-    facts: Sequence[str] = ()
+class HookEvent:
+    """One call of a hook, in terms that are the same for every host."""
+
+    def __init__(self, host_name: str, name: str | None, payload: Json, worker_script: str | None) -> None:
+        self.host = agents.sender(host_name, payload)
+        self.name = name or text_in(payload, "hook_event_name")
+        self.payload = payload
+        self.worker_script = worker_script
+        self.cwd = self.host.working_folder(payload) or os.getcwd()
+        session = self.host.session(payload)
+        self.thread = core.thread_id(self.host.name, session) if session else None
+
+    def text(self, key: str) -> str:
+        return text_in(self.payload, key)
+
+    def reply(self, context: str, to_user: str = "") -> Json | None:
+        return self.host.reply(self.name, context, to_user)
 
 
-def answer(host: str, event_name: str | None, payload: Json, worker_script: str | None) -> Json | None:
-    event = hosts.parse(host, event_name, payload)
+Handler = Callable[[HookEvent], Json | None]
+HANDLERS: dict[str, Handler] = {}
+
+
+def answer(host_name: str, event_name: str | None, payload: Json, worker_script: str | None) -> Json | None:
+    """Handle an event, and return the host's reply if there is one. An event that we do not know is ignored."""
+    event = HookEvent(host_name, event_name, payload, worker_script)
     if core.disabled():
         if event.thread:
             sessions.never_index(event.thread)
         return None
-    if event.kind is None:
-        return None
-    if event.kind == hosts.PROMPT:
-        return _prompt(event)
-    if event.kind == hosts.COMMAND:
-        return _command(event)
-    try:
-        if event.kind == hosts.START:
-            return _start(event)
-        if event.kind in (hosts.BEFORE_COMPACTION, hosts.AFTER_COMPACTION) and event.thread:
-            _compaction(event, event.thread)
-        if event.kind == hosts.END and event.thread:
-            core.private_dir(worker_flags.sessions_dir())
-            worker_flags.ended_marker(event.thread).touch()
-        return None
-    finally:
-        with suppress(core.Busy):
-            worker_flags.request(worker_script)
+    moment = event.host.moment_of(event.name)
+    return HANDLERS[moment](event) if moment else None
 
 
-def _start(event: Event) -> Json | None:
+def _handles(moment: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS[moment] = handler
+        return handler
+
+    return register
+
+
+def _then_asks_for_a_pass(handler: Handler) -> Handler:
+    """Have the worker archive and index what is new after a handler, even if the handler failed."""
+
+    @wraps(handler)
+    def handle(event: HookEvent) -> Json | None:
+        try:
+            return handler(event)
+        finally:
+            with suppress(core.Busy):
+                worker_flags.request(event.worker_script)
+
+    return handle
+
+
+@_handles(contract.START)
+@_then_asks_for_a_pass
+def _start(event: HookEvent) -> Json | None:
+    """Brief the agent. At the very first start, also tell the user what is read."""
     cause = event.text("source")
-    if event.thread and not sessions.first_to(event.thread, f"start-{cause or 'startup'}", _TWO_INSTALLS_APART):
+    if event.thread and not sessions.is_first(event.thread, _start_marker(cause), _SAME_EVENT_WITHIN):
         return None
     if event.thread and cause in ("compact", "clear"):
         sessions.clear(event.thread, sessions.SHOWN)
     context = ""
     try:
-        context, _, facts = at_start(event.host, event.cwd, cause, event.thread)
-        sessions.show(event.thread, facts)
+        from callimachus.hosts.context import opening
+
+        told = opening.compose(event.host, event.cwd, cause, event.thread)
+        context = told.context
+        sessions.note_shown(event.thread, told.fact_ids)
         if context:
             usage_counts.count(usage_counts.BRIEFING)
             sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), context)
@@ -67,72 +104,12 @@ def _start(event: Event) -> Json | None:
     return event.reply(context, _welcome())
 
 
-def at_start(host: Host, cwd: str, cause: str, thread: str | None) -> Start:
-    """What a conversation that starts in a folder is told, or why it is told nothing."""
-    from callimachus.hosts.context import briefing, news
-    from callimachus.memory import scope
-
-    if cause in ("resume", "fork"):
-        return Start("", "a resumed conversation has its briefing already")
-    here = scope.at(cwd)
-    if why_not := briefing.why_silent(here):
-        return Start("", why_not)
-    if thread and cause != "compact":
-        news.start_from_now(here, thread)
-    if here.top and (loaded := hosts.loads_block(host, here.top)):
-        file, block = loaded
-        context, facts = briefing.beside_block(here, host.name, block)
-        return Start(context, None if context else f"{host.name} already loads the managed block in {file}", facts)
-    context, facts = briefing.compose(here, host.name, thread, compacted=cause == "compact")
-    return Start(context, None if context else f"{here.root} has no facts and no indexed threads yet", facts)
-
-
-def _prompt(event: Event) -> Json | None:
-    from callimachus.hosts.context import briefing, news, recall
-    from callimachus.memory import scope
-
-    here = scope.at(event.cwd)
-    if not core.setting("prompt.recall") or briefing.why_silent(here):
-        return None
-    fresh = news.since_last_time(here, event.host.name, event.thread) if event.thread else {}
-    shown = sessions.shown(event.thread)
-    found = recall.at_prompt(here, event.text("prompt"), event.host.name, event.thread, shown, fresh)
-    if not sessions.show(event.thread, found.ids):
-        return None
-    usage_counts.count(usage_counts.RECALL)
-    return event.reply(found.context)
-
-
-def _command(event: Event) -> Json | None:
-    """Say how an error was fixed before, once for each error in a conversation."""
-    from callimachus.hosts.context import briefing
-    from callimachus.hosts.hooks.failures import output_of
-    from callimachus.insight.errors import fixes
-    from callimachus.memory import scope
-    from callimachus.store import index
-    from callimachus.text import frame, shell_steps
-    from callimachus.threads import projects
-
-    here, arguments = scope.at(event.cwd), event.payload.get("tool_input")
-    if not core.setting("errors.recall") or briefing.why_silent(here) or not (index.folder() / "index.db").exists():
-        return None
-    command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
-    # Only Claude Code tells a failure from a success.
-    failed = event.name == "PostToolUseFailure" if event.host.name == "claude-code" else None
-    lines: list[str] = []
-    with closing(index.open_index(wait=0.3)) as db, db:
-        for signature, error in shell_steps.errors_of(command, output_of(event.payload), failed).items():
-            key = shell_steps.key(signature)
-            fix = fixes.known(db, projects.key_at(db, here.folder), key, event.thread) if len(lines) < 2 else None
-            if fix and (not event.thread or sessions.first_to(event.thread, key)):
-                told = frame.one_line(f"`{error}` came up before, and stopped after the agent {fix['summary']}.", 480)
-                lines.append(f"- [thread {fix['thread'][:8]}, {fix['at'][:10]}] {told}")
-    if lines:
-        usage_counts.count(usage_counts.RECALL)
-    return event.reply(frame.framed(lines)) if lines else None
+def _start_marker(cause: str) -> str:
+    return f"start-{cause or 'startup'}"
 
 
 def _welcome() -> str:
+    """The message for the very first start. After that it is empty."""
     marker = core.private_dir(core.data_dir()) / "welcomed"
     try:
         marker.touch(exist_ok=False)
@@ -145,19 +122,102 @@ def _welcome() -> str:
     )
 
 
-def _compaction(event: Event, thread: str) -> None:
-    from callimachus.store import tombstones
-    from callimachus.threads import projects, snapshots
+@_handles(contract.PROMPT)
+def _prompt(event: HookEvent) -> Json | None:
+    """Add the facts that are new since the last prompt, and earlier work that strongly matches this one."""
+    from callimachus.hosts.context import briefing, news, recall
+    from callimachus.memory import scope
 
-    if event.kind == hosts.BEFORE_COMPACTION:
-        sessions.clear(thread, "start-compact")
-        sessions.clear(thread, sessions.SHOWN)
+    here = scope.at(event.cwd)
+    if not core.setting("prompt.recall") or briefing.why_silent(here):
+        return None
+    new_facts = news.since_last_time(here, event.host.name, event.thread) if event.thread else {}
+    shown = sessions.shown(event.thread)
+    found = recall.at_prompt(here, event.text("prompt"), event.host.name, event.thread, shown, new_facts)
+    if not sessions.note_shown(event.thread, found.ids):
+        return None
+    usage_counts.count(usage_counts.RECALL)
+    return event.reply(found.context)
+
+
+@_handles(contract.AFTER_COMMAND)
+def _after_command(event: HookEvent) -> Json | None:
+    """Say how an error was fixed before, once for each error in a conversation."""
+    from callimachus.hosts.context import briefing
+    from callimachus.hosts.hooks.shell_output import output_of
+    from callimachus.insight.errors import fixes
+    from callimachus.memory import scope
+    from callimachus.store import index
+    from callimachus.text import frame, shell_steps
+    from callimachus.threads import projects
+
+    here = scope.at(event.cwd)
+    if not core.setting("errors.recall") or briefing.why_silent(here) or not (index.folder() / "index.db").exists():
+        return None
+    arguments = event.payload.get("tool_input")
+    command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
+    output = output_of(event.host, event.payload)
+    lines: list[str] = []
+    with closing(index.open_index(wait=0.3)) as db, db:
+        for signature, error in shell_steps.errors_of(command, output, event.host.command_failed(event.name)).items():
+            key = shell_steps.key(signature)
+            fix = fixes.known(db, projects.key_at(db, here.folder), key, event.thread)
+            if fix and (not event.thread or sessions.is_first(event.thread, key)):
+                told = frame.one_line(f"`{error}` came up before, and stopped after the agent {fix['summary']}.", 480)
+                lines.append(f"- [thread {fix['thread'][:8]}, {fix['at'][:10]}] {told}")
+            if len(lines) == _MOST_FIXES:
+                break
+    if not lines:
+        return None
+    usage_counts.count(usage_counts.RECALL)
+    return event.reply(frame.framed(lines))
+
+
+@_handles(contract.BEFORE_COMPACTION)
+@_then_asks_for_a_pass
+def _before_compaction(event: HookEvent) -> None:
+    """Take a snapshot. What the conversation was told is about to leave its context, so it may be told again."""
+    from callimachus.threads import snapshots
+
+    if not event.thread:
+        return
+    sessions.clear(event.thread, _start_marker("compact"))
+    sessions.clear(event.thread, sessions.SHOWN)
+    if _may_be_kept(event) and sessions.is_first(event.thread, _SNAPSHOT, _SAME_EVENT_WITHIN):
+        snapshots.take(event.thread, snapshots.BEFORE_COMPACTION)
+
+
+@_handles(contract.AFTER_COMPACTION)
+@_then_asks_for_a_pass
+def _after_compaction(event: HookEvent) -> None:
+    """Add the host's summary to the snapshot."""
+    from callimachus.threads import snapshots
+
+    if event.thread and _may_be_kept(event):
+        snapshots.keep_summary(event.thread, event.text("compact_summary"))
+
+
+def _may_be_kept(event: HookEvent) -> bool:
+    """False for an excluded conversation, and for a forgotten one, which a summary could retell."""
+    from callimachus.store import tombstones
+    from callimachus.threads import projects
+
     root = projects.repository_at(event.cwd).root or event.cwd
     if projects.is_excluded({"source": event.host.name, "cwd": event.cwd, "root": root}):
-        return
-    if thread in tombstones.current().threads:  # A summary could retell what was forgotten.
-        return
-    if event.kind == hosts.AFTER_COMPACTION:
-        snapshots.keep_summary(thread, event.text("compact_summary"))
-    elif sessions.first_to(thread, "snapshot", _TWO_INSTALLS_APART):
-        snapshots.take(thread, snapshots.BEFORE_COMPACTION)
+        return False
+    return event.thread not in tombstones.current().threads
+
+
+@_handles(contract.TURN_END)
+@_then_asks_for_a_pass
+def _turn_end(event: HookEvent) -> None:
+    """The pass is all that is needed."""
+
+
+@_handles(contract.END)
+@_then_asks_for_a_pass
+def _end(event: HookEvent) -> None:
+    """Note that the conversation is over, so that it can be distilled without waiting for it to fall quiet."""
+    if event.thread:
+        core.private_dir(worker_flags.sessions_dir())
+        worker_flags.ended_marker(event.thread).touch()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tomllib
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,13 +12,13 @@ from typing import Any, NamedTuple
 import tomlkit
 
 from callimachus import core
+from callimachus.hosts.agents.installer import Keys, SyntaxName
 from callimachus.hosts.install import json_text, yaml_text
-
-Keys = tuple[str | int, ...]
-_BOM = "\ufeff"
 
 
 class Syntax(NamedTuple):
+    """How to read a kind of config, and how to set or remove one value in its text."""
+
     name: str
     parse: Callable[[str], Any]
     put: Callable[[str, Keys, Any], str]
@@ -25,7 +26,7 @@ class Syntax(NamedTuple):
 
 
 def dig(data: Any, keys: Keys) -> Any:
-    """None if there is nothing there."""
+    """The value that some keys lead to, or None if there is nothing there."""
     try:
         for key in keys:
             data = data[key]
@@ -35,12 +36,14 @@ def dig(data: Any, keys: Keys) -> Any:
 
 
 def _put_toml(text: str, keys: Keys, value: Any) -> str:
-    dig(document := tomlkit.parse(text), keys[:-1])[keys[-1]] = value
+    document = tomlkit.parse(text)
+    dig(document, keys[:-1])[keys[-1]] = value
     return document.as_string()
 
 
 def _drop_toml(text: str, keys: Keys) -> str:
-    del dig(document := tomlkit.parse(text), keys[:-1])[keys[-1]]
+    document = tomlkit.parse(text)
+    del dig(document, keys[:-1])[keys[-1]]
     return document.as_string()
 
 
@@ -49,21 +52,33 @@ COMMENTED_JSON = JSON._replace(parse=partial(json_text.parse, comments=True))
 JSONC = JSON._replace(name="JSONC", parse=partial(json_text.parse, comments=True, trailing_commas=True))
 YAML = Syntax("YAML", yaml_text.parse, yaml_text.put, yaml_text.drop)
 TOML = Syntax("TOML", tomllib.loads, _put_toml, _drop_toml)
+SYNTAXES: dict[SyntaxName, Syntax] = {
+    "json": JSON,
+    "json with comments": COMMENTED_JSON,
+    "jsonc": JSONC,
+    "yaml": YAML,
+    "toml": TOML,
+}
 
 
-def _substance(data: Any) -> Any:
-    """Without empty tables: YAML reads an emptied one as null, and in TOML it may vanish."""
+def _without_empty_tables(data: Any) -> Any:
+    """For comparing two configs: YAML reads an emptied table as null, and in TOML it may vanish."""
     if not isinstance(data, dict):
         return data
-    return {key: rest for key, value in data.items() if (rest := _substance(value)) not in (None, {})}
+    return {key: rest for key, value in data.items() if (rest := _without_empty_tables(value)) not in (None, {})}
 
 
 class Document:
+    """A config in memory. `content` is None for a file that does not exist yet."""
+
     def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
         self.path, self.syntax = path, syntax
+        content = content or b""
+        self._bom = BOM_UTF8 if content.startswith(BOM_UTF8) else b""
         try:
-            text = (content or b"").decode()
-            self.bom, self.text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+            if core.encoding_of(content) == "utf-16":  # An edit is written as UTF-8, and would change every byte.
+                raise ValueError("it is not UTF-8")
+            self.text = core.decode_text(content)
             self.data = syntax.parse(self.text)
             if not isinstance(self.data, dict):
                 raise ValueError("it holds no settings by name")
@@ -73,10 +88,10 @@ class Document:
             ) from None
 
     def content(self) -> bytes:
-        return (self.bom + self.text).encode()
+        return self._bom + self.text.encode()
 
     def put(self, keys: Keys, value: Any) -> None:
-        """An index at the end of `keys` appends to a list."""
+        """Set a value, making any tables that lead to it. Any number at the end of `keys` appends to a list."""
         parent = dig(self.data, keys[:-1])
         if parent is None:
             self.put(keys[:-1], [value] if isinstance(keys[-1], int) else {keys[-1]: value})
@@ -92,16 +107,18 @@ class Document:
         self._edit(lambda: self.syntax.put(self.text, keys, value))
 
     def drop(self, keys: Keys) -> None:
+        """Remove a value that is there."""
         parent = dig(self.data, keys[:-1])
         del parent[keys[-1]]
         self._edit(lambda: self.syntax.drop(self.text, keys))
 
     def _edit(self, edit: Callable[[], str]) -> None:
+        """Take the edited text only if it reads back as the data, which has been edited already."""
         try:
             text = edit()
             data = self.syntax.parse(text)
         except (ValueError, LookupError):
             data = None
-        if _substance(data) != _substance(self.data):
+        if _without_empty_tables(data) != _without_empty_tables(self.data):
             raise core.Failure(f"cannot edit {self.path} without disturbing it", "change the callimachus entry by hand")
         self.text, self.data = text, data

@@ -14,16 +14,18 @@ _OPEN_COMMENT = r"/\*[\s\S]*"
 _TOKEN = re.compile(rf"{_STRING}|[\[\]{{}}]|[^\s\[\]{{}},:\"]+")
 
 
-class _Node(NamedTuple):
+class _JsonSpan(NamedTuple):
+    """Where a value lies in the text."""
+
     start: int
-    """Of its key, if it has one."""
-    value: int
+    """Where its key begins or, if it has none, where it begins itself."""
+    value_start: int
     end: int
-    members: dict[str | int, _Node]
+    members: dict[str | int, _JsonSpan]
 
 
 def _without_comments(text: str) -> str:
-    """Every position stays as it is."""
+    """Replace comments by spaces, so that every position stays as it is."""
     return re.sub(
         f"{_COMMENT}|({_STRING}|{_OPEN_COMMENT})", lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text
     )
@@ -36,6 +38,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parse(text: str, *, comments: bool = False, trailing_commas: bool = False) -> Any:
+    """Read JSON, where an empty text counts as an empty object. A key that occurs twice is a ValueError."""
     if comments:
         text = _without_comments(text)
     if trailing_commas:
@@ -43,16 +46,20 @@ def parse(text: str, *, comments: bool = False, trailing_commas: bool = False) -
     return json.loads(text, object_pairs_hook=_unique) if text.strip() else {}
 
 
-def _find(bare: str, keys: Sequence[str | int]) -> _Node:
+def _find(bare: str, keys: Sequence[str | int]) -> _JsonSpan:
+    """The span that some keys lead to, in a valid text without comments."""
     tokens = _TOKEN.finditer(bare)
 
-    def read(start: int, first: re.Match[str]) -> _Node:
-        members: dict[str | int, _Node] = {}
+    def read(start: int, first: re.Match[str]) -> _JsonSpan:
+        members: dict[str | int, _JsonSpan] = {}
         last = first
         while first[0] in "[{" and (last := next(tokens))[0] not in "]}":
-            key, value = (json.loads(last[0]), next(tokens)) if first[0] == "{" else (len(members), last)
-            members[key] = read(last.start(), value)
-        return _Node(start, first.start(), last.end(), members)
+            if first[0] == "{":
+                members[json.loads(last[0])] = read(last.start(), next(tokens))
+            else:
+                position = len(members)
+                members[position] = read(last.start(), last)
+        return _JsonSpan(start, first.start(), last.end(), members)
 
     node = read(0, next(tokens))
     for key in keys:
@@ -69,29 +76,32 @@ def put(text: str, keys: Sequence[str | int], value: Any) -> str:
     """Set a member of an object or array that exists."""
     newline = "\r\n" if "\r\n" in text else "\n"
     if not _without_comments(text).strip():
-        text += newline * bool(text) + "{}" + newline
+        if text:
+            text += newline
+        text += "{}" + newline
     bare = _without_comments(text)
-    unit = found[1] if (found := re.search(r'\n([ \t]+)"', bare)) else "  "
+    indent = found[1] if (found := re.search(r'\n([ \t]+)"', bare)) else "  "
     parent = _find(bare, keys[:-1])
-    written = json.dumps(value, indent=unit, ensure_ascii=False)
+    written = json.dumps(value, indent=indent, ensure_ascii=False)
     if old := parent.members.get(keys[-1]):
-        return text[: old.value] + written.replace("\n", newline + _indent_at(text, old.start)) + text[old.end :]
+        return text[: old.value_start] + written.replace("\n", newline + _indent_at(text, old.start)) + text[old.end :]
     if isinstance(keys[-1], str):
         written = f"{json.dumps(keys[-1])}: {written}"
-    outer = _indent_at(text, parent.value)
-    written = f"\n{written}".replace("\n", newline + outer + unit)
+    outer = _indent_at(text, parent.value_start)
+    written = f"\n{written}".replace("\n", newline + outer + indent)
     at = len(text[: parent.end - 1].rstrip())  # After any comment on the last member.
     if "\n" not in text[at : parent.end]:
         written += newline + outer
     if not parent.members:
         return text[:at] + written + text[at:]
     end = list(parent.members.values())[-1].end
-    if "," in bare[end : parent.end]:
+    if "," in bare[end : parent.end]:  # The last member has a trailing comma, so ours gets one too.
         return text[:at] + written.rstrip() + "," + written[len(written.rstrip()) :] + text[at:]
     return text[:end] + "," + text[end:at] + written + text[at:]
 
 
 def drop(text: str, keys: Sequence[str | int]) -> str:
+    """Remove a member and one comma beside it: the one after it or, if there is none, the one before."""
     bare = _without_comments(text)
     parent = _find(bare, keys[:-1])
     node = parent.members[keys[-1]]

@@ -1,4 +1,4 @@
-"""What an install or an uninstall would do for each agent, and doing it. A failure costs only its own agent."""
+"""What an install or an uninstall would do for each host, and doing it. A failure costs only its own host."""
 
 from __future__ import annotations
 
@@ -6,90 +6,131 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from callimachus import core
+from callimachus.hosts import agents
 from callimachus.hosts.install import hosts, programs, stage, uv
+from callimachus.hosts.install.hosts import HostSetup
 from callimachus.hosts.install.steps import Step
+
+# A host's states, as `install --json` prints them.
+NOT_INSTALLED = "not installed"
+INSTALLED = "installed"
+OUT_OF_DATE = "out of date"
+REMOVED = "removed"
+SKIPPED = "skipped"
+FAILED = "failed"
 
 
 @dataclass
-class Job:
-    host: hosts.Host
-    state: str = "not installed"
+class HostJob:
+    """One host's part of a plan."""
+
+    setup: HostSetup
+    state: str = NOT_INSTALLED
     steps: list[Step] = field(default_factory=list)
-    problem: str | None = None
+    """Those of the host's steps that have something to do."""
+    failure: core.Failure | None = None
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
+    def noting_failure(self) -> Iterator[None]:
+        """Turn a fault into this job's state, so that the other jobs go on."""
         try:
             yield
-        except core.Failure as error:
-            self.state, self.problem = "failed", str(error)
+        except core.Failure as failure:
+            self.state, self.failure = FAILED, failure
         except OSError as error:
-            self.state, self.problem = "failed", f"{error}; check that path and its permissions, and run this again"
+            self.state = FAILED
+            self.failure = core.Failure(str(error), "check that path and its permissions, and run this again")
 
 
-class Plan:
+class InstallPlan:
+    """Making a plan only looks. It covers the hosts in `only` or, if that is empty, those on this machine."""
+
     def __init__(self, only: list[str], *, removing: bool) -> None:
-        found = uv.find(core.data_dir())
-        self.needs_uv = found is None and not removing
-        self.uv = found or uv.private_program(uv.private_folder(core.data_dir()))
-        self.files = stage.contents(self.uv)
-        self.hosts = hosts.every(self.uv, self.files)
-        names = [host.name for host in self.hosts]
-        if unknown := [name for name in only if name not in names]:
-            raise core.BadUsage(f"there is no agent {unknown[0]!r}", f"choose from {', '.join(names)}")
-        self.staged = stage.holds(stage.folder(), self.files)
-        self.jobs = [Job(host) for host in self.hosts if (host.name in only if only else host.found)]
+        if unknown := [name for name in only if name not in agents.NAMES]:
+            raise core.BadUsage(f"there is no agent {unknown[0]!r}", f"choose from {', '.join(agents.NAMES)}")
+        self.removing = removing
+        self.uv_folder = uv.private_folder(core.data_dir())
+        """Where uv is put if the machine has none."""
+        found_uv = uv.find(core.data_dir())
+        self.needs_uv = found_uv is None and not removing
+        self.uv = found_uv or uv.private_program(self.uv_folder)
+        self._plugin = stage.contents(self.uv)
+        self._setups = hosts.every(self.uv, self._plugin)
+        self.is_staged = stage.holds(stage.folder(), self._plugin)
+        self.jobs = [HostJob(setup) for setup in self._setups if (setup.name in only if only else setup.is_found())]
         for job in self.jobs:
-            with job.guarded():
-                self._look(job, removing=removing, asked=bool(only))
+            with job.noting_failure():
+                self._look(job, was_named=bool(only))
 
-    def _look(self, job: Job, *, removing: bool, asked: bool) -> None:
-        present = [step for step in job.host.steps if step.present()]
-        if removing:
-            job.steps, job.state = present, "installed" if present else "not installed"
-        elif job.host.lacks and not present:  # Such as a folder that a desktop app or an old install left.
-            job.state = "failed" if asked else "skipped"
-            job.problem = f"the `{job.host.lacks}` command is not on PATH; put it there and run this again"
+    def _look(self, job: HostJob, *, was_named: bool) -> None:
+        present = [step for step in job.setup.steps if step.present()]
+        if self.removing:
+            job.steps = present
+            job.state = INSTALLED if present else NOT_INSTALLED
+        elif job.setup.lacks_program() and not present:  # Such as a folder that a desktop app or an old install left.
+            job.state = FAILED if was_named else SKIPPED
+            job.failure = programs.not_on_path(job.setup.host.program)
         else:
-            job.steps = [step for step in job.host.steps if not step.current()]
+            job.steps = [step for step in job.setup.steps if not step.current()]
             if present:
-                job.state = "out of date" if job.steps or not self.staged else "installed"
+                job.state = OUT_OF_DATE if job.steps or not self.is_staged else INSTALLED
 
-    def workable(self) -> list[Job]:
-        return [job for job in self.jobs if not job.problem]
+    def workable(self) -> list[HostJob]:
+        """The jobs that have not failed or been skipped."""
+        return [job for job in self.jobs if job.failure is None]
 
-    def install(self) -> None:
+    def has_work(self) -> bool:
+        """Whether carrying the plan out could change anything."""
+        if self.removing:
+            return any(job.steps for job in self.jobs) or stage.folder().exists()
+        return bool(self.workable())
+
+    def advice(self) -> list[str]:
+        """What the user must still do in the hosts that an install has changed."""
+        return [job.setup.host.advice for job in self.workable() if job.steps and job.setup.host.advice]
+
+    def carry_out(self) -> None:
+        """Install or uninstall. Each job's state then says how it went."""
+        with core.lock("install"):
+            if self.removing:
+                self._uninstall()
+            else:
+                self._install()
+
+    def _install(self) -> None:
         if self.needs_uv:
             try:
-                uv.fetch(uv.private_folder(core.data_dir()))
-            except uv.Unavailable as error:
-                raise core.Failure(str(error)) from None
-        stage.sync(stage.folder(), self.files)
-        warm = set()
+                uv.fetch(self.uv_folder)
+            except uv.FetchFailed as error:
+                raise core.Failure(error.cause, error.remedy) from None
+        stage.sync(stage.folder(), self._plugin)
+        prepared: set[Path] = set()
         for job in self.workable():
-            with job.guarded():
+            with job.noting_failure():
                 for step in job.steps:
                     step.install()
-                for script in job.host.scripts:
-                    if script not in warm:
-                        programs.warm(self.uv, script)
-                        warm.add(script)
-                job.state = "installed"
+                for script in job.setup.scripts():
+                    if script not in prepared:
+                        programs.build_environment(self.uv, script)
+                        prepared.add(script)
+                job.state = INSTALLED
 
-    def uninstall(self) -> None:
+    def _uninstall(self) -> None:
         for job in self.workable():
-            with job.guarded():
+            with job.noting_failure():
                 for step in reversed(job.steps):
                     step.uninstall()
-                    job.state = "removed"
-        if not self._in_use():
-            for folder in (stage.folder(), uv.private_folder(core.data_dir())):
+                    job.state = REMOVED
+        if not self._is_any_host_wired():
+            for folder in (stage.folder(), self.uv_folder):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _in_use(self) -> bool:
+    def _is_any_host_wired(self) -> bool:
+        """A host whose config cannot be read counts as wired, so that its scripts are not taken away."""
         try:
-            return any(step.present() for host in self.hosts for step in host.steps)
+            return any(step.present() for setup in self._setups for step in setup.steps)
         except (core.Failure, OSError):
             return True

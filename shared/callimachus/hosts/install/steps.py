@@ -10,13 +10,18 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from callimachus import core
-from callimachus.hosts.install import ledger, stage
-from callimachus.hosts.install.document import Document, Keys, Syntax, dig
+from callimachus.hosts.agents.installer import Keys
+from callimachus.hosts.install import files, stage
+from callimachus.hosts.install.document import Document, Syntax, dig
+from callimachus.hosts.install.receipts import Receipt
 
 
 class Step(Protocol):
+    """One change to a host's files, which can be looked at, made and undone."""
+
     path: Path
     what: str
+    """Its name in the plan, such as "the MCP server"."""
 
     def present(self) -> bool:
         """Whether anything of ours is there."""
@@ -29,106 +34,132 @@ class Step(Protocol):
     def uninstall(self) -> None: ...
 
 
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _drop_emptied(document: Document, keys: Keys, before: core.Json) -> None:
+    """Remove a table or list that is now empty, and then its parents, unless the user had it before the install."""
+    while keys and not dig(document.data, keys):
+        parent_keys, name = keys[:-1], keys[-1]
+        # Anything deeper than an event's list is a group of hooks, and we made every group that holds ours.
+        if len(keys) <= 2 and name in (dig(before, parent_keys) or {}):
+            return
+        parent = dig(document.data, parent_keys) or {}
+        if isinstance(parent, list) or name in parent:  # In TOML, an emptied table may have vanished by itself.
+            document.drop(keys)
+        keys = parent_keys
+
+
 @dataclass
-class Config:
+class ConfigStep:
+    """Entries of ours in a config that is the user's."""
+
     path: Path
     what: str
     syntax: Syntax
     entries: dict[Keys, Any]
     hooks: dict[str, core.Json] = field(default_factory=dict)
-    """By event. Each goes into a group of its own, beside the user's."""
+    """Our hook for each event. Each goes into a group of its own, beside the user's."""
 
     def read(self) -> Document:
-        return Document(self.path, self.syntax, ledger.read(self.path))
+        return Document(self.path, self.syntax, files.read(self.path))
 
     def _our_hooks(self, data: core.Json) -> list[Keys]:
-        def indexes(*keys: str | int) -> range:
-            return range(len(found) if isinstance(found := dig(data, keys), list) else 0)
-
-        events = data["hooks"] if self.hooks and isinstance(data.get("hooks"), dict) else {}
-        return [
-            keys
-            for event in events
-            for group in indexes("hooks", event)
-            for index in indexes("hooks", event, group, "hooks")
-            if dig(data, (*(keys := ("hooks", event, group, "hooks", index)), "name")) == "callimachus"
-        ]
+        """Where the config has a hook with our name, as ("hooks", event, group, "hooks", position)."""
+        if not self.hooks or not isinstance(data.get("hooks"), dict):
+            return []
+        found: list[Keys] = []
+        for event, groups in data["hooks"].items():
+            for group_number, group in enumerate(_as_list(groups)):
+                for position, hook in enumerate(_as_list(dig(group, ("hooks",)))):
+                    if dig(hook, ("name",)) == "callimachus":
+                        found.append(("hooks", event, group_number, "hooks", position))
+        return found
 
     def _ours(self, data: core.Json) -> list[Keys]:
         return [keys for keys in self.entries if dig(data, keys) is not None] + self._our_hooks(data)
 
-    def _remove(self, document: Document, doomed: list[Keys]) -> None:
-        """Whatever that leaves empty goes too, unless it was there before us."""
-        before = Document(self.path, self.syntax, ledger.Receipt(self.path).get("before")).data
-        for keys in reversed(doomed):
+    def _remove(self, document: Document, unwanted: list[Keys]) -> None:
+        """Remove values, the last first so that positions in lists stay right."""
+        before = Document(self.path, self.syntax, Receipt(self.path).get("before")).data
+        for keys in reversed(unwanted):
             document.drop(keys)
-            while (keys := keys[:-1]) and not dig(document.data, keys):
-                if len(keys) < 3 and keys[-1] in (dig(before, keys[:-1]) or {}):
-                    break
-                if keys[-1] in (parent := dig(document.data, keys[:-1]) or {}) or isinstance(parent, list):
-                    document.drop(keys)
+            _drop_emptied(document, keys[:-1], before)
 
-    def _wired(self) -> bytes:
+    def _with_our_entries(self) -> bytes:
+        """The config as it should be."""
         document = self.read()
         for keys, wanted in self.entries.items():
             found = dig(document.data, keys)
             value = found | wanted if isinstance(found, dict) else wanted  # The user may have added to our entry.
             if value != found:
                 document.put(keys, value)
-        hooks = self._our_hooks(document.data)
-        if len(hooks) != len(self.hooks) or {keys[1]: dig(document.data, keys) for keys in hooks} != self.hooks:
-            self._remove(document, hooks)
+        places = self._our_hooks(document.data)
+        by_event = {keys[1]: dig(document.data, keys) for keys in places}
+        if len(places) != len(self.hooks) or by_event != self.hooks:
+            self._remove(document, places)
             for event, hook in self.hooks.items():
                 document.put(("hooks", event, 0), {"hooks": [hook]})
         return document.content()
 
+    def _without_our_entries(self, *, made_by_us: bool) -> bytes | None:
+        """The config with all of ours taken out. None if we made the file and nothing else is in it."""
+        document = self.read()
+        for keys in self.entries:
+            # A host's own command leaves an empty table where our entry was. Removing a stand-in takes that along.
+            if dig(document.data, keys[:-1]) == {}:
+                document.put(keys, True)
+        self._remove(document, self._ours(document.data))
+        if made_by_us and not document.text.strip("{} \t\r\n"):
+            return None
+        return document.content()
+
     def present(self) -> bool:
         # A broken file that never names us is none of our business.
-        return b"callimachus" in (ledger.read(self.path) or b"") and bool(self._ours(self.read().data))
+        return b"callimachus" in (files.read(self.path) or b"") and bool(self._ours(self.read().data))
 
     def current(self) -> bool:
-        return self._wired() == ledger.read(self.path)
+        return self._with_our_entries() == files.read(self.path)
 
     @contextmanager
     def adding(self) -> Iterator[None]:
-        """Back the file up around an edit. `after` is kept only while `before` is the whole way back."""
-        receipt, content, fresh = ledger.Receipt(self.path), ledger.read(self.path), not self.present()
-        reversible = fresh or content == receipt.get("after")
-        if fresh or not receipt.exists():
+        """Keep the file's bytes from before and after the caller's edit.
+
+        `after` is kept only while nobody else has changed the file, since only then may `before` be put back whole.
+        """
+        receipt, content = Receipt(self.path), files.read(self.path)
+        is_first_install = not self.present()
+        reversible = is_first_install or content == receipt.get("after")
+        if is_first_install or not receipt.exists():
             receipt.keep("before", content)
         receipt.open()
         try:
             yield
         finally:
-            receipt.keep("after", ledger.read(self.path) if reversible else None)
+            receipt.keep("after", files.read(self.path) if reversible else None)
 
     @contextmanager
     def removing(self) -> Iterator[None]:
         """Take our entries out, after whatever the caller does first."""
-        receipt, content = ledger.Receipt(self.path), ledger.read(self.path)
+        receipt, content = Receipt(self.path), files.read(self.path)
         yield
         before = receipt.get("before")
-        if content is not None and content == receipt.get("after"):
-            restored = before
-        elif content is not None:
-            document = self.read()
-            for keys in self.entries:  # An agent's own command leaves the tables around our entries behind.
-                if dig(document.data, keys[:-1]) == {}:
-                    document.put(keys, True)
-            self._remove(document, self._ours(document.data))
-            made_by_us = receipt.exists() and before is None
-            restored = None if made_by_us and not document.text.strip("{} \t\r\n") else document.content()
-        else:
+        if content is None:
             restored = None
+        elif content == receipt.get("after"):
+            restored = before
+        else:
+            restored = self._without_our_entries(made_by_us=receipt.exists() and before is None)
         if restored is None:
             self.path.resolve().unlink(missing_ok=True)
-        elif restored != ledger.read(self.path):
-            ledger.write(self.path, restored)
+        elif restored != files.read(self.path):
+            files.write(self.path, restored)
         receipt.close()
 
     def install(self) -> None:
         with self.adding():
-            ledger.write(self.path, self._wired())
+            files.write(self.path, self._with_our_entries())
 
     def uninstall(self) -> None:
         with self.removing():
@@ -136,30 +167,30 @@ class Config:
 
 
 @dataclass
-class Copy:
+class CopyStep:
     """A file, or a folder of files, that is wholly ours."""
 
     path: Path
     what: str
     content: bytes | stage.Files
 
-    def _same(self) -> bool:
+    def _is_same(self) -> bool:
         if isinstance(self.content, bytes):
-            return ledger.read(self.path) == self.content
+            return files.read(self.path) == self.content
         return stage.holds(self.path, self.content)
 
     def present(self) -> bool:
-        return self.path.exists() and (ledger.Receipt(self.path).exists() or self._same())
+        return self.path.exists() and (Receipt(self.path).exists() or self._is_same())
 
     def current(self) -> bool:
         if self.path.is_symlink() or (self.path.exists() and not self.present()):
             raise core.Failure(f"{self.path} was not made by this installer", "move it away and run this again")
-        return self._same()
+        return self._is_same()
 
     def install(self) -> None:
-        ledger.Receipt(self.path).open()
+        Receipt(self.path).open()
         if isinstance(self.content, bytes):
-            ledger.write(self.path, self.content)
+            files.write(self.path, self.content)
         else:
             stage.sync(self.path, self.content)
 
@@ -168,4 +199,4 @@ class Copy:
             shutil.rmtree(self.path)
         else:
             self.path.unlink(missing_ok=True)
-        ledger.Receipt(self.path).close()
+        Receipt(self.path).close()

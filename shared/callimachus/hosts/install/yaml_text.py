@@ -1,4 +1,8 @@
-"""Changing one key of a YAML text, and no byte outside it: pyyaml's own writer would lose the comments."""
+"""Changing one key of a YAML text, and no byte outside it.
+
+pyyaml's writer loses all comments. ruamel.yaml's loses the comment after a removed key, and changes line endings, the
+indents of lists and the spelling of values throughout the file.
+"""
 
 from __future__ import annotations
 
@@ -12,24 +16,25 @@ from typing import Any
 
 import yaml
 
-MOST_VALUES = 100_000
+_MOST_VALUES = 100_000
 
 
 def _size(node: Any, known: dict[int, float]) -> float:
-    """With aliases written out. One that holds itself has no end."""
+    """Count a node's values with its aliases written out, up to just over the limit. One may hold itself."""
     if not isinstance(node, yaml.CollectionNode):
         return 1
     if id(node) not in known:
         known[id(node)] = inf
         inner = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
-        known[id(node)] = min(1 + sum(_size(each, known) for each in inner), MOST_VALUES + 1)
+        known[id(node)] = min(1 + sum(_size(each, known) for each in inner), _MOST_VALUES + 1)
     return known[id(node)]
 
 
 def parse(text: str) -> Any:
+    """Read YAML, where an empty text counts as an empty mapping. Every fault is a ValueError."""
     try:
-        if _size(yaml.compose(text, yaml.SafeLoader), {}) > MOST_VALUES:
-            raise ValueError(f"its aliases expand to over {MOST_VALUES:,} values")
+        if _size(yaml.compose(text, yaml.SafeLoader), {}) > _MOST_VALUES:
+            raise ValueError(f"its aliases expand to over {_MOST_VALUES:,} values")
         data = yaml.safe_load(text)
     except (TypeError, AttributeError, LookupError, OverflowError):  # pyyaml's own, for a value such as `!!int`.
         raise ValueError("a value does not fit its tag") from None
@@ -48,10 +53,13 @@ def _pair(text: str, keys: Sequence[str | int]) -> tuple[Any, Any]:
 
 
 def _end(node: Any) -> int:
-    """A block's own end mark lies beyond the comments that follow it."""
+    """Where a node's last value ends. A block's own end mark lies beyond the comments that follow it."""
     if isinstance(node, yaml.ScalarNode) or node.flow_style:
         return int(node.end_mark.index)
-    return _end(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
+    if isinstance(node, yaml.MappingNode):
+        _, last_value = node.value[-1]
+        return _end(last_value)
+    return _end(node.value[-1])
 
 
 def _next_line(text: str, position: int) -> int:
@@ -73,21 +81,28 @@ def put(text: str, keys: Sequence[str | int], value: Any) -> str:
     if isinstance(parent, yaml.MappingNode) and parent.flow_style:
         at = parent.start_mark.index + 1
         member = json.dumps({keys[-1]: value}, ensure_ascii=False)[1:-1]
-        return text[:at] + member + ", " * bool(parent.value) + text[at:]
+        if parent.value:
+            member += ", "
+        return text[:at] + member + text[at:]
     if isinstance(parent, yaml.MappingNode):
-        at, column = _next_line(text, _end(parent)), parent.value[0][0].start_mark.column
-    elif key is None:
+        first_key, _ = parent.value[0]
+        at, column = _next_line(text, _end(parent)), first_key.start_mark.column
+    elif key is None:  # The text holds nothing yet, or only comments.
         at, column = len(text), 0
     else:
         text = text[: parent.start_mark.index] + text[parent.end_mark.index :]  # A spelled-out null.
         at, column = _next_line(text, key.end_mark.index), key.start_mark.column + 2
     block = yaml.safe_dump({keys[-1]: value}, sort_keys=False, allow_unicode=True, width=1 << 20)
-    block = "\n" * (at > 0 and text[at - 1] != "\n") + textwrap.indent(block, " " * column)
+    block = textwrap.indent(block, " " * column)
+    if at > 0 and text[at - 1] != "\n":
+        block = "\n" + block
     return text[:at] + block.replace("\n", "\r\n" if "\r\n" in text else "\n") + text[at:]
 
 
 def drop(text: str, keys: Sequence[str | int]) -> str:
+    """Remove a key and its value: their whole lines in a block, and the comma after them within braces."""
     key, node = _pair(text, keys)
-    if _pair(text, keys[:-1])[1].flow_style:
+    _, parent = _pair(text, keys[:-1])
+    if parent.flow_style:
         return text[: key.start_mark.index] + re.sub(r"^\s*, ?", "", text[_end(node) :])
     return text[: text.rfind("\n", 0, key.start_mark.index) + 1] + text[_next_line(text, _end(node)) :]

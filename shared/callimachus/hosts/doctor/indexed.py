@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from callimachus import core
-from callimachus.hosts.doctor.findings import NothingIndexed, Result, fault, looking_at, note, ok, opened_index
+from callimachus.hosts.doctor import queries
+from callimachus.hosts.doctor.findings import CheckResult, fault, note, ok
+from callimachus.hosts.doctor.queries import ItemName, NothingIndexed, opened_index
 from callimachus.indexing import embed, health
 from callimachus.indexing.refresh import discover, is_current
 from callimachus.search.semantic import model
 from callimachus.sources.contract import PART
-from callimachus.store import index, vectors
+from callimachus.store import index, thread_rows, vectors
 from callimachus.text.human import counted, when
 
 _INDEX = "run `callimachus index`"
 _EMBED = "run `callimachus embed`"
 
 
-def last_pass() -> Iterator[Result]:
+def last_pass() -> Iterator[CheckResult]:
+    """When the last indexing pass ended, and whether there is newer history."""
     try:
         with opened_index() as db:
-            finished, current = index.get_meta(db, "indexed_at"), is_current(db, discover(db)[0])
+            finished = index.get_meta(db, "indexed_at")
+            items, _ = discover(db)
+            current = is_current(db, items)
     except NothingIndexed:
         finished = None
     if not finished:
@@ -33,53 +39,63 @@ def last_pass() -> Iterator[Result]:
         yield note(f"The last pass ended {when(at)}, and there is newer history.", _INDEX, at=at, current=False)
 
 
-def parse_health() -> Iterator[Result]:
-    """Counts only: the name of a transcript's folder is that of its project."""
+def parse_health() -> Iterator[CheckResult]:
+    """How well each agent's history could be read. It gives only counts, since a path may name a project."""
     with opened_index() as db:
         found = [each for each in health.of_every_source(db) if each["found"] or each["threads"]]
+        _, unlisted = discover(db)
+        unreadable = queries.unreadable_items(db) + Counter(str(problem["source"]) for problem in unlisted)
     for each in found:
         details = {key: value for key, value in each.items() if key == "source" or type(value) is int}
         text = (
             f"{each['label']}: {counted(each['threads'], 'thread')}; of {counted(each['records'], 'record')}, "
             f"{each['malformed']:,} malformed and {each['unknown']:,} unknown."
         )
-        unread = sum(problem["problem"].startswith("cannot be") for problem in each["problems"])
+        unread = unreadable[each["source"]]
         fix = "run `callimachus sources`, which names the files and the causes"
         if unread:
             yield fault(f"{text} {counted(unread, 'file')} cannot be read.", fix, **details)
         elif each["warning"]:
             yield fault(f"{text} Its format may have changed.", "update Callimachus", **details)
+        elif each["problems"]:
+            yield note(text, f"none is needed, since all else was read; to see them, {fix}", **details)
         else:
-            harmless = f"none is needed, since all else was read; to see them, {fix}"
-            yield note(text, harmless, **details) if each["problems"] else ok(text, **details)
+            yield ok(text, **details)
     if not found:
         yield note("No agent's history was found.", "run `callimachus sources` to see where it looks")
 
 
-def only_in_archive() -> Iterator[Result]:
+def only_in_archive() -> Iterator[CheckResult]:
+    """The threads that their agents no longer have."""
     with opened_index() as db:
-        files, parts = discover(db)[0], set(index.rows(db, "SELECT source, path FROM items"))
-        threads = index.rows(db, "SELECT source, coalesce(item, ''), id FROM threads WHERE size > 0 ORDER BY id")
-    gone = [
-        id
-        for source, item, id in threads
-        if (source, item) not in files and not ((source, item.partition(PART)[0]) in files and (source, item) in parts)
-    ]
+        on_disk, _ = discover(db)
+        known = queries.known_items(db)
+        threads = queries.item_of_each_thread(db)
+
+    def is_still_there(item: ItemName) -> bool:
+        # An item may be one part of a file, such as a session in a database. Only a pass knows a file's parts.
+        whole_file = ItemName(item.source, item.path.partition(PART)[0])
+        return item in on_disk or (whole_file in on_disk and item in known)
+
+    gone = [id for id, item in threads.items() if not is_still_there(item)]
     text = f"Threads that exist only in the archive: {len(gone):,} of {len(threads):,}."
     yield ok(text, threads=len(threads), only_in_archive=gone)
 
 
-def embeddings() -> Iterator[Result]:
+def embeddings() -> Iterator[CheckResult]:
+    """Whether search by meaning is on, with which model, and how many threads have vectors."""
     wanted = model.configured()
     if not vectors.path().exists():
         yield note("Search by meaning is off.", f"to turn it on, {_EMBED}", model=wanted)
         return
     with opened_index() as db:
-        total = db.execute("SELECT count(*) FROM threads WHERE size > 0").get
+        total = thread_rows.count_shown(db)
+        in_use, left = None, 0
         try:
-            with looking_at(vectors.path()) as held:
-                built = held.execute("PRAGMA user_version").get == 1
-                in_use, left = (index.get_meta(held, "model"), len(embed.waiting(db, held))) if built else (None, 0)
+            with queries.read_only(vectors.path()) as vector_db:
+                if queries.has_tables(vector_db):
+                    in_use = index.get_meta(vector_db, "model")
+                    left = len(embed.waiting(db, vector_db))
         except core.DAMAGE:
             yield fault("The vectors are damaged.", _EMBED, model=wanted)
             return
@@ -91,5 +107,7 @@ def embeddings() -> Iterator[Result]:
         yield fault(f"The vectors are from {in_use}, and the setting names {wanted}.", _EMBED, model=wanted)
     elif not model.is_here():
         yield fault(f"The model {wanted} is not on this machine.", _EMBED, **details)
+    elif left:
+        yield note(text, f"wait for the background pass, or {_EMBED}", **details)
     else:
-        yield note(text, f"wait for the background pass, or {_EMBED}", **details) if left else ok(text, **details)
+        yield ok(text, **details)

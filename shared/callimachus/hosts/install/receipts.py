@@ -8,22 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from callimachus import core
-
-
-def read(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return None
-
-
-def write(path: Path, content: bytes) -> None:
-    """Through any symlink, and with exactly the old permissions, which the umask would narrow."""
-    path = path.resolve()
-    mode = path.stat().st_mode if path.exists() else None
-    core.replace_file(path, content)
-    if mode is not None:
-        path.chmod(mode & 0o7777)
+from callimachus.hosts.install import files
 
 
 class Receipt:
@@ -37,20 +22,24 @@ class Receipt:
         return (self.folder / "receipt.json").exists()
 
     def open(self) -> None:
+        """Note which of the path's folders do not exist yet, unless an earlier install has done so."""
         if not self.exists():
             made = [str(parent) for parent in self.path.parents if not parent.exists()]
             core.replace_file(self.folder / "receipt.json", core.json_line({"path": str(self.path), "made": made}))
 
     def get(self, name: str) -> bytes | None:
-        return read(self.folder / name)
+        """The bytes that were kept as `before` or `after`, if any were."""
+        return files.read(self.folder / name)
 
     def keep(self, name: str, content: bytes | None) -> None:
+        """Keep a copy of the config as `before` or `after`. None, for a file that is not there, removes the copy."""
         if content is None:
             (self.folder / name).unlink(missing_ok=True)
         else:
             core.replace_file(self.folder / name, content)
 
     def close(self) -> None:
+        """Remove the folders that were made for the path, and then the receipt itself."""
         with suppress(ValueError, KeyError):
             for folder in json.loads(self.get("receipt.json") or b"")["made"]:
                 with suppress(OSError):  # Someone else has put something there.

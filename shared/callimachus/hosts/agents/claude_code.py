@@ -1,0 +1,94 @@
+"""Claude Code: a plugin, which its own command installs."""
+
+from __future__ import annotations
+
+import os
+
+from callimachus.hosts.agents import contract
+from callimachus.hosts.agents.contract import Host, expanded
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from callimachus.core import Json
+    from callimachus.hosts.agents.installer import Installer
+
+
+class ClaudeCodeHost(Host):
+    name = "claude-code"
+    label = "Claude Code"
+    program = "claude"
+    config_file = "settings.json"
+    root_variable = "${CLAUDE_PLUGIN_ROOT}"
+    instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md")
+    events: Mapping[str, str] = {
+        "SessionStart": contract.START,
+        "UserPromptSubmit": contract.PROMPT,
+        "PostToolUse": contract.AFTER_COMMAND,
+        "PostToolUseFailure": contract.AFTER_COMMAND,
+        "PreCompact": contract.BEFORE_COMPACTION,
+        "PostCompact": contract.AFTER_COMPACTION,
+        "Stop": contract.TURN_END,
+        "SessionEnd": contract.END,
+    }
+    matchers: Mapping[str, str] = {contract.AFTER_COMMAND: "Bash"}
+
+    def real_caller(self, payload: Json) -> str:
+        """Cursor also runs the hooks of Claude Code's plugins."""
+        if "cursor_version" in payload or ("CURSOR_VERSION" in os.environ and "workspace_roots" in payload):
+            return "cursor"
+        return self.name
+
+    def command_failed(self, event: str) -> bool:
+        return event == "PostToolUseFailure"
+
+    def folders(self) -> list[str]:
+        return [expanded("~/.claude", "CLAUDE_CONFIG_DIR")]
+
+    def install(self, installer: Installer) -> None:
+        from callimachus.hosts.agents.installer import PLUGIN_ID, PluginCommand
+
+        command = PluginCommand(
+            add_verb="install",
+            remove_verb="uninstall",
+            marketplace_keys=("extraKnownMarketplaces", "callimachus"),
+            source_keys=("source", "path"),
+            plugin_keys=("enabledPlugins", PLUGIN_ID),
+            enabled_keys=(),
+            runs_own_copy=False,
+        )
+        installer.add_plugin_by_command(command)
+
+    def plugin_files(self) -> dict[str, Json]:
+        from callimachus.hosts.agents.installer import DESCRIPTION, MAINTAINERS, MANIFEST, plugin_server
+
+        server = plugin_server(f"{self.root_variable}/plugins/claude-code/server.py")
+        return {
+            "plugins/claude-code/hooks.json": {"hooks": {event: [self._hook_group(event)] for event in self.events}},
+            "plugins/claude-code/mcp.json": {"mcpServers": {"callimachus": server}},
+            ".claude-plugin/plugin.json": {
+                **MANIFEST,
+                "author": MAINTAINERS,
+                "hooks": "./plugins/claude-code/hooks.json",
+                "mcpServers": "./plugins/claude-code/mcp.json",
+            },
+            ".claude-plugin/marketplace.json": {
+                "name": "callimachus",
+                "description": DESCRIPTION,
+                "owner": MAINTAINERS,
+                "plugins": [{"name": "callimachus", "source": "./"}],
+            },
+        }
+
+    def _hook_group(self, event: str) -> Json:
+        moment = self.events[event]
+        hook: Json = {"type": "command", "command": self.launch_line(f"{self.root_variable}/plugins/launch.sh", event)}
+        if moment == contract.END:
+            hook["async"] = True  # So that the user's exit does not wait for it.
+        else:
+            hook["timeout"] = contract.HOOK_TIMEOUT
+        return {"matcher": self.matchers[moment], "hooks": [hook]} if moment in self.matchers else {"hooks": [hook]}
+
+
+HOST = ClaudeCodeHost()

@@ -1,0 +1,140 @@
+"""What a host's file says. The defaults are what most hosts do, so a file gives only what differs."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False  # Importing typing would slow the hook that runs after every command.
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from callimachus.core import Json
+    from callimachus.hosts.agents.installer import Installer, Keys, SyntaxName
+
+# The moments at which a hook can run. hooks/events.py has a handler for each.
+START = "start"
+PROMPT = "prompt"
+AFTER_COMMAND = "after a command"
+BEFORE_COMPACTION = "before compaction"
+AFTER_COMPACTION = "after compaction"
+TURN_END = "turn end"
+END = "end"
+
+HOOK_TIMEOUT = 20
+"""The seconds that a host is asked to allow a hook."""
+
+
+def expanded(path: str, variable: str = "") -> str:
+    """The absolute form of a path that may begin with `~`. The environment variable replaces it, if that is set."""
+    return os.path.abspath(os.path.expanduser(os.environ.get(variable) or path))
+
+
+def text_in(payload: Json, key: str) -> str:
+    """A string out of a payload, made safe to encode. It is empty if the value is missing or of another type."""
+    value = payload.get(key)
+    return value.encode("utf-8", "replace").decode() if isinstance(value, str) else ""
+
+
+class Host:
+    """An agent that Callimachus can be wired into."""
+
+    name: str
+    """Its name after `--for` and `--only`, and the source under which its conversations are indexed."""
+    label: str
+
+    # Finding it
+
+    program = ""
+    """A command that shows it to be on this machine."""
+
+    def folders(self) -> list[str]:
+        """The folders of its settings, the usual one first. Any of them shows it to be on this machine."""
+        raise NotImplementedError
+
+    # Installing
+
+    config_file = ""
+    """The file that lists its MCP servers, within each of its folders."""
+    config_syntax: SyntaxName = "json"
+    server_keys: Keys = ("mcpServers", "callimachus")
+    """Where our server's entry goes in that file."""
+    advice = ""
+    """What the user must still do after an install, before its hooks run."""
+
+    def server_entry(self, command: list[str]) -> Json:
+        """The entry that makes it start our MCP server with this command."""
+        return {"command": command[0], "args": command[1:]}
+
+    def server_command(self, entry: Json) -> list[object]:
+        """The command in such an entry, which the user may have edited."""
+        return [entry.get("command"), *(entry.get("args") or ())]
+
+    def install(self, installer: Installer) -> None:
+        """Tell the installer what it gets. By default that is the MCP server, in each of its folders that exists."""
+        folders = self.folders()
+        for folder in list(filter(os.path.isdir, folders)) or folders[:1]:
+            installer.add_server(os.path.join(folder, self.config_file), self.server_keys)
+
+    # Its plugin, if it has a folder under plugins/
+
+    root_variable = ""
+    """The variable that stands for the plugin's root folder in the plugin's JSON."""
+
+    def plugin_files(self) -> dict[str, Json]:
+        """The plugin's JSON files, by their paths in the repository. install/plugin_json.py writes them."""
+        return {}
+
+    # Hooks
+
+    events: Mapping[str, str] = {}
+    """The events that we register for, by its own names for them, each with its moment."""
+    other_events: Mapping[str, str] = {}
+    """Events that are answered if they come, though we do not register for them."""
+    matchers: Mapping[str, str] = {}
+    """For a moment around a tool call, the pattern of the tools' names that we register for."""
+    session_key = "session_id"
+    shell_tools: tuple[str, ...] = ("Bash", "PowerShell")
+    output_keys: tuple[str, ...] = ("error", "tool_response")
+    """The keys of the payload that hold what a shell tool printed."""
+    instruction_files: tuple[str, ...] = ()
+    """The files of a repository that it gives the model by itself."""
+
+    def launch_line(self, script: str, event: str, *options: str) -> str:
+        """The shell line that runs our hook for an event. `script` is the path of launch.sh, escaped for quotes."""
+        words = [self.name, "start"] if self.events[event] == START else [self.name]
+        return f'sh "{script}" {" ".join([*words, *options])} || exit 0'
+
+    def moment_of(self, event: str) -> str | None:
+        return self.events.get(event) or self.other_events.get(event)
+
+    def real_caller(self, payload: Json) -> str:
+        """The name of the host that sent a payload. It is another's if that one also runs this one's hooks."""
+        return self.name
+
+    def session(self, payload: Json) -> str:
+        """Its own id for the conversation, or an empty string."""
+        return text_in(payload, self.session_key) or text_in(payload, "session_id")
+
+    def working_folder(self, payload: Json) -> str:
+        """The folder that the conversation works in, or an empty string."""
+        return text_in(payload, "cwd")
+
+    def command_failed(self, event: str) -> bool | None:
+        """Whether an event after a command means that it failed. None if this host does not say."""
+        return None
+
+    def reply(self, event: str, context: str, to_user: str) -> Json | None:
+        """The reply that adds context for the model and shows the user a message. Either may be empty."""
+        reply: Json = {}
+        if to_user:
+            reply["systemMessage"] = to_user
+        if context:
+            reply["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context}
+        return reply
+
+
+def with_message(context: str, to_user: str) -> str:
+    """For a host that cannot show the user a message: the context, with a request that the model pass it on."""
+    if to_user:
+        context += f"\nTell the user this once: {to_user}"
+    return context.strip()

@@ -1,0 +1,53 @@
+"""Copilot CLI: the MCP server in its config, a file of hooks, and the skills."""
+
+from __future__ import annotations
+
+import os
+
+from callimachus.hosts.agents import contract
+from callimachus.hosts.agents.contract import Host, expanded, with_message
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from callimachus.core import Json
+    from callimachus.hosts.agents.installer import Installer
+
+
+class CopilotCliHost(Host):
+    name = "copilot-cli"
+    label = "Copilot CLI"
+    program = ""  # Other tools have a command named copilot, so only the folder counts.
+    config_file = "mcp-config.json"
+    instruction_files = ("AGENTS.md", "CLAUDE.md")
+    session_key = "sessionId"
+    events: Mapping[str, str] = {
+        "sessionStart": contract.START,
+        "userPromptSubmitted": contract.PROMPT,
+        "sessionEnd": contract.END,
+    }
+
+    def reply(self, event: str, context: str, to_user: str) -> Json | None:
+        context = with_message(context, to_user)
+        return {"additionalContext": context} if context else None
+
+    def folders(self) -> list[str]:
+        return [expanded("~/.copilot", "COPILOT_HOME")]
+
+    def server_entry(self, command: list[str]) -> Json:
+        return {"type": "local", **super().server_entry(command), "tools": ["*"]}
+
+    def install(self, installer: Installer) -> None:
+        [folder] = self.folders()
+        hooks = {event: [self._hook(installer.launch_script(), event)] for event in self.events}
+        installer.add_server(os.path.join(folder, self.config_file), self.server_keys)
+        installer.add_file(os.path.join(folder, "hooks", "callimachus.json"), "hooks", {"version": 1, "hooks": hooks})
+        installer.add_skills(os.path.join(folder, "skills"))
+
+    def _hook(self, script: str, event: str) -> Json:
+        command = self.launch_line(script, event, "--event", event)  # Its payloads do not name their event.
+        return {"type": "command", "timeoutSec": contract.HOOK_TIMEOUT, "command": command}
+
+
+HOST = CopilotCliHost()

@@ -1,0 +1,24 @@
+"""Crush: the MCP server."""
+
+from __future__ import annotations
+
+import os
+
+from callimachus.core import Json
+from callimachus.hosts.agents.contract import Host, expanded
+
+
+class CrushHost(Host):
+    name = "crush"
+    label = "Crush"
+    config_file = "crush.json"
+    server_keys = ("mcp", "callimachus")
+
+    def folders(self) -> list[str]:
+        return [os.path.join(expanded("~/.config", "XDG_CONFIG_HOME"), "crush")]
+
+    def server_entry(self, command: list[str]) -> Json:
+        return {"type": "stdio", **super().server_entry(command)}
+
+
+HOST = CrushHost()

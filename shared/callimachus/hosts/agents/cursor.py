@@ -1,0 +1,96 @@
+"""Cursor: a plugin, which is copied into its folder."""
+
+from __future__ import annotations
+
+import os
+
+from callimachus.hosts.agents import contract
+from callimachus.hosts.agents.contract import Host, expanded, text_in, with_message
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from callimachus.core import Json
+    from callimachus.hosts.agents.installer import Installer
+
+
+class CursorHost(Host):
+    name = "cursor"
+    label = "Cursor"
+    root_variable = "${CURSOR_PLUGIN_ROOT}"
+    instruction_files = ("AGENTS.md",)
+    session_key = "conversation_id"
+    shell_tools = ("Shell", *Host.shell_tools)
+    output_keys = (*Host.output_keys, "tool_output")
+    events: Mapping[str, str] = {
+        "sessionStart": contract.START,
+        "beforeSubmitPrompt": contract.PROMPT,
+        "postToolUse": contract.AFTER_COMMAND,
+        "preCompact": contract.BEFORE_COMPACTION,
+        "stop": contract.TURN_END,
+        "sessionEnd": contract.END,
+    }
+    other_events: Mapping[str, str] = {  # Cursor also runs the hooks of Claude Code's plugins.
+        "SessionStart": contract.START,
+        "UserPromptSubmit": contract.PROMPT,
+        "PostToolUse": contract.AFTER_COMMAND,
+        "PostToolUseFailure": contract.AFTER_COMMAND,
+        "PreCompact": contract.BEFORE_COMPACTION,
+        "PostCompact": contract.AFTER_COMPACTION,
+        "Stop": contract.TURN_END,
+        "SessionEnd": contract.END,
+    }
+    matchers: Mapping[str, str] = {contract.AFTER_COMMAND: "Shell"}
+
+    def working_folder(self, payload: Json) -> str:
+        roots = payload.get("workspace_roots")
+        folder = str(roots[0]) if isinstance(roots, list) and roots else text_in(payload, "cwd")
+        if folder[:1] == "/" and folder[2:3] == ":":
+            folder = folder[1:]  # On Windows it writes /c:/work.
+        return folder or os.environ.get("CURSOR_PROJECT_DIR", "")
+
+    def reply(self, event: str, context: str, to_user: str) -> Json | None:
+        context = with_message(context, to_user)
+        if not context:
+            return None
+        if self.moment_of(event) == contract.PROMPT:
+            return {"additional_context": context, "continue": True}
+        return {"additional_context": context}
+
+    def folders(self) -> list[str]:
+        return [expanded("~/.cursor")]
+
+    def install(self, installer: Installer) -> None:
+        installer.add_plugin_copy(expanded("~/.cursor/plugins/local/callimachus"))  # Cursor rejects a symlink here.
+
+    def plugin_files(self) -> dict[str, Json]:
+        from callimachus.hosts.agents.installer import MAINTAINERS, MANIFEST, plugin_server
+
+        server = {
+            **plugin_server(f"{self.root_variable}/plugins/cursor/server.py"),
+            "env": {"CALLIMACHUS_PROJECT": "${workspaceFolder}"},
+        }
+        return {
+            "plugins/cursor/hooks.json": {"version": 1, "hooks": {event: [self._hook(event)] for event in self.events}},
+            "plugins/cursor/mcp.json": {"mcpServers": {"callimachus": server}},
+            ".cursor-plugin/plugin.json": {
+                **MANIFEST,
+                "skills": "./skills/",
+                "hooks": "./plugins/cursor/hooks.json",
+                "mcpServers": "./plugins/cursor/mcp.json",
+            },
+            ".cursor-plugin/marketplace.json": {
+                "name": "callimachus",
+                "owner": MAINTAINERS,
+                "plugins": [{"name": "callimachus", "source": "./"}],
+            },
+        }
+
+    def _hook(self, event: str) -> Json:
+        moment = self.events[event]
+        hook = {"command": self.launch_line(f"{self.root_variable}/plugins/launch.sh", event)}
+        return {"matcher": self.matchers[moment], **hook} if moment in self.matchers else hook
+
+
+HOST = CursorHost()

@@ -1,0 +1,28 @@
+"""Goose: the MCP server, which it calls an extension."""
+
+from __future__ import annotations
+
+import os
+
+from callimachus.core import Json
+from callimachus.hosts.agents.contract import Host, expanded
+
+
+class GooseHost(Host):
+    name = "goose"
+    label = "Goose"
+    config_file = "config.yaml"
+    config_syntax = "yaml"
+    server_keys = ("extensions", "callimachus")
+
+    def folders(self) -> list[str]:
+        return [os.path.join(expanded("~/.config", "XDG_CONFIG_HOME"), "goose")]
+
+    def server_entry(self, command: list[str]) -> Json:
+        return {"type": "stdio", "name": "callimachus", "cmd": command[0], "args": command[1:], "enabled": True}
+
+    def server_command(self, entry: Json) -> list[object]:
+        return [entry.get("cmd"), *(entry.get("args") or ())]
+
+
+HOST = GooseHost()

@@ -1,0 +1,18 @@
+"""Qwen Code: the MCP server."""
+
+from __future__ import annotations
+
+from callimachus.hosts.agents.contract import Host, expanded
+
+
+class QwenHost(Host):
+    name = "qwen"
+    label = "Qwen Code"
+    config_file = "settings.json"
+    config_syntax = "json with comments"
+
+    def folders(self) -> list[str]:
+        return [expanded("~/.qwen")]
+
+
+HOST = QwenHost()
