@@ -1,20 +1,19 @@
 """Whatever happens to a history, a pass neither crashes nor loses text, and steps add up to the whole.
 
-Every home is tried: those that the real agents wrote and, where they are at hand, the published ones.
+Every sample is tried: those in the repository and, where they are at hand, the published ones.
 """
 
 import json
 from contextlib import closing, suppress
 
 import apsw
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sample_homes import HOMES, fresh_copy, new_state
+from callimachus import sources
+from sample_homes import every_sample, fresh_copy, new_state
 
 ODD = [None, 7, -1e30, "", "x", [], [None], {}, True]
-every_home = pytest.mark.parametrize("sample", HOMES, ids=lambda home: "-".join(home.parts[-3:-1]))
 
 
 def live(cli):
@@ -47,18 +46,19 @@ def cut_short(path, data, share):
                     db.execute(f'DELETE FROM "{table}" WHERE rowid > ? * (SELECT max(rowid) FROM "{table}")', (share,))
 
 
-@every_home
+@every_sample
 @settings(max_examples=3)
 @given(cuts=st.lists(st.floats(0.05, 1), min_size=3, max_size=8, unique=True))
 def test_indexing_in_steps_equals_indexing_at_once(sample, cuts, cli, tmp_path):
     files = {path: path.read_bytes() for path in fresh_copy(sample, tmp_path)}
+    sample.index(cli)
     at_once = live(cli)
     assert at_once
     new_state(tmp_path)
     for cut in [*sorted(cuts), 1]:
         for path, data in files.items():
             cut_short(path, data, cut if path.name[0] != "." or path.suffix == ".md" else 1)
-        cli("index")
+        sample.index(cli)
     assert live(cli) == at_once
 
 
@@ -99,18 +99,23 @@ def spoil(path, random):
         path.write_text("\n".join(spoiled(piece, random) for piece in pieces if random.random() < 0.97), "utf-8")
 
 
-@every_home
+@every_sample
 @settings(max_examples=3)
 @given(random=st.randoms(use_true_random=True))
 def test_retyped_missing_and_truncated_fields_lose_no_archived_text(sample, random, cli, tmp_path):
     files = fresh_copy(sample, tmp_path)
+    sample.index(cli)
     before = live(cli)
+    assert before
     for path in files:
         spoil(path, random)
-    cli("index")
+    sample.index(cli)
     for path in files:
         path.write_bytes(path.read_bytes()[: random.randrange(path.stat().st_size + 1)])
-    cli("index")
+    sample.index(cli)
+    if sources.SOURCES[sample.source].mirrors:  # It follows edits, so text may go, but no thread does.
+        assert live(cli).keys() == before.keys()
+        return
     for id, (_, messages) in before.items():
         after = "\n".join(message["text"] for message in cli.messages(id))
         assert all(text in after for role, text in messages if role != "tool")

@@ -1,28 +1,36 @@
-"""Homes that the real agents wrote, held to what each is known to contain."""
-
-import json
+"""Sample homes, held to what each is known to contain. `made_with` in expected.json says where one came from."""
 
 import pytest
 
 from builders import SAMPLES, everything_stored, outside_data, use_home
+from callimachus import sources
+from sample_homes import OWN
 
 
-@pytest.mark.parametrize("source", sorted(path.parent.name for path in SAMPLES.glob("*/expected.json")))
-def test_sample_reads_as_expected(source, home, cli, monkeypatch):
-    use_home(SAMPLES / source / "home", home)
-    # A history that lies inside its repository is found from there, and has moved along with it.
-    inside = (home / "shop").exists()
-    monkeypatch.chdir(home / "shop" if inside else home)
+def test_every_source_has_a_sample():
+    assert sorted(sample.source for sample in OWN) == sorted(sources.SOURCES)
+    for sample in OWN:
+        assert sample.expected["made_with"] and sample.expected["threads"], sample.source
+
+
+@pytest.mark.parametrize("sample", OWN, ids=lambda sample: sample.source)
+def test_sample_reads_as_expected(sample, home, cli, monkeypatch):
+    sample.copy_to(home)
+    # A history that lies inside its repository is found from there.
+    monkeypatch.chdir(home / "shop" if (home / "shop").exists() else home)
+    sample.index(cli)
 
     def moved(path):
-        return path.replace(str(home), "/home/dev") if inside else path
+        """A path that comes from where a file lies has moved along with the sample."""
+        return path and path.replace("\\", "/").replace(home.as_posix(), "/home/dev")
 
-    expected = json.loads((SAMPLES / source / "expected.json").read_text("utf-8"))["threads"]
-    threads = {thread["native_id"]: thread for thread in cli.threads()}
+    source, expected = sample.source, sample.expected["threads"]
+    threads = {moved(thread["native_id"]): thread for thread in cli.threads()}
     assert sorted(threads) == sorted(want["native_id"] for want in expected)
     for want in expected:
         thread = threads[want["native_id"]]
         assert (thread["source"], moved(thread["cwd"]), thread["subagent"]) == (source, want["cwd"], want["subagent"])
+        assert thread["title"] == want.get("title", thread["title"])
         assert cli.texts(thread["id"], "user") == want["user_prompts"]
         assert sorted(map(moved, thread["files_edited"])) == sorted(want["files_edited"])
         assert thread["tokens"] == want["tokens"]
@@ -30,10 +38,11 @@ def test_sample_reads_as_expected(source, home, cli, monkeypatch):
         assert parents == [want["parent_id"]] if "parent_id" in want else len(parents) == want["subagent"]
         assert thread["forked_from"] == threads.get(want.get("forked_from"), {}).get("id")
         for phrase in want["must_find"]:
-            assert want["native_id"] in cli.found(f'"{phrase}"', "--subagents"), phrase
+            assert thread["native_id"] in cli.found(f'"{phrase}"', "--subagents"), phrase
         for phrase in want.get("must_not_find", ()):
             assert phrase.lower() not in everything_stored()
-    assert [(s["malformed"], s["unknown"]) for s in cli("stats")["sources"]] == [(0, 0)]
+    # Two sources can look in one folder, as Cursor and Copilot Chat do.
+    assert {(s["malformed"], s["unknown"]) for s in cli("stats")["sources"]} == {(0, 0)}
     assert cli("index")["items_read"] == 0
 
 

@@ -12,7 +12,7 @@ from callimachus import core
 from callimachus.hosts.install.document import JSONC, TOML, YAML, Document
 from callimachus.sources.front_matter import front_matter
 from callimachus.store import archive
-from sample_homes import HOMES, fresh_copy
+from sample_homes import every_sample, fresh_copy
 
 ROUNDS = int(os.environ.get("TEST_FUZZ", 15))
 PIECES = [
@@ -50,14 +50,14 @@ def retyped(line, chance):
     return json.dumps(record).encode()
 
 
-@pytest.mark.parametrize("sample", HOMES, ids=lambda home: "-".join(home.parts[-3:-1]))
+@every_sample
 def test_histories(sample, tmp_path, cli):
     files = {path: path.read_bytes() for path in fresh_copy(sample, tmp_path) if path.stat().st_size < 300_000}
     chance = random.Random(1)
     for _ in range(ROUNDS // 5):
         for path, data in files.items():
             path.write_bytes(mutated(data, chance))
-        cli("index")
+        sample.index(cli)
         for thread in cli.threads():
             assert cli("cat", thread["id"])["id"] == thread["id"]
 
