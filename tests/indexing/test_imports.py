@@ -80,3 +80,17 @@ def test_bad_files_are_named(name, data, says, home, cli):
     result = cli.run("import", name)
     assert result.status == 1
     assert says in result.err
+
+
+def test_a_message_without_an_id_abandons_no_others(home, cli):
+    messages = [{"uuid": "m", "sender": "human", "text": "first"}, {"sender": "assistant", "text": "second"}]
+    (home / "a.json").write_text(json.dumps([{"uuid": "chat", "chat_messages": messages}]))
+    cli("import", "a.json")
+    assert cli.texts("chat") == ["first", "second"]
+
+
+def test_text_that_strict_parsers_refuse_is_read(home, cli):
+    message = b'{"uuid": "m", "sender": "human", "text": "low \\ude00, high \\ud83d\\u0041, raw\ttab"}'
+    (home / "a.json").write_bytes(b'[{"uuid": "chat", "chat_messages": [%b]}]' % message)
+    cli("import", "a.json")
+    assert cli.texts("chat") == ["low \ufffd, high \ufffdA, raw\ttab"]

@@ -38,3 +38,10 @@ def test_launches_in_one_second_stay_apart_by_folder(repo, home, cli, monkeypatc
     (home / "moved.md").write_text(f"{START}\n#### there  \n")
     monkeypatch.setenv("AIDER_CHAT_HISTORY_FILE", str(home / "moved.md"))
     assert sorted(cli.texts(thread["id"])[0] for thread in cli.threads()) == ["here", "there"]
+
+
+def test_a_damaged_utf_16_history_is_still_read_as_utf_16(repo, cli):
+    text = "# aider chat started at 2026-01-01 10:00:00\n\n#### Why the café?  \n"
+    (repo / ".aider.chat.history.md").write_bytes(text.encode("utf-16") + b"x")
+    [thread] = cli.threads()
+    assert cli.texts(thread["id"]) == ["Why the café?"]

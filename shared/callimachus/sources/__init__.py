@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Source(NamedTuple):
-    """A registry line: enough to tell that an agent is absent without importing its reader."""
+    """One agent in the registry: enough to tell that it is absent without importing its reader."""
 
     name: str
     label: str
@@ -40,6 +40,7 @@ class Source(NamedTuple):
 
     @property
     def reader(self) -> Reader:
+        """The module that reads this source, imported on first use."""
         module = "continue_dev" if self.name == "continue" else self.name.replace("-", "_")
         return cast("Reader", import_module(f"{__name__}.{module}"))
 
@@ -51,13 +52,17 @@ class Source(NamedTuple):
 
 
 def _expand(place: str, projects: Sequence[str]) -> list[str]:
+    """The paths that one of a source's `places` stands for on this machine."""
     for choice in place.split("|"):
         start, slash, rest = choice.partition("/")
         if start == "~":
             return [os.path.expanduser(choice)]
-        if start in ("<editor>", "<project>", "<config>"):
-            folders = editor_folders() if start == "<editor>" else projects if start == "<project>" else [_config()]
-            return [folder + slash + rest for folder in folders]
+        if start == "<editor>":
+            return [folder + slash + rest for folder in editor_folders()]
+        if start == "<project>":
+            return [folder + slash + rest for folder in projects]
+        if start == "<config>":
+            return [_config() + slash + rest]
         if value := os.environ.get(start[1:]):
             return [os.path.expanduser(value) + slash + rest]
     return []
@@ -65,8 +70,8 @@ def _expand(place: str, projects: Sequence[str]) -> list[str]:
 
 def _config() -> str:
     """Where desktop programs keep their data on this system."""
-    mac = "~/Library/Application Support"
-    return _expand({"win32": "$APPDATA|~/AppData/Roaming", "darwin": mac}.get(sys.platform, _CONFIG), ())[0]
+    by_system = {"win32": "$APPDATA|~/AppData/Roaming", "darwin": "~/Library/Application Support"}
+    return _expand(by_system.get(sys.platform, _CONFIG), ())[0]
 
 
 def editor_folders() -> list[str]:
@@ -134,22 +139,25 @@ SOURCES = {source.name: source for source in _REGISTRY}
 
 
 def named(name: str) -> Source:
+    """The source with this name. An unknown name is a usage error that lists the known ones."""
     if name not in SOURCES:
         raise core.BadUsage(f"there is no source called {name!r}", f"use one of {', '.join(SOURCES)}")
     return SOURCES[name]
 
 
 def enabled() -> list[Source]:
+    """The sources that the setting `exclude.sources` does not name."""
     excluded = core.setting("exclude.sources")
     return [source for source in SOURCES.values() if source.name not in excluded]
 
 
 def label(name: str) -> str:
-    """An archive can hold threads of a source that only a later version knows."""
+    """A source's name as it is shown to people. One that only a later version knows keeps its bare name."""
     return SOURCES[name].label if name in SOURCES else name
 
 
 def id_scope(name: str) -> str:
+    """Where an equal message id of this source means the same message. See `Source.ids`."""
     return SOURCES[name].ids if name in SOURCES else "thread"
 
 

@@ -10,9 +10,10 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import groupby, pairwise
 from math import inf
+from typing import NamedTuple
 
 from callimachus import core
-from callimachus.sources.contract import Item, file_item, file_text, leaves
+from callimachus.sources.contract import Item, file_item, file_text, leads_outside
 from callimachus.sources.transcript import Reading, Transcript
 
 LARGEST_HISTORY = 64 << 20
@@ -22,12 +23,20 @@ _ASKING = ("/ask", "/code", "/architect", "/context", "/help")
 _RUNNING = {"/run": "", "/test": "", "/git": "git "}
 
 
+class _SpokenLine(NamedTuple):
+    speaker: str
+    """`user`, `model` or `program`, which is Aider itself."""
+    text: str
+
+
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the history files. A root is such a file, or the folder that holds one."""
     paths = (os.path.join(root, ".aider.chat.history.md") if os.path.isdir(root) else root for root in roots)
     return [file_item(path) for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
 
 def read(item: Item, cursor: core.Json | None) -> Reading:
+    """Read a history file whole, making a thread of each launch that has messages."""
     folder, reading = os.path.dirname(item.path), Reading()
     if item.size > LARGEST_HISTORY:
         reading.skip(f"only its last {LARGEST_HISTORY >> 20} MB are read; move the rest to a file in roots.aider")
@@ -44,24 +53,25 @@ def read(item: Item, cursor: core.Json | None) -> Reading:
         thread.set_folder(folder)
         thread.at = starts[index]
         launch = _Launch(thread, inputs, until=starts[index + 1] if index + 1 < len(starts) else None)
-        for number, (speaker, lines) in enumerate(groupby(_attributed("".join(texts)), key=lambda line: line[0])):
+        stretches = groupby(_attributed("".join(texts)), key=lambda line: line.speaker)
+        for number, (speaker, lines) in enumerate(stretches):
             with reading.record():
-                launch.add(str(number), speaker, [line for _, line in lines])
+                launch.add(str(number), speaker, [line.text for line in lines])
         if thread.messages:
             reading.threads.append(thread)
     return reading
 
 
 def _whole_lines(path: str) -> str:
-    """An unfinished line waits for the next pass, since its end tells who wrote it."""
-    if os.path.basename(path).startswith(".aider.") and leaves(path, os.path.dirname(path)):
+    """A file's text up to its last line feed. An unfinished line waits, since its end tells who wrote it."""
+    if os.path.basename(path).startswith(".aider.") and leads_outside(path, os.path.dirname(path)):
         raise ValueError("it is a link that leaves its project; to have it read, add its target to roots.aider")
     if (excess := os.path.getsize(path) - LARGEST_HISTORY) > 0:
         with open(path, "rb") as file:
             file.seek(excess)
-            text = file.read(LARGEST_HISTORY).decode(errors="replace")
+            text = core.decode_text(file.read(LARGEST_HISTORY), "replace")
     else:
-        text = file_text(path, mend=True)
+        text = file_text(path, errors="replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text[: text.rfind("\n") + 1]
 
@@ -83,7 +93,7 @@ def _timed_inputs(folder: str) -> dict[str, list[int]]:
     return {text: sorted(ats) for text, ats in times.items()}
 
 
-def _attributed(text: str) -> Iterator[tuple[str, str]]:
+def _attributed(text: str) -> Iterator[_SpokenLine]:
     """Each line and who wrote it. Two closing spaces tell Aider's markers from an answer's headings and quotes."""
     ending = "  " if "  \n" in text else ""  # An editor may have trimmed them all.
     speaker, unfinished = "model", False
@@ -99,10 +109,12 @@ def _attributed(text: str) -> Iterator[tuple[str, str]]:
             speaker, unfinished, line = "program", not closed, line[2:].strip()
         else:
             speaker = "model"
-        yield speaker, line
+        yield _SpokenLine(speaker, line)
 
 
 class _Launch:
+    """Fills the thread of one launch. `until` is when the next launch began."""
+
     def __init__(self, thread: Transcript, inputs: dict[str, list[int]], until: int | None) -> None:
         self.thread = thread
         self.inputs = inputs
@@ -114,6 +126,7 @@ class _Launch:
         """The question of an `/ask` or the like, which Aider logs once more as it passes it on."""
 
     def add(self, id: str, speaker: str, lines: list[str]) -> None:
+        """Add consecutive lines of one speaker."""
         text = "\n".join(lines).strip()
         if speaker == "program":
             for index, line in enumerate(lines):
@@ -131,7 +144,8 @@ class _Launch:
         if text in ("", "<blank>", forwarded):
             return
         times = self.inputs.get(text, [])
-        if (later := bisect(times, thread.at or 0)) < len(times) and times[later] < (self.until or inf):
+        later = bisect(times, thread.at or 0)
+        if later < len(times) and times[later] < (self.until or inf):
             thread.at = times[later]
         command = text.split(maxsplit=1)[0]
         rest = text[len(command) :].strip()
@@ -171,6 +185,8 @@ def _replacements(answer: str) -> dict[str, list[dict[str, str]]]:
         if any(names) and not before.rstrip().endswith("> REPLACE"):
             paths = set(names)
         sides = re.split(r"(?m)^(?:={5,9}|>{5,9} REPLACE) *$", block, maxsplit=2)
-        for path in paths if len(sides) == 3 else ():
-            edits.setdefault(path, []).append({"old_string": sides[0], "new_string": sides[1].strip("\n")})
+        if len(sides) == 3:
+            old, new, _ = sides
+            for path in paths:
+                edits.setdefault(path, []).append({"old_string": old, "new_string": new.strip("\n")})
     return edits

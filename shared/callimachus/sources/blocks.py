@@ -12,16 +12,17 @@ from callimachus.sources.values import as_list, as_text, text_of
 
 
 def of_type(content: Any, type: str) -> list[dict[str, Any]]:
+    """The blocks of one type. Content that is not a list has none."""
     return [block for block in as_list(content) if isinstance(block, dict) and block.get("type") == type]
 
 
 def spoken(content: Any) -> str:
-    """The text blocks alone, without reasoning."""
+    """The text of a message's content, without reasoning or tool blocks."""
     return content if isinstance(content, str) else text_of(of_type(content, "text"))
 
 
 def add_reply(thread: Transcript, id: str, content: Any, model: str = "") -> None:
-    """An assistant message's text and calls. A call with no id is named by its place."""
+    """Add an assistant message's text and calls to the thread. A call with no id is named by its place."""
     thread.answer(id, spoken(content), model)
     for index, block in enumerate(of_type(content, "tool_use")):
         thread.call(
@@ -30,7 +31,7 @@ def add_reply(thread: Transcript, id: str, content: Any, model: str = "") -> Non
 
 
 def add_results(thread: Transcript, id: str, content: Any) -> bool:
-    """A message's tool results. False if it has none."""
+    """Add a message's tool results to the thread, and say whether it had any."""
     results = of_type(content, "tool_result")
     for index, block in enumerate(results):
         call = as_text(block.get("tool_use_id")) or f"{id}:{index}"
@@ -49,8 +50,10 @@ def _any_of(tags: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def without(text: str, *tags: str) -> str:
-    """The text less every closed `<tag>` span, which is how agents mark what they inject."""
-    for tag in tags if "<" in text and _any_of(tags).search(text) else ():
+    """Remove every closed `<tag>` span from the text. Agents mark what they inject with such tags."""
+    if "<" not in text or not _any_of(tags).search(text):
+        return text
+    for tag in tags:
         if f"<{tag}>" in text:
             first, *rest = text.split(f"<{tag}>")
             closing = f"</{tag}>"

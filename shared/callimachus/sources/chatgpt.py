@@ -15,6 +15,7 @@ _SKIPPED = ("thoughts", "reasoning_recap", "user_editable_context", "model_edita
 
 
 def convert(conversation: Json, reading: Reading) -> Transcript:
+    """Make a thread of one conversation. Messages off the live branch are kept, marked as abandoned."""
     thread = Transcript("chatgpt", as_text(conversation.get("conversation_id") or conversation.get("id")))
     thread.describe(title=conversation.get("title"))
     thread.set_time(conversation.get("create_time"))
@@ -31,6 +32,7 @@ def convert(conversation: Json, reading: Reading) -> Transcript:
 
 
 def _live_branch(nodes: dict[str, Json], id: str) -> dict[str, None]:
+    """The ids from the root down to the node `id`, in order. If that is missing, down to the newest leaf."""
     if id not in nodes:
         leaves = [id for id, node in nodes.items() if not node.get("children")]
         id = max(
@@ -52,7 +54,7 @@ def _add(thread: Transcript, id: str, message: Json, parent: str, conversation: 
         part if isinstance(part, str) else as_text(as_dict(part).get("text")) for part in as_list(content.get("parts"))
     )
     text = "\n".join(filter(None, parts)) or as_text(content.get("text") or content.get("result"))
-    text = re.sub("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue204]", "", text)
+    text = re.sub("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue204]", "", text)  # Citation marks.
     recipient = as_text(message.get("recipient")) or "all"
     if author["role"] == "user":
         thread.prompt(id, text)
@@ -63,5 +65,8 @@ def _add(thread: Transcript, id: str, message: Json, parent: str, conversation: 
     elif author["role"] == "tool" and text:
         call = thread.messages.get(parent, {})
         if call.get("role") != "tool" or "output" in call:
-            thread.call(parent := id, as_text(author.get("name")) or "tool", "")
-        thread.result(parent, text)
+            # No call is waiting for this output, so it stands as a call of its own.
+            thread.call(id, as_text(author.get("name")) or "tool", "")
+            thread.result(id, text)
+        else:
+            thread.result(parent, text)

@@ -12,6 +12,7 @@ MARK = "chat_messages"
 
 
 def convert(conversation: Json, reading: Reading) -> Transcript:
+    """Make a thread of one conversation. Messages off the live branch are kept, marked as abandoned."""
     thread = Transcript("claude-ai", as_text(conversation.get("uuid")))
     thread.describe(title=conversation.get("name"))
     thread.set_time(conversation.get("created_at"))
@@ -27,10 +28,12 @@ def convert(conversation: Json, reading: Reading) -> Transcript:
 
 
 def _live_branch(messages: list[Json]) -> set[str]:
-    """Edited branches lie flat in the list. Empty if the export does not link them."""
+    """The ids of the last message and its ancestors. Empty if the export does not link its messages."""
     parents = {as_text(message.get("uuid")): as_text(message.get("parent_message_uuid")) for message in messages}
     live: set[str] = set()
-    id = next(reversed(parents), "") if all(list(parents.values())[1:]) else ""
+    if not all(list(parents.values())[1:]):
+        return live
+    id = next(reversed(parents), "")
     while id in parents and id not in live:
         live.add(id)
         id = parents[id]
@@ -50,7 +53,7 @@ def _add(thread: Transcript, id: str, message: Json, model: str) -> None:
             thread.answer(f"{id}:attachment:{index}", pasted, kind="attachment")
         return
     thread.answer(id, text, model)
-    unanswered: list[tuple[object, str]] = []
+    unanswered: dict[str, object] = {}  # The tool of each call. A result has no id, so it goes by name and order.
     for index, block in enumerate(map(as_dict, as_list(content))):
         name, arguments, call = block.get("name"), as_dict(block.get("input")), f"{id}:{index}"
         if block.get("type") == "tool_use" and name == "artifacts":  # The work itself, so it is kept whole.
@@ -58,9 +61,9 @@ def _add(thread: Transcript, id: str, message: Json, model: str) -> None:
             thread.answer(call, f"{as_text(arguments.get('title'))}\n{body}", model, "attachment")
         elif block.get("type") == "tool_use":
             thread.call(call, as_text(name), arguments)
-            unanswered.append((name, call))
-        elif block.get("type") == "tool_result" and (
-            pair := next((p for p in unanswered if name in (p[0], None)), None)
-        ):
-            unanswered.remove(pair)
-            thread.result(pair[1], text_of(block.get("content")), failed=bool(block.get("is_error")))
+            unanswered[call] = name
+        elif block.get("type") == "tool_result":
+            answered = next((call for call, tool in unanswered.items() if name in (tool, None)), None)
+            if answered:
+                del unanswered[answered]
+                thread.result(answered, text_of(block.get("content")), failed=bool(block.get("is_error")))

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -17,7 +17,7 @@ from callimachus.sources import sqlite, tools
 from callimachus.sources.contract import Item, walk
 from callimachus.sources.jsonl import LogParser, embedded, load_file, loads
 from callimachus.sources.transcript import Reading
-from callimachus.sources.values import as_count, as_dict, as_list, as_text, text_of
+from callimachus.sources.values import as_count, as_dict, as_exit_status, as_list, as_text, text_of
 
 _INJECTED = (
     "<environment_context>",
@@ -47,6 +47,7 @@ _ROLLBACK_REACH = 200
 
 
 def find(roots: list[str]) -> list[Item]:
+    """List every rollout. Its hint is its title, if Codex keeps one elsewhere."""
     return [item for root in roots for item in _rollouts(root)]
 
 
@@ -62,12 +63,15 @@ def _rollouts(root: str) -> Iterator[Item]:
     for path, item in items.items():
         if path.endswith(".zst") and path[:-4] in items:
             continue
-        title = titles and titles.get(path.rpartition(os.sep)[2][28:64])  # The id follows "rollout-<time>-".
-        yield item._replace(stamp=f"{item.stamp}:{zlib.crc32(title.encode())}", hint=title) if title else item
+        name = path.rpartition(os.sep)[2]
+        if title := titles.get(name[28:64]):  # The id follows "rollout-<time>-".
+            yield item._replace(stamp=f"{item.stamp}:{zlib.crc32(title.encode())}", hint=title)
+        else:
+            yield item
 
 
 def _titles(root: str) -> dict[str, str]:
-    """Titles live outside the rollouts. They are a nicety, so a store that cannot be read gives none."""
+    """Each thread's title by its id, from Codex's index and database. A store that cannot be read gives none."""
     titles: dict[str, str] = {}
     with suppress(OSError), open(os.path.join(root, "session_index.jsonl"), "rb") as file:
         for line in file:
@@ -90,6 +94,7 @@ def _titles(root: str) -> dict[str, str]:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a rollout, from the cursor on if it was only appended to. The oldest, a JSON file, is read whole."""
     if not item.path.endswith(".json"):
         return Rollout.read(item, cursor)
     rollout, document = Rollout(item), as_dict(load_file(item.path))
@@ -99,28 +104,40 @@ def read(item: Item, cursor: Json | None) -> Reading:
     return rollout.reading
 
 
-def _outcome(output: Any) -> tuple[str, int | None]:
+class _ToolOutput(NamedTuple):
+    text: str
+    exit: int | None
+
+
+class _HeldPrompt(NamedTuple):
+    text: str
+    at: int | None
+
+
+def _outcome(output: Any) -> _ToolOutput:
     """A tool's own output and exit status, out of the wrappings that Codex has used."""
     fields = as_dict(embedded(output))
     if "output" in fields or "content" in fields:
         status = as_dict(fields.get("metadata", fields)).get("exit_code")
-        return text_of(fields.get("output", fields.get("content"))), status if type(status) is int else None
+        return _ToolOutput(text_of(fields.get("output", fields.get("content"))), as_exit_status(status))
     text = text_of(output)
     head, found, body = text[:400].partition("Output:\n")
     if not found or not head.startswith(("Exit code", "Chunk ID", "Wall time", "Script ", "Command:")):
-        return text, None
+        return _ToolOutput(text, None)
     body = text[len(head) + len(found) :].lstrip("\n")
     if head.startswith("Script "):
         return _outcome(body)
     code = re.search(r"(?:Exit code:|exited with code) (-?\d{1,9})", head)
-    return body, int(code[1]) if code else None
+    return _ToolOutput(body, int(code[1]) if code else None)
 
 
 class Rollout(LogParser):
-    """Most things are logged twice, as a model item and as an event. Speech comes from the events where
-    there are any; a call comes from its item, and gains its outcome from either.
+    """Parses one rollout.
 
-    Few records have ids, so speech is named by a running hash. The copy of a parent that opens a fork
+    Most things are logged twice, as a model item and as an event. Prompts and answers come from the events where there
+    are any. A call comes from its item, and gains its outcome from either.
+
+    Few records have ids, so prompts and answers are named by a running hash. The copy of a parent that opens a fork
     thus gets the parent's ids, even under new timestamps.
     """
 
@@ -128,7 +145,7 @@ class Rollout(LogParser):
 
     def __init__(self, item: Item) -> None:
         super().__init__(item)
-        self.held: list[tuple[str, int | None]] = []
+        self.held: list[_HeldPrompt] = []
         """User items that stand as prompts only if no event follows them."""
         self.scripts: set[str] = set()
         """Code-mode calls whose first effect is yet to take their place."""
@@ -166,7 +183,7 @@ class Rollout(LogParser):
 
     def finish(self) -> None:
         if not self.state.get("has_events"):
-            self._release()
+            self._add_held_prompts()
         self.thread.describe(title=self.item.hint)
         if not self.thread.header["native_id"]:  # Its first line is broken.
             name = os.path.basename(self.item.path)
@@ -175,9 +192,11 @@ class Rollout(LogParser):
 
     @property
     def model(self) -> str:
+        """The model of the current turn."""
         return as_text(self.state.get("model"))
 
     def _next_id(self, chain: str, text: str) -> str:
+        """The next id of a chain: the hash of its last id and this text."""
         id = self.state[chain] = core.digest(self.state.get(chain, chain), text)
         return id
 
@@ -218,16 +237,17 @@ class Rollout(LogParser):
             self.thread.prompt(id, text)
 
     def _answer(self, text: str, stream: str) -> None:
+        """Add an answer that came as an `event` or an `item`, unless the other stream has just given the same."""
         said = core.digest(text.strip())
-        twin = self.state.get("said")
-        if twin and twin[0] == said and twin[1] != stream:
+        last_said, last_stream = self.state.get("said") or (None, None)
+        if last_said == said and last_stream != stream:
             self.state["said"] = None
         elif text.strip() and (stream == "event" or not self.state.get("speech_events")):
-            self._release()
+            self._add_held_prompts()
             self.state["said"] = (said, stream)
             self.thread.answer(self._next_id("speech", f"assistant {said}"), text, self.model)
 
-    def _release(self) -> None:
+    def _add_held_prompts(self) -> None:
         latest = self.thread.at
         for text, at in self.held:
             self.thread.at = at
@@ -257,7 +277,7 @@ class Rollout(LogParser):
                     self.thread.set_folder(folder and folder[1])
             typed = "\n".join(part for part in parts if part and not part.startswith(_INJECTED))
             if typed and not self.state.get("speech_events"):
-                self.held.append((typed, self.thread.at))
+                self.held.append(_HeldPrompt(typed, self.thread.at))
                 self.waiting = {"prompt"}
 
     # Items and events
@@ -268,7 +288,7 @@ class Rollout(LogParser):
         if kind == "message":
             self._message(item)
         elif kind in ("function_call", "custom_tool_call", "local_shell_call", "web_search_call"):
-            self._release()
+            self._add_held_prompts()
             name = as_text(item.get("name")) or kind.removesuffix("_call")
             name = "__".join(filter(None, (as_text(item.get("namespace")), name)))
             arguments = embedded(item.get("arguments", item.get("input", item.get("action"))))
@@ -325,7 +345,12 @@ class Rollout(LogParser):
             id = as_text(item.get("id")) or self.position
             if id not in self.waiting and self.scripts:
                 id = self.scripts.pop()
-            {"CommandExecution": self._command, "FileChange": self._change, "McpToolCall": self._mcp}[kind](id, item)
+            if kind == "CommandExecution":
+                self._command(id, item)
+            elif kind == "FileChange":
+                self._change(id, item)
+            else:
+                self._mcp(id, item)
             self.settled.add(id)
 
     def _command(self, id: str, effect: Json) -> None:
@@ -336,7 +361,7 @@ class Rollout(LogParser):
         self.thread.call(id, "shell", arguments, paths=paths)
         status = effect.get("exit_code")
         output = as_text(effect.get("aggregated_output") or effect.get("stdout"))
-        self.thread.result(id, output, exit=status if type(status) is int else None)
+        self.thread.result(id, output, exit=as_exit_status(status))
         if output:
             self.settled.add(id)
 
@@ -360,7 +385,7 @@ class Rollout(LogParser):
     # Tokens
 
     def _token_count(self, info: Json) -> None:
-        """The event is repeated, and a fork's totals start from its parent's: count the last call once."""
+        """Count the last model call once. The event is repeated, and a fork's totals start from its parent's."""
         total = {key: as_count(count) for key, count in as_dict(info.get("total_token_usage")).items()}
         before = self.state.get("total", {})
         last = as_dict(info.get("last_token_usage")) or {key: total[key] - before.get(key, 0) for key in total}

@@ -21,6 +21,7 @@ _INDEX = "sessions.json"
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the session files. A root is one file, the sessions folder or the folder above it."""
     paths = []
     for root in roots:
         inner = os.path.join(root, "sessions")
@@ -31,6 +32,7 @@ def find(roots: list[str]) -> Iterable[Item]:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a session file whole."""
     from callimachus.sources.vscode import path_of
 
     session = as_dict(load_file(item.path))
@@ -45,7 +47,7 @@ def read(item: Item, cursor: Json | None) -> Reading:
     if session.get("title") not in ("Untitled Session", "New Session"):
         thread.describe(title=session.get("title"))
 
-    history = _History(thread, as_text(session.get("chatModelTitle")))
+    history = _HistoryParser(thread, as_text(session.get("chatModelTitle")))
     for entry in session["history"]:
         with history.reading.record():
             history.take(entry)
@@ -61,7 +63,9 @@ def _index(path: str, stamp: str) -> dict[str, Json]:
     return {}
 
 
-class _History:
+class _HistoryParser:
+    """Fills a thread from the entries of a session's `history`."""
+
     def __init__(self, thread: Transcript, model: str) -> None:
         self.thread, self.model = thread, model
         self.reading = Reading(thread)
@@ -70,6 +74,7 @@ class _History:
         """Our id for each call, since some providers use one of theirs again and again."""
 
     def take(self, entry: Json) -> None:
+        """Add one entry: a message with its calls, and any summary that it carries."""
         message = entry["message"]
         role, text = message.get("role"), spoken(message.get("content"))
         # Messages have no ids, and compaction moves them, so they go by what they hold.
@@ -121,12 +126,14 @@ class _History:
         call, exit = self.thread.messages.get(id, {}), None
         if call.get("action") == "shell":
             status = re.search(r"exit code (\d{1,9})", output[:200]) if failed else None
-            # The editor's terminal tool is `done` whatever the command returned.
-            exit = int(status[1]) if status else 0 if call["tool"] == "Bash" and not failed else None
+            if status:
+                exit = int(status[1])
+            elif call["tool"] == "Bash" and not failed:  # The editor's terminal tool is `done` whatever happened.
+                exit = 0
         self.thread.result(id, output, exit=exit, failed=failed)
 
     def usage(self, id: str, usage: Json) -> None:
-        """The CLI's messages spell the counts as OpenAI does; the editor and the totals use camel case."""
+        """Add token counts. The CLI's messages spell them as OpenAI does; the editor and the totals use camel case."""
         details = as_dict(usage.get("prompt_tokens_details") or usage.get("promptTokensDetails"))
         total = as_count(usage.get("prompt_tokens") or usage.get("promptTokens"))
         output = as_count(usage.get("completion_tokens") or usage.get("completionTokens"))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 PART = " » "
+"""What stands between the path and the part in an item's key."""
 LARGEST_FILE = 512 << 20
 """Bytes, of a file that has to be read whole."""
 
@@ -34,10 +35,13 @@ class Item(NamedTuple):
 
     @property
     def key(self) -> str:
+        """The name under which the item's stamp and cursor are stored."""
         return f"{self.path}{PART}{self.part}" if self.part else self.path
 
 
 class Reader(Protocol):
+    """The functions that each source's module has."""
+
     def find(self, roots: list[str]) -> Iterable[Item]:
         """List the items under those of the source's places that exist, without reading them."""
 
@@ -51,27 +55,28 @@ class Reader(Protocol):
 def file_item(path: str, *companions: str, hint: Any = None) -> Item:
     """An item for one file, which also counts as changed when any companion does."""
     stamp = core.stamp(path)
-    return Item(path, " ".join([stamp, *map(core.stamp, companions)]), int(stamp.partition(":")[0] or 0), hint)
+    size = int(stamp.partition(":")[0] or 0)  # A stamp opens with the size, and is empty for a missing file.
+    return Item(path, " ".join([stamp, *map(core.stamp, companions)]), size, hint)
 
 
-def file_text(path: str, largest: int = 0, *, mend: bool = False) -> str:
-    """A whole file, however an editor saved it. With `mend`, bytes that are not text become U+FFFD."""
+def file_text(path: str, largest: int = 0, *, errors: str = "strict") -> str:
+    """Read a whole file as text, however an editor saved it. `errors` is as for `core.decode_text`.
+
+    Raises ValueError, worded for the user, if it is not a regular file, is too large or is not text.
+    """
     status, largest = os.stat(path), largest or LARGEST_FILE
     if not stat.S_ISREG(status.st_mode):
         raise ValueError("it is not a regular file")
     if status.st_size > largest:
         raise ValueError(f"it is over {largest >> 20} MB; trim it or move it away")
-    with open(path, "rb") as file:
-        data = file.read()
     try:
-        return core.decode_text(data)
+        with open(path, "rb") as file:
+            return core.decode_text(file.read(), errors)
     except UnicodeError:
-        if not mend:
-            raise ValueError("it is not UTF-8 text; save it again as UTF-8") from None
-        return data.decode("utf-8-sig", "replace")
+        raise ValueError("it is not UTF-8 text; save it again as UTF-8") from None
 
 
-def leaves(path: str, folder: str) -> bool:
+def leads_outside(path: str, folder: str) -> bool:
     """Whether a link takes a path out of a folder. A cloned repository must not steer us to other files."""
     real, inside = os.path.realpath(path), os.path.realpath(folder)
     return not real.startswith(os.path.join(inside, ""))

@@ -16,7 +16,7 @@ from callimachus.sources.values import as_dict, as_list, as_text, text_of
 
 
 def find(roots: list[str]) -> Iterable[Item]:
-    """An upgrade can leave a session in several forms, of which the newest is read."""
+    """List one file for each session. An upgrade can leave a session in several forms, and the newest form is taken."""
     paths = [path for root in roots for path in _files(root)]
     paths.sort(key=lambda path: (not path.endswith("events.jsonl"), path.endswith(".json")))
     best: dict[str, str] = {}
@@ -48,6 +48,7 @@ def _companions(path: str) -> list[str]:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a session's log, from the cursor on if it was only appended to. The oldest, a JSON file, is read whole."""
     return _read_json(item.path) if item.path.endswith(".json") else _SessionLog.read(item, cursor)
 
 
@@ -69,7 +70,7 @@ def _workspace(path: str) -> dict[str, str]:
     """workspace.yaml is a flat map of scalars, each joined here into one line."""
     fields = {}
     with suppress(OSError, ValueError):
-        text = file_text(path, mend=True).replace("\r\n", "\n")
+        text = file_text(path, errors="replace").replace("\r\n", "\n")
         for key, written in re.findall(r"(?m)^(\w+):(.*(?:\n(?: .*|$))*)", text):
             value = " ".join(filter(None, map(str.strip, written.split("\n"))))
             if value.startswith('"'):
@@ -91,7 +92,7 @@ def _read_json(path: str) -> Reading:
     thread.best_copy = True
     thread.set_time(session.get("startTime"))
     reading, model = Reading(thread), as_text(session.get("selectedModel"))
-    # The two lists tell the same conversation: as the model got it, and as the screen showed it.
+    # The two lists hold the same conversation: as the model got it, and as the screen showed it.
     messages = as_list(session.get("chatMessages"))
     for index, entry in enumerate(messages or as_list(session.get("timeline"))):
         with reading.record():

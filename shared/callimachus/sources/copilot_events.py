@@ -10,7 +10,7 @@ from callimachus.sources.blocks import without
 from callimachus.sources.contract import Item
 from callimachus.sources.jsonl import LogParser, embedded, members
 from callimachus.sources.transcript import Transcript
-from callimachus.sources.values import as_count, as_dict, as_list, as_text, text_of
+from callimachus.sources.values import as_count, as_dict, as_exit_status, as_list, as_text, text_of
 
 _BOOKKEEPING = frozenset(
     """abort assistant.turn_start assistant.turn_end assistant.intent assistant.reasoning assistant.usage
@@ -31,6 +31,7 @@ _ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.s
 
 
 def typed(content: object) -> str:
+    """What the person typed: a user message without the spans that Copilot injects."""
     return without(text_of(content), "current_datetime", "reminder", "system_reminder", "system_notification")
 
 
@@ -43,7 +44,7 @@ def subagent_of(parent: Transcript, native_id: str) -> Transcript:
 
 
 def add_call(thread: Transcript, id: str, tool: object, arguments: object) -> None:
-    """A call under any of the names that Copilot gives its tools, in the terminal or in the editor."""
+    """Add a call to the thread, under any of the names that Copilot gives its tools in the terminal or the editor."""
     name, fields = as_text(tool) or "tool", embedded(arguments)
     action, paths = _ACTIONS.get(name.removeprefix("copilot_"), ""), []
     if name == "str_replace_editor":
@@ -56,20 +57,25 @@ def add_call(thread: Transcript, id: str, tool: object, arguments: object) -> No
 
 
 def add_result(thread: Transcript, id: str, output: str, exit: object = None, failed: bool = False) -> None:
-    """A command's output closes with its status, which older logs hold nowhere else."""
+    """Add a call's result. Older logs give a command's exit status only on the last line of its output."""
     if thread.messages.get(id, {}).get("action") == "shell":
         rest, _, last = output.rstrip().rpartition("\n")
         if status := re.fullmatch(r"<[^<>]*with exit code (-?\d{1,10})>", last):
-            output, exit = rest, int(status[1]) if exit is None else exit
-    thread.result(id, output, exit=exit if type(exit) is int else None, failed=failed)
+            output = rest
+            if exit is None:
+                exit = int(status[1])
+    thread.result(id, output, exit=as_exit_status(exit), failed=failed)
 
 
 def session_name(path: str) -> str:
+    """A session's id as its path gives it: the file's name, or the folder's for an events.jsonl."""
     folder, name = os.path.split(path)
     return os.path.basename(folder) if name == "events.jsonl" else os.path.splitext(name)[0]
 
 
 class EventLog(LogParser):
+    """Parses one event log into the session's thread and a thread for each of its subagents."""
+
     shape = members("type data id timestamp agentId")
 
     def __init__(self, item: Item) -> None:
@@ -114,7 +120,7 @@ class EventLog(LogParser):
             self.reading.note_unknown(kind)
 
     def _thread_of(self, record: Json, data: Json) -> Transcript:
-        """Logs without `agentId` mark a subagent's events with the call that started it."""
+        """The thread that an event belongs to. Logs without `agentId` name the call that started the subagent."""
         agent = as_text(record.get("agentId")) or as_text(data.get("parentToolCallId"))
         if not agent:
             return self.thread
@@ -151,7 +157,7 @@ class EventLog(LogParser):
         self.waiting.add(id)
 
     def _start(self, thread: Transcript, id: str, data: Json) -> None:
-        """This repeats the model's request, unless the user ran the command."""
+        """Add a call that is starting, if the model's request has not added it already, as when the user ran it."""
         call = as_text(data.get("toolCallId")) or id
         if call not in thread.messages:
             self.needs_earlier_lines()
@@ -173,7 +179,10 @@ class EventLog(LogParser):
             thread.call(f"{call}:edits", "edit", {}, paths=paths)
 
     def _shutdown(self, data: Json) -> None:
-        """Its totals cover every resume, so each replaces the last. They stand in where calls are not itemised."""
+        """Add the session's token totals, unless each call was counted.
+
+        They cover every resume, so each replaces the last.
+        """
         self.waiting.clear()
         if not self.state.get("itemised"):
             for model, metrics in as_dict(data.get("modelMetrics")).items():

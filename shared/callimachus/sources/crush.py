@@ -9,65 +9,77 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from callimachus.core import Json
+from callimachus.core import Json, decode_text
 from callimachus.sources import session_tables, sqlite
-from callimachus.sources.contract import Item, file_item, leaves
+from callimachus.sources.contract import Item, file_item, leads_outside
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Reading, Transcript
-from callimachus.sources.values import as_dict, as_list, as_text
+from callimachus.sources.values import as_dict, as_exit_status, as_list, as_text
 
 _SESSION = "id parent_session_id title summary_message_id created_at updated_at"
 _MESSAGE = "id role parts model created_at is_summary_message"
 _BOOKKEEPING = ("reasoning", "finish", "image_url", "binary")
-_LED_AWAY = "it is a link that leaves its project; to have it read, add its target to roots.crush"
+_OUTSIDE_LINK = "it is a link that leaves its project; to have it read, add its target to roots.crush"
 _REQUEUED = "The previous session was interrupted because it got too long"
 
 
+class _ListedProject(NamedTuple):
+    folder: str
+    data_folder: str
+
+
 def find(roots: list[str]) -> Iterable[Item]:
+    """List each project's database, with the project's folder as its hint."""
     items, folders = [], dict[str, str]()
     for root in roots:
         listing = os.path.join(root, "projects.json")
         try:
-            for project, data in () if os.path.basename(root) == ".crush" else _projects(listing):
-                # Launches from a project's subfolders share its database.
-                path = os.path.normpath(os.path.join(project, data, "crush.db"))
-                folders[path] = min(folders.get(path) or project, project, key=len)
+            if os.path.basename(root) != ".crush":
+                for project in _projects(listing):
+                    # Launches from a project's subfolders share its database, so the shortest folder is kept.
+                    path = os.path.normpath(os.path.join(project.folder, project.data_folder, "crush.db"))
+                    folders[path] = min(folders.get(path) or project.folder, project.folder, key=len)
         except (FileNotFoundError, NotADirectoryError):
             pass
         except (OSError, ValueError, RecursionError):
             items.append(file_item(listing))  # Reading it fails again, and is reported.
         for path in (root, os.path.join(root, "crush.db"), os.path.join(root, ".crush", "crush.db")):
             folders.setdefault(path, "")
-    trusted = [path for path in folders if not _is_led_away(path)]
-    items += [Item(path, "link", 0, _LED_AWAY) for path in folders if path not in trusted and os.path.isfile(path)]
+    trusted = [path for path in folders if not _is_outside_link(path)]
+    items += [Item(path, "link", 0, _OUTSIDE_LINK) for path in folders if path not in trusted and os.path.isfile(path)]
     for path in session_tables.distinct(sorted(trusted, key=lambda path: not folders[path])):
         above, name = os.path.split(os.path.dirname(path))
         items.append(sqlite.database_item(path, folders[path] or (above if name == ".crush" else "")))
     return items
 
 
-def _is_led_away(path: str) -> bool:
-    """A project's `.crush` may have come with a clone."""
+def _is_outside_link(path: str) -> bool:
+    """Whether a link leads a path in a project's `.crush` out of the project. It may have come with a clone."""
     project, inside, _ = f"{path}{os.sep}".partition(f"{os.sep}.crush{os.sep}")
-    return bool(inside) and leaves(path, project)
+    return bool(inside) and leads_outside(path, project)
 
 
-def _projects(listing: str) -> list[tuple[str, str]]:
+def _projects(listing: str) -> list[_ListedProject]:
     with open(listing, "rb") as file:
-        entries = map(as_dict, as_list(as_dict(json.load(file)).get("projects")))  # `load_file` is slow to import.
+        document = as_dict(json.loads(decode_text(file.read())))  # `load_file` is slow to import.
     return [
-        (entry["path"], as_text(entry.get("data_dir")) or ".crush") for entry in entries if as_text(entry.get("path"))
+        _ListedProject(entry["path"], as_text(entry.get("data_dir")) or ".crush")
+        for entry in map(as_dict, as_list(document.get("projects")))
+        if as_text(entry.get("path"))
     ]
 
 
 def split(item: Item) -> Iterable[Item]:
+    """List the sessions in a database."""
     return session_tables.split(item, "sessions", _SESSION, {"messages": "updated_at parts"})
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
-    if item.hint == _LED_AWAY:
-        raise ValueError(_LED_AWAY)
+    """Read one session. The other items are files that `find` could not use, and reading them raises the reason."""
+    if item.hint == _OUTSIDE_LINK:
+        raise ValueError(_OUTSIDE_LINK)
     if not item.part:
         _projects(item.path)
         return Reading()
@@ -114,13 +126,13 @@ def _message(reading: Reading, row: Json, calls: dict[str, str]) -> None:
         elif kind == "shell_command":
             exit = data.get("exit_code")
             thread.call(key, "bash", as_text(data.get("command")))
-            thread.result(key, as_text(data.get("output")), exit=exit if type(exit) is int else None)
+            thread.result(key, as_text(data.get("output")), exit=as_exit_status(exit))
         elif kind != "text" and kind not in _BOOKKEEPING:
             reading.note_unknown(kind)
 
 
 def _result(thread: Transcript, id: str, data: Json) -> None:
-    """A command's status is only in its output, ahead of the folder that it ended in."""
+    """Add a call's result. A command's exit status is only in its output, ahead of the folder that it ended in."""
     output, failed, exit = as_text(data.get("content")), data.get("is_error") is True, None
     if thread.messages.get(id, {}).get("action") == "shell" and not failed:
         if output.endswith("</cwd>"):

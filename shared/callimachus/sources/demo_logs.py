@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from typing import NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
@@ -10,7 +11,13 @@ from callimachus.core import Json
 _STEP = 40_000
 
 
-def _claude_code(thread: Json, cwd: str, start: int) -> tuple[str, list[Json]]:
+class DemoLog(NamedTuple):
+    path: str
+    """Relative to the home folder."""
+    records: list[Json]
+
+
+def _claude_code(thread: Json, cwd: str, start: int) -> DemoLog:
     records: list[Json] = [{"type": "ai-title", "aiTitle": thread["title"]}]
 
     def add(role: str, content: object) -> None:
@@ -31,12 +38,14 @@ def _claude_code(thread: Json, cwd: str, start: int) -> tuple[str, list[Json]]:
         edit = {"file_path": step.get("edit"), "new_string": step.get("text")}
         name, arguments = ("Bash", {"command": step["run"]}) if "run" in step else ("Edit", edit)
         add("assistant", [{"type": "tool_use", "id": id, "name": name, "input": arguments}])
-        output = "Exit code 1\n" * step.get("fails", False) + step.get("output", "")
+        output = step.get("output", "")
+        if step.get("fails"):
+            output = f"Exit code 1\n{output}"
         add("user", [{"type": "tool_result", "tool_use_id": id, "content": output, "is_error": "fails" in step}])
-    return f".claude/projects/shop/{thread['id']}.jsonl", records
+    return DemoLog(f".claude/projects/shop/{thread['id']}.jsonl", records)
 
 
-def _codex(thread: Json, cwd: str, start: int) -> tuple[str, list[Json]]:
+def _codex(thread: Json, cwd: str, start: int) -> DemoLog:
     records: list[Json] = []
 
     def add(kind: str, **payload: object) -> None:
@@ -57,9 +66,10 @@ def _codex(thread: Json, cwd: str, start: int) -> tuple[str, list[Json]]:
         patch = f"*** Begin Patch\n*** Update File: {step.get('edit')}\n+{step.get('text')}\n*** End Patch"
         name, arguments = ("exec_command", {"cmd": step["run"]}) if "run" in step else ("apply_patch", {"input": patch})
         add("response_item", type="function_call", call_id=f"call-{index}", name=name, arguments=json.dumps(arguments))
-        output = f"Exit code: {int('fails' in step)}\nOutput:\n{step.get('output', '')}"
+        status = 1 if "fails" in step else 0
+        output = f"Exit code: {status}\nOutput:\n{step.get('output', '')}"
         add("response_item", type="function_call_output", call_id=f"call-{index}", output=output)
-    return f".codex/sessions/rollout-{thread['id']}.jsonl", records
+    return DemoLog(f".codex/sessions/rollout-{thread['id']}.jsonl", records)
 
 
 WRITERS = {"claude-code": _claude_code, "codex": _codex}

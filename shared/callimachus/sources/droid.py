@@ -21,6 +21,7 @@ _TOKENS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheCreationToken
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the session logs. One also counts as changed when its settings file does."""
     for root in roots:
         if root.endswith(".jsonl") and os.path.isfile(root):
             yield file_item(root, _settings_of(root))
@@ -34,10 +35,13 @@ def _settings_of(path: str) -> str:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a session's log, from the cursor on if it was only appended to."""
     return DroidLog.read(item, cursor)
 
 
 class DroidLog(LogParser):
+    """Parses one session. `settings` is None if the file beside it is there but cannot be read."""
+
     source = "droid"
 
     def __init__(self, item: Item) -> None:
@@ -53,6 +57,7 @@ class DroidLog(LogParser):
 
     @property
     def model(self) -> str:
+        """The model that the session's settings name."""
         return as_text(as_dict(self.settings).get("model"))
 
     def feed(self, record: Json) -> None:
@@ -76,7 +81,10 @@ class DroidLog(LogParser):
             self._usage()
 
     def _usage(self) -> None:
-        """There is only a running total. It stays at the first reply, so that it never moves as the log grows."""
+        """Add the session's token total, the only count there is.
+
+        It has the first reply's time, so that it never moves.
+        """
         if usage := as_dict(as_dict(self.settings).get("tokenUsage")):
             self.thread.at = self.state["first_reply"]
             self.thread.usage("session", self.model, *(usage.get(key) for key in _TOKENS))

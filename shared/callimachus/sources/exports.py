@@ -24,23 +24,37 @@ _AGAIN = "download the export again"
 
 
 def threads(path: Path, reading: Reading) -> Iterator[Transcript]:
+    """Yield a thread for each conversation. One of neither format is counted in `reading` and skipped.
+
+    Raises Failure if the export is missing, cut off or too large. The threads before that point have been yielded.
+    """
     try:
         for file in _files(path):
-            encoding = "utf-16" if file.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+            encoding = core.encoding_of(file.read(2))
             file.seek(0)
             for conversation in _elements(io.TextIOWrapper(file, encoding), path):
                 with reading.record():
-                    format = next((format for format in (claude_ai, chatgpt) if format.MARK in conversation), None)
-                    if format is None or not (thread := format.convert(conversation, reading)).header["native_id"]:
-                        raise ValueError
-                    yield thread
+                    yield _convert(conversation, reading)
     except UnicodeError:
         raise core.Failure(f"{path} is not UTF-8 text", "give the export as it was downloaded") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise core.Failure(f"{path} cannot be unzipped ({error})", f"{_AGAIN}") from None
+        raise core.Failure(f"{path} cannot be unzipped ({error})", _AGAIN) from None
+
+
+def _convert(conversation: Any, reading: Reading) -> Transcript:
+    if claude_ai.MARK in conversation:
+        thread = claude_ai.convert(conversation, reading)
+    elif chatgpt.MARK in conversation:
+        thread = chatgpt.convert(conversation, reading)
+    else:
+        raise ValueError("it is of neither format")
+    if not thread.header["native_id"]:
+        raise ValueError("it has no id")
+    return thread
 
 
 def _files(path: Path) -> Iterator[IO[bytes]]:
+    """Open each conversations.json or conversations-NNN.json of an export in turn."""
     missing = core.Failure(f"{path} holds no conversations.json", "give a claude.ai or ChatGPT data export")
     if not path.exists():
         raise core.Failure(f"there is no file {path}", "give the export's zip, its folder or its conversations.json")
@@ -62,7 +76,11 @@ def _files(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _elements(file: IO[str], path: Path) -> Iterator[Any]:
-    """The conversations of one array, which can be gigabytes on a single line."""
+    """Parse the conversations of one array one by one, since it can be gigabytes on a single line.
+
+    A streaming library such as ijson does not do: its fast parser stops at, or garbles, the lone surrogates that
+    exports can hold, and it sets no limit on the size of one element.
+    """
     text, decoder = file.read(1 << 20), json.JSONDecoder(strict=False)
     opening = re.match(r'\s*(?:\{\s*"conversations"\s*:\s*)?\[|\s*(?=\{)', text)
     if not opening:
@@ -75,9 +93,10 @@ def _elements(file: IO[str], path: Path) -> Iterator[Any]:
         try:
             value, end = decoder.raw_decode(text, position)
         except (ValueError, RecursionError):
+            # The conversation is probably not all here yet. Doubling the text keeps the retries few.
             text, position = text[position:], 0
             more = file.read(max(len(text), 1 << 20)) if len(text) <= LARGEST_CONVERSATION else ""
-            if not more and not text and "[" not in opening[0]:
+            if not more and not text and "[" not in opening[0]:  # Bare objects have no closing bracket.
                 return
             if not more:
                 cause = f"is cut off, is not JSON, or is over {LARGEST_CONVERSATION >> 20} MB"
@@ -88,4 +107,4 @@ def _elements(file: IO[str], path: Path) -> Iterator[Any]:
             continue
         count += 1
         raw, position = text[position:end], end
-        yield loads(raw) if "\\ud" in raw or "\\uD" in raw else value  # `loads` mends lone surrogates.
+        yield loads(raw) if "\\ud" in raw or "\\uD" in raw else value  # `loads` replaces lone surrogates.

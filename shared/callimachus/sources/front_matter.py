@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
 
-def front_matter(text: str) -> tuple[dict[str, str], str]:
-    """The fields and the body. Models write invalid YAML, and splitting lines at a colon reads all that we need."""
+
+class MarkdownParts(NamedTuple):
+    fields: dict[str, str]
+    body: str
+
+
+def front_matter(text: str) -> MarkdownParts:
+    """Split Markdown into the fields of its front matter and its body.
+
+    Models write invalid YAML, so no YAML parser is used: splitting lines at a colon reads all that we need.
+    """
     text = text.replace("\r\n", "\n")
     head, found, body = text.removeprefix("---\n").partition("\n---")
     if not (text.startswith("---\n") and found):
-        return {}, text.strip()
+        return MarkdownParts({}, text.strip())
     fields: dict[str, list[str]] = {}
     key = ""
     for line in head.split("\n"):
@@ -18,4 +28,5 @@ def front_matter(text: str) -> tuple[dict[str, str], str]:
             fields[key] = [value.strip().removeprefix(">-").removeprefix(">").removeprefix("|")]
         elif key:
             fields[key].append(line.strip())
-    return {key: " ".join(lines).strip().strip("\"'") for key, lines in fields.items()}, body.strip()
+    joined = {key: " ".join(lines).strip().strip("\"'") for key, lines in fields.items()}
+    return MarkdownParts(joined, body.strip())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from callimachus.core import Json
 from callimachus.sources.blocks import between, without
@@ -28,8 +28,8 @@ def _parts(content: Any) -> list[Json]:
     return [{"text": part} if isinstance(part, str) else as_dict(part) for part in listed]
 
 
-def members(content: Any, key: str) -> list[Json]:
-    """Each `functionCall`, say."""
+def parts_of(content: Any, key: str) -> list[Json]:
+    """The parts of one kind in a message's content, such as each `functionCall`."""
     return [part[key] for part in _parts(content) if isinstance(part.get(key), dict)]
 
 
@@ -39,8 +39,8 @@ def spoken(content: Any) -> str:
 
 
 def typed(content: Any) -> str:
-    """A user message less its injected context and the files that an `@path` pulled in."""
-    if members(content, "functionResponse"):
+    """What the person typed: a user message without injected context or the files that an `@path` pulled in."""
+    if parts_of(content, "functionResponse"):
         return ""
     texts = (without(as_text(part.get("text")), "system-reminder", *_CONTEXT_TAGS).strip() for part in _parts(content))
     injected = (*_NOTICES, *(f"<{tag}>" for tag in _CONTEXT_TAGS))
@@ -55,6 +55,7 @@ def snapshot(content: Any) -> str:
 
 
 def add_call(thread: Transcript, id: str, call: Json, edited: str = "") -> None:
+    """Add a `functionCall` to the thread. `edited` is the file that it changed, if the log names that apart."""
     name, arguments = as_text(call.get("name")), call.get("args")
     paths = [edited] if edited else []
     if name == "read_many_files":
@@ -64,7 +65,7 @@ def add_call(thread: Transcript, id: str, call: Json, edited: str = "") -> None:
 
 
 def add_result(thread: Transcript, id: str, response: Any, status: object) -> None:
-    """A command's exit status is only in its text: Gemini calls one that failed a success."""
+    """Add a call's result. A command's exit status is only in its text: Gemini calls one that failed a success."""
     fields = as_dict(response)
     failed = bool(fields.get("error")) or status in ("error", "cancelled")
     value = fields.get("error") or fields.get("output", fields.get("content", response))
@@ -77,7 +78,13 @@ def add_result(thread: Transcript, id: str, response: Any, status: object) -> No
     thread.result(id, text, exit=exit, failed=failed)
 
 
-def _command_output(text: str, failed: bool) -> tuple[str, int | None]:
+class _CommandOutput(NamedTuple):
+    text: str
+    exit: int | None
+
+
+def _command_output(text: str, failed: bool) -> _CommandOutput:
+    """A command's own output and exit status, out of the report that the shell tool wraps them in."""
     head = re.match(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", text, re.DOTALL)
     lines = text[head.end() if head else 0 :].split("\n")
     report: dict[str, str] = {}
@@ -91,4 +98,4 @@ def _command_output(text: str, failed: bool) -> tuple[str, int | None]:
         exit: int | None = int(code)
     else:  # Later releases leave a zero out.
         exit = 0 if head and not (failed or code or "Signal" in report) else None
-    return "" if output == "(empty)" else output, exit
+    return _CommandOutput("" if output == "(empty)" else output, exit)

@@ -9,9 +9,9 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import IO, Any, ClassVar, TypedDict
+from typing import IO, Any, ClassVar, NamedTuple, TypedDict
 
-from callimachus.core import Json
+from callimachus.core import Json, decode_text, encoding_of
 from callimachus.sources.contract import Item, file_text
 from callimachus.sources.transcript import WRONG_SHAPE, ReadAgain, Reading, Transcript
 
@@ -19,17 +19,31 @@ LONGEST_RECORD = 32 << 20
 """Bytes. Parsing takes about four times a record's size, and a pass must stay under 300 MB."""
 
 MOST_VALUES = 3_000_000
-"""Or one in 16 bytes of a longer text, which some formats need. A value of three bytes can take seventy to hold."""
+"""The most values in one JSON text, since a value of three bytes can take seventy to hold.
+A longer text, which some formats need, may have one value for every 16 bytes."""
 UNPACKED_AT_LEAST = 128 << 20
 UNPACKED_TIMES = 200
 """A zstd file is read up to this many times its size, on top of those bytes."""
 
 _LINE_COST = 500
 """The least that a line counts for, since a few kilobytes can unpack to a billion empty ones."""
-_ANCHOR = 1024
+_CHECKED_BYTES = 1024
+_LINE_FEED = ord("\n")
+
+_RawLine = tuple[bytes | None, int, bool]
+"""A line (None if it is too long), its size, and whether it has its line feed yet.
+A bare tuple, because one is made for every line of every log."""
 
 
-Line = tuple[bytes | None, int, bool]
+class _ResumePoint(NamedTuple):
+    """Where the next reading of a log starts, and what it needs to know there. It is stored as a JSON list."""
+
+    offset: int
+    state: Json
+    counts: tuple[Any, ...]
+    """Of the reading: records, malformed, problem, unknown."""
+    place: tuple[Any, ...]
+    """Of the thread: native id, first folder, parent, current folder, time."""
 
 
 class TooMuch(ValueError):
@@ -56,9 +70,10 @@ def loads(data: bytes | str, shape: type | None = None) -> Any:
         try:
             return _decoder(shape)(data)
         except ValueError:
-            text = data if isinstance(data, str) else data.decode("utf-8-sig", "replace")
-            mended = json.dumps(json.loads(text, strict=False), ensure_ascii=False)
-            return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", mended))
+            # The standard parser is slower, but takes control characters and lone surrogates.
+            text = data if isinstance(data, str) else decode_text(data, "replace")
+            parsed = json.dumps(json.loads(text, strict=False), ensure_ascii=False)
+            return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", parsed))
     except RecursionError:
         raise TooMuch("is nested too deeply") from None
 
@@ -92,7 +107,7 @@ def load_file(path: str) -> Any:
 def _open(path: str) -> IO[bytes]:
     if not path.endswith(".zst"):
         plain = open(path, "rb", buffering=1 << 18)  # noqa: SIM115 - the caller closes it
-        if plain.read(2) in (b"\xff\xfe", b"\xfe\xff"):
+        if encoding_of(plain.read(2)) == "utf-16":
             plain.close()
             raise ValueError("it is UTF-16; save it again as UTF-8")
         plain.seek(0)
@@ -105,35 +120,36 @@ def _open(path: str) -> IO[bytes]:
     return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
 
 
-def _lines(file: IO[bytes], longest: int = 0) -> Iterator[Line]:
-    """Each line (None if it is too long), its size, and whether it has its line feed yet."""
+def _lines(file: IO[bytes], longest: int = 0) -> Iterator[_RawLine]:
+    """Each line of a file, without ever holding more than `longest` bytes of one."""
     longest = longest or LONGEST_RECORD
     while line := file.readline(longest):
         size = len(line)
-        if line[-1] == 10 or size < longest:
-            yield line, size, line[-1] == 10
+        if line[-1] == _LINE_FEED or size < longest:
+            yield line, size, line[-1] == _LINE_FEED
             continue
-        while (line := file.readline(1 << 20)) and line[-1] != 10:
+        while (line := file.readline(1 << 20)) and line[-1] != _LINE_FEED:
             size += len(line)
         yield None, size + len(line), bool(line)
 
 
-def _lines_of(path: str, file: IO[bytes], reading: Reading, longest: int = 0) -> Iterator[Line]:
+def _lines_of(path: str, file: IO[bytes], reading: Reading, longest: int = 0) -> Iterator[_RawLine]:
     lines = _lines(file, longest)
-    return _while_sound(lines, os.path.getsize(path), reading) if path.endswith(".zst") else lines
+    return _until_damage(lines, os.path.getsize(path), reading) if path.endswith(".zst") else lines
 
 
-def _while_sound(lines: Iterator[Line], packed: int, reading: Reading) -> Iterator[Line]:
-    """A packed file's lines, up to any damage and within what its size can honestly hold."""
+def _until_damage(lines: Iterator[_RawLine], packed: int, reading: Reading) -> Iterator[_RawLine]:
+    """A zstd file's lines, up to any damage and up to the limit on what a file of its size may unpack to."""
     from zstandard import ZstdError
 
     room = allowed = UNPACKED_AT_LEAST + UNPACKED_TIMES * packed
     try:
-        for line in lines:
-            if (room := room - max(len(line[0] or b""), _LINE_COST)) < 0:
+        for line, size, ended in lines:
+            room -= max(len(line or b""), _LINE_COST)
+            if room < 0:
                 reading.skip(f"it unpacks to over {allowed >> 20} MB; to have the rest read, unpack it with zstd")
                 return
-            yield line
+            yield line, size, ended
     except ZstdError:
         reading.skip("its compression is damaged; the records before the damage were read")
 
@@ -155,12 +171,12 @@ def records(path: str, reading: Reading, longest: int = 0) -> Iterator[Json]:
                 reading.skip(f"line {number} {fault}")
 
 
-def _anchor(file: IO[bytes], offset: int) -> int:
+def _checksum(file: IO[bytes], offset: int) -> int:
     """A checksum of both ends of what was read, which tells an appended file from a rewritten one."""
     file.seek(0)
-    start = file.read(min(offset, _ANCHOR))
-    file.seek(max(0, offset - _ANCHOR))
-    return zlib.crc32(start + file.read(min(offset, _ANCHOR)))
+    start = file.read(min(offset, _CHECKED_BYTES))
+    file.seek(max(0, offset - _CHECKED_BYTES))
+    return zlib.crc32(start + file.read(min(offset, _CHECKED_BYTES)))
 
 
 class LogParser:
@@ -183,6 +199,7 @@ class LogParser:
         self.waiting: set[str] = set()
 
     def feed(self, record: Json) -> None:
+        """Add what one record holds to `thread`. A record of the wrong shape may simply raise."""
         raise NotImplementedError
 
     def is_noise(self, line: bytes) -> bool:
@@ -190,7 +207,7 @@ class LogParser:
         return False
 
     def finish(self) -> None:
-        """Called after the last line."""
+        """Add whatever is known only after the last line."""
 
     def needs_earlier_lines(self) -> None:
         """Start again from the top, unless this reading began there."""
@@ -204,6 +221,7 @@ class LogParser:
 
     @classmethod
     def read(cls, item: Item, cursor: Json | None) -> Reading:
+        """Parse an item from its cursor, or from the start if it was rewritten or earlier lines are needed."""
         if cursor:
             try:
                 return cls(item)._run(cursor)
@@ -215,22 +233,22 @@ class LogParser:
         reading, thread = self.reading, self.thread
         with _open(self.item.path) as file:
             offset = self._resume(file, cursor) if cursor else 0
-            mark = self._mark(offset)
+            mark = self._resume_point(offset)
             for line, size, ended in _lines_of(self.item.path, file, reading):
                 if ended and line and self.is_noise(line):
                     reading.records += 1
                 else:
                     if not self.waiting:
-                        mark = self._mark(offset)
+                        mark = self._resume_point(offset)
                     self._take(line, ended)
                 offset += size
                 if not ended:
                     break
             else:
                 if not self.waiting:
-                    mark = self._mark(offset)
-            if mark[0] and not self.item.path.endswith(".zst"):
-                reading.cursor = {"mark": mark, "anchor": _anchor(file, mark[0]), "size": offset}
+                    mark = self._resume_point(offset)
+            if mark.offset and not self.item.path.endswith(".zst"):
+                reading.cursor = {"mark": mark, "anchor": _checksum(file, mark.offset), "size": offset}
         self.finish()
         if not thread.header["native_id"]:
             reading.threads.remove(thread)
@@ -261,10 +279,10 @@ class LogParser:
         except WRONG_SHAPE:  # As `Reading.record`, which is too slow for every line of a log.
             self.reading.skip(f"record {self.reading.records} has an unexpected shape")
 
-    def _mark(self, offset: int) -> tuple[Any, ...]:
+    def _resume_point(self, offset: int) -> _ResumePoint:
         reading, thread = self.reading, self.thread
         header = thread.header
-        return (
+        return _ResumePoint(
             offset,
             self.state.copy(),
             (reading.records, reading.malformed, reading.problem, {**reading.unknown}),
@@ -273,7 +291,7 @@ class LogParser:
 
     def _resume(self, file: IO[bytes], cursor: Json) -> int:
         offset, self.state, counts, place = cursor["mark"]
-        if self.item.size <= cursor["size"] or _anchor(file, offset) != cursor["anchor"]:
+        if self.item.size <= cursor["size"] or _checksum(file, offset) != cursor["anchor"]:
             raise ReadAgain
         reading, thread = self.reading, self.thread
         reading.whole = False

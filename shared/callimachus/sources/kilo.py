@@ -13,14 +13,17 @@ from callimachus.sources.transcript import Reading
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the databases and the older task folders."""
     return [*opencode.find_stores("kilo", roots), *task_folders.find("kilo", list(filter(os.path.isdir, roots)))]
 
 
 def split(item: Item) -> Iterable[Item]:
+    """List the sessions in a database."""
     return opencode.split(item)
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a session as OpenCode's, or a task folder as Cline's."""
     if not item.part and task_folders.owns(item):
         return task_folders.read("kilo", item)
     return opencode.read_session("kilo", item)

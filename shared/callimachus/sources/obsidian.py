@@ -18,6 +18,7 @@ LARGEST_NOTE = 8 << 20
 
 
 def find(roots: list[str]) -> Iterator[Item]:
+    """List the notes that the setting `obsidian.exclude` does not match. Each hint is the note's vault."""
     excluded = [pattern.replace("\\", "/").strip("/") for pattern in core.setting("obsidian.exclude")]
     for vault in roots:
         for item in walk(vault, lambda name: name.endswith(".md"), skip=(".obsidian", ".trash", ".git")):
@@ -27,6 +28,7 @@ def find(roots: list[str]) -> Iterator[Item]:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Make a thread of a note. A page that Callimachus exported is left out, since its thread is indexed already."""
     path = Path(item.path)
     note = Transcript("obsidian", item.path)
     if page_hash.is_ours(path):

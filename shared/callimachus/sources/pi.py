@@ -14,7 +14,7 @@ from callimachus.sources.contract import Item, file_item, walk
 from callimachus.sources.jsonl import embedded, records
 from callimachus.sources.transcript import Reading
 from callimachus.sources.tree_log import TreeLog
-from callimachus.sources.values import as_dict, as_text
+from callimachus.sources.values import as_dict, as_exit_status, as_text
 
 _BOOKKEEPING = ("thinking_level_change", "context_edit", "label", "custom", "custom_message")
 _INJECTED_ROLES = ("system", "custom", "hookMessage")
@@ -22,6 +22,7 @@ _NOT_SESSIONS = ("node_modules", "git", "npm", "bin", "extensions", "skills")
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the session logs, also those in a folder that Pi's own settings name."""
     found = {}
     for root in roots:
         if root.endswith(".jsonl") and os.path.isfile(root):
@@ -38,13 +39,14 @@ def _moved_to(root: str) -> list[str]:
     import json  # The fast parser costs a search more to import than it saves here.
 
     with suppress(OSError, ValueError, RecursionError), open(os.path.join(root, "settings.json"), "rb") as file:
-        folder = as_text(as_dict(json.load(file)).get("sessionDir"))
+        folder = as_text(as_dict(json.loads(core.decode_text(file.read()))).get("sessionDir"))
         if folder.strip("./") and "\0" not in folder:
             return [os.path.abspath(os.path.expanduser(folder))]
     return []
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a session's log, from the cursor on if it only grew along one branch."""
     return PiLog.read(item, cursor)
 
 
@@ -53,7 +55,7 @@ def _id_in_name(path: str) -> str:
 
 
 def _id_of(path: str) -> str:
-    """A session file can have any name, so its header is asked while it is there."""
+    """The id of the session in a file. The file can have any name, so its header is asked if it still exists."""
     if path.endswith(".jsonl") and os.path.isfile(path):
         with suppress(OSError):
             header = next(records(path, Reading()), {})
@@ -63,13 +65,15 @@ def _id_of(path: str) -> str:
 
 
 def _typed(text: str) -> str:
-    """Pi expands `/skill:name` and `@file` in place, ahead of the user's own words."""
+    """What the person typed, without the `/skill:name` and `@file` contents that Pi puts ahead of it."""
     if skill := re.match(r'<skill name="([^"]+)"[^>]*>\n.*?\n</skill>\s*', text, re.DOTALL):
         return f"/skill:{skill[1]} {text[skill.end() :]}"
     return re.sub(r'(?s)\A(?:<file name="[^"]+">.*?</file>\s*)++', "", text, count=1)
 
 
 class PiLog(TreeLog):
+    """Parses one session."""
+
     source = "pi"
 
     def __init__(self, item: Item) -> None:
@@ -106,7 +110,10 @@ class PiLog(TreeLog):
             thread.set_forked_from(origin)
 
     def _id(self, kind: str, content: object) -> str:
-        """Made of what a fork copies and a migration keeps. Entry ids are short, and version 1 gains random ones."""
+        """A message id made of its time and content, which a fork copies and a migration keeps.
+
+        Pi's own entry ids are too short to be unique, and a log of version 1 gains random ones when it is migrated.
+        """
         prefix = f"{self.thread.at or self.position}-"
         earlier = [id for id in self.state.get("instant", [])[-50:] if id.startswith(prefix)]
         id = prefix + core.digest(kind, str(content))[:8]
@@ -127,7 +134,7 @@ class PiLog(TreeLog):
             id, exit = self._id(role, message.get("command")), message.get("exitCode")
             thread.call(id, "bash", as_text(message.get("command")))
             output, failed = as_text(message.get("output")), bool(message.get("cancelled"))
-            thread.result(id, output, exit=exit if type(exit) is int else None, failed=failed)
+            thread.result(id, output, exit=as_exit_status(exit), failed=failed)
         elif role in ("compactionSummary", "branchSummary"):
             thread.answer(self._id(role, message.get("summary")), as_text(message.get("summary")), kind="summary")
         elif role not in _INJECTED_ROLES:

@@ -20,6 +20,7 @@ _TYPED_SUBTYPES = (None, "mid_turn_user_message", "realtime_message")
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the logs of sessions and subagents, and the early sessions in Gemini's format."""
     for root in roots:
         # An extra root may name the projects folder itself.
         projects = root if os.path.basename(root) == "projects" else os.path.join(root, "projects")
@@ -34,11 +35,12 @@ def _is_log(name: str) -> bool:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a log, from the cursor on if it only grew along one branch. An early session is read as Gemini's."""
     return gemini.read(item, None, "qwen") if item.hint or item.path.endswith(".json") else QwenLog.read(item, cursor)
 
 
 class QwenLog(TreeLog):
-    """Message ids come from `uuid`, which a fork keeps and no other session has."""
+    """Parses one log. Message ids come from `uuid`, which a fork keeps and no other session has."""
 
     source = "qwen"
     shape = members("""type subtype uuid parentUuid timestamp cwd gitBranch provenance message model usageMetadata
@@ -101,20 +103,21 @@ class QwenLog(TreeLog):
                 as_count(usage.get(f"{key}TokenCount"))
                 for key in ("prompt", "cachedContent", "candidates", "thoughts", "total")
             )
-            apart = total == input + output + thoughts  # Else it is an estimate of a share of the output.
-            thread.usage(id, model, max(input - cached, 0), output + thoughts * apart, cached)
-        for index, call in enumerate(genai.members(parts, "functionCall")):
+            if total == input + output + thoughts:  # Otherwise `thoughts` only estimates a share of the output.
+                output += thoughts
+            thread.usage(id, model, max(input - cached, 0), output, cached)
+        for index, call in enumerate(genai.parts_of(parts, "functionCall")):
             genai.add_call(thread, f"{id}:{index}", call)
             self.expect(as_text(call.get("id") or call.get("name")), f"{id}:{index}")
 
     def _results(self, id: str, record: Json) -> None:
         outcome = as_dict(record.get("toolCallResult"))
-        for index, result in enumerate(genai.members(record["message"]["parts"], "functionResponse")):
+        for index, result in enumerate(genai.parts_of(record["message"]["parts"], "functionResponse")):
             call = self.answered(as_text(result.get("id") or result.get("name")), f"{id}:{index}")
             genai.add_result(self.thread, call, result.get("response"), outcome.get("status"))
 
     def _system(self, id: str, subtype: object, payload: Json) -> None:
-        """The many other subtypes are bookkeeping, or repeat what the conversation holds."""
+        """Take titles, summaries, attached files and the parent from a system record. Other subtypes add nothing."""
         thread = self.thread
         if subtype == "custom_title":
             field = "title" if payload.get("titleSource") == "auto" else "name"

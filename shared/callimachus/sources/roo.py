@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the task folders."""
     return task_folders.find("roo", roots)
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a task folder whole."""
     return task_folders.read("roo", item)

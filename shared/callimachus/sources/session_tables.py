@@ -28,8 +28,11 @@ def distinct(paths: Iterable[str]) -> list[str]:
 
 
 def split(item: Item, table: str, fields: str, children: Mapping[str, str]) -> list[Item]:
-    """An item for each session. Its stamp covers `fields` and, in each child table, the number of rows and
-    the named columns of the newest. Counting needs only an index, so old rows are never visited."""
+    """List an item for each session in a database.
+
+    Its stamp covers `fields` and, in each child table, the number of rows and the named columns of the newest. Counting
+    needs only an index, so old rows are never visited.
+    """
     with sqlite.opened(item.path) as db:
         if "id" not in sqlite.columns(db, table):
             raise ValueError(f"it has no table of sessions called {table!r}")
@@ -46,6 +49,7 @@ def split(item: Item, table: str, fields: str, children: Mapping[str, str]) -> l
 
 
 def _summary_query(db: apsw.Connection, table: str, watched: str) -> str:
+    """A query for a session's row count and what shows a change in its newest rows. Empty if the table is absent."""
     present = sqlite.columns(db, table)
     if "session_id" not in present:
         return ""
@@ -63,7 +67,7 @@ def _summary_query(db: apsw.Connection, table: str, watched: str) -> str:
 
 
 def session_row(db: apsw.Connection, table: str, fields: str, id: str) -> Json:
-    """Empty if the session is not there, or no longer."""
+    """The named fields of one session. It is empty if the session is not there."""
     return next(iter(list(sqlite.select(db, table, fields, "WHERE id = ?", id))), {})
 
 

@@ -14,7 +14,10 @@ from callimachus.sources.contract import Item, file_item
 
 
 def database_item(path: str, hint: Any = None) -> Item:
-    """Recent rows live only in the write-ahead log. Merely reading can create an empty one, which is no change."""
+    """An item for a database, which also counts as changed when its write-ahead log does.
+
+    Recent rows live only in that log. Merely reading can create an empty one, which is no change.
+    """
     log = f"{path}-wal"
     try:
         status = os.stat(log)
@@ -28,7 +31,7 @@ def database_item(path: str, hint: Any = None) -> Item:
 
 @contextmanager
 def opened(path: str) -> Iterator[apsw.Connection]:
-    """Read-only, and one snapshot throughout."""
+    """Open a database read-only. Every query inside sees the same snapshot."""
     try:
         db = _connect(path, "mode=ro")
     except (apsw.CantOpenError, apsw.ReadOnlyError):
@@ -50,13 +53,16 @@ def _connect(path: str, options: str) -> apsw.Connection:
 
 
 def columns(db: apsw.Connection, table: str) -> set[str]:
-    """Empty if there is no such table."""
+    """The names of a table's columns. It is empty if there is no such table."""
     return {str(name) for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))}
 
 
 def select(db: apsw.Connection, table: str, wanted: str, rest: str = "", *values: Any) -> Iterator[dict[str, Any]]:
-    """Rows of whichever wanted columns this version of the table has. Text that is not UTF-8 is mended.
-    `table`, `wanted` and `rest` are ours; anything from outside goes in `values`."""
+    """Yield rows with whichever wanted columns this version of the table has.
+
+    Bytes that are not UTF-8 become U+FFFD. `table`, `wanted` and `rest` are ours; anything from outside goes in
+    `values`.
+    """
     present = columns(db, table)
     if names := [name for name in wanted.split() if name in present]:
         fields = ", ".join(f"""iif(typeof("{name}") = 'text', CAST("{name}" AS BLOB), "{name}")""" for name in names)

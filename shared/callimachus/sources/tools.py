@@ -74,7 +74,7 @@ def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[s
         paths = paths or ([path] if (path := _first(fields, _PATH_KEYS)) else [])
         text = ""
     elif action != "shell":
-        text = arguments if isinstance(arguments, str) else "\n".join(_leaves(arguments))
+        text = arguments if isinstance(arguments, str) else "\n".join(_argument_lines(arguments))
 
     if _is_ours(tool, action, text, paths):
         rest = compiled(_OUR_COMMAND).sub(r"\1callimachus", text[:_LONGEST_INPUT]) if action == "shell" else ""
@@ -103,7 +103,7 @@ def _first(fields: dict[str, Any], keys: list[str]) -> str:
 
 
 def finish(message: Message, output: str, exit: int | None, failed: bool) -> None:
-    """Add a call's outcome to it."""
+    """Add a call's outcome to its message: the exit status, any commits that it made, and the clipped output."""
     action = message["action"]
     if exit is not None and abs(exit) < 1 << 32:
         message["exit"] = exit
@@ -138,6 +138,7 @@ def absolute(path: str, cwd: str) -> str:
 
 
 def added_lines(diff: str) -> str:
+    """The lines that a diff adds, without their plus signs."""
     return "\n".join(line[1:] for line in redact_spans(diff).split("\n") if line[:1] == "+" and line[:4] != "+++ ")
 
 
@@ -158,11 +159,11 @@ def _new_text(fields: dict[str, Any]) -> Iterator[str]:
         yield new
 
 
-def _leaves(value: Any, name: str = "", depth: int = 0) -> Iterator[str]:
+def _argument_lines(value: Any, name: str = "", depth: int = 0) -> Iterator[str]:
     """Arguments as `name: value` lines. The name stays, since it is what marks a value as a secret."""
     if isinstance(value, dict | list) and depth < 6:
         for key, inner in value.items() if isinstance(value, dict) else ((name, item) for item in value):
-            yield from _leaves(inner, key, depth + 1)
+            yield from _argument_lines(inner, key, depth + 1)
     elif isinstance(value, str | int | float) and value != "":
         text = value if isinstance(value, str) else json.dumps(value)
         yield f"{name}: {text}" if name else text
@@ -180,6 +181,7 @@ def _is_ours(tool: str, action: str, text: str, paths: Sequence[str]) -> bool:
 
 
 def opening(text: str, size: int) -> str:
+    """The start of a text, cut to about `size` characters in a way that exposes no secret."""
     return text if len(text) <= size else clip(text, size, 0, errors=False)
 
 
@@ -210,9 +212,15 @@ def _error_lines(text: str, start: int, end: int) -> str:
     kept: dict[str, None] = {}
     size, follows, has_hint = 0, False, compiled(_ERROR_HINT).search
     has_places = bool(compiled(_COMPILER_LINE).search(text))
-    for line, small in zip(text.split("\n"), lowered.split("\n"), strict=True):
-        is_error = bool(has_hint(small, 0, _LONGEST_LINE) and compiled(_ERROR_LINE).search(line, 0, _LONGEST_LINE))
-        if is_error or follows or (has_places and ": " in small and compiled(_COMPILER_LINE).search(line, 0, 200)):
+    for line, lowered_line in zip(text.split("\n"), lowered.split("\n"), strict=True):
+        is_error = bool(
+            has_hint(lowered_line, 0, _LONGEST_LINE) and compiled(_ERROR_LINE).search(line, 0, _LONGEST_LINE)
+        )
+        if (
+            is_error
+            or follows
+            or (has_places and ": " in lowered_line and compiled(_COMPILER_LINE).search(line, 0, 200))
+        ):
             line = line if len(line) <= _LONGEST_LINE else redact(line[:2000])[:_LONGEST_LINE]
             if line.strip() and line not in kept:
                 kept[line] = None

@@ -40,13 +40,15 @@ class Transcript:
 
     @property
     def id(self) -> str:
+        """Our id for the thread, made from its source, its native id and the scope in which that is unique."""
         return core.thread_id(self.source, self.header["native_id"], self.scope)
 
     def set_time(self, value: object) -> None:
+        """Set the time of the next messages. A value that is not a time changes nothing."""
         self.at = core.to_millis(value) or self.at
 
     def set_folder(self, cwd: object) -> None:
-        """The first folder is the thread's; later ones only resolve relative paths."""
+        """Set the working folder. The first is the thread's; later ones only resolve relative paths."""
         if isinstance(cwd, str) and 0 < len(cwd) <= tools.LONGEST_PATH and "\0" not in cwd:
             self.cwd = cwd
             self.header.setdefault("cwd", cwd)
@@ -58,22 +60,26 @@ class Transcript:
                 self.header[field] = tools.opening(value.strip(), _LONGEST_TITLE)  # type: ignore[literal-required]
 
     def set_parent(self, native_id: str) -> None:
+        """Mark the thread as a subagent's, and name its parent if that is known."""
         self.header["subagent"] = True
         if native_id:
             self.header["parent"] = core.thread_id(self.source, native_id, self.scope)
 
     def set_forked_from(self, native_id: str) -> None:
+        """Name the thread that this one was copied from. An empty id changes nothing."""
         if native_id:
             self.header["forked_from"] = core.thread_id(self.source, native_id, self.scope)
 
     def prompt(self, id: str, text: str) -> None:
-        """What a person typed, without anything that the agent wrapped around it."""
+        """Add what a person typed, without anything that the agent wrapped around it. Blank text adds nothing."""
         if text := text.strip():
             self._add({"id": id, "role": "user", "text": text})
 
     def answer(self, id: str, text: str, model: str = "", kind: str = "") -> None:
-        """What a model wrote. `kind` marks a compaction `summary`, a subagent's `task`, a `plan`,
-        a `note` or an `attachment`."""
+        """Add what a model wrote. Blank text adds nothing.
+
+        `kind` marks a compaction `summary`, a subagent's `task`, a `plan`, a `note` or an `attachment`.
+        """
         if text := text.strip():
             message = self._add({"id": id, "role": "assistant", "text": text})
             if model:
@@ -82,11 +88,11 @@ class Transcript:
                 message["kind"] = kind
 
     def call(self, id: str, tool: str, arguments: Any, action: str = "", paths: Sequence[str] = ()) -> None:
-        """A tool call. Its action and paths come from the usual names unless the reader gives them."""
+        """Add a tool call. Its action and paths come from the usual names unless the reader gives them."""
         self._add({"id": id, "role": "tool", **tools.describe(tool, arguments, self.cwd, action, paths)})
 
     def result(self, id: str, output: str, *, exit: int | None = None, failed: bool = False) -> None:
-        """What a call returned. Output whose call is missing is kept under an unnamed tool."""
+        """Add what a call returned. Output whose call is missing is kept under an unnamed tool."""
         message = self.messages.get(id)
         if message is None or message["role"] != "tool":
             id = id if message is None else f"{id}:result"
@@ -97,22 +103,23 @@ class Transcript:
     def usage(
         self, id: str, model: str, input: object, output: object, cache_read: object = 0, cache_write: object = 0
     ) -> None:
-        """The tokens of one model call. `input` excludes both cache counts."""
+        """Add the tokens of one model call. `input` excludes both cache counts."""
         tokens = [as_count(input), as_count(output), as_count(cache_read), as_count(cache_write)]
         self._add({"id": f"usage:{id}", "role": "usage", "model": model, "tokens": tokens})
 
     def label(self, about: str, title: str) -> None:
-        """A title for whichever thread holds the message with the id `about`."""
+        """Add a title for whichever thread holds the message with the id `about`."""
         if about and title:
             self._add(
                 {"id": f"title:{about}", "role": "title", "about": about, "text": tools.opening(title, _LONGEST_TITLE)}
             )
 
     def label_thread(self, thread: str, title: str) -> None:
-        """A title for another source's thread, by our id for it."""
+        """Add a title for another source's thread, named by our id for it."""
         self.label(f"{core.ABOUT_THREAD}{thread}", title)
 
     def abandon_latest(self, count: int) -> None:
+        """Mark the last `count` messages as rewound."""
         for message in islice(reversed(self.messages.values()), count):
             message["abandoned"] = True
 
@@ -150,6 +157,7 @@ class Reading:
         """The first thing that had to be skipped, in words."""
 
     def skip(self, problem: str) -> None:
+        """Count a record that could not be read. Only the first problem is kept in words."""
         self.malformed += 1
         self.problem = self.problem or problem
 
@@ -163,5 +171,6 @@ class Reading:
             self.skip(f"record {self.records} has an unexpected shape")
 
     def note_unknown(self, kind: object) -> None:
+        """Count a record of a type that the reader does not know. Past twenty types, the rest count as one."""
         name = kind[:60] if isinstance(kind, str) and kind else "(no type)"
         self.unknown[name if name in self.unknown or len(self.unknown) < 20 else "(others)"] += 1

@@ -3,33 +3,46 @@
 from __future__ import annotations
 
 from itertools import islice
+from typing import NamedTuple
 
 from callimachus.sources.contract import Item
 from callimachus.sources.jsonl import LogParser
 
 
+class _NodeStart(NamedTuple):
+    node: str
+    first_message: int
+
+
 class TreeLog(LogParser):
-    """The live branch ends at the last record. A log that grows in a straight line is read incrementally."""
+    """Base for such logs. The live branch ends at the last record, and messages off it are marked as abandoned.
+
+    A log that grows in a straight line is read incrementally.
+    """
 
     def __init__(self, item: Item) -> None:
         super().__init__(item)
         self._parents: dict[str, str | None] = {}
-        self._starts: list[tuple[str, int]] = []
+        self._starts: list[_NodeStart] = []
         self._calls: dict[str, list[str]] = {}
 
     def enter(self, node: str, parent: object) -> None:
-        """The next messages are this record's. None starts a new root; a parent that is lost cuts nothing off."""
+        """Say that the next messages belong to the record `node`.
+
+        A parent of None starts a new root. A parent that is not in the log counts as the last record, so nothing is cut
+        off.
+        """
         leaf = self.state.get("leaf")
         if parent != leaf and parent != "":
             self.needs_earlier_lines()
         if parent is not None and not (isinstance(parent, str) and parent in self._parents):
             parent = leaf
         self._parents.setdefault(node, parent)
-        self._starts.append((node, len(self.thread.messages)))
+        self._starts.append(_NodeStart(node, len(self.thread.messages)))
         self.state["leaf"] = node
 
     def expect(self, call: str, id: str) -> None:
-        """Providers reuse their call ids, so each call has a message id of ours."""
+        """Note that the provider's id `call` is our message `id`, which awaits a result. Providers reuse their ids."""
         self._calls.setdefault(call, []).append(id)
         self.waiting.add(id)
 
@@ -44,6 +57,7 @@ class TreeLog(LogParser):
         return id
 
     def finish(self) -> None:
+        """Mark the messages off the live branch as abandoned."""
         live, node = set(), self.state.get("leaf")
         while node is not None and node not in live:
             live.add(node)

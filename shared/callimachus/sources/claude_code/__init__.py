@@ -46,6 +46,7 @@ _REWIND_REACH = 200
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List every transcript, those of subagents included."""
     return [item for root in roots for item in _transcripts(root)]
 
 
@@ -57,10 +58,11 @@ def _transcripts(root: str) -> Iterable[Item]:
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a transcript, from the cursor on if it was only appended to."""
     return ClaudeLog.read(item, cursor)
 
 
-def without_injections(text: str) -> str:
+def _without_injections(text: str) -> str:
     return without(text, *_INJECTED_TAGS)
 
 
@@ -76,6 +78,8 @@ def _typed(text: str) -> str:
 
 
 class ClaudeLog(LogParser):
+    """Parses one transcript. Claude Desktop's Cowork writes the same format."""
+
     source = "claude-code"
     shape = members(KEYS, message=_MESSAGE)
 
@@ -87,7 +91,7 @@ class ClaudeLog(LogParser):
         self.reply = ""
 
     def is_noise(self, line: bytes) -> bool:
-        """Progress records repeat a subagent's messages, and can be most of a file."""
+        """Whether a line is a progress record. Those repeat a subagent's messages, and can be most of a file."""
         position = line.find(b'"type":"progress","data":', 0, 600)
         return position > 0 and line.find(b"{", 1, position) < 0
 
@@ -97,7 +101,10 @@ class ClaudeLog(LogParser):
             self._note_birth(record)
         if kind in ("user", "assistant"):
             self._enter(record)
-            (self._user if kind == "user" else self._assistant)(record, record["message"])
+            if kind == "user":
+                self._user(record, record["message"])
+            else:
+                self._assistant(record, record["message"])
         elif kind == "attachment":
             self._attachment(record)
         elif kind == "summary":
@@ -114,12 +121,13 @@ class ClaudeLog(LogParser):
                 self.thread.describe(title=as_dict(meta).get("description"))
 
     def _note_birth(self, record: Json) -> None:
-        """A fork copies times with its messages; only the file's own first record tells which is older."""
+        """Note when the thread began, from its first own record. A fork's copied records keep their old times."""
         own = self.is_subagent or record.get("sessionId") == self.name
         if own and "forkedFrom" not in record and (born := core.to_millis(record.get("timestamp"))):
             self.state["born"] = self.thread.header["born"] = born
 
     def _enter(self, record: Json) -> None:
+        """Take a record's time, folder, branch and origin for the messages that come from it."""
         thread = self.thread
         thread.set_time(record.get("timestamp"))
         if (cwd := record.get("cwd")) != thread.cwd:
@@ -144,7 +152,7 @@ class ClaudeLog(LogParser):
             self._result(block)
         if results or record.get("isMeta"):
             return
-        id, text = self._id(record), without_injections(text_of(content)).strip()
+        id, text = self._id(record), _without_injections(text_of(content)).strip()
         if record.get("isCompactSummary") or text.startswith("This session is being continued"):
             summary = text.partition("\nSummary:")[2] or text.partition("\n")[2] or text
             summary = re.split(r"\n(?:If you need specific details|Please continue the conv)", summary)[0]
@@ -164,7 +172,7 @@ class ClaudeLog(LogParser):
             thread.prompt(id, typed)
 
     def _note_rewind(self, id: str, parent: str) -> None:
-        """A second prompt under one parent means that the user went back and asked again."""
+        """Abandon what the user went back over. The sign is a second prompt under the same parent."""
         if not parent:
             return
         asked: list[list[str]] = self.state.get("asked", [])
@@ -177,15 +185,16 @@ class ClaudeLog(LogParser):
 
     def _result(self, block: Json) -> None:
         id, failed = as_text(block.get("tool_use_id")) or self.position, bool(block.get("is_error"))
-        output = without_injections(text_of(block.get("content")))
+        output = _without_injections(text_of(block.get("content")))
         call = self.thread.messages.get(id, {})
         if not call:
             self.needs_earlier_lines()
         exit = None
         if call.get("action") == "shell":
-            status = re.match(r"(?:Error: )?Exit code (\d{1,9})\n?", output) if failed else None
-            output = output[status.end() :] if status else output
-            exit = int(status[1]) if status else None if failed else 0
+            if not failed:
+                exit = 0
+            elif status := re.match(r"(?:Error: )?Exit code (\d{1,9})\n?", output):
+                output, exit = output[status.end() :], int(status[1])
         self.thread.result(id, output, exit=exit, failed=failed)
         self.waiting.discard(id)
 
@@ -214,7 +223,7 @@ class ClaudeLog(LogParser):
         self.waiting.add(id)
 
     def _usage(self, reply: str, model: str, usage: object) -> None:
-        """Every block of a reply repeats its usage, and the early ones hold a partial count."""
+        """Keep a reply's highest token count. Each of its blocks repeats the usage, the early ones only in part."""
         if not isinstance(usage, dict):
             return
         output = as_count(usage.get("output_tokens"))
@@ -233,4 +242,4 @@ class ClaudeLog(LogParser):
         attachment = as_dict(record.get("attachment"))
         if attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
             self._enter(record)
-            self.thread.prompt(self._id(record), _typed(without_injections(text_of(attachment.get("prompt")))))
+            self.thread.prompt(self._id(record), _typed(_without_injections(text_of(attachment.get("prompt")))))

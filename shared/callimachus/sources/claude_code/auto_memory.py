@@ -33,24 +33,27 @@ def files(folders: Iterable[str]) -> list[Path]:
 
 
 def _moved(settings: Path) -> Path | None:
+    """The folder that a settings file's `autoMemoryDirectory` names, if any."""
     with suppress(OSError, ValueError, AttributeError, TypeError):
-        data = settings.read_bytes() if settings.is_file() else b""
-        if b"autoMemoryDirectory" in data:
-            return Path(json.loads(data).get("autoMemoryDirectory")).expanduser()
+        text = core.decode_text(settings.read_bytes()) if settings.is_file() else ""
+        if "autoMemoryDirectory" in text:
+            return Path(json.loads(text).get("autoMemoryDirectory")).expanduser()
     return None
 
 
 def _belongs(project: Path, folder: str) -> bool:
-    """Several folders can share one name here, so ask a transcript which it is."""
+    """Whether Claude Code's project folder is that of `folder`. Several can share a name, so a transcript is asked."""
     for transcript in project.glob("*.jsonl"):
         with suppress(OSError, ValueError), transcript.open("rb") as file:
-            if rest := file.read(20_000).partition(b'"cwd":')[2].lstrip():
-                cwd = json.JSONDecoder().raw_decode(rest.decode(errors="replace"))[0]
+            opening = core.decode_text(file.read(20_000), "replace")
+            if rest := opening.partition('"cwd":')[2].lstrip():
+                cwd, _ = json.JSONDecoder().raw_decode(rest)
                 return core.is_within(core.normal_path(str(cwd)), folder)
     return True
 
 
 def read(path: Path) -> Iterator[FactLine]:
+    """The facts in one memory file. A file that is too large or cannot be read has none."""
     try:
         status = path.stat()
         text = core.decode_text(path.read_bytes()) if status.st_size <= _LARGEST else ""

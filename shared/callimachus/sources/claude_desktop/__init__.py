@@ -20,7 +20,7 @@ _CODE, _COWORK = "claude-code-sessions", "local-agent-mode-sessions"
 
 
 def session_folders(roots: list[str]) -> Iterator[str]:
-    """Each `<tree>/<account>/<organisation>`, also of the Windows Store build."""
+    """List each `<tree>/<account>/<organisation>` folder, also those of the Windows Store build."""
     for root in roots:
         apps = [root]
         if os.path.basename(root) == "Packages":
@@ -31,31 +31,42 @@ def session_folders(roots: list[str]) -> Iterator[str]:
 
 
 def find(roots: list[str]) -> Iterator[Item]:
+    """List Cowork's logs, the descriptions of Claude Code sessions, and the scheduled tasks.
+
+    The hint tells them apart: a log's is the path of its session's description, a task's is its entry, and a
+    description has none.
+    """
     folders = list(session_folders(roots))
     for folder in folders:
         for name in {name.removesuffix(".json") for name in names_in(folder) if name.startswith("local_")}:
             session = os.path.join(folder, name)
             if _CODE in folder:
-                yield from [file_item(f"{session}.json")] * os.path.isfile(f"{session}.json")
+                if os.path.isfile(f"{session}.json"):
+                    yield file_item(f"{session}.json")
                 continue
             logs = [item.path for item in walk(f"{session}/.claude/projects", lambda name: name.endswith(".jsonl"))]
             audit = os.path.join(session, "audit.jsonl")
-            for path in logs or [audit] * os.path.isfile(audit):
+            if not logs and os.path.isfile(audit):
+                logs = [audit]
+            for path in logs:
                 yield file_item(path, f"{session}.json", hint=f"{session}.json")
     yield from scheduled_tasks.items(roots, folders)
 
 
 def tasks(roots: list[str]) -> list[scheduled_tasks.Task]:
+    """Every scheduled task, read from the app's files as they are now."""
     return [
         scheduled_tasks.task(SOURCE, item.hint) for item in scheduled_tasks.items(roots, list(session_folders(roots)))
     ]
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a scheduled task, a Cowork log, or the title of a Claude Code session."""
     if isinstance(item.hint, dict):
         return scheduled_tasks.read(SOURCE, item)
     if item.hint:
-        return (_AuditLog if os.path.basename(item.path) == "audit.jsonl" else _CoworkLog).read(item, cursor)
+        parser = _AuditLog if os.path.basename(item.path) == "audit.jsonl" else _CoworkLog
+        return parser.read(item, cursor)
     # The conversation itself is Claude Code's, and gains only the title.
     session, label = as_dict(load_file(item.path)), Transcript(SOURCE, f"title-{os.path.basename(item.path)[:-5]}")
     if code_session := as_text(session.get("cliSessionId")):
@@ -64,6 +75,8 @@ def read(item: Item, cursor: Json | None) -> Reading:
 
 
 class _CoworkLog(ClaudeLog):
+    """A Claude Code transcript whose title and project are in the session's description."""
+
     source = SOURCE
 
     def __init__(self, item: Item) -> None:
@@ -84,6 +97,8 @@ class _CoworkLog(ClaudeLog):
 
 
 class _AuditLog(_CoworkLog):
+    """The only log that older Cowork sessions have: Claude Code's records, with some fields renamed."""
+
     shape = members(f"{KEYS} _audit_timestamp isReplay parent_tool_use_id session_id")
 
     def __init__(self, item: Item) -> None:

@@ -30,6 +30,7 @@ class Task(TypedDict):
 
 
 def items(roots: list[str], session_folders: list[str]) -> Iterator[Item]:
+    """List an item for each task. Its hint is the task's entry, with `filePath` set to the prompt's file."""
     prompts = {
         name: path
         for root in roots
@@ -50,6 +51,7 @@ def items(roots: list[str], session_folders: list[str]) -> Iterator[Item]:
 
 
 def task(source: str, entry: Json) -> Task:
+    """Describe a task from its entry and the file of its prompt."""
     text = file_text(entry["filePath"]) if entry["filePath"] else ""
     fields, body = front_matter(text)
     once = core.to_millis(entry.get("fireAt"))
@@ -67,6 +69,7 @@ def task(source: str, entry: Json) -> Task:
 
 
 def read(source: str, item: Item) -> Reading:
+    """Make a thread of a task, with its prompt as the one message, so that a search finds it."""
     found, thread = task(source, item.hint), Transcript(source, f"task-{item.hint['id']}")
     thread.best_copy = True
     thread.set_time(item.hint.get("createdAt"))

@@ -20,15 +20,22 @@ _SUFFIX = ".messages.json"
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the sessions and the older task folders. Of a session that lies under several roots, the newest copy."""
     sessions = {path: file_item(path, _manifest_of(path)) for root in roots for path in _message_files(root)}
     newest: dict[tuple[str, ...], Item] = {}
-    for item in sorted(sessions.values(), key=lambda item: int([*item.stamp.split(":"), "0"][1])):
+    for item in sorted(sessions.values(), key=_modified_at):
         folder, name = os.path.split(item.path)
         newest[os.path.basename(folder), name] = item
     # A task that was carried on in the session store keeps its id and leaves its folder behind.
     moved = {id for id, name in newest if name == id + _SUFFIX}
     tasks = task_folders.find("cline", roots)
     return [*newest.values(), *(task for task in tasks if os.path.basename(os.path.dirname(task.path)) not in moved)]
+
+
+def _modified_at(item: Item) -> int:
+    """The time in an item's stamp, which follows the size. It is 0 if the file is missing."""
+    fields = item.stamp.split(":")
+    return int(fields[1]) if len(fields) > 1 else 0
 
 
 def _message_files(root: str) -> Iterator[str]:
@@ -49,12 +56,13 @@ def _message_files(root: str) -> Iterator[str]:
 
 
 def _manifest_of(path: str) -> str:
-    """A subagent has none of its own, and lies in its parent's folder."""
+    """The path of a session's manifest. A subagent lies in its parent's folder, and shares that manifest."""
     folder = os.path.dirname(path)
     return os.path.join(folder, f"{os.path.basename(folder)}.json")
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a session or a task folder whole."""
     if task_folders.owns(item):
         return task_folders.read("cline", item)
     session = as_dict(load_file(item.path))
@@ -130,7 +138,10 @@ def _result(thread: Transcript, id: str, block: Json) -> None:
     exit = None
     if outcomes and thread.messages.get(id, {}).get("action") == "shell":
         status = re.search(r"exited with code (\d{1,9})", " ".join(as_text(part.get("error")) for part in failures))
-        exit = int(status[1]) if status else None if failures else 0
+        if status:
+            exit = int(status[1])
+        elif not failures:
+            exit = 0
     if not outcomes:
         output = as_text(as_dict(content).get("text")) or text_of(block.get("content"))
     thread.result(id, output, exit=exit, failed=bool(failures or block.get("is_error")))
@@ -146,11 +157,11 @@ def _assistant(thread: Transcript, id: str, message: Json, model: str) -> None:
             arguments = "\n".join(_listed(arguments, "command", "commands")) or arguments
         thread.call(as_text(block.get("id")) or f"{id}:{index}", name, arguments, paths=paths)
     if metrics := as_dict(message.get("metrics")):
-        cached = as_count(metrics.get("cacheReadTokens")), as_count(metrics.get("cacheWriteTokens"))
-        total = as_count(metrics.get("inputTokens"))
-        thread.usage(
-            id, model, total - sum(cached) if total >= sum(cached) else total, metrics.get("outputTokens"), *cached
-        )
+        read, written = as_count(metrics.get("cacheReadTokens")), as_count(metrics.get("cacheWriteTokens"))
+        input = as_count(metrics.get("inputTokens"))
+        if input >= read + written:  # A smaller count cannot have included the cache.
+            input -= read + written
+        thread.usage(id, model, input, metrics.get("outputTokens"), read, written)
 
 
 def _listed(arguments: Any, key: str, *lists: str) -> list[str]:

@@ -5,25 +5,32 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources.blocks import of_type, spoken, without
-from callimachus.sources.cline.task_events import Event, environment
+from callimachus.sources.cline.task_events import TaskEvent, environment
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Reading
 from callimachus.sources.values import as_dict, as_list, as_text, text_of
 
+
+class _Speech(NamedTuple):
+    kind: str
+    argument: str
+    """The one that holds the text."""
+
+
 # Tools whose argument is the model speaking to the person.
 _SPEECH = {
-    "attempt_completion": ("answer", "result"),
-    "ask_followup_question": ("answer", "question"),
-    "plan_mode_respond": ("answer", "response"),
-    "plan_mode_response": ("answer", "response"),
-    "act_mode_respond": ("answer", "response"),
-    "summarize_task": ("summary", "context"),
-    "condense": ("summary", "context"),
+    "attempt_completion": _Speech("answer", "result"),
+    "ask_followup_question": _Speech("answer", "question"),
+    "plan_mode_respond": _Speech("answer", "response"),
+    "plan_mode_response": _Speech("answer", "response"),
+    "act_mode_respond": _Speech("answer", "response"),
+    "summarize_task": _Speech("summary", "context"),
+    "condense": _Speech("summary", "context"),
 }
 _TOOLS = """read_file write_to_file replace_in_file apply_diff insert_content search_and_replace edit_file apply_patch
     delete_file execute_command search_files list_files list_code_definition_names codebase_search browser_action
@@ -37,15 +44,17 @@ _NOTICES = ("[TASK RESUMPTION]", "[ERROR]", "[NOTE]", "# TODO LIST", "# task_pro
 _INJECTED = ("environment_details", "explicit_instructions", "system-reminder")
 
 
-class Sent:
+class SentHistory:
+    """Parses the file's entries into `events`, and notes the project, the model and the start on the way."""
+
     def __init__(self, entries: list[Any], reading: Reading) -> None:
-        self.events: list[Event] = []
+        self.events: list[TaskEvent] = []
         self.cwd = self.model = self.first_model = ""
         self.began: int | None = None
         self.at: int | None = None
         self.asked_at = 0
         self.seen: Counter[str] = Counter()
-        self.calls: dict[str, Event] = {}
+        self.calls: dict[str, TaskEvent] = {}
         """The last reply's calls that have no result yet."""
         for entry in entries:
             with reading.record():
@@ -63,7 +72,7 @@ class Sent:
                     reading.note_unknown(entry.get("role"))
 
     def _id(self, *content: str) -> str:
-        """Entries have no ids, and condensing moves them, so they go by what they hold."""
+        """An id made from an entry's content. Entries have none of their own, and condensing moves them."""
         key = core.digest(*content)
         self.seen[key] += 1
         return f"{key}-{self.seen[key]}"
@@ -71,7 +80,7 @@ class Sent:
     def _say(self, kind: str, text: str) -> None:
         if text := text.strip():
             id = "task" if kind == "prompt" and not self.events else self._id(kind, text)
-            self.events.append(Event(kind, id, self.at, text, self.model))
+            self.events.append(TaskEvent(kind, id, self.at, text, self.model))
 
     def _use_model(self, model: str) -> None:
         self.model = model or self.model
@@ -88,17 +97,17 @@ class Sent:
             self._call(as_text(block.get("id")), as_text(block.get("name")), as_dict(embedded(block.get("input"))))
 
     def _call(self, id: str, name: str, arguments: Json) -> None:
-        event = Event("call", self._id(id, name, str(arguments)), self.at, name, self.model, arguments)
+        event = TaskEvent("call", self._id(id, name, str(arguments)), self.at, name, self.model, arguments)
         event.asked_at = self.asked_at
         self.calls[id or event.id] = event
         if name in _SPEECH:
-            kind, key = _SPEECH[name]
-            self._say(kind, as_text(arguments.get(key)))
+            speech = _SPEECH[name]
+            self._say(speech.kind, as_text(arguments.get(speech.argument)))
         else:
             self.events.append(event)
 
     def _user(self, content: Any) -> None:
-        call: Event | None = None
+        call: TaskEvent | None = None
         plain: list[str] = []
         has_results, before = False, len(self.events)
         for block, text in self._texts(content):
@@ -109,16 +118,17 @@ class Sent:
                 self._output(native, text[heading.end() :] if heading else text, bool(block.get("is_error")))
             elif heading := _RESULT.match(text):
                 id = next((id for id, event in self.calls.items() if event.text == heading[1]), "")
-                has_results, call = True, self.calls.pop(id, None) or Event("call", "", None, heading[1])
+                has_results, call = True, self.calls.pop(id, None) or TaskEvent("call", "", None, heading[1])
                 self._output(call, text[heading.end() :])
             elif call and not (call.output and _TYPED.match(text)):  # The heading and the output are two blocks.
                 self._output(call, text)
-            elif not self._typed(text) and not text.startswith(_NOTICES):
+            elif not self._add_prompts(text) and not text.startswith(_NOTICES):
                 plain.append(text)
         if not has_results and len(self.events) == before:
             self._say("prompt", "\n".join(plain))
 
     def _texts(self, content: Any) -> Iterator[tuple[Json, str]]:
+        """Each block with its text, less injected details. The project and the model are noted from those first."""
         for block in map(as_dict, [{"text": content}] if isinstance(content, str) else as_list(content)):
             text = text_of(block.get("content") if block.get("type") == "tool_result" else block.get("text"))
             cwd, model = environment(text)
@@ -126,19 +136,23 @@ class Sent:
             self._use_model(model)
             yield block, without(text, *_INJECTED).strip()
 
-    def _typed(self, text: str) -> bool:
+    def _add_prompts(self, text: str) -> bool:
+        """Add each tagged prompt in the text, and say whether there was one."""
         # Files that the person mentions follow their words, and may hold these tags too.
         spans = _TYPED.findall(text.partition("\n<file_content ")[0])
         for _, words in spans:
             self._say("prompt", words)
         return bool(spans)
 
-    def _output(self, call: Event | None, text: str, failed: bool = False) -> None:
-        """The same tags in a file that was read, or in a command's output, are nobody's words."""
+    def _output(self, call: TaskEvent | None, text: str, failed: bool = False) -> None:
+        """Add text to a call's output, and any feedback in it as a prompt.
+
+        The tags count only after one of Cline's notices, because a file or a command's output can hold them too.
+        """
         if call is None or call.text in _SPEECH:
-            self._typed(text)
+            self._add_prompts(text)
             return
-        if (notice := _FEEDBACK.search(text)) and self._typed(text[notice.start() :]):
+        if (notice := _FEEDBACK.search(text)) and self._add_prompts(text[notice.start() :]):
             text = text[: notice.start()] + _TYPED.sub("", text[notice.start() :])
         call.output = "\n".join(filter(None, (call.output, text)))
         call.failed = call.failed or failed

@@ -7,7 +7,7 @@ from typing import Any
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.cline.task_events import Event, environment, tokens_in
+from callimachus.sources.cline.task_events import TaskEvent, environment, tokens_in
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Reading
 from callimachus.sources.values import as_dict, as_list, as_text
@@ -38,15 +38,17 @@ _TOOLS = {
 }
 
 
-class Shown:
+class ShownHistory:
+    """Parses the file's entries into `events`, and notes the project, the model and the start on the way."""
+
     def __init__(self, entries: list[Any], reading: Reading) -> None:
         self.reading = reading
-        self.events: list[Event] = []
+        self.events: list[TaskEvent] = []
         self.cwd = self.model = ""
         self.began: int | None = None
         self.seen: Counter[int | None] = Counter()
-        self.cut_off: Event | None = None
-        self.last_calls: dict[str, Event] = {}
+        self.cut_off: TaskEvent | None = None
+        self.last_calls: dict[str, TaskEvent] = {}
         for index, entry in enumerate(entries):
             with reading.record():
                 self._take(entry, first=index == 0)
@@ -57,9 +59,11 @@ class Shown:
         self.began = self.began or at
         self.model = as_text(as_dict(entry.get("modelInfo")).get("modelId")) or self.model
         self.seen[at] += 1
-        event = Event("answer", f"{at}-{self.seen[at]}", at, text, self.model)
+        event = TaskEvent("answer", f"{at}-{self.seen[at]}", at, text, self.model)
         if kind in ("task", "user_feedback") or (first and kind == "text"):
-            event.kind, event.id = "prompt", "task" if first else event.id
+            event.kind = "prompt"
+            if first:
+                event.id = "task"
             self.events.append(event)
         elif kind in _ANSWERS:
             self._answer(event, kind, bool(entry.get("partial")))
@@ -77,7 +81,7 @@ class Shown:
         elif kind not in _SKIPPED and not kind.startswith(_SKIPPED_FAMILIES):
             self.reading.note_unknown(kind)
 
-    def _answer(self, event: Event, kind: str, partial: bool) -> None:
+    def _answer(self, event: TaskEvent, kind: str, partial: bool) -> None:
         if kind == "completion_result":
             event.text = event.text.removesuffix("HAS_CHANGES")
         elif kind != "text" and isinstance(fields := embedded(event.text), dict):
@@ -91,13 +95,13 @@ class Shown:
             self.events.append(event)
         self.cut_off = event if partial else None
 
-    def _request(self, event: Event, request: Json) -> None:
+    def _request(self, event: TaskEvent, request: Json) -> None:
         cwd, model = environment(as_text(request.get("request")))
         self.cwd, self.model = self.cwd or cwd, model or self.model
         if any(tokens := tokens_in(request)):
-            self.events.append(Event("usage", event.id, event.at, model=self.model, tokens=tokens))
+            self.events.append(TaskEvent("usage", event.id, event.at, model=self.model, tokens=tokens))
 
-    def _call(self, event: Event, kind: str) -> None:
+    def _call(self, event: TaskEvent, kind: str) -> None:
         event.kind = "call"
         if kind == "command":
             event.text, event.arguments = "execute_command", {"command": event.text.removesuffix("REQ_APP")}
@@ -114,7 +118,7 @@ class Shown:
         self.events.append(event)
         self.last_calls[event.text] = event
 
-    def _tool(self, event: Event, fields: Json) -> None:
+    def _tool(self, event: TaskEvent, fields: Json) -> None:
         name = as_text(fields.get("tool"))
         event.text = _TOOLS.get(name, name)
         event.arguments = {key: value for key, value in fields.items() if key != "tool" and isinstance(value, str)}

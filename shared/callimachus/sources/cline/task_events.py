@@ -1,10 +1,11 @@
-"""A task's two files tell one story. Each is parsed into these events, and the better telling is kept."""
+"""A task's two files hold the same conversation. Each is parsed into these events, and the two lists are merged."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from callimachus.core import Json
 from callimachus.sources.blocks import between
@@ -14,11 +15,14 @@ from callimachus.sources.values import as_count, as_dict, as_list, as_text
 _EXIT = re.compile(r"(?:Exit code: |with exit code |\(exit code )(-?\d{1,9})")
 _REPLACEMENT = re.compile(r"^={7}\r?\n(.*?)(?:^(?:>{7}|\+{7}) REPLACE|\Z)", re.MULTILINE | re.DOTALL)
 _FOLDER = re.compile(r"Current Work(?:ing|space) Directory \((.{1,1000}?)\) Files")
+_EDITING_TOOLS = ("write_to_file", "replace_in_file", "apply_diff", "search_and_replace", "insert_content")
 _REFUSALS = ("The user denied this operation", "The tool execution failed")
 
 
 @dataclass
-class Event:
+class TaskEvent:
+    """One message, tool call or token count of a task."""
+
     kind: str
     """`prompt`, `answer`, `summary`, `plan`, `usage` or `call`."""
     id: str
@@ -35,18 +39,20 @@ class Event:
 
     @property
     def paths(self) -> list[str]:
+        """The files that a call's arguments name."""
         files = (as_dict(file).get("path") for file in as_list(self.arguments.get("files")))
         return [path for path in map(as_text, (self.arguments.get("path"), *files)) if path]
 
     @property
     def subject(self) -> tuple[str, ...]:
-        """What both files say alike of one call."""
+        """What both files say alike of one call, by which its two records are matched."""
         if self.text == "execute_command":
             return (self.text, as_text(self.arguments.get("command")).strip())
-        edits = self.text in ("write_to_file", "replace_in_file", "apply_diff", "search_and_replace", "insert_content")
-        return ("edit" if edits else self.text, as_text(self.arguments.get("tool_name")), *self.paths)
+        action = "edit" if self.text in _EDITING_TOOLS else self.text
+        return (action, as_text(self.arguments.get("tool_name")), *self.paths)
 
     def add_to(self, thread: Transcript, model: str) -> None:
+        """Add the event to the thread as a message."""
         thread.set_time(self.at)
         if self.kind == "prompt":
             thread.prompt(self.id, self.text)
@@ -64,39 +70,54 @@ class Event:
             arguments = {"arguments": arguments.get("arguments")}
         elif replaced := _REPLACEMENT.findall(as_text(arguments.get("diff"))):
             arguments = {"content": "".join(replaced)}
-        thread.call(self.id, tool, arguments, paths=paths if self.subject[0] in ("edit", "read_file") else ())
+        uses_files = self.text in (*_EDITING_TOOLS, "edit", "read_file")
+        thread.call(self.id, tool, arguments, paths=paths if uses_files else ())
         if self.output is not None:
             status = _EXIT.search(self.output, 0, 600) if tool == "execute_command" else None
             failed = self.failed or self.output.startswith(_REFUSALS)
             thread.result(self.id, self.output, exit=int(status[1]) if status else None, failed=failed)
 
 
+class TaskEnvironment(NamedTuple):
+    cwd: str
+    model: str
+
+
 def tokens_in(record: Json) -> tuple[int, ...]:
-    input, output, *cached = (as_count(record.get(k)) for k in ("tokensIn", "tokensOut", "cacheReads", "cacheWrites"))
+    """The token counts of a request or a task, in the order that `Transcript.usage` takes them."""
+    input, output = as_count(record.get("tokensIn")), as_count(record.get("tokensOut"))
+    read, written = as_count(record.get("cacheReads")), as_count(record.get("cacheWrites"))
     # Versions that name the protocol can count the cache within the input.
-    return (input - sum(cached) if "apiProtocol" in record and input >= sum(cached) else input, output, *cached)
+    if "apiProtocol" in record and input >= read + written:
+        input -= read + written
+    return input, output, read, written
 
 
-def environment(text: str) -> tuple[str, str]:
+def environment(text: str) -> TaskEnvironment:
     """The project and the model that a request's injected details name."""
     details = text.rpartition("<environment_details>")[2] if "<environment_details>" in text else ""
     folder = _FOLDER.search(details)
-    return folder[1] if folder else "", between(details, "model")
+    return TaskEnvironment(folder[1] if folder else "", between(details, "model"))
 
 
-def best_telling(shown: list[Event], sent: list[Event]) -> list[Event]:
-    """What was shown has the prompts as typed, and outlives condensing. What was sent fills in its calls,
-    and stands in for it when it is missing or a mere stub."""
+def merge(shown: list[TaskEvent], sent: list[TaskEvent]) -> list[TaskEvent]:
+    """Make one list of the events that were shown to the user and those that were sent to the model.
+
+    What was shown has the prompts as typed, and outlives condensing, so it is the base. What was sent fills in its
+    calls, and replaces it when it is missing or a mere stub.
+    """
     shown_kinds, sent_kinds = ({event.kind for event in events} for events in (shown, sent))
-    if (sent_kinds & {"prompt", "call"}) - shown_kinds or (sent and shown_kinds <= {"prompt", "usage"}):
+    only_sent = (sent_kinds & {"prompt", "call"}) - shown_kinds
+    shown_is_stub = shown_kinds <= {"prompt", "usage"}
+    if only_sent or (sent and shown_is_stub):
         return sent + [event for event in shown if event.kind == "usage"]
-    fuller: dict[tuple[str, ...], deque[Event]] = defaultdict(deque)
+    sent_calls: dict[tuple[str, ...], deque[TaskEvent]] = defaultdict(deque)
     for event in sent:
         if event.kind == "call":
-            fuller[event.subject].append(event)
+            sent_calls[event.subject].append(event)
     for event in shown:
         # A call from before the request is one that condensing dropped, not this one.
-        if event.kind == "call" and (same := fuller[event.subject]) and same[0].asked_at <= (event.at or 0):
+        if event.kind == "call" and (same := sent_calls[event.subject]) and same[0].asked_at <= (event.at or 0):
             full = same.popleft()
             event.text, event.arguments, event.failed = full.text, full.arguments, full.failed
             event.output = full.output or event.output

@@ -18,35 +18,40 @@ if TYPE_CHECKING:
 
 _SHOWN = ("ui_messages.json", "claude_messages.json")
 _SENT = "api_conversation_history.json"
-_STORIES = (*_SHOWN, _SENT)
+_MESSAGE_FILES = (*_SHOWN, _SENT)
 _STORAGE_SETTINGS = {"roo": ("roo-cline", "zoo-code"), "kilo": ("kilo-code",)}
 
 
 def find(source: str, roots: list[str]) -> Iterable[Item]:
-    """One item a task, the newest of its copies. The hint is the root that led to it."""
-    newest: dict[str, tuple[int, Item]] = {}
+    """List one item for each task, the newest of its copies. The hint is the root that led to it."""
+    newest: dict[str, Item] = {}
+    modified_at: dict[str, int] = {}
     for root in roots:
         for folder in _task_folders(source, root):
-            stamps = {path: stamp for name in _STORIES if (stamp := core.stamp(path := os.path.join(folder, name)))}
+            stamps = {
+                path: stamp for name in _MESSAGE_FILES if (stamp := core.stamp(path := os.path.join(folder, name)))
+            }
             if not stamps:
                 continue
             sizes, times = zip(*(map(int, stamp.split(":")[:2]) for stamp in stamps.values()), strict=True)
             # Not the shared indexes' stamps: any task changes those, and all would be read again.
             own = file_item(os.path.join(folder, "history_item.json"), os.path.join(folder, "task_metadata.json"))
             id = os.path.basename(folder)
-            if id not in newest or max(times) > newest[id][0]:
+            if id not in newest or max(times) > modified_at[id]:
                 stamp = " ".join([*stamps.values(), own.stamp])
-                newest[id] = max(times), Item(next(iter(stamps)), stamp, sum(sizes), root)
-    return [item for _, item in newest.values()]
+                newest[id] = Item(next(iter(stamps)), stamp, sum(sizes), root)
+                modified_at[id] = max(times)
+    return list(newest.values())
 
 
 def owns(item: Item) -> bool:
-    return os.path.basename(item.path) in _STORIES
+    """Whether an item is a task folder's, and so for this module to read."""
+    return os.path.basename(item.path) in _MESSAGE_FILES
 
 
 def _task_folders(source: str, root: str) -> Iterator[str]:
     # An extra root may name one task, one of its files or the tasks folder itself.
-    yield os.path.dirname(root) if os.path.basename(root) in _STORIES else root
+    yield os.path.dirname(root) if os.path.basename(root) in _MESSAGE_FILES else root
     for place in (root, *_custom_storage(source, root)):
         tasks = os.path.join(place, "tasks")
         if os.path.basename(place) == "tasks" and not os.path.isdir(tasks):
@@ -74,6 +79,7 @@ def _custom_storage(source: str, root: str) -> list[str]:
 
 
 def read(source: str, item: Item) -> Reading:
+    """Make a thread of a task's two message files and its entry in the agent's list of tasks."""
     from callimachus.sources.cline import sent_to_model, shown_to_user, task_events
     from callimachus.sources.transcript import Reading, Transcript
 
@@ -81,8 +87,8 @@ def read(source: str, item: Item) -> Reading:
     thread = Transcript(source, os.path.basename(folder))
     thread.best_copy = True
     reading = Reading(thread)
-    shown = shown_to_user.Shown(_story(folder, *_SHOWN), reading)
-    sent = sent_to_model.Sent(_story(folder, _SENT), reading)
+    shown = shown_to_user.ShownHistory(_entries(folder, *_SHOWN), reading)
+    sent = sent_to_model.SentHistory(_entries(folder, _SENT), reading)
     entry = _index_entry(folder, as_text(item.hint))
     metadata = as_dict(_optional(os.path.join(folder, "task_metadata.json")))
 
@@ -95,9 +101,10 @@ def read(source: str, item: Item) -> Reading:
     used = (as_text(as_dict(use).get("model_id")) for use in as_list(metadata.get("model_usage")))
     model = next(used, "") or sent.first_model or as_text(entry.get("modelId"))
 
+    # An id of 13 digits is the task's start, in milliseconds.
     started = thread.header["native_id"] if len(thread.header["native_id"]) == 13 else None
     thread.at = shown.began or core.to_millis(started) or sent.began or core.to_millis(entry.get("ts"))
-    events = task_events.best_telling(shown.events, sent.events)
+    events = task_events.merge(shown.events, sent.events)
     for event in events:
         model = event.model or model
         event.add_to(thread, model)
@@ -111,8 +118,11 @@ def read(source: str, item: Item) -> Reading:
     return reading
 
 
-def _story(folder: str, *names: str) -> list[Any]:
-    """The first of these files that exists. One caught half-written raises, which keeps the last reading."""
+def _entries(folder: str, *names: str) -> list[Any]:
+    """The list in the first of these files that exists.
+
+    One caught half-written raises, which keeps the last reading.
+    """
     from callimachus.sources.jsonl import load_file
 
     for name in names:

@@ -6,23 +6,28 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import sqlite, vscode
 from callimachus.sources.contract import LARGEST_FILE, Item, file_item, names_in
-from callimachus.sources.copilot_chat.turn import Turn
+from callimachus.sources.copilot_chat.turn import ChatTurn
 from callimachus.sources.copilot_events import EventLog, session_name
 from callimachus.sources.jsonl import load_file, loads, records
 from callimachus.sources.transcript import Reading, Transcript
 from callimachus.sources.values import as_dict, as_list, as_text
 
 _SESSION_FOLDERS = ("chatSessions", "emptyWindowChatSessions")
+# The kinds of change in a session's log.
+_REPLACE_ALL, _SET, _SPLICE, _REMOVE = 0, 1, 2, 3
 
 
 def find(roots: list[str]) -> Iterable[Item]:
-    """A file's hint is its workspace's storage folder; a database's is the ids that files supersede."""
+    """List the best copy of each chat file, and the workspace databases in which early builds kept chats.
+
+    A file's hint is its workspace's storage folder. A database's hint is the ids of the chats that also have a file.
+    """
     copies: dict[str, list[Item]] = {}
     databases = []
     for root in roots:
@@ -37,14 +42,14 @@ def find(roots: list[str]) -> Iterable[Item]:
                 copies.setdefault(session_name(item.path), []).append(item)
             if not storage.endswith("globalStorage") and os.path.isfile(path := os.path.join(storage, "state.vscdb")):
                 databases.append(path)
-    best = [max(items, key=_merit) if items[1:] else items[0] for items in copies.values()]
+    best = [max(items, key=_preference) if len(items) > 1 else items[0] for items in copies.values()]
     superseded = frozenset(copies)
     found = [*best, *(sqlite.database_item(path, superseded) for path in databases)]
     return {item.path: item for item in found}.values()
 
 
 def _storages(root: str) -> list[str]:
-    """An extra root may also be a user data folder, or `workspaceStorage` or a folder in it."""
+    """The folders that can hold chats. An extra root may be a user data folder, `workspaceStorage` or one in it."""
     if os.path.isdir(user := os.path.join(root, "User")):
         root = user
     if os.path.basename(root) in _SESSION_FOLDERS:
@@ -65,8 +70,11 @@ def _is_transcript(path: str) -> bool:
     return os.path.basename(os.path.dirname(path)) == "transcripts"
 
 
-def _merit(item: Item) -> tuple[bool, bool, float]:
-    """Saving a workspace under a new name copies its chats, and only the newer copy goes on."""
+def _preference(item: Item) -> tuple[bool, bool, float]:
+    """A sort key for a chat's copies: a session before a transcript, a log before a JSON file, then the newest.
+
+    Saving a workspace under a new name copies its chats, and only the newer copy goes on.
+    """
     changed = 0.0
     with suppress(OSError):
         changed = os.path.getmtime(item.path)
@@ -74,7 +82,7 @@ def _merit(item: Item) -> tuple[bool, bool, float]:
 
 
 def split(item: Item) -> Iterable[Item]:
-    """Early builds keep all of a workspace's chats in one value, so each part carries its own along."""
+    """List the chats in a workspace's database. They share one value, so each part carries its own JSON as its hint."""
     with sqlite.opened(item.path) as db:
         sessions = as_list(vscode.state_value(db, "interactive.sessions"))
     parts = {}
@@ -94,6 +102,7 @@ class _TranscriptLog(EventLog):
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read a chat. A log of changes is replayed from its start, because later lines alter earlier turns."""
     if _is_transcript(item.path):
         return _TranscriptLog.read(item, cursor)
     reading, replay = Reading(), _Replay()
@@ -115,9 +124,9 @@ def read(item: Item, cursor: Json | None) -> Reading:
     thread.set_time(session.get("creationDate"))
     thread.describe(title=session.get("customTitle") or session.get("computedTitle"))
     reading.threads.append(thread)
-    for id, request, removed in replay.requests():
+    for request in replay.requests():
         with reading.record():
-            Turn(reading, thread, id, request).add(removed)
+            ChatTurn(reading, thread, request.id, request.body).add(request.removed)
     if replay.session is not None and not isinstance(session.get("requests"), list):
         reading.skip("the chat has no list of requests")
     if not thread.messages:  # Merely opening the chat view writes a session.
@@ -125,19 +134,27 @@ def read(item: Item, cursor: Json | None) -> Reading:
     return reading
 
 
+class _ChatRequest(NamedTuple):
+    id: str
+    position: int
+    body: Any
+    removed: bool
+
+
 class _Replay:
     """The session that a log's changes add up to, and the requests that they cut from it."""
 
     def __init__(self) -> None:
         self.session: Any = None
-        self.removed: dict[str, tuple[int, Json]] = {}
+        self.removed: dict[str, _ChatRequest] = {}
 
     def apply(self, change: Json, reading: Reading) -> None:
+        """Apply one line of the log. Its `k` is a path of keys and indexes, and its `v` the new value."""
         kind = change.get("kind")
-        if kind == 0:
+        if kind == _REPLACE_ALL:
             self.session, self.removed = dict(change["v"]), {}
             return
-        if kind not in (1, 2, 3):
+        if kind not in (_SET, _SPLICE, _REMOVE):
             reading.note_unknown(f"change {kind}" if isinstance(kind, int) else None)
             return
         *steps, key = as_list(change["k"])
@@ -146,12 +163,12 @@ class _Replay:
             parent = parent.setdefault(step, {}) if isinstance(parent, dict) else parent[step]
         if isinstance(parent, list) and key == len(parent):
             parent.append(None)
-        if kind == 2:
+        if kind == _SPLICE:
             self._splice(parent, key, change)
-        elif kind == 3 and isinstance(parent, dict):
+        elif kind == _REMOVE and isinstance(parent, dict):
             parent.pop(key, None)
         else:  # A removed item leaves a hole, so that later indexes still hold.
-            parent[key] = change.get("v") if kind == 1 else None
+            parent[key] = change.get("v") if kind == _SET else None
 
     def _splice(self, parent: Any, key: Any, change: Json) -> None:
         items = as_list(parent.get(key) if isinstance(parent, dict) else parent[key])
@@ -161,18 +178,17 @@ class _Replay:
             if parent is self.session and key == "requests":
                 for request in map(as_dict, items[length:]):
                     if id := as_text(request.get("requestId")):
-                        self.removed[id] = length, request
+                        self.removed[id] = _ChatRequest(id, length, request, removed=True)
             del items[length:]
         items += as_list(change.get("v"))
         parent[key] = items
 
-    def requests(self) -> Iterator[tuple[str, Any, bool]]:
-        """Each request's id, the request, and whether it was taken back. A cut often only rewrites one."""
-        kept = {
-            as_text(as_dict(request).get("requestId")) or f"request-{index}": (index, request)
-            for index, request in enumerate(as_list(as_dict(self.session).get("requests")))
-            if request is not None
-        }
-        gone = [(id, entry) for id, entry in self.removed.items() if id not in kept]
-        for id, (_, request) in sorted([*gone, *kept.items()], key=lambda pair: pair[1][0]):
-            yield id, request, id not in kept
+    def requests(self) -> list[_ChatRequest]:
+        """The requests in order, with those that were taken back. One that was cut and written again stands."""
+        kept = {}
+        for position, body in enumerate(as_list(as_dict(self.session).get("requests"))):
+            if body is not None:
+                id = as_text(as_dict(body).get("requestId")) or f"request-{position}"
+                kept[id] = _ChatRequest(id, position, body, removed=False)
+        gone = [request for request in self.removed.values() if request.id not in kept]
+        return sorted([*gone, *kept.values()], key=lambda request: request.position)

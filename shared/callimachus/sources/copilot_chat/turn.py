@@ -1,6 +1,6 @@
 """One request of a Copilot Chat session and its response.
 
-The response is told twice: as the parts on screen and, once it is complete, as rounds of calls with full
+The response is stored twice: as the parts on screen and, once it is complete, as rounds of calls with full
 arguments under other ids. Text comes from the parts and calls from the rounds, if there are any. Messages are
 numbered within the turn, so that a call keeps its id when the rounds arrive.
 """
@@ -17,7 +17,7 @@ from callimachus.sources.copilot_events import add_call, subagent_of
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.tools import absolute, command_of
 from callimachus.sources.transcript import Reading, Transcript
-from callimachus.sources.values import as_count, as_dict, as_list, as_text
+from callimachus.sources.values import as_count, as_dict, as_exit_status, as_list, as_text
 from callimachus.sources.vscode import path_of
 
 _SILENT = frozenset(
@@ -30,7 +30,9 @@ _EDIT_MARK = "\0"
 _EMPTY_FENCE = r"(?<!`)`{3,}[\w+#-]*\s*\0[\s\0]*(?:`{3,}|\Z)"
 
 
-class Turn:
+class ChatTurn:
+    """Turns one request and its response into messages of the thread, and into threads for its subagents."""
+
     def __init__(self, reading: Reading, thread: Transcript, id: str, request: Json) -> None:
         self.reading, self.thread, self.id, self.request = reading, thread, id, request
         self.result = as_dict(request.get("result"))
@@ -46,6 +48,7 @@ class Turn:
         self.subagents: dict[str, Transcript] = {}
 
     def add(self, removed: bool) -> None:
+        """Add the turn's messages. Those of a request that was `removed` are marked as abandoned."""
         thread, request = self.thread, self.request
         before = len(thread.messages)
         thread.set_time(request.get("timestamp"))
@@ -83,8 +86,10 @@ class Turn:
                     to_show -= 1
                     if not from_rounds:
                         _add_shown_call(self.thread, self._next_call(), part)
+                    if waiting:
+                        self._add_full_call(waiting.popleft())
                     # Not every call is shown, so the last one that is takes the rest with it.
-                    for _ in range(min(1, len(waiting)) if to_show else len(waiting)):
+                    while waiting and not to_show:
                         self._add_full_call(waiting.popleft())
                     self._add_task(part)
         self._flush()
@@ -108,11 +113,12 @@ class Turn:
         elif kind in _EDITS:
             self.text.append(_EDIT_MARK)
             if (path := path_of(part.get("uri"))) and part.get("isEdit") is not False:
-                self.edits.setdefault(path, []).extend(_leaves(part.get("edits")))
+                self.edits.setdefault(path, []).extend(_texts_in(part.get("edits")))
         elif kind and kind not in _SILENT and not kind.startswith(("progress", "markdown", "inline", "tool")):
             self.reading.note_unknown(kind)
 
     def _flush(self) -> None:
+        """Add the text gathered so far as one answer, without the empty code fences that stood around edits."""
         text, self.text = "".join(self.text), []
         if _EDIT_MARK in text:
             text = re.sub(_EMPTY_FENCE, "", text).replace(_EDIT_MARK, "")
@@ -127,13 +133,15 @@ class Turn:
     def _add_full_call(self, value: Any) -> None:
         call, id = as_dict(value), self._next_call()
         add_call(self.thread, id, call.get("name"), call.get("arguments"))
-        native_id, twin = as_text(call.get("id")), {}
+        native_id, shown = as_text(call.get("id")), {}
         if self.thread.messages[id]["action"] == "shell":
-            twin = self._take_twin(native_id.partition("__vscode")[0], command_of(embedded(call.get("arguments"))))
+            shown = self._take_shown_command(
+                native_id.partition("__vscode")[0], command_of(embedded(call.get("arguments")))
+            )
         returned = as_dict(as_dict(self.metadata.get("toolCallResults")).get(native_id))
-        _add_outcome(self.thread, id, twin, "".join(_leaves(returned.get("content"))))
+        _add_outcome(self.thread, id, shown, "".join(_texts_in(returned.get("content"))))
 
-    def _take_twin(self, id: str, command: str) -> Json:
+    def _take_shown_command(self, id: str, command: str) -> Json:
         """The part that showed a command, which alone has its exit status."""
         for index, part in enumerate(self.shown):
             if _command(part) and (part.get("toolCallId") == id or _command(part) == command):
@@ -154,15 +162,21 @@ class Turn:
             child.prompt("task", as_text(details.get("prompt")))
 
     def _add_edits(self) -> None:
-        """An edit that no call names belongs to a call shown without its file, or else was made without tools."""
+        """Add the edits that no call names.
+
+        Each belongs to a call shown without its file, or was made without tools.
+        """
         thread = self.thread
         calls = [thread.messages[id] for id in self.calls if thread.messages.get(id, {}).get("action") == "edit"]
         named = {path.lower() for call in calls for path in call.get("paths", ())}
         unnamed = deque(call for call in calls if not call.get("paths"))
         for path, texts in self.edits.items():
             if absolute(path, thread.cwd).lower() not in named:
-                call = unnamed.popleft() if unnamed else None
-                id, tool = (call["id"], call["tool"]) if call else (self._next_call(), "edit")
+                if unnamed:
+                    call = unnamed.popleft()
+                    id, tool = call["id"], call["tool"]
+                else:
+                    id, tool = self._next_call(), "edit"
                 thread.call(id, tool, {"content": "\n".join(texts)}, "edit", [path])
 
     def _add_summaries(self) -> None:
@@ -223,11 +237,11 @@ def _add_outcome(thread: Transcript, id: str, part: Json, output: str) -> None:
     details, result = _details(part), as_dict(part.get("resultDetails"))
     exit = as_dict(details.get("terminalCommandState")).get("exitCode")
     output = output or as_text(as_dict(details.get("terminalCommandOutput")).get("text"))
-    output = output or as_text(details.get("result")) or "\n".join(_leaves(result.get("output")))
-    thread.result(id, output, exit=exit if type(exit) is int else None, failed=result.get("isError") is True)
+    output = output or as_text(details.get("result")) or "\n".join(_texts_in(result.get("output")))
+    thread.result(id, output, exit=as_exit_status(exit), failed=result.get("isError") is True)
 
 
-def _leaves(tree: Any) -> Iterator[str]:
+def _texts_in(tree: Any) -> Iterator[str]:
     """The text of a render tree, of plain result parts or of a list of edits."""
     pending, line_open = [tree], False
     while pending:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from callimachus import core
 from callimachus.sources import sqlite
 from callimachus.sources.contract import Item, file_item, names_in, walk
-from callimachus.sources.cursor.copies import STORE, Copies, is_store
+from callimachus.sources.cursor.copies import STORE, ChatPlaces, is_store
 
 if TYPE_CHECKING:
     from callimachus.sources.transcript import Reading
@@ -19,25 +19,28 @@ _TRANSCRIPTS = (".jsonl", ".txt")
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the databases, CLI stores and transcripts. Each hint names the other places that may hold the same chat."""
     items = {item.path: item for root in roots for item in _items(root) if item.stamp}
     databases = [item for item in items.values() if item.splits]
     workspaces = {item.path: item.stamp for item in databases if _folder_name(item.path, 2) == "workspaceStorage"}
     editors = tuple(item.path for item in databases if item.path not in workspaces)
-    copies = Copies(editors, tuple(workspaces.items()), {})
+    copies = ChatPlaces(editors, tuple(workspaces.items()), {})
     for path in sorted(path for path, item in items.items() if not item.splits):
         copies.files.setdefault(_id_of(path), []).append(path)
     return [item._replace(hint=copies if item.splits else copies.of(_id_of(path))) for path, item in items.items()]
 
 
 def split(item: Item) -> Iterator[Item]:
+    """List the chats in the editor's database or in a workspace's."""
     from callimachus.sources.cursor import editor, workspace_folders
 
     lister = editor if item.path in item.hint.editors else workspace_folders
-    for id, stamp, size, parent in lister.chats(item.path):
-        yield Item(item.path, stamp, size, item.hint.of(id, parent), part=id)
+    for chat in lister.chats(item.path):
+        yield Item(item.path, chat.stamp, chat.size, item.hint.of(chat.id, chat.parent), part=chat.id)
 
 
 def read(item: Item, cursor: core.Json | None) -> Reading:
+    """Read a chat whole, merged from all of its copies."""
     from callimachus.sources.cursor import merge
 
     return merge.read(item.path, item.hint)
@@ -48,8 +51,10 @@ def _items(root: str) -> Iterator[Item]:
     if os.path.isfile(root):
         if name.endswith(_TRANSCRIPTS):
             yield file_item(root)
-        elif name == STORE or name.endswith(".vscdb"):
-            yield _store(root) if name == STORE else sqlite.database_item(root)
+        elif name == STORE:
+            yield _store(root)
+        elif name.endswith(".vscdb"):
+            yield sqlite.database_item(root)
         return
 
     def inside(folder: str) -> list[str]:
@@ -68,7 +73,8 @@ def _items(root: str) -> Iterator[Item]:
 def _store(path: str) -> Item:
     item = sqlite.database_item(path)
     described = core.stamp(os.path.join(os.path.dirname(path), "meta.json"))
-    return item._replace(stamp=item.stamp and f"{item.stamp} {described}", splits=False)
+    stamp = f"{item.stamp} {described}" if item.stamp else ""  # A missing store has no stamp.
+    return item._replace(stamp=stamp, splits=False)
 
 
 def _folder_name(path: str, up: int) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.cursor.messages import Copy, model_named, output_of
+from callimachus.sources.cursor.messages import ChatCopy, model_named, output_of
 from callimachus.sources.jsonl import embedded, members
 from callimachus.sources.values import as_count, as_dict, as_list, as_text
 from callimachus.sources.vscode import path_of
@@ -16,11 +16,13 @@ SHAPE = members("""type text rawText createdAt timestamp timingInfo modelInfo mo
     isThought workspaceProjectDir workspaceUris conversationSummary""")
 """The members that are used. Most of a bubble's bytes are attached context."""
 
+_USER, _ASSISTANT = (1, "user"), (2, "ai")  # A bubble's type is a number, or a word in the oldest chats.
 _TOOLS_CAPABILITY = 15
 _EARLIEST = 10**12  # `clientStartTime` can count from the window's opening instead of the epoch.
 
 
-def describe(copy: Copy, chat: Json) -> None:
+def describe(copy: ChatCopy, chat: Json) -> None:
+    """Take the title, branch, model, project and parent from a chat's record."""
     copy.describe(title=chat.get("name") or chat.get("chatTitle"), branch=chat.get("createdOnBranch"))
     copy.set_model(as_dict(chat.get("modelConfig")).get("modelName"))
     copy.set_folder(copy.cwd or path_of(as_dict(chat.get("workspaceIdentifier")).get("uri")))
@@ -29,8 +31,11 @@ def describe(copy: Copy, chat: Json) -> None:
         copy.set_parent(parent)
 
 
-def read(copy: Copy, chat: Json, rows: dict[str, Any]) -> None:
-    """`rows` are the bubbles that are stored apart from the chat, in the order they were written."""
+def read(copy: ChatCopy, chat: Json, rows: dict[str, Any]) -> None:
+    """Add a chat's messages in order. Bubbles that its list no longer names are marked as abandoned.
+
+    `rows` are the bubbles that are stored apart from the chat, in the order they were written.
+    """
     inline = {
         as_text(as_dict(bubble).get("bubbleId") or as_dict(bubble).get("id")) or f"bubble-{index}": bubble
         for index, bubble in enumerate(as_list(chat.get("conversation") or chat.get("bubbles")))
@@ -69,7 +74,7 @@ def _time_of(bubble: Json) -> int | None:
 
 
 def _by_time(rows: dict[str, Any]) -> list[str]:
-    """A row without a time stays behind the one written before it."""
+    """The rows' ids in order of time. A row without a time stays behind the one written before it."""
     times, at = {}, 0
     for id, bubble in rows.items():
         times[id] = at = _time_of(as_dict(bubble)) or at
@@ -90,15 +95,15 @@ def _inline_tools(chat: Json) -> dict[str, Json]:
     }
 
 
-def _add(copy: Copy, id: str, bubble: Json) -> None:
+def _add(copy: ChatCopy, id: str, bubble: Json) -> None:
     kind, text = bubble.get("type"), as_text(bubble.get("text")) or as_text(bubble.get("rawText"))
-    if kind not in (1, 2, "user", "ai"):
+    if kind not in (*_USER, *_ASSISTANT):
         copy.reading.note_unknown(f"bubble {kind}" if isinstance(kind, int | str) else None)
         return
     copy.at = _time_of(bubble) or copy.at
     # Often only the prompt names the model, which then holds for the whole reply.
     copy.set_model(model_named(as_dict(bubble.get("modelInfo")).get("modelName")) or bubble.get("modelType"))
-    if kind in (1, "user"):
+    if kind in _USER:
         copy.prompt(id, text)
     elif not bubble.get("isThought"):
         copy.answer(id, text, copy.model)
@@ -109,7 +114,7 @@ def _add(copy: Copy, id: str, bubble: Json) -> None:
         copy.usage(id, copy.model, *tokens)
 
 
-def _tool(copy: Copy, id: str, tool: Json) -> None:
+def _tool(copy: ChatCopy, id: str, tool: Json) -> None:
     raw, params = embedded(tool.get("rawArgs")), embedded(tool.get("params"))
     if not (tool.get("name") or raw or params):
         return  # Plain bubbles carry a stub.
@@ -123,8 +128,8 @@ def _tool(copy: Copy, id: str, tool: Json) -> None:
         copy.tool_result(id, error if error and not output_of(result) else result, failed)
 
 
-def _summary(copy: Copy, summary: Any) -> None:
-    """The chat and a bubble can both hold it, so it is named by its text."""
+def _summary(copy: ChatCopy, summary: Any) -> None:
+    """Add a compaction's summary once. The chat and a bubble can both hold it, so its id comes from its text."""
     text = as_text(as_dict(embedded(summary)).get("summary"))
     if text and (id := f"summary:{core.digest(text)}") not in copy.messages:
         copy.answer(id, text, kind="summary")

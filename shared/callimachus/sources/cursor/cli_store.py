@@ -16,18 +16,22 @@ from callimachus.core import Json
 from callimachus.sources import sqlite
 from callimachus.sources.blocks import between, spoken
 from callimachus.sources.cursor import workspace_folders
-from callimachus.sources.cursor.messages import Copy, is_summary_text
+from callimachus.sources.cursor.messages import ChatCopy, is_summary_text
 from callimachus.sources.cursor.transcript_files import enclosing_folders
 from callimachus.sources.cursor.workspace_folders import Workspaces
 from callimachus.sources.jsonl import embedded, load_file, loads
 from callimachus.sources.values import as_dict, as_list, as_text
 from callimachus.sources.vscode import path_of
 
+_VARINT, _LENGTH_PREFIXED = 0, 2  # Two of protobuf's wire types.
+_FIXED_SIZES = {1: 8, 5: 4}  # The bytes that the other two take.
+_HASH_SIZE = 32
 _UNNAMED = "New Agent"
 _SILENT_PARTS = ("text", "reasoning", "redacted-reasoning", "image", "file")
 
 
-def read(copy: Copy, workspaces: Workspaces) -> None:
+def read(copy: ChatCopy, workspaces: Workspaces) -> None:
+    """Fill the copy from its store and from the meta.json beside that."""
     meta: Json = {}
     messages: dict[str, Json] = {}
     order: list[str] = []
@@ -68,7 +72,7 @@ def read(copy: Copy, workspaces: Workspaces) -> None:
 
 
 def _children(node: bytes) -> Iterator[str]:
-    """Field 1 of a protobuf message, as far as it is well formed."""
+    """The message ids that a root node lists: field 1 of a protobuf message, as far as it is well formed."""
     position = 0
 
     def number() -> int:
@@ -85,13 +89,16 @@ def _children(node: bytes) -> Iterator[str]:
     with suppress(LookupError):
         while position < len(node):
             field, wire = divmod(number(), 8)
-            size = number() if wire in (0, 2) else {1: 8, 5: 4}[wire]
-            if (field, wire, size) == (1, 2, 32):
+            if wire == _VARINT:
+                number()
+                continue
+            size = number() if wire == _LENGTH_PREFIXED else _FIXED_SIZES[wire]
+            if field == 1 and size == _HASH_SIZE:
                 yield node[position : position + size].hex()
-            position += size if wire else 0
+            position += size
 
 
-def _folder(copy: Copy, meta: Json, messages: dict[str, Json], workspaces: Workspaces) -> str:
+def _folder(copy: ChatCopy, meta: Json, messages: dict[str, Json], workspaces: Workspaces) -> str:
     if folder := path_of(meta.get("workspacePath")) or path_of(meta.get("cwd")):
         return folder
     for message in messages.values():
@@ -120,8 +127,8 @@ def _is_summary(message: Json) -> bool:
     return marked or (message["role"] == "user" and is_summary_text(spoken(message.get("content"))))
 
 
-def _add_all(copy: Copy, order: list[str], messages: dict[str, Json]) -> None:
-    """What the root no longer lists was rewound, unless it came before a summary that replaced it."""
+def _add_all(copy: ChatCopy, order: list[str], messages: dict[str, Json]) -> None:
+    """Add the messages in order. One that the root no longer lists was rewound, unless a summary replaced it."""
     listed, written = set(order), list(messages)
     summary = max((index for index, id in enumerate(written) if id in listed and _is_summary(messages[id])), default=0)
     if replaced := written[:summary]:
@@ -142,7 +149,7 @@ def _add_all(copy: Copy, order: list[str], messages: dict[str, Json]) -> None:
                 add(id)
 
 
-def _add(copy: Copy, id: str, message: Json) -> None:
+def _add(copy: ChatCopy, id: str, message: Json) -> None:
     role, text = message["role"], spoken(message.get("content"))
     copy.set_time(message.get("createdAt"))
     for holder in (*_parts(message), message):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 STORE = "store.db"
 
 
-class Copies(NamedTuple):
+class ChatPlaces(NamedTuple):
     """Every place that may hold a conversation. It is the hint of each item, so any of them can merge."""
 
     editors: tuple[str, ...]
@@ -19,9 +19,11 @@ class Copies(NamedTuple):
     id: str = ""
     parent: str = ""
 
-    def of(self, id: str, parent: str = "") -> Copies:
+    def of(self, id: str, parent: str = "") -> ChatPlaces:
+        """The places narrowed to one conversation."""
         return self._replace(files={id: self.files.get(id, [])}, id=id, parent=parent)
 
 
 def is_store(path: str) -> bool:
+    """Whether a file is a store of the Cursor CLI."""
     return os.path.basename(path) == STORE

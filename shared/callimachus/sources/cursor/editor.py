@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -15,7 +15,7 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import sqlite, vscode
 from callimachus.sources.cursor import bubbles, workspace_folders
-from callimachus.sources.cursor.messages import Copy
+from callimachus.sources.cursor.messages import ChatCopy, ListedChat
 from callimachus.sources.cursor.workspace_folders import Workspaces
 from callimachus.sources.jsonl import embedded, loads, members
 from callimachus.sources.values import as_dict, as_list, as_text
@@ -27,26 +27,33 @@ _LATEST_BUBBLES = 16
 _USUAL_BUBBLE = 4000
 
 
-def chats(path: str) -> Iterator[tuple[str, str, int, str]]:
-    """Each chat's id, stamp, rough size and parent."""
+class _BubbleStamp(NamedTuple):
+    rows: int
+    rowid_sum: float
+    latest_sizes: list[Any]
+
+
+def chats(path: str) -> Iterator[ListedChat]:
+    """List every chat without reading its bubbles. The size is an estimate."""
     with sqlite.opened(path) as db:
         if not sqlite.columns(db, "cursorDiskKV"):
             return
-        sums: dict[str, tuple[int, int]] = {}
+        sizes: dict[str, int] = {}
+        checksums: dict[str, int] = {}
         parents: dict[str, str] = {}
-        for id, value in _family(db, "composerData"):
-            sums[id] = len(value), zlib.crc32(value)
+        for id, value in _rows_under(db, "composerData"):
+            sizes[id], checksums[id] = len(value), zlib.crc32(value)
             parents |= dict.fromkeys(_children(value), id)
         listed = _listed(db)
-        for id in filter(None, dict.fromkeys([*sums, *_bubble_owners(db)])):
-            count, bubbles = _bubble_stamp(db, id)
-            size, checksum = sums.get(id, (0, 0))
-            parent = parents.get(id, "")
-            stamp = core.digest(ascii((size, checksum, bubbles, parent, listed.get(id))))
-            yield id, stamp, size + count * _USUAL_BUBBLE, parent
+        for id in filter(None, dict.fromkeys([*sizes, *_bubble_owners(db)])):
+            bubbles = _bubble_stamp(db, id)
+            size, parent = sizes.get(id, 0), parents.get(id, "")
+            stamp = core.digest(ascii((size, checksums.get(id, 0), tuple(bubbles), parent, listed.get(id))))
+            yield ListedChat(id, stamp, size + bubbles.rows * _USUAL_BUBBLE, parent)
 
 
-def read(copy: Copy, workspaces: Workspaces, *, messages: bool) -> None:
+def read(copy: ChatCopy, workspaces: Workspaces, *, messages: bool) -> None:
+    """Fill the copy with what the database says of the chat, and with its `messages` if those are wanted."""
     id = copy.header["native_id"]
     with sqlite.opened(copy.path) as db:
         if not sqlite.columns(db, "cursorDiskKV"):
@@ -54,7 +61,7 @@ def read(copy: Copy, workspaces: Workspaces, *, messages: bool) -> None:
         chat: Json = {}
         for row in sqlite.select(db, "cursorDiskKV", "value", "WHERE key = ?", f"composerData:{id}"):
             chat = _parsed(copy, row["value"]) or {}
-        bodies = _family(db, f"bubbleId:{id}", "ORDER BY +rowid") if messages else ()
+        bodies = _rows_under(db, f"bubbleId:{id}", "ORDER BY +rowid") if messages else ()
         rows = {bubble: _parsed(copy, value, bubbles.SHAPE) for bubble, value in bodies}
     if not (chat or rows):
         return
@@ -66,14 +73,14 @@ def read(copy: Copy, workspaces: Workspaces, *, messages: bool) -> None:
             user = os.path.dirname(os.path.dirname(copy.path))
             copy.set_folder(vscode.workspace_folder(os.path.join(user, "workspaceStorage", storage)))
     if not copy.cwd:
-        folder, title = workspace_folders.claims(workspaces).get(id, ("", ""))
-        copy.set_folder(folder)
-        copy.describe(title=copy.header.get("title", title))
+        claim = workspace_folders.claims(workspaces).get(id, workspace_folders.WorkspaceClaim("", ""))
+        copy.set_folder(claim.folder)
+        copy.describe(title=copy.header.get("title", claim.title))
     if messages:
         bubbles.read(copy, chat, rows)
 
 
-def _parsed(copy: Copy, value: Any, shape: type | None = None) -> Json | None:
+def _parsed(copy: ChatCopy, value: Any, shape: type | None = None) -> Json | None:
     if value and value not in ("null", b"null"):  # Cursor empties rows instead of deleting them.
         with suppress(ValueError, TypeError):
             if isinstance(parsed := loads(value, shape), dict):
@@ -83,7 +90,8 @@ def _parsed(copy: Copy, value: Any, shape: type | None = None) -> Json | None:
     return None
 
 
-def _family(db: apsw.Connection, prefix: str, order: str = "") -> Iterator[tuple[str, bytes]]:
+def _rows_under(db: apsw.Connection, prefix: str, order: str = "") -> Iterator[tuple[str, bytes]]:
+    """The rest of the key and the value of each row whose key starts with `prefix` and a colon."""
     rows: Any = db.execute(f"SELECT CAST(key AS BLOB), CAST(value AS BLOB) {_RANGE} {order}", (prefix,))
     for key, value in rows:
         yield key.decode(errors="replace")[len(prefix) + 1 :], value or b""
@@ -98,7 +106,7 @@ def _children(value: bytes) -> list[str]:
 
 
 def _bubble_owners(db: apsw.Connection) -> Iterator[str]:
-    """Bubbles can outlive their chat's row. This hops through the index, one step a chat."""
+    """The id of each chat that has bubbles, which can outlive its row. It takes one step through the index for each."""
     after = b"bubbleId:"
     query = "SELECT CAST(min(key) AS BLOB) FROM cursorDiskKV WHERE key > CAST(? AS TEXT) AND key < 'bubbleId;'"
     while key := db.execute(query, (after,)).get:
@@ -107,14 +115,17 @@ def _bubble_owners(db: apsw.Connection) -> Iterator[str]:
         yield id.decode(errors="replace")
 
 
-def _bubble_stamp(db: apsw.Connection, id: str) -> tuple[int, object]:
-    """A replaced row gets a new rowid, which the index alone shows. The newest rows can keep theirs as a
-    reply streams in, so their sizes count too."""
+def _bubble_stamp(db: apsw.Connection, id: str) -> _BubbleStamp:
+    """Something that changes when a chat's bubbles do.
+
+    A replaced row gets a new rowid, which the index alone shows. The newest rows can keep theirs as a reply streams in,
+    so their sizes count too.
+    """
     prefix = (f"bubbleId:{id}",)
     count, rowids = db.execute(f"SELECT count(*), total(rowid) {_RANGE}", prefix).get
     latest = f"SELECT rowid {_RANGE} ORDER BY +rowid DESC LIMIT {_LATEST_BUBBLES}"
     sizes = db.execute(f"SELECT octet_length(value) FROM cursorDiskKV WHERE rowid IN ({latest})", prefix).fetchall()
-    return count, (count, rowids, sizes)
+    return _BubbleStamp(count, rowids, sizes)
 
 
 def _listed(db: apsw.Connection) -> dict[str, Json]:

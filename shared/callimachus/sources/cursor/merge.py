@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import NamedTuple
 
 import apsw
 
 from callimachus.sources.cursor import cli_store, editor, transcript_files, workspace_folders
-from callimachus.sources.cursor.copies import Copies, is_store
-from callimachus.sources.cursor.messages import Copy
+from callimachus.sources.cursor.copies import ChatPlaces, is_store
+from callimachus.sources.cursor.messages import ChatCopy
 from callimachus.sources.transcript import Reading
 
 
-def read(path: str, copies: Copies) -> Reading:
-    """`path` is the copy that changed. Only its records are counted, since the others are items too."""
+def read(path: str, copies: ChatPlaces) -> Reading:
+    """Read every copy of a conversation and merge them into one thread.
+
+    `path` is the copy that changed. Only its records are counted, since the others are items too.
+    """
     reading, files = Reading(), copies.files[copies.id]
     transcripts = [file for file in files if not is_store(file)]
-    found: list[Copy] = []
+    found: list[ChatCopy] = []
 
     @cache
     def guess_folder() -> str:
@@ -26,8 +30,8 @@ def read(path: str, copies: Copies) -> Reading:
         return next(filter(None, guesses), "")
 
     @contextmanager
-    def copy_in(file: str) -> Iterator[Copy]:
-        copy = Copy(copies.id, file, reading if file == path else Reading(), guess_folder)
+    def copy_in(file: str) -> Iterator[ChatCopy]:
+        copy = ChatCopy(copies.id, file, reading if file == path else Reading(), guess_folder)
         try:
             yield copy
         except (apsw.Error, OSError, ValueError) as error:
@@ -48,19 +52,22 @@ def read(path: str, copies: Copies) -> Reading:
     for file in filter(is_store, files):
         with copy_in(file) as copy:
             cli_store.read(copy, copies.workspaces)
-    found.sort(key=lambda copy: (_extent(copy)[0], bool(copy.messages), copy.path in copies.editors), reverse=True)
+    found.sort(key=lambda copy: (_extent(copy).prompts, bool(copy.messages), copy.path in copies.editors), reverse=True)
 
-    lossy = not any(_extent(copy)[1] for copy in found)
-    described = len(found)
+    # Transcripts leave much out, so their messages are used only if no database has any.
+    use_transcripts = not any(_extent(copy).messages for copy in found)
+    databases = len(found)
     folder = next((copy.cwd for copy in found if copy.cwd), "")
     for file in transcripts:
         with copy_in(file) as copy:
             transcript_files.describe(copy)
-            if lossy and not only_claimed:
+            if use_transcripts and not only_claimed:
                 copy.set_folder(folder or guess_folder())
                 copy.model = next((other.model for other in found if other.model), "")
                 transcript_files.read(copy)
-    best = max(found[described:], key=lambda copy: (*_extent(copy), copy.path), default=found[0]) if lossy else found[0]
+    best = found[0]
+    if use_transcripts:
+        best = max(found[databases:], key=lambda copy: (_extent(copy), copy.path), default=best)
 
     for copy in found:
         best.header = copy.header | best.header
@@ -73,7 +80,12 @@ def read(path: str, copies: Copies) -> Reading:
     return reading
 
 
-def _extent(copy: Copy) -> tuple[int, int]:
+class _Extent(NamedTuple):
+    prompts: int
+    messages: int
+
+
+def _extent(copy: ChatCopy) -> _Extent:
     """How many prompts, and how many messages in all, still stand."""
     roles = [message["role"] for message in copy.messages.values() if not message.get("abandoned")]
-    return roles.count("user"), len(roles) - roles.count("usage")
+    return _Extent(roles.count("user"), len(roles) - roles.count("usage"))

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from callimachus.sources.blocks import without
 from callimachus.sources.jsonl import embedded
@@ -23,7 +23,16 @@ _OUTPUT_KEYS = ("output", "contents", "content", "result", "modelVisibleErrorMes
 _SUMMARY_MARK = "[Previous conversation summary]"
 
 
-class Copy(Transcript):
+class ListedChat(NamedTuple):
+    """What a database says of a chat before its messages are read."""
+
+    id: str
+    stamp: str
+    size: int
+    parent: str = ""
+
+
+class ChatCopy(Transcript):
     """A conversation as one file has it."""
 
     def __init__(self, id: str, path: str, reading: Reading, guess_folder: Callable[[], str]) -> None:
@@ -36,6 +45,7 @@ class Copy(Transcript):
         """For messages that name none."""
 
     def set_model(self, name: object) -> None:
+        """Name the model of the next messages. Anything that is no model's name changes nothing."""
         self.model = model_named(name) or self.model
 
     @contextmanager
@@ -48,13 +58,14 @@ class Copy(Transcript):
         self.messages = standing | {id: message for id, message in self.messages.items() if id not in standing}
 
     def user_turn(self, id: str, text: str, is_summary: bool = False) -> None:
-        """A user message as the model saw it."""
+        """Add a user message as the model saw it: the prompt inside its wrapping, or a compaction's summary."""
         if is_summary or is_summary_text(text):
             self.answer(id, text.strip().removeprefix(_SUMMARY_MARK).removeprefix(":"), kind="summary")
         else:
             self.prompt(id, _typed(text).replace("[REDACTED]", ""))
 
     def use_tool(self, id: str, name: str, arguments: Any) -> None:
+        """Add a call to one of Cursor's tools. A plan that it creates is kept whole, as an answer."""
         fields = as_dict(arguments := embedded(arguments))
         if name == "CallMcpTool":  # The server's name is what marks a call as one of ours.
             name = "_".join(filter(None, ("mcp", as_text(fields.get("server")), as_text(fields.get("toolName")))))
@@ -67,6 +78,7 @@ class Copy(Transcript):
         self.call(id, name or "tool", arguments, _ACTIONS.get(name, ""), [notebook] if notebook else [])
 
     def tool_result(self, id: str, result: Any, failed: bool) -> None:
+        """Add a call's result, with the exit status from its fields or from the start of its output."""
         fields, output = as_dict(result), output_of(result)
         exit = next((fields[key] for key in ("exitCodeV2", "exitCode") if type(fields.get(key)) is int), None)
         is_shell = self.messages.get(id, {}).get("action") == "shell"
@@ -76,15 +88,17 @@ class Copy(Transcript):
 
 
 def model_named(name: object) -> str:
+    """A model's name, or an empty string where Cursor only says "default" for it."""
     return "" if name == "default" else as_text(name)
 
 
 def is_summary_text(text: str) -> bool:
+    """Whether a user message is the summary that Cursor puts in place of older turns."""
     return text.lstrip().startswith(_SUMMARY_MARK)
 
 
 def _typed(text: str) -> str:
-    """Attached files can quote the tag and so can the person, so context goes first and the outer pair counts."""
+    """What the person typed. Anyone can quote `<user_query>`, so context is removed first and the outer pair counts."""
     before, opened, _ = text.partition("<user_query>")
     if not opened:
         return "" if text.lstrip().startswith("<user_info>") else without(text, *_INJECTED)
@@ -95,6 +109,7 @@ def _typed(text: str) -> str:
 
 
 def output_of(result: Any) -> str:
+    """The text of a tool's result. An object of an unknown shape is given as JSON."""
     if not isinstance(result, dict):
         return text_of(result)
     for key in (*_OUTPUT_KEYS, "value"):

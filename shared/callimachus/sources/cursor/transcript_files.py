@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from textwrap import dedent
-from typing import Any
+from typing import Any, NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
@@ -17,7 +17,7 @@ from callimachus.sources import jsonl
 from callimachus.sources.blocks import add_results, of_type, spoken, without
 from callimachus.sources.contract import file_text
 from callimachus.sources.cursor import workspace_folders
-from callimachus.sources.cursor.messages import Copy
+from callimachus.sources.cursor.messages import ChatCopy
 from callimachus.sources.cursor.workspace_folders import Workspaces
 from callimachus.sources.transcript import Reading
 from callimachus.sources.values import as_dict, as_text
@@ -26,13 +26,24 @@ _CONTROL = ("turn_ended", "turn_started")
 _BLOCKS = ("[Thinking]", "[Tool call]", "[Tool result]")
 
 
-def describe(copy: Copy) -> None:
+class _TextSection(NamedTuple):
+    """A stretch of speech or an indented block in the plain-text form."""
+
+    role: str
+    opening: str
+    """The line that opens a block, such as `[Tool call] Read`. It is empty for speech."""
+    lines: list[str]
+
+
+def describe(copy: ChatCopy) -> None:
+    """Note the one thing that a transcript's path tells: the parent of a subagent."""
     folder = Path(copy.path).parent
     if folder.name == "subagents":
         copy.set_parent(folder.parent.name)
 
 
-def read(copy: Copy) -> None:
+def read(copy: ChatCopy) -> None:
+    """Add the transcript's messages to the copy."""
     for number, record in enumerate(_records(copy.path, copy.reading), 1):
         with copy.reading.record():
             role, id = record.get("role"), f"line-{number}"
@@ -43,7 +54,7 @@ def read(copy: Copy) -> None:
                 copy.reading.note_unknown(record.get("type") or role)
 
 
-def _add(copy: Copy, id: str, role: str, content: Any) -> None:
+def _add(copy: ChatCopy, id: str, role: str, content: Any) -> None:
     if role == "user":
         copy.user_turn(id, spoken(content))
     elif role == "assistant":
@@ -59,21 +70,19 @@ def _records(path: str, reading: Reading) -> Iterator[Json]:
 
 def _text_records(path: str) -> Iterator[Json]:
     """The plain-text form, as the records that the later form would hold."""
-    waiting: list[tuple[str, str]] = []
+    waiting: dict[str, str] = {}  # The tool of each call that has no result yet.
     for number, (role, opening, lines) in enumerate(_sections(path)):
         body = "\n".join(lines)
         block: Json = {"type": "text", "text": body}
         if opening.startswith("[Tool call]"):
             name, id = opening.removeprefix("[Tool call]").strip(), f"call-{number}"
-            waiting.append((name, id))
+            waiting[id] = name
             block = {"type": "tool_use", "id": id, "name": name, "input": _arguments(dedent(body))}
         elif opening.startswith("[Tool result]"):
             name = opening.removeprefix("[Tool result]").strip()
-            if not (call := next((call for call in waiting if name in ("", call[0])), None)):
-                call = name, f"call-{number}"
-            else:
-                waiting.remove(call)
-            block = {"type": "tool_result", "tool_use_id": call[1], "content": dedent(body).strip()}
+            id = next((id for id, tool in waiting.items() if name in ("", tool)), f"call-{number}")
+            waiting.pop(id, None)
+            block = {"type": "tool_result", "tool_use_id": id, "content": dedent(body).strip()}
             if not block["content"]:
                 continue
         elif opening or not body.strip():
@@ -83,23 +92,23 @@ def _text_records(path: str) -> Iterator[Json]:
         yield {"role": role, "message": {"content": [block]}}
 
 
-def _sections(path: str) -> list[tuple[str, str, list[str]]]:
-    """Each stretch of speech or indented block: whose it is, the line that opens a block, and its lines."""
-    sections: list[tuple[str, str, list[str]]] = []
+def _sections(path: str) -> list[_TextSection]:
+    """Split a plain-text transcript into its sections."""
+    sections: list[_TextSection] = []
     role, opening, quoting = "", "", False
-    text = file_text(path, mend=True).replace("\r\n", "\n")
+    text = file_text(path, errors="replace").replace("\r\n", "\n")
     for line in text.split("\n"):
         if not quoting and line.rstrip() in ("user:", "assistant:"):
             role, opening = line.rstrip()[:-1], ""
-            sections.append((role, opening, []))
+            sections.append(_TextSection(role, opening, []))
         elif role == "assistant" and line.startswith(_BLOCKS):
             opening = line
-            sections.append((role, opening, []))
+            sections.append(_TextSection(role, opening, []))
         elif opening and line[:1].strip():
             opening = ""
-            sections.append((role, opening, [line]))
+            sections.append(_TextSection(role, opening, [line]))
         elif role:
-            sections[-1][2].append(line)
+            sections[-1].lines.append(line)
         if role == "user" and "user_query>" in line:  # A prompt can quote a conversation.
             quoting = line.rfind("<user_query>") > line.rfind("</user_query>")
     return sections
@@ -110,6 +119,7 @@ def _arguments(body: str) -> Any:
     if isinstance(parsed := jsonl.embedded(body.strip()), dict):
         return parsed
     _, *pieces = re.split(r"(?m)^(\w+)(?:: ?|=)", body)
+    # Built backwards, so that the first line with a name wins over any like it inside a later value.
     pairs = reversed(list(zip(pieces[::2], pieces[1::2], strict=True)))
     return dict(reversed({name: value.strip() for name, value in pairs}.items())) or body.strip()
 
@@ -160,4 +170,7 @@ def _on_disk(folder: str, slug: str) -> Iterator[str]:
             path = os.path.join(folder, name)
             start = _slug(path)
             if _slug(name) and f"{slug}-".startswith(f"{start}-") and os.path.isdir(path):
-                yield from [path] if start == slug else _on_disk(path, slug)
+                if start == slug:
+                    yield path
+                else:
+                    yield from _on_disk(path, slug)

@@ -14,11 +14,14 @@ from callimachus.sources.transcript import Reading, Transcript
 from callimachus.sources.values import as_dict, as_list, as_text
 
 if TYPE_CHECKING:
-    from callimachus.sources.gemini.session import Session
+    from callimachus.sources.gemini.session import SessionFile
 
 
 def find(roots: list[str]) -> Iterable[Item]:
-    """Upgrades and resumes leave copies of a session. Files whose names end alike are one item."""
+    """List one item for each session, with the paths of all its copies as the hint.
+
+    Upgrades and resumes leave copies, whose names end in the same eight characters of the session's id.
+    """
     groups: dict[str, dict[str, Item]] = {}
     for root in roots:
         for item in _files(root):
@@ -39,13 +42,14 @@ def _files(root: str) -> Iterator[Item]:
 
 
 def read(item: Item, cursor: Json | None, source: str = "gemini") -> Reading:
-    from callimachus.sources.gemini.session import Session
+    """Read every copy of a session whole, and make a thread of the best. Early Qwen Code is read this way too."""
+    from callimachus.sources.gemini.session import SessionFile
 
     reading, paths = Reading(), item.hint or [item.path]
-    copies: dict[str, list[Session]] = {}
+    copies: dict[str, list[SessionFile]] = {}
     for path in paths:
         try:
-            session = Session(path)
+            session = SessionFile(path)
         except (OSError, ValueError):
             if len(paths) == 1:
                 raise
@@ -57,13 +61,13 @@ def read(item: Item, cursor: Json | None, source: str = "gemini") -> Reading:
             reading.skip("the session has no id")
     complete = not reading.malformed
     for sessions in copies.values():
-        best = max(sessions, key=Session.rank)
+        best = max(sessions, key=SessionFile.rank)
         thread = Transcript(source, best.id)
         thread.best_copy = complete
         thread.set_folder(next(filter(None, map(_project, [best, *sessions])), ""))
-        inside = _place(best.path)[1]
-        if inside or best.header.get("kind") == "subagent":
-            thread.set_parent(inside)  # Its `summary` is its answer, not a title.
+        parent = _parent_id(best.path)
+        if parent or best.header.get("kind") == "subagent":
+            thread.set_parent(parent)  # Its `summary` is its answer, not a title.
         else:
             thread.describe(title=best.header.get("summary"))
         best.fill(thread)
@@ -75,10 +79,15 @@ def read(item: Item, cursor: Json | None, source: str = "gemini") -> Reading:
     return reading
 
 
-def _place(path: str) -> tuple[str, str]:
-    """The project's folder in `tmp`, and the parent's id if the file is a subagent's."""
-    project, _, below = path.rpartition(f"{os.sep}chats{os.sep}")
-    return project, os.path.basename(os.path.dirname(below))
+def _project_folder(path: str) -> str:
+    """The folder in `tmp` that a session file lies under."""
+    return path.rpartition(f"{os.sep}chats{os.sep}")[0]
+
+
+def _parent_id(path: str) -> str:
+    """The session that a subagent's file lies under. It is empty for any other file."""
+    below_chats = path.rpartition(f"{os.sep}chats{os.sep}")[2]
+    return os.path.basename(os.path.dirname(below_chats))
 
 
 def _marked_root(folder: str) -> str:
@@ -93,11 +102,11 @@ def _object_in(home: str, name: str) -> Json:
     return {}
 
 
-def _project(session: Session) -> str:
-    """No record holds the working folder. It is noted beside the sessions, or else known only by its hash."""
+def _project(session: SessionFile) -> str:
+    """The session's working folder. No record holds it: it is noted beside the sessions, or known only by its hash."""
     from hashlib import sha256
 
-    folder = _place(session.path)[0]
+    folder = _project_folder(session.path)
     if root := _marked_root(folder):
         return root
     tmp, name = os.path.split(folder)
@@ -115,7 +124,7 @@ def _project(session: Session) -> str:
     return ""
 
 
-def _candidates(session: Session, tmp: str, projects: Json) -> Iterator[str]:
+def _candidates(session: SessionFile, tmp: str, projects: Json) -> Iterator[str]:
     """Paths that may be the project or lie inside it."""
     yield from projects
     yield from map(as_text, as_list(session.header.get("directories")))

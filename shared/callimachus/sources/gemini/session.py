@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
@@ -15,7 +15,17 @@ _NOTICES = ("info", "error", "warning")
 _ACKNOWLEDGEMENTS = ("Got it. Thanks for the additional context!", "Got it. Thanks for the context!")
 
 
-class Session:
+class CopyRank(NamedTuple):
+    """How good one copy of a session is. The fields are compared in this order."""
+
+    has_conversation: bool
+    """False for a start that came to nothing, which holds only injected context."""
+    updated_at: int
+    is_log: bool
+    messages: int
+
+
+class SessionFile:
     """The file's final state. Messages that it dropped are kept, and named in `dropped`."""
 
     def __init__(self, path: str) -> None:
@@ -35,14 +45,17 @@ class Session:
 
     @property
     def id(self) -> str:
+        """The session's id, or an empty string if the file names none."""
         return as_text(self.header.get("sessionId"))
 
-    def rank(self) -> tuple[bool, int, bool, int]:
-        """The highest is the best copy. A start that came to nothing holds only context."""
+    def rank(self) -> CopyRank:
+        """Rank this file among the copies of its session. The highest is the best."""
         messages = self.messages.values()
         times = [self.header.get("lastUpdated"), *(message.get("timestamp") for message in messages)]
         talks = any(message.get("type") != "user" or genai.typed(message.get("content")) for message in messages)
-        return talks, max(core.to_millis(at) or 0 for at in times), self.path.endswith(".jsonl"), len(messages)
+        return CopyRank(
+            talks, max(core.to_millis(at) or 0 for at in times), self.path.endswith(".jsonl"), len(messages)
+        )
 
     def _replay(self, record: Json) -> None:
         if "$rewindTo" in record:
@@ -91,13 +104,16 @@ class Session:
             self._remove(removed)
 
     def _order(self, ids: list[str]) -> None:
-        """Messages that are not named keep their places."""
+        """Put the named messages in this order. The others keep their places."""
         named = dict.fromkeys(id for id in ids if id in self.messages)
         order = iter(named)
         self.messages = {id: self.messages[id] for id in (next(order) if id in named else id for id in self.messages)}
 
     def _remove(self, ids: set[str]) -> None:
-        """What a compaction takes from the model's view did happen. The tail that it writes again counts once."""
+        """Note that messages were removed: rewound, unless a new summary shows that they were compacted.
+
+        Compacted messages did happen, so they stand. The last few, which a compaction writes again, count once.
+        """
         if not self._new_summary:
             self.dropped |= ids
             return
@@ -110,21 +126,22 @@ class Session:
                 message["copy"] = True
 
     def fill(self, thread: Transcript) -> None:
+        """Add the messages to the thread, marking those that the file dropped as abandoned."""
         thread.set_time(self.header.get("startTime"))
-        late = {
+        later_results = {
             as_text(response.get("id")): response
             for message in self.messages.values()
-            for response in genai.members(message.get("content"), "functionResponse")
+            for response in genai.parts_of(message.get("content"), "functionResponse")
         }
         for id, message in self.messages.items():
             known = len(thread.messages)
             with self.reading.record():
-                _add(thread, id, message, late, self.reading)
+                _add(thread, id, message, later_results, self.reading)
             if id in self.dropped and len(thread.messages) > known:
                 thread.abandon_from(list(thread.messages)[known])
 
 
-def _add(thread: Transcript, id: str, message: Json, late: dict[str, Json], reading: Reading) -> None:
+def _add(thread: Transcript, id: str, message: Json, later_results: dict[str, Json], reading: Reading) -> None:
     kind, content = message.get("type"), message.get("content")
     if message.get("copy"):
         return
@@ -135,12 +152,12 @@ def _add(thread: Transcript, id: str, message: Json, late: dict[str, Json], read
         else:
             thread.prompt(id, genai.typed(message.get("displayContent") or content))
     elif kind in ("gemini", "qwen"):
-        _reply(thread, id, message, late)
+        _reply(thread, id, message, later_results)
     elif kind not in _NOTICES:
         reading.note_unknown(kind)
 
 
-def _reply(thread: Transcript, id: str, message: Json, late: dict[str, Json]) -> None:
+def _reply(thread: Transcript, id: str, message: Json, later_results: dict[str, Json]) -> None:
     text, model = genai.spoken(message.get("content")).strip(), as_text(message.get("model"))
     if text not in _ACKNOWLEDGEMENTS:
         thread.answer(id, text, model)
@@ -148,8 +165,9 @@ def _reply(thread: Transcript, id: str, message: Json, late: dict[str, Json]) ->
         input, cached, tool, output, thoughts = (
             as_count(tokens.get(key)) for key in ("input", "cached", "tool", "output", "thoughts")
         )
-        inside = as_count(tokens.get("total")) == input + tool + output
-        thread.usage(id, model, max(input - cached, 0) + tool, output + (0 if inside else thoughts), cached)
+        if as_count(tokens.get("total")) != input + tool + output:  # The output does not include the thoughts.
+            output += thoughts
+        thread.usage(id, model, max(input - cached, 0) + tool, output, cached)
     for index, call in enumerate(map(as_dict, as_list(message.get("toolCalls")))):
         key, display = f"{id}:{index}", call.get("resultDisplay")
         if call.get("name") == "complete_task":
@@ -157,15 +175,15 @@ def _reply(thread: Transcript, id: str, message: Json, late: dict[str, Json]) ->
                 thread.answer(key, report, model)
         elif call:
             genai.add_call(thread, key, call, as_text(as_dict(display).get("filePath")))
-            own = genai.members(call.get("result"), "functionResponse")
-            result = own[0] if own else late.get(as_text(call.get("id")) or key, {})
+            own = genai.parts_of(call.get("result"), "functionResponse")
+            result = own[0] if own else later_results.get(as_text(call.get("id")) or key, {})
             if result or call.get("status") in ("success", "error", "cancelled"):
                 response = result.get("response") or genai.spoken(call.get("result")) or as_text(display)
                 genai.add_result(thread, key, response, call.get("status"))
 
 
 def _report(value: Any, depth: int = 0) -> str:
-    """Each kind of subagent hands in its answer in a shape of its own."""
+    """All the text in a subagent's answer. Each kind of subagent hands it in with a shape of its own."""
     if isinstance(value, dict | list) and depth < 6:
         inner = value.values() if isinstance(value, dict) else value
         return "\n".join(filter(None, (_report(item, depth + 1) for item in inner)))

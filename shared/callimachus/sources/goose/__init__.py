@@ -13,7 +13,7 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import jsonl, session_tables, sqlite
 from callimachus.sources.contract import Item, file_item, names_in
-from callimachus.sources.goose.messages import Conversation
+from callimachus.sources.goose.messages import MessageParser
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Reading, Transcript
 from callimachus.sources.values import as_count, as_dict, as_text
@@ -25,6 +25,7 @@ _MESSAGE = "message_id role content_json created_timestamp metadata_json"
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the databases, and the files that older versions wrote for each session."""
     paths = list(roots)
     for root in roots:
         for folder in (root, os.path.join(root, "sessions"), os.path.join(root, "data", "sessions")):
@@ -36,11 +37,13 @@ def find(roots: list[str]) -> Iterable[Item]:
 
 
 def split(item: Item) -> Iterable[Item]:
+    """List the sessions in a database."""
     watched = {"messages": "content_json metadata_json", "usage_ledger": ""}
     return session_tables.split(item, "sessions", _SESSION, watched)
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read one session whole, from its rows or from its file."""
     return _read_rows(item.path, item.part) if item.part else _read_file(item.path)
 
 
@@ -66,8 +69,8 @@ def _read_rows(path: str, id: str) -> Reading:
             for row in session_tables.rows_of(db, "messages", _MESSAGE, id, "created_timestamp")
         ]
         fields = " ".join(("id", "created_timestamp", "model", *_COUNTS))
-        ledger = list(session_tables.rows_of(db, "usage_ledger", fields, id, ""))
-    return _fill(Reading(thread), session, messages, ledger)
+        usage_rows = list(session_tables.rows_of(db, "usage_ledger", fields, id, ""))
+    return _fill(Reading(thread), session, messages, usage_rows)
 
 
 def _read_file(path: str) -> Reading:
@@ -84,8 +87,11 @@ def _read_file(path: str) -> Reading:
 
 
 def _scope(id: str, session: Json) -> str:
-    """A day and a counter recur on other machines and after a deletion; a name that the user chose, in other
-    folders. Either scope survives the import into the database."""
+    """What must be added to a session's id to make it unique.
+
+    An id of a day and a counter recurs on other machines and after a deletion, so it gets the session's start. A name
+    that the user chose recurs in other folders, so it gets the folder. Both survive the import into the database.
+    """
     if re.fullmatch(r"\d{8}_\d{1,5}", id):
         return str((core.to_millis(session.get("created_at")) or 0) // 1000)
     return "" if re.fullmatch(r"\d{8}_\d{6}", id) else as_text(session.get("working_dir"))
@@ -107,19 +113,19 @@ def _thread(id: str, session: Json) -> Transcript:
     return thread
 
 
-def _fill(reading: Reading, session: Json, messages: list[Json], ledger: list[Json]) -> Reading:
+def _fill(reading: Reading, session: Json, messages: list[Json], usage_rows: list[Json]) -> Reading:
     thread = reading.threads[0]
     model = as_text(as_dict(embedded(session.get("model_config_json"))).get("model_name"))
-    Conversation(reading, model).add_all(messages)
+    MessageParser(reading, model).add_all(messages)
     if not thread.messages:
         return reading
-    # The totals also cover what was spent before the database had a ledger.
+    # The totals also cover what was spent before the database had a table of usage.
     rest = [
-        max(0, as_count(session.get(f"accumulated_{name}")) - sum(as_count(row.get(name)) for row in ledger))
+        max(0, as_count(session.get(f"accumulated_{name}")) - sum(as_count(row.get(name)) for row in usage_rows))
         for name in _COUNTS
     ]
     _usage(thread, "session", model, rest)
-    for row in ledger:
+    for row in usage_rows:
         thread.set_time(row.get("created_timestamp"))
         counts = [as_count(row.get(name)) for name in _COUNTS]
         _usage(thread, str(row.get("id")), as_text(row.get("model")) or model, counts)

@@ -11,7 +11,7 @@ from callimachus.core import Json
 from callimachus.sources.blocks import of_type, without
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Reading
-from callimachus.sources.values import as_dict, as_list, as_text, text_of
+from callimachus.sources.values import as_dict, as_exit_status, as_list, as_text, text_of
 
 _BOOKKEEPING = """text image thinking redactedThinking reasoning toolConfirmationRequest actionRequired
     systemNotification contextLengthExceeded summarizationRequested conversationCompacted""".split()
@@ -19,17 +19,19 @@ _ACTIONS = {"tree": "search", "delegate": "agent", "subagent": "agent"}
 _AFTER_SUMMARY = "previous message contains a summary"
 
 
-def _for(audience: str, blocks: list[Any]) -> list[Any]:
-    """A block that names no audience is for everyone."""
+def _meant_for(audience: str, blocks: list[Any]) -> list[Any]:
+    """The blocks for the `user` or for the `assistant`. A block that names no audience is for both."""
     named = (as_list(as_dict(as_dict(block).get("annotations")).get("audience")) for block in blocks)
     return [block for block, names in zip(blocks, named, strict=True) if not names or audience in names]
 
 
 def _text(message: Json) -> str:
-    return text_of(_for("user", of_type(message.get("content"), "text")))
+    return text_of(_meant_for("user", of_type(message.get("content"), "text")))
 
 
-class Conversation:
+class MessageParser:
+    """Fills the first thread of a reading from Goose's messages."""
+
     def __init__(self, reading: Reading, model: str) -> None:
         self.reading, self.thread, self.model = reading, reading.threads[0], model
         self.seen: Counter[str] = Counter()
@@ -37,6 +39,7 @@ class Conversation:
         """The latest call under each id, since some providers repeat them."""
 
     def add_all(self, messages: list[Json]) -> None:
+        """Add the messages in order. One of the wrong shape costs only itself."""
         for message, following in zip(messages, [*messages[1:], {}], strict=False):
             with self.reading.record():
                 self._message(message, following)
@@ -89,11 +92,11 @@ class Conversation:
         result = value if isinstance(value, dict) else {"content": value}
         # Output often comes twice, once for the model and once for the screen.
         blocks = as_list(result.get("content"))
-        blocks = [as_dict(block).get("resource", block) for block in _for("assistant", blocks) or blocks]
+        blocks = [as_dict(block).get("resource", block) for block in _meant_for("assistant", blocks) or blocks]
         output = text_of(blocks) or as_text(error) or as_text(as_dict(error).get("message"))
         exit = None
         if self.thread.messages.get(id, {}).get("action") == "shell":
             status = re.search(r"Command exited with code (\d{1,9})\s*$", output[-100:])
             exit = as_dict(result.get("structuredContent")).get("exit_code", int(status[1]) if status else None)
         failed = envelope.get("status") == "error" or result.get("isError") is True
-        self.thread.result(id, output, exit=exit if type(exit) is int else None, failed=failed)
+        self.thread.result(id, output, exit=as_exit_status(exit), failed=failed)

@@ -14,7 +14,7 @@ from callimachus.sources import session_tables, sqlite
 from callimachus.sources.contract import Item, names_in
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.opencode import tree
-from callimachus.sources.opencode.session import Session
+from callimachus.sources.opencode.session import MessagePart, SessionBuilder
 from callimachus.sources.transcript import Reading
 from callimachus.sources.values import as_dict, as_text
 
@@ -23,19 +23,22 @@ _WATCHED = {"message": "time_updated data", "part": "time_updated data", "sessio
 
 
 def find(roots: list[str]) -> Iterable[Item]:
+    """List the databases, and the sessions in the older tree of files."""
     return find_stores("opencode", roots)
 
 
 def split(item: Item) -> Iterable[Item]:
+    """List the sessions in a database."""
     return session_tables.split(item, "session", _SESSION, _WATCHED)
 
 
 def read(item: Item, cursor: Json | None) -> Reading:
+    """Read one session whole."""
     return read_session("opencode", item)
 
 
 def find_stores(source: str, roots: list[str]) -> list[Item]:
-    """Each item's hint lists the databases, since any of them may hold a later copy of a session."""
+    """Do `find` for OpenCode or for Kilo Code. Each hint lists the databases, since any may hold a later copy."""
     chosen = os.environ.get(f"{source.upper()}_DB", "")  # A bare name is meant within the data folder.
     paths = []
     for root in roots:
@@ -47,6 +50,7 @@ def find_stores(source: str, roots: list[str]) -> list[Item]:
 
 
 def read_session(source: str, item: Item) -> Reading:
+    """Do `read` for OpenCode or for Kilo Code. The reading is empty if another store has a later copy."""
     if not item.part:
         id = os.path.basename(item.path).removesuffix(".json")
         imported = any(_last_change(path, id) is not None for path in item.hint)
@@ -62,7 +66,7 @@ def read_session(source: str, item: Item) -> Reading:
 
 
 def _last_change(path: str, id: str) -> int | None:
-    """None unless that database holds messages of the session. A broken one is reported by its own item."""
+    """When a database's copy of a session last changed. None if it has no messages of it, or is broken."""
     with suppress(apsw.Error), sqlite.opened(path) as db:
         if list(sqlite.select(db, "message", "id", "WHERE session_id = ? LIMIT 1", id)):
             row = session_tables.session_row(db, "session", "id time_updated", id)
@@ -74,13 +78,13 @@ def _read_rows(source: str, db: apsw.Connection, row: Json) -> Reading:
     id = row["id"]
     described = {name: embedded(row.get(name)) for name in ("revert", "permission")}
     described |= {"parentID": row.get("parent_id"), "time": {"created": row.get("time_created")}}
-    session = Session(source, id, row | described)
+    session = SessionBuilder(source, id, row | described)
     session.thread.best_copy = True
     if workspace := as_text(row.get("workspace_id")):
         session.thread.describe(branch=session_tables.session_row(db, "workspace", "branch", workspace).get("branch"))
-    parts: dict[str, list[tuple[str, object]]] = {}
+    parts: dict[str, list[MessagePart]] = {}
     for part in session_tables.rows_of(db, "part", "id message_id data", id, "id"):
-        parts.setdefault(as_text(part.get("message_id")), []).append((str(part.get("id")), part.get("data")))
+        parts.setdefault(as_text(part.get("message_id")), []).append(MessagePart(str(part.get("id")), part.get("data")))
     for message in session_tables.rows_of(db, "message", "id time_created data", id, "time_created id"):
         key = str(message.get("id"))
         session.thread.set_time(message.get("time_created"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
@@ -11,25 +12,34 @@ from callimachus.sources.blocks import between, without
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.tools import absolute
 from callimachus.sources.transcript import Reading, Transcript
-from callimachus.sources.values import as_count, as_dict, as_list, as_text
+from callimachus.sources.values import as_count, as_dict, as_exit_status, as_list, as_text
 
-# A `subtask` is repeated by the call that carries it out, and a `compaction` only asks for the summary.
+# A `subtask` is repeated by the call that carries it out, and a `compaction` only is_prompt for the summary.
 _BOOKKEEPING = frozenset("reasoning step-start snapshot agent retry compaction subtask source-url".split())
 
 
+class MessagePart(NamedTuple):
+    id: str
+    data: object
+    """An object, or its JSON."""
+
+
 def created(record: Json) -> int | None:
+    """When a session or a message was created, in milliseconds."""
     return core.to_millis(as_dict(record.get("time") or as_dict(record.get("metadata")).get("time")).get("created"))
 
 
 def _typed(text: str) -> str:
-    """`opencode run` puts an argument that has a space in quotes, and escapes those within it."""
+    """Undo the quoting of `opencode run`, which puts an argument that has a space in quotes."""
     text = text.strip()
     if " " in text and text[0] == text[-1] == '"' and '"' not in text[1:-1].replace('\\"', ""):
         return text[1:-1].replace('\\"', '"')
     return text
 
 
-class Session:
+class SessionBuilder:
+    """Builds the thread of one session from its messages, given in order."""
+
     def __init__(self, source: str, id: str, info: Json) -> None:
         thread = self.thread = Transcript(source, id)
         self.reading = Reading(thread)
@@ -46,11 +56,13 @@ class Session:
         elif {"permission": "question", "pattern": "*", "action": "deny"} in as_list(info.get("permission")):
             thread.header["scripted"] = True  # `run` has nobody to ask.
 
-    def add(self, id: str, message: Json, parts: Sequence[tuple[str, object]]) -> None:
-        """A message with its parts, each of which is an id and an object or its JSON."""
+    def add(self, id: str, message: Json, parts: Sequence[MessagePart]) -> None:
+        """Add a message with its parts."""
         # The earliest releases keep a message's parts within it, and its details under `metadata`.
         message = as_dict(as_dict(message.get("metadata")).get("assistant")) | message
-        parts = parts or [(f"{id}:{index}", part) for index, part in enumerate(as_list(message.get("parts")))]
+        parts = parts or [
+            MessagePart(f"{id}:{index}", part) for index, part in enumerate(as_list(message.get("parts")))
+        ]
         if id == self.revert.get("messageID") and not self.revert.get("partID"):
             self.undone_from = len(self.thread.messages)
         with self.reading.record():
@@ -62,14 +74,15 @@ class Session:
             self._message(id, message, parts)
 
     def finish(self) -> Reading:
+        """Mark what the user undid as abandoned, and return the reading."""
         if self.undone_from is not None and self.undone_from < len(self.thread.messages):
             self.thread.abandon_from(list(self.thread.messages)[self.undone_from])
         return self.reading
 
-    def _message(self, id: str, message: Json, parts: Sequence[tuple[str, object]]) -> None:
-        thread, model, asks = self.thread, as_text(message.get("modelID")), message["role"] == "user"
+    def _message(self, id: str, message: Json, parts: Sequence[MessagePart]) -> None:
+        thread, model, is_prompt = self.thread, as_text(message.get("modelID")), message["role"] == "user"
         typed, steps = list[str](), list[object]()
-        if asks:
+        if is_prompt:
             self.edited.clear()
         for key, data in parts:
             if key == self.revert.get("partID"):
@@ -82,13 +95,13 @@ class Session:
                     self._activity(key, part, message)
                 elif part.get("synthetic") or part.get("ignored"):
                     continue
-                elif asks:
+                elif is_prompt:
                     typed.append(_typed(without(part["text"].strip(), "system-reminder", "environment_details")))
                     thread.prompt(id, "\n".join(typed))
                 else:
                     thread.answer(key, part["text"], model, "summary" if message.get("summary") is True else "")
         # A fork copies messages with their times. Their tokens were spent by the original.
-        if not asks and (created(message) or self.born or 0) >= (self.born or 0):
+        if not is_prompt and (created(message) or self.born or 0) >= (self.born or 0):
             # Where a message spans several model calls, as in 0.x, its own count is that of the last.
             if len(steps) < 2 and message.get("tokens"):
                 steps = [message["tokens"]]
@@ -125,14 +138,16 @@ class Session:
             if tool == "task":
                 output = between(output, "task_result") or without(output, "task_metadata")
             exit = details.get("exit")
-            thread.result(id, output, exit=exit if type(exit) is int else None, failed=status == "error")
+            thread.result(id, output, exit=as_exit_status(exit), failed=status == "error")
         if thread.messages[id]["action"] == "edit" and status != "error":
             self.edited.update(thread.messages[id].get("paths", ()))
 
     def _usage(self, id: str, model: str, tokens: Json) -> None:
         cache = as_dict(tokens.get("cache"))
-        counts = [*map(as_count, (tokens.get("input"), tokens.get("output"), cache.get("read"), cache.get("write")))]
+        input, output = as_count(tokens.get("input")), as_count(tokens.get("output"))
+        read, written = as_count(cache.get("read")), as_count(cache.get("write"))
         # Whether `output` includes reasoning varies with release and provider. Only the total tells.
-        counts[1] += min(as_count(tokens.get("reasoning")), max(0, as_count(tokens.get("total")) - sum(counts)))
-        if any(counts):
-            self.thread.usage(id, model, *counts)
+        uncounted = max(0, as_count(tokens.get("total")) - (input + output + read + written))
+        output += min(as_count(tokens.get("reasoning")), uncounted)
+        if input or output or read or written:
+            self.thread.usage(id, model, input, output, read, written)
