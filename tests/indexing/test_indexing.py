@@ -160,14 +160,14 @@ def test_a_pass_that_is_cut_short_is_taken_up(home, cli, monkeypatch):
     for number in range(5):
         Claude(home, f"t{number}").ask("alpha")
     monkeypatch.setattr(one_pass, "_COMMIT_EVERY", -1)
-    whole = pool.outcomes
+    whole = pool.results
 
     def two_then_stop(jobs):
         yield from whole(jobs[:2])
         raise KeyboardInterrupt
 
     with monkeypatch.context() as cut:
-        cut.setattr(pool, "outcomes", two_then_stop)
+        cut.setattr(pool, "results", two_then_stop)
         assert cli.run("index").status == 130
     assert cli("index")["items_read"] == 3
     assert len(cli.found("alpha")) == 5

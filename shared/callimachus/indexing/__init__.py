@@ -1,5 +1,7 @@
 """From the agents' history to the archive, and from the archive to the cache.
 
-`refresh` decides what to read; `ingest` reads it and plans each change without writing, so that it can run
-in other processes; `store` writes; `settle` derives what depends on more than one thread.
+`refresh` finds the history and decides whether a pass is needed, and `one_pass` runs it. In a pass, `items` knows what
+was read before. `ingest` reads the rest and plans each change without writing, so that `pool` can run it in other
+processes; `rows` turns a message into what the cache holds of it. `store` writes, and `settle` then derives what
+depends on more than one thread.
 """

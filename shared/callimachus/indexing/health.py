@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections import Counter
 
 from callimachus import sources
+from callimachus.indexing.items import RecordCounts, record_counts
 from callimachus.indexing.refresh import discover, present_roots
-from callimachus.store import index
 from callimachus.store.index import Db, Problem
 from callimachus.threads import stats
 from callimachus.threads.stats import SourceStats
@@ -28,30 +27,32 @@ class Health(SourceStats):
     warning: str | None
 
 
+def _unknown_share(counts: list[RecordCounts]) -> float:
+    return sum(item.unknown.total() for item in counts) / max(1, sum(item.records for item in counts))
+
+
 def _format_warning(db: Db, source: str) -> str | None:
-    """Unknown records are normal in small numbers. Far more in the newest files than before are not."""
-    items = index.rows(
-        db, "SELECT records, unknown FROM items WHERE source = ? AND records > 0 ORDER BY changed DESC", source
-    )
-    counts = [(records, Counter[str](json.loads(unknown or "{}"))) for records, unknown in items]
-
-    def share(some: list[tuple[int, Counter[str]]]) -> float:
-        return sum(kinds.total() for _, kinds in some) / max(1, sum(records for records, _ in some))
-
-    for latest in range(1, _LATEST_ITEMS + 1):
-        kinds = sum((kinds for _, kinds in counts[:latest]), Counter[str]())
-        if kinds.total() >= _FEWEST_UNKNOWN and share(counts[:latest]) > _USUAL_SHARE + 3 * share(counts[latest:]):
-            names = ", ".join(name for name, _ in kinds.most_common(3))
+    """Warn if the newest files hold far more unknown records than those before. Small numbers are normal."""
+    counts = record_counts(db, source)
+    for how_many in range(1, _LATEST_ITEMS + 1):
+        newest, older = counts[:how_many], counts[how_many:]
+        unknown = sum((item.unknown for item in newest), Counter[str]())
+        share = _unknown_share(newest)
+        if unknown.total() >= _FEWEST_UNKNOWN and share > _USUAL_SHARE + 3 * _unknown_share(older):
+            names = ", ".join(name for name, _ in unknown.most_common(3))
             return (
-                f"{share(counts[:latest]):.0%} of its newest records are of unknown types ({names}), so its format "
+                f"{share:.0%} of its newest records are of unknown types ({names}), so its format "
                 "may have changed; update Callimachus"
             )
     return None
 
 
 def of_every_source(db: Db) -> list[Health]:
-    (items, unlisted), roots = discover(db), present_roots(db)
-    counted, problems = {row["source"]: row for row in stats.by_source(db)}, unlisted + stats.problems(db)
+    """The health of each source that Callimachus can read, whether or not it is on this machine."""
+    items, listing_problems = discover(db)
+    roots = present_roots(db)
+    counted = {row["source"]: row for row in stats.by_source(db)}
+    problems = listing_problems + stats.problems(db)
     found: list[Health] = []
     for name, source in sources.SOURCES.items():
         paths = [path for source_name, path in items if source_name == name]

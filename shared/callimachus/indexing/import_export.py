@@ -26,17 +26,21 @@ class Imported(TypedDict):
 
 
 def import_export(path: Path, progress: Progress | None = None) -> Imported:
-    """Only the archive is written here; the cache then follows it, as it would another machine's files."""
-    reading, counts, names = Reading(), Counter[str](), set()
+    """Archive the conversations in a claude.ai or ChatGPT export, and index them.
+
+    Only the archive is written here. The cache then follows it, as it would another machine's files.
+    """
+    reading = Reading()
+    counts = Counter[str]()
+    names = set()
     with core.lock("index", float("inf")):
         for thread in exports.threads(path, reading):
             names.add(thread.source)
             change = ingest.plan_import(thread)
-            if change.frames and not counts["added"] + counts["updated"]:
+            if change.frames and not (counts["added"] or counts["updated"]):  # Before the first write.
                 archive.renew_generation()
             store.write_archive(change)
-            outcome = "unchanged" if not change.frames else "updated" if change.base else "added"
-            counts[outcome if change.header else "skipped"] += 1
+            counts[_outcome(change)] += 1
     if not names:
         raise core.Failure(f"{path} holds no claude.ai or ChatGPT conversation", "give one of their data exports")
     if excluded := names - {source.name for source in sources.enabled()}:
@@ -50,3 +54,11 @@ def import_export(path: Path, progress: Progress | None = None) -> Imported:
         "skipped": counts["skipped"],
         "malformed": reading.malformed,
     }
+
+
+def _outcome(change: ingest.ThreadChange) -> str:
+    if not change.header:
+        return "skipped"
+    if not change.frames:
+        return "unchanged"
+    return "updated" if change.base else "added"

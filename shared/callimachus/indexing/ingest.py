@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
 import apsw
 
 from callimachus import core, sources
 from callimachus.core import Header, Json, Message
-from callimachus.indexing.rows import Row, row_of
+from callimachus.indexing.rows import MessageRow, row_of
 from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading, Transcript
 from callimachus.store import archive, index, tombstones
-from callimachus.store.archive import Stored
+from callimachus.store.archive import Place, Stored
 from callimachus.text.redact import redact, redact_header, redact_message
 from callimachus.threads import projects
 
 
-class Job(NamedTuple):
+class IndexJob(NamedTuple):
     """An item of a source to read or, without one, an archived thread to index again."""
 
     source: str = ""
@@ -29,7 +28,7 @@ class Job(NamedTuple):
     thread: str = ""
 
 
-class Change:
+class ThreadChange:
     """What is to happen to one thread. As created, it only drops the thread from the cache."""
 
     def __init__(self, thread: str, base: dict[str, int]) -> None:
@@ -37,7 +36,8 @@ class Change:
         self.base = base
         """The archive files' sizes that this plan rests on."""
         self.header: Header = {}
-        self.rows: list[Row] = []
+        """Empty if the thread is not to be in the cache."""
+        self.rows: list[MessageRow] = []
         self.whole = True
         """Whether the rows are all of the thread's, or only new ones."""
         self.frames = b""
@@ -50,20 +50,22 @@ class Change:
         self.has_gaps = False
         """Whether part of it was forgotten, which only a whole reading can take into account."""
         self.damaged: list[str] = []
+        """The paths of its damaged archive files."""
 
 
-class Outcome(NamedTuple):
-    job: Job
-    changes: list[Change]
+class JobResult(NamedTuple):
+    job: IndexJob
+    changes: list[ThreadChange]
     reading: Reading
     """Its counts and cursor; the threads are gone from it."""
     retry: bool = False
     """Whether the item should be tried again even if it does not change."""
 
 
-def run(job: Job) -> Outcome:
+def run(job: IndexJob) -> JobResult:
+    """Read a job's item, or its archived thread, and plan a change for each thread in it."""
     if job.item is None:
-        return Outcome(job, [_plan_whole(job.thread, None, "")], Reading())
+        return JobResult(job, [_plan_whole(job.thread, None, "")], Reading())
     try:
         reading = sources.SOURCES[job.source].reader.read(job.item, job.cursor)
     except Exception as error:  # Whatever one item does to a reader, the others are still read.
@@ -82,7 +84,7 @@ def run(job: Job) -> Outcome:
     reading.threads = []
     if any(change.has_gaps for change in changes):
         reading.cursor = None
-    return Outcome(job, changes, reading)
+    return JobResult(job, changes, reading)
 
 
 def _may_be_finished_elsewhere(thread: Transcript) -> bool:
@@ -91,21 +93,28 @@ def _may_be_finished_elsewhere(thread: Transcript) -> bool:
     return pending and bool(archive.sizes_of(thread.id).keys() - {core.machine()})
 
 
-def failed(job: Job, error: Exception) -> Outcome:
+def failed(job: IndexJob, error: Exception) -> JobResult:
+    """The result of a job whose item could not be read. It is retried if the fault may pass by itself."""
     reading = Reading()
     cause = error.strerror if isinstance(error, OSError) and error.strerror else f"{error}"[:200]
     reading.problem = f"cannot be read: {redact(cause) or type(error).__name__}"
-    passing = isinstance(error, OSError | apsw.BusyError | apsw.LockedError) and not isinstance(error, PermissionError)
-    return Outcome(job, [], reading, retry=passing)
+    temporary = isinstance(error, OSError | apsw.BusyError | apsw.LockedError) and not isinstance(
+        error, PermissionError
+    )
+    return JobResult(job, [], reading, retry=temporary)
 
 
-def plan_import(thread: Transcript) -> Change:
-    """An export may be older than the last one, so what it lacks is not taken as dropped."""
+def plan_import(thread: Transcript) -> ThreadChange:
+    """Plan the change for a thread from a data export.
+
+    An export may be older than the last one, so what it lacks is not taken as dropped.
+    """
     _prepare(thread)
     return _plan_whole(thread.id, thread, "")
 
 
-def run_all(jobs: list[Job]) -> list[Outcome]:
+def run_all(jobs: list[IndexJob]) -> list[JobResult]:
+    """Run a batch of jobs, as a worker process does."""
     return [run(job) for job in jobs]
 
 
@@ -127,95 +136,139 @@ def _prepare(thread: Transcript) -> None:
             del thread.messages[id]
 
 
-def _plan_addition(thread: Transcript) -> Change | None:
+def _plan_addition(thread: Transcript) -> ThreadChange | None:
     """Append what followed the cursor, without opening what is archived already."""
-    header, stones = thread.header, tombstones.current()
-    if stones.covers(header) or projects.is_excluded(header):
+    header = thread.header
+    forgotten = tombstones.current()
+    if forgotten.covers(header) or projects.is_excluded(header):
         return None
-    erased = stones.erased(header, thread.messages.values())
+    erased = forgotten.erased(header, thread.messages.values())
     messages = [message for id, message in thread.messages.items() if id not in erased]
-    _date(messages, core.now())
-    change = Change(thread.id, archive.sizes_of(thread.id))
-    change.header, change.whole = header, False
+    _fill_in_times(messages, core.now())
+    change = ThreadChange(thread.id, archive.sizes_of(thread.id))
+    change.header = header
+    change.whole = False
     change.offset = change.base.get(core.machine(), 0)
     change.frames, places = archive.encode([archive.header_record(header), *messages], core.machine(), change.offset)
-    change.rows = [row_of(header, message, place) for message, place in zip(messages, places[1:], strict=True)]
+    message_places = places[1:]  # The first is the header's.
+    change.rows = [row_of(header, message, place) for message, place in zip(messages, message_places, strict=True)]
     return change
 
 
-def _plan_whole(id: str, thread: Transcript | None, origin: str) -> Change:
-    """Bring a thread's archive up to date with its source, if it has one, and index all of it."""
-    stored, stones = archive.load(id), tombstones.current()
-    change = Change(id, stored.sizes)
+def _plan_whole(id: str, thread: Transcript | None, origin: str) -> ThreadChange:
+    """Bring a thread's archive up to date with its source, if it has one, and index all of it.
+
+    `origin` is the path that `thread` was read from, and is empty for an export.
+    """
+    stored = archive.load(id)
+    change = ThreadChange(id, stored.sizes)
     change.damaged = [str(path) for path in stored.damaged]
-    source = sources.SOURCES.get(stored.header.get("source", ""))
-    later = (
-        stored.later_format
-        or max(stored.redactors, default=0) > index.REDACTOR
-        or (bool(stored.header) and stored.header.get("reader", 0) > (source.version if source else 0))
-    )
-    if later or (thread and _is_stale_copy(stored, thread, origin)):
+    read_only = _written_by_later_version(stored)
+    if read_only or (thread and _is_stale_copy(stored, thread, origin)):
         thread = None
     header = _merged_header(stored.header, thread, origin)
-    if id in stones.whole or stones.covers(header):
+    forgotten = tombstones.current()
+    if id in forgotten.whole or forgotten.covers(header):
         change.rewrite = change.erases = bool(stored.sizes)
         return change
     if "source" not in header:
         return change
-    if hidden := projects.is_excluded(header):  # It gains nothing, but what must be erased from it still is.
+    if excluded := projects.is_excluded(header):  # It gains nothing, but what must be erased from it still is.
         thread, header = None, stored.header.copy()
         if not header:
             return change
 
-    if min(stored.redactors, default=index.REDACTOR) < index.REDACTOR and not later:
-        header["redactor"] = index.REDACTOR
-        redact_header(header)
-        for message in stored.messages.values():
-            redact_message(message)
-        change.rewrite = change.erases = True
-    messages, records = dict(stored.messages), []
-    mirrored = bool(thread and stored.messages and sources.SOURCES[thread.source].mirrors)
-    if thread and mirrored:
-        messages = thread.messages
-        change.rewrite = messages != stored.messages
-    elif thread:
-        records = _merge_messages(stored, messages, thread, origin)
-    if erased := stones.erased(header, messages.values()):
-        change.erases = change.erases or not erased.isdisjoint(stored.messages)
-        messages = {id: message for id, message in messages.items() if id not in erased}
-        records = [record for record in records if record.get("id") not in erased]
-    if erased:
-        change.has_gaps = True
-        header.pop("title", None)  # Either may quote the part that was forgotten.
-        header.pop("name", None)
-    change.rewrite = change.rewrite or change.erases or (bool(stored.damaged) and not later)
-    if not messages:
-        return change
-
-    if change.rewrite:
-        records = [archive.header_record(header), *messages.values(), *stored.unknown]
-    else:
-        change.offset = stored.torn.get(core.machine(), stored.sizes.get(core.machine(), 0))
-        if records or header != stored.header:
-            records.insert(0, archive.header_record(header))
-    change.frames, new_places = archive.encode(records, core.machine(), change.offset)
-    places = stored.places | {
-        record["id"]: place
-        for record, place in zip(records, new_places, strict=True)
-        if isinstance(record, dict) and "role" in record and "v" not in record
-    }
-    if not hidden:
-        change.header = header
-        change.rows = [row_of(header, message, places[id]) for id, message in messages.items()]
+    draft = _Draft(stored, header, change)
+    if not read_only and min(stored.redactors, default=index.REDACTOR) < index.REDACTOR:
+        draft.redact_again()
+    if thread:
+        draft.take_in(thread, origin)
+    draft.erase(forgotten)
+    if change.erases or (stored.damaged and not read_only):
+        change.rewrite = True
+    if draft.messages:
+        places = draft.encode()
+        if not excluded:
+            change.header = header
+            change.rows = [row_of(header, message, places[id]) for id, message in draft.messages.items()]
     return change
 
 
+class _Draft:
+    """A thread as the archive is to hold it. Each step notes in `change` what it means for the files."""
+
+    def __init__(self, stored: Stored, header: Header, change: ThreadChange) -> None:
+        self.stored = stored
+        self.header = header
+        self.change = change
+        self.messages = dict(stored.messages)
+        self.appended: list[Any] = []
+        """The records that turn what is stored into `messages`, if the file need not be rewritten."""
+
+    def redact_again(self) -> None:
+        self.header["redactor"] = index.REDACTOR
+        redact_header(self.header)
+        for message in self.messages.values():
+            redact_message(message)
+        self.change.erases = True
+
+    def take_in(self, thread: Transcript, origin: str) -> None:
+        """Add a whole reading. A mirrored thread, such as a note, is replaced by it instead."""
+        if self.messages and sources.SOURCES[thread.source].mirrors:
+            self.change.rewrite = thread.messages != self.messages
+            self.messages = thread.messages
+        else:
+            self.appended = _merge_messages(self.stored, self.messages, thread, origin)
+
+    def erase(self, forgotten: tombstones.Tombstones) -> None:
+        erased = forgotten.erased(self.header, self.messages.values())
+        if not erased:
+            return
+        self.messages = {id: message for id, message in self.messages.items() if id not in erased}
+        self.appended = [record for record in self.appended if record.get("id") not in erased]
+        self.header.pop("title", None)  # Either may quote the part that was forgotten.
+        self.header.pop("name", None)
+        self.change.has_gaps = True
+        if not erased.isdisjoint(self.stored.messages):
+            self.change.erases = True
+
+    def encode(self) -> dict[str, Place]:
+        """Put the frames to write in `change`, and return where each message will be, by its id."""
+        stored, change, machine = self.stored, self.change, core.machine()
+        records = []
+        if change.rewrite:
+            records = [archive.header_record(self.header), *self.messages.values(), *stored.unknown]
+        else:
+            change.offset = stored.torn.get(machine, stored.sizes.get(machine, 0))
+            if self.appended or self.header != stored.header:
+                records = [archive.header_record(self.header), *self.appended]
+        change.frames, places = archive.encode(records, machine, change.offset)
+        return stored.places | {
+            record["id"]: place
+            for record, place in zip(records, places, strict=True)
+            if isinstance(record, dict)
+            and "role" in record
+            and "v" not in record  # With a `v`, it is a later format's.
+        }
+
+
+def _written_by_later_version(stored: Stored) -> bool:
+    """Whether a later format, redactor or reader has written to a thread, which this version must then leave alone."""
+    if stored.later_format or max(stored.redactors, default=0) > index.REDACTOR:
+        return True
+    source = sources.SOURCES.get(stored.header.get("source", ""))
+    return stored.header.get("reader", 0) > (source.version if source else 0)
+
+
 def _is_stale_copy(stored: Stored, thread: Transcript, origin: str) -> bool:
-    """An earlier state of the thread in another file, which comes to light when the agent deletes the latest."""
+    """Whether this is an earlier state of the thread in another file, as shows when the agent deletes the latest."""
     live = {id for id, message in stored.messages.items() if not message.get("abandoned")}
-    others = stored.header.get("origins", ())
-    chosen = thread.best_copy and any(map(os.path.exists, others))
-    return origin not in ("", *others) and not chosen and bool(thread.messages) and thread.messages.keys() < live
+    known_origins = stored.header.get("origins", ())
+    if not origin or origin in known_origins:
+        return False
+    if thread.best_copy and any(map(os.path.exists, known_origins)):  # The reader chose it over the others.
+        return False
+    return bool(thread.messages) and thread.messages.keys() < live
 
 
 def _merged_header(old: Header, thread: Transcript | None, origin: str) -> Header:
@@ -228,7 +281,8 @@ def _merged_header(old: Header, thread: Transcript | None, origin: str) -> Heade
     return header
 
 
-def _date(messages: Iterable[Message], fallback: int) -> None:
+def _fill_in_times(messages: Iterable[Message], fallback: int) -> None:
+    """Give each undated message the time of the one before it, or at the start that of the first dated one."""
     messages = list(messages)
     at = next((message["at"] for message in messages if "at" in message), fallback)
     for message in messages:
@@ -237,44 +291,73 @@ def _date(messages: Iterable[Message], fallback: int) -> None:
 
 def _merge_messages(stored: Stored, messages: dict[str, Message], thread: Transcript, origin: str) -> list[Any]:
     """Fold a whole reading into `messages`, and return the records that make the same happen on disk."""
-    fresh, records, modified = thread.messages, list[Any](), core.now()
-    with suppress(OSError):
-        modified = int(os.stat(origin).st_mtime * 1000)
+    fresh = thread.messages
+    modified = _modified_at(origin)
     if not messages:
-        _date(fresh.values(), modified)
+        _fill_in_times(fresh.values(), modified)
         messages.update(fresh)
         return list(fresh.values())
     for id, message in fresh.items():
         if "at" not in message:
             message["at"] = messages.get(id, {}).get("at", modified)
-
     same_reader = stored.header.get("reader") == thread.header["reader"]
+    records: list[Any] = _add_and_update(messages, fresh, keep_lost_text=same_reader)
+    if _shows_what_was_dropped(stored, thread, origin):
+        records += _abandon_missing(stored, messages, fresh)
+        records += _reorder(messages, fresh)
+    return records
+
+
+def _modified_at(path: str) -> int:
+    try:
+        return int(os.stat(path).st_mtime * 1000)
+    except OSError:
+        return core.now()
+
+
+def _add_and_update(messages: dict[str, Message], fresh: dict[str, Message], *, keep_lost_text: bool) -> list[Message]:
+    """Returns what is new or changed. With `keep_lost_text`, a message that loses text leaves an abandoned copy."""
+    changed = []
     for id, message in fresh.items():
         if old := messages.get(id):
             message = _updated(old, message)
             if message == old:
                 continue
-            if same_reader and _loses_text(old, message):
+            if keep_lost_text and _loses_text(old, message):
                 kept: Message = {**old, "id": f"{id}~{core.digest(str(old))[:8]}", "abandoned": True}
-                records.append(messages.setdefault(kept["id"], kept))
+                changed.append(messages.setdefault(kept["id"], kept))
         messages[id] = message
-        records.append(message)
+        changed.append(message)
+    return changed
 
-    # An emptied source drops nothing, and neither does one copy of a thread that is also somewhere else.
-    others = (path for path in stored.header.get("origins", ()) if path != origin and not thread.best_copy)
-    elsewhere = not origin or any(map(os.path.exists, others))
-    if not elsewhere and any(message["role"] != "title" for message in fresh.values()):
-        for id, message in messages.items():
-            mine = id in stored.places and stored.places[id][0] == core.machine()
-            if mine and id not in fresh and not message.get("abandoned"):
-                messages[id] = {**message, "abandoned": True}
-                records.append(messages[id])
-        if [id for id in messages if id in fresh] != list(fresh):
-            order = iter(fresh)
-            ids = [next(order) if id in fresh else id for id in messages]
-            messages.update({id: messages.pop(id) for id in ids})
-            records.append({"type": "order", "ids": ids})
-    return records
+
+def _shows_what_was_dropped(stored: Stored, thread: Transcript, origin: str) -> bool:
+    """An emptied source drops nothing, and neither does an export or one copy of a thread that is also elsewhere."""
+    if not origin or all(message["role"] == "title" for message in thread.messages.values()):
+        return False
+    others = (path for path in stored.header.get("origins", ()) if path != origin)
+    return thread.best_copy or not any(map(os.path.exists, others))
+
+
+def _abandon_missing(stored: Stored, messages: dict[str, Message], fresh: dict[str, Message]) -> list[Message]:
+    """Mark and return the messages that this machine archived and that the source no longer has."""
+    abandoned = []
+    for id, message in messages.items():
+        archived_here = id in stored.places and stored.places[id].machine == core.machine()
+        if archived_here and id not in fresh and not message.get("abandoned"):
+            messages[id] = {**message, "abandoned": True}
+            abandoned.append(messages[id])
+    return abandoned
+
+
+def _reorder(messages: dict[str, Message], fresh: dict[str, Message]) -> list[Json]:
+    """Put the source's messages in its order, around the others. Returns the record that says so, if any moved."""
+    if [id for id in messages if id in fresh] == list(fresh):
+        return []
+    source_order = iter(fresh)
+    ids = [next(source_order) if id in fresh else id for id in messages]
+    messages.update({id: messages.pop(id) for id in ids})
+    return [{"type": "order", "ids": ids}]
 
 
 def _updated(old: Message, new: Message) -> Message:
@@ -286,9 +369,11 @@ def _updated(old: Message, new: Message) -> Message:
 
 
 def _loses_text(old: Message, new: Message) -> bool:
+    """Whether the new state of a message does more than add to the old one."""
     if old["role"] == "title":
         return False
-    if old["role"] == "tool" and "added" not in old and ("output" not in old or ("exit" in new and "exit" not in old)):
-        return False  # A call that was still running.
-    fields = cast(dict[str, str], old), cast(dict[str, str], new)
-    return any(not fields[1].get(key, "").startswith(fields[0].get(key, "")) for key in ("text", "output", "added"))
+    was_running = "output" not in old or ("exit" in new and "exit" not in old)
+    if old["role"] == "tool" and "added" not in old and was_running:
+        return False
+    before, after = cast(dict[str, str], old), cast(dict[str, str], new)
+    return any(not after.get(key, "").startswith(before.get(key, "")) for key in ("text", "output", "added"))

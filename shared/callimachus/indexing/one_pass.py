@@ -10,113 +10,151 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from callimachus import core, sources
-from callimachus.indexing import ingest, pool, settle, store, sweep
-from callimachus.indexing.ingest import Change, Job, Outcome
-from callimachus.indexing.report import Found, Progress, Report
+from callimachus.indexing import ingest, items, pool, settle, store, sweep
+from callimachus.indexing.ingest import IndexJob, JobResult, ThreadChange
+from callimachus.indexing.report import FoundItems, IndexReport, Progress
 from callimachus.insight.errors import recurring
 from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
-from callimachus.store import archive, index, tombstones, vectors
+from callimachus.store import archive, index, thread_rows, tombstones, traces, vectors
 from callimachus.store.index import Db
 from callimachus.threads import projects, snapshots
 
 _COMMIT_EVERY = 1.0
 _UNUSED_CACHE_LIFE = 30 * 86_400
+"""Both are in seconds."""
+_PLAYBOOK_TRACES = (traces.ERROR, traces.RAN)
 
 
 class Pass:
-    def __init__(self, db: Db, report: Report, progress: Progress | None) -> None:
+    """Brings the archive and the cache up to date once. The caller holds the index lock."""
+
+    def __init__(self, db: Db, report: IndexReport, progress: Progress | None) -> None:
         self.db = db
         self.report = report
         self.progress = progress
         self.generation = ""
+        """The archive's new generation, once this pass has written to it."""
         self.complete = True
-        self.ran_commands = False
-        self.split: list[Job] = []
+        """False once an item has to be tried again."""
+        self.playbooks_outdated = False
+        self.split_jobs: list[IndexJob] = []
+        """Items, such as an agent's database, that are read in parts."""
         self.reloaded: set[str] = set()
+        """The threads that this pass has indexed whole."""
         self.unflushed: list[Path] = []
 
-    def run(self, found: Found, inputs: dict[str, str]) -> None:
+    def run(self, found: FoundItems, inputs: dict[str, str]) -> None:
+        """Index what has changed. `inputs` holds the stamps from `refresh.inputs`."""
         db = self.db
         core.machine()  # Settled before any worker asks.
-        stale = {key for key, value in inputs.items() if index.get_meta(db, key) != value}
+        changed = {key for key, value in inputs.items() if index.get_meta(db, key) != value}
         store.begin(db)
-        index.set_meta(db, "items", None)
-        if "excluded" in stale and index.get_meta(db, "excluded") is not None:
-            db.execute("DELETE FROM items; UPDATE threads SET archived = NULL; DELETE FROM meta WHERE key = 'archive'")
-            stale.add("archive")
+        index.set_meta(db, "items", None)  # Until the end, so that a pass cut short is not taken as current.
+        if "excluded" in changed and index.get_meta(db, "excluded") is not None:
+            self._distrust_everything()
+            changed.add("archive")
         index.set_meta(db, "excluded", inputs["excluded"])
 
-        threads = self._out_of_step() if "archive" in stale else set()
-        if "tombstones" in stale and any(map(self._is_indexed, threads & tombstones.current().threads)):
+        to_reload = self._out_of_step() if "archive" in changed else set()
+        if "tombstones" in changed and any(map(self._is_indexed, to_reload & tombstones.current().threads)):
             index.set_meta(db, "scrub", 1)  # A pass that was cut short may have erased them from the archive alone.
-        if self._lost_files(threads):
-            db.execute("DELETE FROM items")
-        self._do(self._changed_items(found))
-        for job in self.split:
-            self._note(Outcome(job, [], Reading(), retry=not self.complete))
-        if "tombstones" in stale and inputs["tombstones"]:
+        if self._lost_files(to_reload):
+            items.remove_all(db)
+        self._read_sources(found)
+        if "tombstones" in changed and inputs["tombstones"]:
             sweep.run()
             snapshots.erase(tombstones.current())
-            threads |= {id for id in tombstones.current().threads if archive.sizes_of(id) or self._is_indexed(id)}
-            threads |= tombstones.current().reached(db)
-            threads |= archive.all_sizes().keys() - index.column(db, "SELECT id FROM threads")  # Excluded ones.
-        self._do([Job(thread=id) for id in sorted(threads - self.reloaded)])
+            to_reload |= self._maybe_forgotten()
+        self._reload(sorted(to_reload - self.reloaded))
         self._drop_unmirrored(found)
-        while again := settle.settle(db):
-            self._do([Job(thread=id) for id in again])
-        if regrouped := index.get_meta(db, "links") != inputs["links"]:
+        while regained := settle.settle(db):
+            self._reload(regained)
+
+        regroup = index.get_meta(db, "links") != inputs["links"]
+        if regroup:
             projects.derive(db)
-        if regrouped or self.ran_commands or "tombstones" in stale:
+        if regroup or self.playbooks_outdated or "tombstones" in changed:
             recurring.write_playbooks(db)
-
-        inputs["archive"] = self.generation or inputs["archive"]
-        for key, value in inputs.items():
-            index.set_meta(db, key, value if self.complete or key != "items" else None)
-        index.set_meta(db, "indexed_at", core.now())
+        self._note_inputs(inputs)
         self._commit()
-        scrubbing = bool(index.get_meta(db, "scrub"))
-        _remove_other_caches(everything=scrubbing)
-        if scrubbing:
-            sweep.discard_caches()
-        if scrubbing and store.scrub(db):
-            index.set_meta(db, "scrub", 0)
+        self._clean_up()
 
-    def _changed_items(self, found: Found) -> list[Job]:
-        """Newest first, so that a pass cut short has done what matters most."""
-        db = self.db
-        stamps = {(source, key): stamp for source, key, stamp in db.execute("SELECT source, path, stamp FROM items")}
-        items, untouched = {}, set()
+    def _distrust_everything(self) -> None:
+        """Have every item and every archived thread looked at again."""
+        items.remove_all(self.db)
+        self.db.execute("UPDATE threads SET archived = NULL; DELETE FROM meta WHERE key = 'archive'")
+
+    def _read_sources(self, found: FoundItems) -> None:
+        self._run_jobs(self._changed_items(found))
+        for job in self.split_jobs:
+            self._note_item(JobResult(job, [], Reading(), retry=not self.complete))
+
+    def _reload(self, threads: list[str]) -> None:
+        """Index threads again from the archive."""
+        self._run_jobs([IndexJob(thread=id) for id in threads])
+
+    def _maybe_forgotten(self) -> set[str]:
+        """The threads that a tombstone may erase something from."""
+        forgotten = tombstones.current()
+        named = {id for id in forgotten.threads if archive.sizes_of(id) or self._is_indexed(id)}
+        excluded = archive.all_sizes().keys() - thread_rows.all_ids(self.db)  # The index cannot say what these hold.
+        return named | forgotten.reached(self.db) | excluded
+
+    def _note_inputs(self, inputs: dict[str, str]) -> None:
+        for key, value in inputs.items():
+            index.set_meta(self.db, key, value)
+        if self.generation:
+            index.set_meta(self.db, "archive", self.generation)
+        if not self.complete:
+            index.set_meta(self.db, "items", None)
+        index.set_meta(self.db, "indexed_at", core.now())
+
+    def _clean_up(self) -> None:
+        """Remove unused caches and, if text was erased, every trace of it in the rest."""
+        erased = bool(index.get_meta(self.db, "scrub"))
+        _remove_other_caches(everything=erased)
+        if erased:
+            sweep.discard_caches()
+            if store.scrub(self.db):
+                index.set_meta(self.db, "scrub", 0)
+
+    def _changed_items(self, found: FoundItems) -> list[IndexJob]:
+        """A job for each new or changed item. The newest go first, so that a pass cut short has done what matters."""
+        stamps = items.stamps(self.db)
+        to_check: FoundItems = {}
+        untouched = set()
         for (source, key), item in found.items():
             if stamps.get((source, key)) == item.stamp:
                 untouched.add((source, key))
             elif not item.splits:
-                items[source, key] = item
+                to_check[source, key] = item
             elif (parts := self._split(source, item)) is None:
                 untouched.add((source, key))
             else:
-                items |= {(source, part.key): part for part in parts}
-        listed = items.keys() | found.keys()
-        gone = [(s, key) for s, key in stamps.keys() - listed if (s, key.partition(PART)[0]) not in untouched]
-        db.executemany("DELETE FROM items WHERE source = ? AND path = ?", gone)
-        jobs = []
-        for (source, key), item in items.items():
-            if stamps.get((source, key)) != item.stamp:
-                cursor = db.execute("SELECT cursor FROM items WHERE source = ? AND path = ?", (source, key)).get
-                jobs.append(Job(source, item, json.loads(cursor) if cursor else None))
-        return sorted(jobs, key=lambda job: _changed_at(job.item), reverse=True)
+                to_check |= {(source, part.key): part for part in parts}
+        unlisted = stamps.keys() - to_check.keys() - found.keys()
+        # The parts of an untouched item were not listed, and are still there.
+        gone = [(source, key) for source, key in unlisted if (source, key.partition(PART)[0]) not in untouched]
+        items.remove(self.db, gone)
+        jobs = [
+            IndexJob(source, item, items.cursor(self.db, source, key))
+            for (source, key), item in to_check.items()
+            if stamps.get((source, key)) != item.stamp
+        ]
+        return sorted(jobs, key=lambda job: items.changed_at(job.item), reverse=True)
 
     def _split(self, source: str, item: Item) -> list[Item] | None:
-        """The item is noted as read only once all of its parts are."""
+        """An item's parts, or None if it cannot be read. It is noted as read only once all of its parts are."""
         try:
             parts = list(sources.SOURCES[source].reader.split(item))
         except Exception as error:
-            self._apply(ingest.failed(Job(source, item), error))
+            self._apply(ingest.failed(IndexJob(source, item), error))
             return None
-        self.split.append(Job(source, item))
+        self.split_jobs.append(IndexJob(source, item))
         return parts
 
-    def _drop_unmirrored(self, found: Found) -> None:
+    def _drop_unmirrored(self, found: FoundItems) -> None:
         """A mirrored thread goes with its file, unless the whole folder is away, as an unplugged disk is."""
         for source in (source for source in sources.enabled() if source.mirrors):
             if any(problem["source"] == source.name for problem in self.report["problems"]):
@@ -129,9 +167,9 @@ class Pass:
                 if (source.name, path) in found or core.machine() not in sizes:
                     continue
                 if not projects.enclosing(core.normal_path(path), away):
-                    removal = Change(id, sizes)
+                    removal = ThreadChange(id, sizes)
                     removal.rewrite = True
-                    self.write([removal])
+                    self._write([removal])
 
     def _out_of_step(self) -> set[str]:
         """Threads whose archive files are not the ones that were indexed."""
@@ -149,13 +187,15 @@ class Pass:
         )
 
     def _is_indexed(self, thread: str) -> bool:
-        return bool(index.rows(self.db, "SELECT 1 FROM threads WHERE id = ?", thread))
+        return thread_rows.with_id(self.db, thread) is not None
 
-    def _do(self, jobs: list[Job]) -> None:
-        total, done, committed = sum(map(pool.weight, jobs)), 0, time.monotonic()
-        for outcome in pool.outcomes(jobs):
-            self._apply(outcome)
-            done += pool.weight(outcome.job)
+    def _run_jobs(self, jobs: list[IndexJob]) -> None:
+        total = sum(map(pool.weight, jobs))
+        done = 0
+        committed = time.monotonic()
+        for result in pool.results(jobs):
+            self._apply(result)
+            done += pool.weight(result.job)
             if self.progress:
                 self.progress(done, total)
             if time.monotonic() - committed > _COMMIT_EVERY:
@@ -169,71 +209,54 @@ class Pass:
             core.flush_file(self.unflushed.pop())
         store.commit(self.db)
 
-    def _apply(self, outcome: Outcome) -> None:
-        if not all(store.still_holds(self.db, change) for change in outcome.changes):
-            outcome = ingest.run(outcome.job._replace(cursor=None))
-        self.write(outcome.changes)
-        if item := outcome.job.item:
+    def _apply(self, result: JobResult) -> None:
+        """Write what a job planned. If the files have changed since it was planned, it is planned again first."""
+        if not all(store.still_holds(self.db, change) for change in result.changes):
+            result = ingest.run(result.job._replace(cursor=None))
+        self._write(result.changes)
+        if item := result.job.item:
             self.report["items_read"] += 1
             self.db.executemany(
-                "UPDATE threads SET item = ? WHERE id = ?", ((item.key, c.thread) for c in outcome.changes)
+                "UPDATE threads SET item = ? WHERE id = ?", ((item.key, c.thread) for c in result.changes)
             )
-        self._note(outcome)
+        self._note_item(result)
 
-    def _note(self, outcome: Outcome) -> None:
-        job, reading = outcome.job, outcome.reading
-        if job.item is None:
+    def _note_item(self, result: JobResult) -> None:
+        """Note how far a job's item was read, and report its problem if that is new."""
+        source, item, problem = result.job.source, result.job.item, result.reading.problem
+        if item is None:
             return
-        self.complete = self.complete and not outcome.retry
-        known = self.db.execute(
-            "SELECT problem FROM items WHERE source = ? AND path = ?", (job.source, job.item.key)
-        ).get
-        if reading.problem and reading.problem != known:
-            self.report["problems"].append({"source": job.source, "path": job.item.key, "problem": reading.problem})
-        self.db.execute(
-            "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                job.source,
-                job.item.key,
-                None if outcome.retry else job.item.stamp,
-                json.dumps(reading.cursor) if reading.cursor else None,
-                reading.records,
-                reading.malformed,
-                json.dumps(reading.unknown) if reading.unknown else None,
-                reading.problem or None,
-                _changed_at(job.item),
-            ),
-        )
+        if result.retry:
+            self.complete = False
+        if problem and problem != items.problem(self.db, source, item.key):
+            self.report["problems"].append({"source": source, "path": item.key, "problem": problem})
+        items.save(self.db, source, item, result.reading, retry=result.retry)
 
-    def write(self, changes: Iterable[Change]) -> None:
+    def _write(self, changes: Iterable[ThreadChange]) -> None:
         for change in changes:
             if (change.frames or change.rewrite) and not self.generation:
                 self.generation = archive.renew_generation()
             if change.erases:
                 vectors.drop_threads([change.thread])
             path = store.write_archive(change, flush=False)
-            self.unflushed += [path] * bool(change.frames)
+            if change.frames:
+                self.unflushed.append(path)
             store.write_cache(self.db, change)
             if change.has_gaps:
-                origins = index.as_list(change.header.get("origins", ()))
-                self.db.execute(
-                    "UPDATE items SET cursor = NULL WHERE path IN (SELECT value FROM json_each(?))", (origins,)
-                )
-            self.ran_commands |= any(kind in ("error", "ran") for row in change.rows for kind, _ in row[2])
+                items.drop_cursors(self.db, change.header.get("origins", ()))
+            if any(kind in _PLAYBOOK_TRACES for row in change.rows for kind, _ in row.traces):
+                self.playbooks_outdated = True
             if change.whole:
                 self.reloaded.add(change.thread)
-            self.report["threads_changed"] += bool(change.rows)
-            self.report["messages_indexed"] += sum(row[0][2] <= index.TOOL for row in change.rows)
-            for damaged in change.damaged:
-                problem = "was damaged; what could be read was kept, and its source read again if there is one"
-                self.report["problems"].append({"source": None, "path": damaged, "problem": problem})
+            self._add_to_report(change)
 
-
-def _changed_at(item: Item | None) -> float:
-    try:
-        return os.stat(item.path).st_mtime if item else 0
-    except OSError:
-        return 0
+    def _add_to_report(self, change: ThreadChange) -> None:
+        if change.rows:
+            self.report["threads_changed"] += 1
+        self.report["messages_indexed"] += sum(row.role <= index.TOOL for row in change.rows)
+        for damaged in change.damaged:
+            problem = "was damaged; what could be read was kept, and its source read again if there is one"
+            self.report["problems"].append({"source": None, "path": damaged, "problem": problem})
 
 
 def _remove_other_caches(*, everything: bool) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from callimachus.indexing import ingest
-from callimachus.indexing.ingest import Job, Outcome
+from callimachus.indexing.ingest import IndexJob, JobResult
 
 _WORTH_WORKERS = 16 << 20
 """Bytes. Starting the workers takes as long as reading about this much."""
@@ -22,25 +22,27 @@ _AHEAD = 12
 _GC_THRESHOLD = 200_000
 """Parsing makes many containers and no cycles."""
 _ARCHIVED_THREAD = 300_000
+"""The bytes that indexing a thread again from the archive is taken to be worth."""
 
 
-def weight(job: Job) -> int:
+def weight(job: IndexJob) -> int:
     """Roughly the bytes that a job reads."""
     if job.item is None:
         return _ARCHIVED_THREAD
     return max(1000, job.item.size - (job.cursor or {}).get("size", 0))
 
 
-def outcomes(jobs: list[Job]) -> Iterator[Outcome]:
+def results(jobs: list[IndexJob]) -> Iterator[JobResult]:
+    """Run jobs and yield their results in order. Worker processes are used if there is enough to read."""
     thresholds = gc.get_threshold()
     gc.set_threshold(_GC_THRESHOLD)
     try:
-        yield from _outcomes(jobs)
+        yield from _results(jobs)
     finally:
         gc.set_threshold(*thresholds)
 
 
-def _outcomes(jobs: list[Job]) -> Iterator[Outcome]:
+def _results(jobs: list[IndexJob]) -> Iterator[JobResult]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     waiting = deque(_batches(jobs))
     if cores > 1 and len(waiting) > 1 and sum(map(weight, jobs)) > _WORTH_WORKERS:
@@ -49,7 +51,7 @@ def _outcomes(jobs: list[Job]) -> Iterator[Outcome]:
         yield from map(ingest.run, batch)
 
 
-def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
+def _batches(jobs: list[IndexJob]) -> Iterator[list[IndexJob]]:
     batch, size = [], 0
     for job in jobs:
         batch.append(job)
@@ -69,12 +71,12 @@ def _start_method() -> str:
     return "spawn"
 
 
-def _in_workers(waiting: deque[list[Job]], workers: int) -> Iterator[Outcome]:
+def _in_workers(waiting: deque[list[IndexJob]], workers: int) -> Iterator[JobResult]:
     """Work through `waiting`. If workers cannot start or one dies, what is left stays there."""
     import multiprocessing
     from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 
-    running: deque[Future[list[Outcome]]] = deque()
+    running: deque[Future[list[JobResult]]] = deque()
     try:
         executor = ProcessPoolExecutor(workers, multiprocessing.get_context(_start_method()), _start_worker)
     except (OSError, NotImplementedError):

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from zlib import crc32
 
 from callimachus import core, sources
-from callimachus.indexing.report import Found, Progress, Report
+from callimachus.indexing.report import FoundItems, IndexReport, Progress
 from callimachus.store import archive, index, journal
 from callimachus.store.index import Db, Problem
 
@@ -25,13 +25,17 @@ def _project_folders(db: Db) -> list[str]:
 
 
 def present_roots(db: Db) -> dict[str, list[str]]:
+    """By enabled source, the files and folders on this machine that may hold its history."""
     folders = _project_folders(db)
     return {s.name: [root for root in s.roots(folders) if os.access(root, os.F_OK)] for s in sources.enabled()}
 
 
-def discover(db: Db) -> tuple[Found, list[Problem]]:
-    """An agent that is absent costs a look at its places; its reader is not even imported."""
-    found: Found = {}
+def discover(db: Db) -> tuple[FoundItems, list[Problem]]:
+    """List every item of history, and what went wrong in listing it.
+
+    An agent that is absent costs only a look at its folders; its reader is not even imported.
+    """
+    found: FoundItems = {}
     problems: list[Problem] = []
     for name, roots in present_roots(db).items():
         try:
@@ -39,9 +43,10 @@ def discover(db: Db) -> tuple[Found, list[Problem]]:
                 found |= {(name, item.key): item for item in sources.SOURCES[name].reader.find(roots)}
         except Exception as error:  # One agent's trouble must not hide the others' history.
             problems.append({"source": name, "path": roots[0], "problem": f"cannot be listed: {error}"})
-    for key in [key for key in found if not key[1].isascii() and key[1] != _encodable(key[1])]:
-        del found[key]
-        problems.append({"source": key[0], "path": _encodable(key[1]), "problem": "its name is not UTF-8; rename it"})
+    for source, key in list(found):
+        if not key.isascii() and key != _encodable(key):
+            del found[source, key]
+            problems.append({"source": source, "path": _encodable(key), "problem": "its name is not UTF-8; rename it"})
     return found, problems
 
 
@@ -49,13 +54,13 @@ def _encodable(path: str) -> str:
     return path.encode("utf-8", "replace").decode()
 
 
-def _fingerprint(found: Found) -> str:
-    """Whatever their order. A sum of checksums takes a third of the time of sorting and hashing."""
+def _fingerprint(found: FoundItems) -> str:
+    """A stamp for all items, in any order. A sum of checksums takes a third of the time of sorting and hashing."""
     return f"{len(found)} {sum([crc32(f'{key} {item.stamp}'.encode()) for (_, key), item in found.items()])}"
 
 
-def inputs(found: Found) -> dict[str, str]:
-    """Everything that the cache follows. It is current when it has noted each of these."""
+def inputs(found: FoundItems) -> dict[str, str]:
+    """A stamp for each thing that the cache follows. It is current when it has noted all of these."""
     return {
         "items": _fingerprint(found),
         "archive": archive.generation(),
@@ -65,24 +70,25 @@ def inputs(found: Found) -> dict[str, str]:
     }
 
 
-def is_current(db: Db, found: Found) -> bool:
+def is_current(db: Db, found: FoundItems) -> bool:
+    """Whether a pass would have nothing to do."""
     noted = dict(index.rows(db, "SELECT key, value FROM meta"))
     return not noted.get("scrub") and inputs(found).items() <= noted.items()
 
 
-def refresh(progress: Progress | None = None, *, wait: float = float("inf"), rebuild: bool = False) -> Report:
+def refresh(progress: Progress | None = None, *, wait: float = float("inf"), rebuild: bool = False) -> IndexReport:
     """Bring the archive and the cache up to date. Raises Busy if another process is at it for longer than
     `wait` seconds. A damaged cache is rebuilt."""
-    report: Report = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": []}
+    report: IndexReport = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": []}
     try:
-        _catch_up(report, progress, wait, rebuild)
+        _catch_up(report, progress, wait, reset=rebuild)
     except core.DAMAGE:
-        _catch_up(report, progress, wait, True)
+        _catch_up(report, progress, wait, reset=True)
     return report
 
 
-def _catch_up(report: Report, progress: Progress | None, wait: float, reset: bool) -> None:
-    found: Found = {}
+def _catch_up(report: IndexReport, progress: Progress | None, wait: float, *, reset: bool) -> None:
+    found: FoundItems = {}
     if not reset:
         with closing(index.open_index()) as db:
             found, report["problems"] = discover(db)
@@ -100,4 +106,4 @@ def _catch_up(report: Report, progress: Progress | None, wait: float, reset: boo
             Pass(db, report, progress).run(found, inputs(found))
             if _project_folders(db) == folders:
                 return
-            found = discover(db)[0]
+            found, _ = discover(db)

@@ -10,11 +10,15 @@ from callimachus.store.index import Problem
 
 Progress = Callable[[int, int], None]
 """Told the bytes done and the bytes to do."""
-Found = dict[tuple[str, str], Item]
+FoundItems = dict[tuple[str, str], Item]
+"""The history on this machine, by the name of its source and the key of the item."""
 
 
-class Report(TypedDict):
+class IndexReport(TypedDict):
     items_read: int
     threads_changed: int
     messages_indexed: int
     problems: list[Problem]
+
+
+Report = IndexReport

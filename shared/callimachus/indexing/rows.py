@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from typing import Any
+from collections.abc import Sequence
+
+from msgspec import Struct
 
 from callimachus.core import Header, Message
-from callimachus.store import index
+from callimachus.store import index, traces
 from callimachus.store.archive import Place
 from callimachus.store.tombstones import checksum
 from callimachus.text import words
@@ -15,55 +17,94 @@ from callimachus.text.passages import LENGTH_CLASSES, cuts, tool_text
 from callimachus.text.shell_steps import shell_traces
 from callimachus.text.todo_lines import todo_traces
 
-Passage = tuple[int, int, int, bytes]
-"""The low bits of its id, where it starts and ends in the message, and its searchable text."""
-Row = tuple[tuple[Any, ...], list[Passage], list[tuple[str, str]]]
-"""Plain tuples, since a first index sends every one of them between processes."""
-
 # A prompt longer than this is a pasted log or another program's transcript. It is archived whole, and its
 # two ends are indexed.
 _LONGEST_INDEXED = 200_000
 _LONGEST_SCRIPTED = 20_000
 _INDEXED_EDIT = 1000
 _PREVIEW = 100
-_NAME_THREADS = (index.USER, index.TITLE)
-_NO_TOKENS = (None,) * 4
+_ROLES_THAT_GIVE_TITLES = (index.USER, index.TITLE)
+_NO_TOKENS = (None, None, None, None)
 
 
-def row_of(header: Header, message: Message, place: Place) -> Row:
-    role, kind, text = index.ROLES.get(message["role"], index.USAGE), message.get("kind"), message.get("text", "")
-    key = index.message_key(header["source"], header["id"], message.get("about") or message["id"])
-    spoken = role <= index.ASSISTANT
-    fields = (
-        key,
-        checksum(message) if spoken else None,
-        role,
-        kind or ("sidechain" if spoken and message.get("sidechain") else None),
-        message.get("at"),
-        message.get("abandoned", False),
-        *place,
-        preview(text) if role in _NAME_THREADS or kind == "task" else None,
-        message.get("model"),
-        *message.get("tokens", _NO_TOKENS)[:4],
+# A first index sends every one of these records between processes. A Struct is made and pickled in C, which a
+# NamedTuple is not.
+class Passage(Struct, gc=False):
+    """A piece of a message, before it has an id."""
+
+    kind: int
+    length_class: int
+    start: int
+    end: int
+    searchable: bytes
+
+
+class MessageRow(Struct, gc=False):
+    """A message, before it has an id. The fields up to `tokens` are columns of the table `messages`."""
+
+    key: int
+    checksum: int | None
+    role: int
+    kind: str | None
+    at: int | None
+    abandoned: bool
+    machine: str
+    frame: int
+    line: int
+    preview: str | None
+    model: str | None
+    tokens: Sequence[int | None]
+    """Input, output, cache read and cache write."""
+    passages: Sequence[Passage] = ()
+    traces: Sequence[tuple[str, str]] = ()
+    """The kind and the value of each."""
+
+
+def row_of(header: Header, message: Message, place: Place) -> MessageRow:
+    """All that the cache is to hold of a message that is archived at `place`."""
+    role = index.ROLES.get(message["role"], index.USAGE)
+    kind = message.get("kind") or None
+    row = MessageRow(
+        key=index.message_key(header["source"], header["id"], message.get("about") or message["id"]),
+        checksum=None,
+        role=role,
+        kind=kind,
+        at=message.get("at"),
+        abandoned=message.get("abandoned", False),
+        machine=place.machine,
+        frame=place.frame,
+        line=place.line,
+        preview=preview(message.get("text", "")) if role in _ROLES_THAT_GIVE_TITLES or kind == "task" else None,
+        model=message.get("model"),
+        tokens=message.get("tokens", _NO_TOKENS)[:4],
     )
-    if spoken:
-        return fields, _speech_passages(message, header.get("scripted", False)), list(todo_traces(message))
-    if role == index.TOOL:
-        return fields, _tool_passages(message), _traces(message)
-    return fields, [], []
+    if role <= index.ASSISTANT:
+        if not kind and message.get("sidechain"):
+            row.kind = "sidechain"
+        row.checksum = checksum(message)
+        row.passages = _speech_passages(message, header.get("scripted", False))
+        row.traces = list(todo_traces(message))
+    elif role == index.TOOL:
+        row.passages = _tool_passages(message)
+        row.traces = _tool_traces(message)
+    return row
 
 
 def passage(kind: int, text: str, start: int = 0) -> Passage:
-    return kind << 3 | bisect(LENGTH_CLASSES, len(text)), start, start + len(text), words.searchable(text)
+    """The passage for a text that begins at `start` in its message."""
+    return Passage(kind, bisect(LENGTH_CLASSES, len(text)), start, start + len(text), words.searchable(text))
 
 
 def preview(text: str) -> str:
     """A prompt's opening, fit to be a title."""
     text = text[:600]
-    if text.startswith(("Implement", "#")):
+    if text.startswith(("Implement", "#")):  # A plan is named by its heading.
         text = re.sub(r"^(?:Implement the following plan:\s*)?(?:#+ *(?:Plan: *)?(.+)[\s\S]*)?", r"\1", text, count=1)
     line = " ".join(text.split())
-    return line if len(line) <= _PREVIEW else (line[:_PREVIEW].rpartition(" ")[0] or line[:_PREVIEW]) + "…"
+    if len(line) <= _PREVIEW:
+        return line
+    whole_words, _, _ = line[:_PREVIEW].rpartition(" ")
+    return (whole_words or line[:_PREVIEW]) + "…"
 
 
 def _speech_passages(message: Message, scripted: bool) -> list[Passage]:
@@ -83,18 +124,23 @@ def _tool_passages(message: Message) -> list[Passage]:
     text = tool_text(message, _INDEXED_EDIT)
     if not text:
         return []
-    looked = message.get("action") in ("read", "search") and not message.get("failed")
-    kind = index.ABANDONED_CALL if message.get("abandoned") else index.LOOKUP if looked else index.CALL
+    if message.get("abandoned"):
+        kind = index.ABANDONED_CALL
+    elif message.get("action") in ("read", "search") and not message.get("failed"):
+        kind = index.LOOKUP
+    else:
+        kind = index.CALL
     return [passage(kind, text)]
 
 
-def _traces(message: Message) -> list[tuple[str, str]]:
-    action, traces = message.get("action"), []
+def _tool_traces(message: Message) -> list[tuple[str, str]]:
+    action = message.get("action")
     edited = action == "edit" or "added" in message
+    found = []
     if "paths" in message and not (edited and message.get("failed")):
-        traces += [("edit" if edited else "read", path) for path in message["paths"]]
+        found += [(traces.EDIT if edited else traces.READ, path) for path in message["paths"]]
     if action == "shell":
-        traces += shell_traces(message)
+        found += shell_traces(message)
     if "commits" in message:
-        traces += [("commit", commit) for commit in message["commits"]]
-    return traces
+        found += [(traces.COMMIT, commit) for commit in message["commits"]]
+    return found

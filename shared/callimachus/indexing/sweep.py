@@ -1,4 +1,4 @@
-"""Hold the journal to the tombstones. It runs after a forget, a sync or a restore, and can be run again."""
+"""Erase from the journal what the tombstones cover, after a forget, a sync or a restore. It is safe to repeat."""
 
 from __future__ import annotations
 
@@ -15,25 +15,29 @@ _ABOUT_THREADS = (journal.MARKS, journal.ATTEMPTS, journal.PUBLISHED)
 
 
 class Sweep:
-    def __init__(self, stones: list[Json]) -> None:
-        self._whole = {stone.get("thread") for stone in stones if stone.get("whole")} - {None}
-        self._trimmed_at = {stone.get("thread"): str(stone.get("at")) for stone in stones if stone.get("messages")}
+    """Decides which of the journal's records must go."""
+
+    def __init__(self, tombstones: list[Json]) -> None:
+        self._whole = {record.get("thread") for record in tombstones if record.get("whole")} - {None}
+        self._trimmed_at = {
+            record.get("thread"): str(record.get("at")) for record in tombstones if record.get("messages")
+        }
         self.erased_facts: set[str] = set()
         self._facts: dict[str, list[Json]] = {}
-        for stone in stones:
-            if "fact" in stone:
-                self._facts.setdefault(stone["fact"], []).append(stone)
+        for tombstone in tombstones:
+            if "fact" in tombstone:
+                self._facts.setdefault(tombstone["fact"], []).append(tombstone)
 
-    def dooms(self, topic: core.Topic, record: Json) -> bool:
+    def erases(self, topic: core.Topic, record: Json) -> bool:
+        """Whether a record is about something forgotten, or was derived from it."""
         if topic in _ABOUT_THREADS:
             return record.get("thread") in self._whole
         if topic == journal.FACTS and self._is_of_forgotten_fact(record):
             return True
         if record.get("type") == "dispute" and not self.erased_facts.isdisjoint((record["id"], record.get("rival"))):
             return True
-        return (topic == journal.DISTILLED or (topic == journal.FACTS and _retells(record))) and self._lost_its_source(
-            record
-        )
+        from_a_thread = topic == journal.DISTILLED or (topic == journal.FACTS and _is_distilled(record))
+        return from_a_thread and self._lost_its_source(record)
 
     def _lost_its_source(self, record: Json) -> bool:
         """A model may have drawn on any message, so all that it wrote before a part was forgotten goes."""
@@ -42,37 +46,45 @@ class Sweep:
 
     def _is_of_forgotten_fact(self, record: Json) -> bool:
         return any(
-            stone.get("root") == record.get("root") or (stone.get("remote") or "") == record.get("remote")
+            tombstone.get("root") == record.get("root") or (tombstone.get("remote") or "") == record.get("remote")
             for id in (record.get("id"), record.get("rival"))
-            for stone in self._facts.get(str(id), ())
+            for tombstone in self._facts.get(str(id), ())
         )
 
 
-def _retells(record: Json) -> bool:
+def _is_distilled(record: Json) -> bool:
     return record.get("type") in ("evidence", "dispute") or record.get("origin") == DISTILLED
 
 
 def run() -> None:
+    """Erase every record of the journal that a tombstone covers, and the caches that may repeat it."""
     with core.lock("memory"):
-        sweep, events = Sweep(core.read_journal(journal.TOMBSTONES)), core.read_journal(journal.FACTS)
-        distilled_facts = [e for e in events if e.get("origin") == DISTILLED and sweep.dooms(journal.FACTS, e)]
+        sweep = Sweep(core.read_journal(journal.TOMBSTONES))
+        events = core.read_journal(journal.FACTS)
+        distilled_facts = [e for e in events if e.get("origin") == DISTILLED and sweep.erases(journal.FACTS, e)]
         sweep.erased_facts = {event["id"] for event in distilled_facts}
-        # A fact in the middle of a chain leaves a stand-in, or the one before it would hold again.
-        replaced = {event.get("replaces") for event in events}
-        if links := [event for event in distilled_facts if event.get("replaces") and event["id"] in replaced]:
-            kept = ("replaces", "root", "remote")
-            core.write_journal(
-                journal.TOMBSTONES, [{"fact": e["id"], **{key: e.get(key) for key in kept}} for e in links]
-            )
+        _keep_chains_whole(distilled_facts, events)
         for topic in (*_ABOUT_THREADS, journal.DISTILLED, journal.FACTS):
-            if any(sweep.dooms(topic, record) for record in core.read_journal(topic)):
+            if any(sweep.erases(topic, record) for record in core.read_journal(topic)):
                 discard_caches()  # First as well, since nothing would tell the next run if this one were cut short.
-                core.erase_from_journal(topic, partial(sweep.dooms, topic))
+                core.erase_from_journal(topic, partial(sweep.erases, topic))
                 discard_caches()
 
 
+def _keep_chains_whole(erased: list[Json], events: list[Json]) -> None:
+    """Leave a tombstone for each fact in the middle of a chain of replacements, or the one before would hold again."""
+    replaced = {event.get("replaces") for event in events}
+    links = [
+        {"fact": fact["id"], "replaces": fact["replaces"], "root": fact.get("root"), "remote": fact.get("remote")}
+        for fact in erased
+        if fact.get("replaces") and fact["id"] in replaced
+    ]
+    if links:
+        core.write_journal(journal.TOMBSTONES, links)
+
+
 def discard_caches() -> None:
-    """All but the index that can hold erased text."""
+    """Remove or rewrite every cache that can hold erased text, except the index, which a pass scrubs."""
     view.discard()
     distilled.discard()
     vectors.scrub()

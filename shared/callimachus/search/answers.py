@@ -1,4 +1,4 @@
-"""Exchanges: which prompt a passage belongs to, what the answer was, and whether it was one."""
+"""Tell a real answer from a question that was asked before and never answered."""
 
 from __future__ import annotations
 
@@ -16,16 +16,21 @@ _NON_ANSWER = (
     r"(?:record|memory|information|context|history|anything|mention|stored|that|notes?|access)"
     r"|I (?:do not|don.t) (?:know|recall|remember)|I.m not sure|no (?:record|memory|information) (?:of|about|on))"
 )
-_SHORT_ANSWER = 500
+_SHORT_MESSAGE = 500
+"""Characters. Anything longer says more than a bare question or an "I don't know"."""
+_ECHO_SHARE = 0.6
+"""A prompt is the same question if the query holds this share of its keywords."""
 
 
 def message_of(db: Db, passage: int) -> int | None:
+    """The id of the message that a passage is part of. A thread's title is part of none."""
     message: int | None = db.execute("SELECT message FROM passages WHERE id = ?", (passage,)).get
     return message
 
 
 def is_non_answer(text: str) -> bool:
-    return len(text) < _SHORT_ANSWER and bool(re.search(_NON_ANSWER, text))
+    """Whether a reply only says that the agent does not know or remember."""
+    return len(text) < _SHORT_MESSAGE and bool(re.search(_NON_ANSWER, text))
 
 
 def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool:
@@ -37,10 +42,11 @@ def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool
     if exchange.answer:
         answer = texts.get(exchange.answer)
         return bool(answer and message in (exchange.prompt, exchange.answer) and is_non_answer(answer["text"]))
-    if exchange.last != index.message_range(message >> MESSAGE_BITS)[1]:
+    _, end_of_thread = index.message_range(message >> MESSAGE_BITS)
+    if exchange.last != end_of_thread:
         return False  # The user went on, and may have answered it themselves.
     prompt = texts.get(message)
-    if not prompt or len(prompt["text"]) > _SHORT_ANSWER or not prompt["text"].endswith(("?", "？")):
+    if not prompt or len(prompt["text"]) > _SHORT_MESSAGE or not prompt["text"].endswith(("?", "？")):
         return False
-    telling = [word for word in words.split(prompt["text"]) if word.lower() not in words.STOP_WORDS]
-    return sum(stem in query.stems for stem in query.stem(telling)) >= len(telling) * 0.6
+    keywords = [word for word in words.split(prompt["text"]) if word.lower() not in words.STOP_WORDS]
+    return sum(stem in query.stems for stem in query.stem(keywords)) >= len(keywords) * _ECHO_SHARE

@@ -15,6 +15,8 @@ from callimachus.text import dates, words
 
 LONGEST_QUERY = 100_000
 _MOST_TERMS = 64
+_MOST_PARTS = 16
+"""Words in a path or an identifier that is looked up as a phrase."""
 _LONGEST_DATED = 40
 """Words. A date in anything longer is part of a pasted log."""
 _COMPOUND_WEIGHT = 0.5
@@ -22,14 +24,28 @@ _COMPOUND_WEIGHT = 0.5
 
 
 class Term(NamedTuple):
+    """Something to look up in the index."""
+
     match: str
+    """An FTS5 expression."""
     weight: float = 1.0
     word: str = ""
     """Its stem, if it is a single word."""
 
 
+class WordSpan(NamedTuple):
+    """Where one of a query's words stands in a text."""
+
+    start: int
+    end: int
+    stem: str
+
+
 def checked(text: str) -> str:
-    """A query that a person or an agent gave. One that we make ourselves is cut instead."""
+    """Return a query that a person or an agent gave, or refuse it if it is too long.
+
+    A query that we make ourselves skips this, and is cut instead.
+    """
     if len(text) > LONGEST_QUERY:
         raise core.BadUsage(
             f"the query has {len(text):,} characters, and may have {LONGEST_QUERY:,}", "give the lines that say most"
@@ -38,103 +54,161 @@ def checked(text: str) -> str:
 
 
 def _phrase(tokens: list[str]) -> str:
-    alone = len(tokens) == 1 and len(tokens[0]) == 1 and words.unspaced_runs(tokens[0])
-    return f'"{" ".join(tokens)}"' + ("*" if alone else "")
+    """The FTS5 expression for these words in a row."""
+    phrase = f'"{" ".join(tokens)}"'
+    if len(tokens) == 1 and len(tokens[0]) == 1 and words.unspaced_runs(tokens[0]):
+        return f"{phrase}*"  # Chinese and the like are indexed in pairs, so one letter is the start of a pair.
+    return phrase
+
+
+def _normalised(text: str) -> str:
+    """Cut to length, without lone surrogates, and with straight quotes."""
+    return text[:LONGEST_QUERY].encode("utf-8", "replace").decode().replace("“", '"').replace("”", '"')
+
+
+def _take_files(text: str) -> tuple[str, list[str]]:
+    """The text without its `file:` terms, and the paths that they name."""
+    if "file:" not in text:
+        return text, []
+    term = re.compile(r'(?<!\S)file:(?!//)(?:"([^"]+)"|(\S+))')
+    return term.sub(" ", text), [quoted or bare for quoted, bare in term.findall(text)]
+
+
+def _take_dates(text: str, tokens: list[str]) -> tuple[str, list[dates.Period]]:
+    """The text without its dates, and the periods that they name. Dates stay in if nothing else is asked."""
+    if len(tokens) > _LONGEST_DATED:
+        return text, []
+    undated, periods = dates.take(text, tokens)
+    if periods and not all(map(_is_stop_word, words.split(undated))):
+        return undated, periods
+    return text, periods
+
+
+def _is_stop_word(word: str) -> bool:
+    return word.lower() in words.STOP_WORDS
+
+
+def _in_parts(tokens: list[str]) -> list[str]:
+    return [part for token in tokens for part in words.parts(token)]
+
+
+def _quoted_phrases(text: str) -> list[str]:
+    inside_quotes = text.split('"')[1:-1:2]
+    return [_phrase(tokens) for tokens in map(words.split, inside_quotes) if tokens][:_MOST_TERMS]
+
+
+def _looks_pasted(text: str) -> bool:
+    outside_quotes = text.split('"')[::2]
+    return any(mark in piece for piece in outside_quotes for mark in ":={")
+
+
+def _compounds(text: str) -> list[str]:
+    """Paths, dotted names and identifiers as phrases: `retryPolicy` then also finds `retry_policy`."""
+    found = []
+    for chunk in text.split():
+        tokens = words.split(chunk)
+        parts = _in_parts(tokens)
+        if 1 < len(parts) <= _MOST_PARTS and not all(map(_is_stop_word, parts[1:])):
+            found.append(" OR ".join(dict.fromkeys((_phrase(tokens), _phrase(parts)))))
+        elif len(parts) > len(tokens):
+            found.append(_phrase(tokens[:_MOST_PARTS]))
+    return found
+
+
+def _forms(word: str, stem: str) -> list[str]:
+    """Every form of an irregular word, such as `write`, `wrote` and `written`. Any other word alone."""
+    irregular = words.irregular_forms()
+    return irregular.get(word.lower()) or irregular.get(stem, [word])
+
+
+def _terms(compounds: list[str], forms_by_stem: dict[str, list[str]]) -> list[Term]:
+    """A term for each compound and each word, up to the limit."""
+    single = [Term(" OR ".join(_phrase([form]) for form in forms), word=stem) for stem, forms in forms_by_stem.items()]
+    if len(single) > _MOST_TERMS:  # A pasted traceback says most at its end.
+        single = single[: _MOST_TERMS // 2] + single[-_MOST_TERMS // 2 :]
+    terms = [Term(match, _COMPOUND_WEIGHT) for match in compounds[: _MOST_TERMS // 4]] + single
+    return list({term.match: term for term in terms}.values())
+
+
+def _neighbours(keywords: list[str], stems: list[str]) -> dict[str, set[str]]:
+    """For each two keywords in a row, the expression that finds them close together, and their stems."""
+    return {
+        f"NEAR({_phrase([first])} {_phrase([second])}, 3)": {first_stem, second_stem}
+        for (first, first_stem), (second, second_stem) in pairwise(zip(keywords, stems, strict=True))
+        if first_stem != second_stem
+    }
 
 
 class Query:
+    """A search string, taken apart into what can be looked up.
+
+    `files` holds the paths of its `file:` terms, and `text` is the rest. `times` holds the periods that it names,
+    and `subject` is `text` without them.
+    """
+
     def __init__(self, db: Db, text: str) -> None:
         self._tokenizer = db.fts5_tokenizer(index.TOKENIZER[0], list(index.TOKENIZER[1:]))
-        text = text[:LONGEST_QUERY].encode("utf-8", "replace").decode().replace("“", '"').replace("”", '"')
-        self.files: list[str] = []
-        if "file:" in text:
-            text = re.sub(r'(?<!\S)file:(?!//)(?:"([^"]+)"|(\S+))', self._take_file, text)
-        self.text = text
-        pieces = text.split('"')
-        quoted = [tokens for piece in pieces[1:-1:2] if (tokens := words.split(piece))]
-        self.phrases = [_phrase(tokens) for tokens in quoted[:_MOST_TERMS]]
+        self.text, self.files = _take_files(_normalised(text))
+        self.phrases = _quoted_phrases(self.text)
         """What a thread must hold."""
-        self.looks_pasted = any(mark in piece for piece in pieces[::2] for mark in ":={")
+        self.looks_pasted = _looks_pasted(self.text)
+        """Whether it is like a log or code, whose quotes may not ask for an exact match."""
+        tokens = words.split(self.text)
+        self.subject, self.times = _take_dates(self.text, tokens)
+        if self.subject != self.text:
+            tokens = words.split(self.subject)
 
-        tokens = words.split(text)
-        undated, self.times = dates.take(text, tokens) if len(tokens) <= _LONGEST_DATED else (text, [])
-        if self.times and any(token.lower() not in words.STOP_WORDS for token in words.split(undated)):
-            text, tokens = undated, words.split(undated)
-        self.subject = text
-        """What is asked, less its files and dates."""
-        pieces = [part for token in tokens for part in words.parts(token)]
-        telling = [piece for piece in pieces if piece.lower() not in words.STOP_WORDS] or pieces
-        stems = self.stem(telling)
-        by_stem = dict(zip(stems, telling, strict=True))
-        self.stems = set(by_stem) | set(self.stem([token for token in tokens if len(words.parts(token)) > 1]))
-        self.runs = [piece for piece in dict.fromkeys(telling) if words.unspaced_runs(piece)]
-        compounds = [*self.phrases, *self._compounds(text)]
-        terms = {match: Term(match, _COMPOUND_WEIGHT) for match in compounds[: _MOST_TERMS // 4]}
-        forms = [
-            words.irregular_forms().get(piece.lower()) or words.irregular_forms().get(stem, [piece])
-            for stem, piece in by_stem.items()
-        ]
-        self.stems.update(self.stem([form for some in forms if len(some) > 1 for form in some]))
-        plain = [
-            Term(" OR ".join(_phrase([form]) for form in some), word=stem)
-            for stem, some in zip(by_stem, forms, strict=True)
-        ]
-        if len(plain) > _MOST_TERMS:  # A pasted traceback says most at its end.
-            plain = plain[: _MOST_TERMS // 2] + plain[-_MOST_TERMS // 2 :]
-        self.terms = list((terms | {term.match: term for term in plain}).values())
-        self.pairs = {
-            f"NEAR({_phrase([first])} {_phrase([second])}, 3)": {one, other}
-            for (first, one), (second, other) in pairwise(zip(telling, stems, strict=True))
-            if one != other
-        }
+        parts = _in_parts(tokens)
+        keywords = [part for part in parts if not _is_stop_word(part)] or parts
+        stems = self.stem(keywords)
+        word_by_stem = dict(zip(stems, keywords, strict=True))
+        forms_by_stem = {stem: _forms(word, stem) for stem, word in word_by_stem.items()}
+        self.terms = _terms([*self.phrases, *_compounds(self.subject)], forms_by_stem)
+        self.pairs = _neighbours(keywords, stems)
         """Neighbouring words, which count for more where they stand close together."""
         self.whole = _phrase(tokens) if 2 < len(tokens) <= _MOST_TERMS else None
+        """All of it as one phrase, which counts for more where it is found word for word."""
 
-    def _take_file(self, found: re.Match[str]) -> str:
-        self.files.append(found[1] or found[2])
-        return " "
-
-    def _compounds(self, text: str) -> list[str]:
-        """Paths, dotted names and identifiers as phrases: `retryPolicy` then also finds `retry_policy`."""
-        found = []
-        for chunk in text.split():
-            tokens = words.split(chunk)
-            pieces = [part for token in tokens for part in words.parts(token)]
-            if 1 < len(pieces) <= 16 and not all(piece.lower() in words.STOP_WORDS for piece in pieces[1:]):
-                found.append(" OR ".join(dict.fromkeys((_phrase(tokens), _phrase(pieces)))))
-            elif len(pieces) > len(tokens):
-                found.append(_phrase(tokens[:16]))
-        return found
+        identifiers = [token for token in tokens if len(words.parts(token)) > 1]
+        irregular = [form for forms in forms_by_stem.values() if len(forms) > 1 for form in forms]
+        self.stems = {*stems, *self.stem(identifiers), *self.stem(irregular)}
+        """The stems that count as a match in a text."""
+        self._unspaced = [word for word in dict.fromkeys(keywords) if words.unspaced_runs(word)]
 
     def stem(self, tokens: list[str]) -> list[str]:
         """Each word as the index stores it."""
         return ["".join(stem for _, _, stem in self._tokenize(token.encode())) for token in tokens]
 
     def _tokenize(self, data: bytes) -> list[tuple[int, int, str]]:
+        """The start, end and stem of each word, in bytes, as SQLite gives them."""
         found = self._tokenizer(data, apsw.FTS5_TOKENIZE_QUERY, None, include_colocated=False)
         return cast("list[tuple[int, int, str]]", found)
 
-    def spans(self, text: str) -> list[tuple[int, int, str]]:
-        """Where the query's words stand in a text, with the stem of each."""
-        data, found = text.encode(), []
+    def spans(self, text: str) -> list[WordSpan]:
+        """Where the query's words stand in a text, in order."""
+        data = text.encode()
+        found = []
         for start, end, stem in self._tokenize(data):
             if stem in self.stems:
-                found.append((start, end, stem))
+                found.append(WordSpan(start, end, stem))
             elif not (data[start + 1 : end].islower() and data[start:end].isascii()):
                 found += self._inner_spans(data[start:end].decode(), start)
-        if len(data) != len(text):
-            found = [(len(data[:start].decode()), len(data[:end].decode()), stem) for start, end, stem in found]
-        for run in filter(text.__contains__, self.runs):
-            found += [(match.start(), match.end(), run) for match in re.finditer(re.escape(run), text)]
+        if len(data) != len(text):  # Turn offsets in bytes into offsets in characters.
+            found = [WordSpan(len(data[:start].decode()), len(data[:end].decode()), stem) for start, end, stem in found]
+        for word in self._unspaced:
+            if word in text:
+                found += [WordSpan(match.start(), match.end(), word) for match in re.finditer(re.escape(word), text)]
         return sorted(found)
 
-    def _inner_spans(self, word: str, start: int) -> list[tuple[int, int, str]]:
+    def _inner_spans(self, word: str, start: int) -> list[WordSpan]:
         """Matches inside an identifier, or inside a run that mixes scripts."""
-        pieces = words.parts(word) if word.isascii() else re.split(r"([A-Za-z0-9]+)", word)
+        parts = words.parts(word) if word.isascii() else re.split(r"([A-Za-z0-9]+)", word)
+        if len(parts) < 2:
+            return []
         found = []
-        for piece, stem in zip(pieces, self.stem(pieces), strict=True) if len(pieces) > 1 else ():
-            end = start + len(piece.encode())
+        for part, stem in zip(parts, self.stem(parts), strict=True):
+            end = start + len(part.encode())
             if stem in self.stems:
-                found.append((start, end, stem))
+                found.append(WordSpan(start, end, stem))
             start = end
         return found

@@ -5,6 +5,7 @@ The evidence beside each constant is from benchmarks/quality.py; docs/benchmarks
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from callimachus import core
@@ -28,9 +29,10 @@ EXACT = 0.4  # Not tuned: it lets a pasted error's own line outweigh stray words
 OPENING = 0.15  # Worth one coding question and 0.3 points on LoCoMo; 0.5 cost LoCoMo 1.5.
 DATE = 1.0  # Worth 3.5 points on LoCoMo, and anything from 0.7 to 1.5 did as well.
 DATE_FADES = 10 * core.DAY  # 10 and 20 days did equally well on LoCoMo, and 4 a little worse.
-MEANING = (1.5, 3.5)
-"""Times the cosine over the hundredth best: from the first where one passage holds the whole query to the second
-where none holds any. A fixed 1.5 left paraphrase hit@5 at 0.83, and a fixed 3 cost coding hit@1 6 points."""
+LEAST_MEANING = 1.5
+MOST_MEANING = 3.5
+"""Times the cosine over the hundredth best: the least where one passage holds the whole query, and the most where
+none holds any. A fixed 1.5 left paraphrase hit@5 at 0.83, and a fixed 3 cost coding hit@1 6 points."""
 LENGTH = 0.2  # A long thread holds any words somewhere. This took paraphrase hit@5 from 0.67 to 0.83.
 
 # Neither set has such threads, so these are set to put each below an equal match that is not one.
@@ -39,8 +41,11 @@ SCRIPTED = 0.7
 NON_ANSWER = 0.1
 
 _PASSAGES_KEPT = 400
-_CHECKED_FOR_ECHOES = 8
+_FEWEST_ECHO_CHECKS = 8
+_MOST_ECHO_CHECKS = 50
 _MOST_VERBATIM = 2000
+_CLEARLY_BETTER = 1.5
+"""A tool call is quoted first if it scores this many times as much as anything said."""
 
 
 class Nearby(NamedTuple):
@@ -51,13 +56,59 @@ class Nearby(NamedTuple):
     start: int
 
 
+class _ThreadTraits(NamedTuple):
+    """What ranking knows of a thread apart from its words. It is narrower than a `ThreadRow`, as hundreds are read."""
+
+    number: int
+    id: str
+    conversation: int
+    subagent: bool
+    scripted: bool
+    """Whether a program started it and nobody followed up."""
+    length: int
+    """In passages of speech."""
+    started_at: int
+    updated_at: int
+
+
+def _traits_of_shown(db: Db, numbers: Iterable[int]) -> list[_ThreadTraits]:
+    select = (
+        "SELECT no, id, conversation, subagent, scripted AND prompts < 2, next_speech, coalesce(started_at, 0), "
+        "coalesce(updated_at, 0) FROM shown_threads WHERE no IN (SELECT value FROM json_each(?))"
+    )
+    return [_ThreadTraits(*row) for row in index.rows(db, select, index.as_list(numbers))]
+
+
+def _first_message_time(db: Db, number: int, since: int) -> int | None:
+    """When a thread's first own message from `since` on was written."""
+    select = "SELECT min(at) FROM messages WHERE id BETWEEN ? AND ? AND at >= ? AND NOT inherited"
+    at: int | None = db.execute(select, (*index.message_range(number), since)).get
+    return at
+
+
+class _PassageScores:
+    """The scores of the passages in one full-text table."""
+
+    def __init__(self, postings: list[Posting], kept: int) -> None:
+        self.scores = signals.passage_scores(postings)
+        self.best = signals.best(self.scores, kept)
+        """The passages that stay in the running, best first."""
+        self.top_score = self.scores[self.best[0]] if self.best else 0
+
+    def per_thread(self) -> Signal:
+        return signals.per_thread({id: self.scores[id] for id in self.best})
+
+
 class Candidate:
+    """A thread that matches, with its score and the places where it matches."""
+
     def __init__(self, number: int) -> None:
         self.number = number
         self.shown = number
-        """The thread that stands for this one in the results: a subagent's parent, or itself."""
+        """The thread that stands for this one in the results: a subagent's conversation, or itself."""
         self.score = 0.0
-        self.tie_break: tuple[int, str] = (0, "")
+        self.id = ""
+        self.updated_at = 0
         self.speech: list[int] = []
         self.tools: list[int] = []
         """Matching passages, best first."""
@@ -68,15 +119,19 @@ class Candidate:
         self.nearby: Nearby | None = None
 
 
-def order(candidate: Candidate) -> tuple[float, tuple[int, str]]:
-    return -round(candidate.score, 6), candidate.tie_break
+def order(candidate: Candidate) -> tuple[float, int, str]:
+    """The key that sorts candidates best first, and the newest first among equals."""
+    return -round(candidate.score, 6), -candidate.updated_at, candidate.id
 
 
 class Ranking:
-    """One query's pass. `lookup.allowed` holds every filter, quotes and files too, once this is made."""
+    """Ranks threads for one query. Once this is made, `lookup.allowed` holds every filter, quotes and files too."""
 
     def __init__(self, db: Db, texts: Texts, query: Query, filters: Filters) -> None:
-        self.db, self.texts, self.query, self.filters = db, texts, query, filters
+        self.db = db
+        self.texts = texts
+        self.query = query
+        self.filters = filters
         self.lookup = lookup = Lookup(db, filters)
         self.speech: list[Posting] = []
         self._covered = 0.0
@@ -84,7 +139,7 @@ class Ranking:
         self._quoted: set[int] = set()
         self._touched: dict[int, list[files.Touch]] = {}
         for phrase in query.phrases:
-            holding = lookup.admitted(lookup.matches("speech", phrase) + lookup.matches("tools", phrase))
+            holding = lookup.filtered(lookup.matches("speech", phrase) + lookup.matches("tools", phrase))
             lookup.restrict({id >> PASSAGE_BITS for id in holding})
             self._quoted.update(holding)
         for path in query.files:
@@ -92,108 +147,146 @@ class Ranking:
             lookup.restrict(set(self._touched))
 
     def best(self, limit: int, nearby: dict[int, Nearby] | None = None, *, thorough: bool = True) -> list[Candidate]:
+        """The best threads, in order. `nearby` holds those that are close in meaning, by number.
+
+        If too few are found within the budget, a `thorough` search looks up the common words as well.
+        """
         candidates = self._by_words(limit)
         if thorough and len(candidates) < limit and self.lookup.skipped:
-            self.lookup.thrifty = False
+            self.lookup.within_budget = False
             candidates = self._by_words(limit)
         if not self.query.terms and self.query.files:
-            for number in self.lookup.allowed or ():
-                touch = max(self._touched[number], key=lambda touch: (touch.edited, touch.message))
-                candidate = candidates[number] = Candidate(number)
-                candidate.touched, candidate.score = touch.message, 1.0 if touch.edited else 0.5
+            candidates |= self._by_file()
         for number, near in (nearby or {}).items():
-            candidate = candidates.setdefault(number, Candidate(number))
-            candidate.nearby = near
-        ranked = self._weighed(candidates)
-        for candidate in ranked[: max(_CHECKED_FOR_ECHOES, min(limit, 50))]:
+            candidates.setdefault(number, Candidate(number)).nearby = near
+        ranked = _best_of_each_conversation(self._weighed(candidates))
+        for candidate in ranked[: max(_FEWEST_ECHO_CHECKS, min(limit, _MOST_ECHO_CHECKS))]:
             if candidate.speech and answers.is_unanswered_echo(self.db, self.texts, self.query, candidate.speech[0]):
                 candidate.score *= NON_ANSWER
         return sorted(ranked, key=order)[:limit]
 
-    def _by_words(self, limit: int) -> dict[int, Candidate]:
-        lookup, query = self.lookup, self.query
-        self.speech = speech = lookup.postings("speech", query.terms)
-        spoken, ran = signals.passage_scores(speech), signals.passage_scores(lookup.postings("tools", query.terms))
-        kept = max(_PASSAGES_KEPT, limit * 20)
-        best_spoken, best_ran = signals.best(spoken, kept), signals.best(ran, kept // 2)
-        verbatim = set(self._quoted)
-        for table in ("speech", "tools") if query.whole else ():
-            verbatim.update(lookup.admitted(lookup.matches(table, query.whole or "", _MOST_VERBATIM)))
-
-        # Where a tool call matches far better than anything said, stray words in speech should count for little.
-        top_said, top_ran = spoken[best_spoken[0]] if best_spoken else 0, ran[best_ran[0]] if best_ran else 0
-        top = max(top_said, top_ran) or 1
-        said = top_said / top
-        if best_spoken:
-            held = sum(posting.rarity for posting in speech if best_spoken[0] in posting.passages)
-            self._covered = 1 if verbatim else held / sum(posting.rarity for posting in speech)
-        weighed: list[tuple[float, Signal]] = [
-            (PASSAGE * said, signals.per_thread({id: spoken[id] for id in best_spoken})),
-            (WINDOW * said, signals.per_thread(signals.window_scores(speech, best_spoken))),
-            (
-                THREAD * said,
-                signals.thread_scores(lookup, speech, {id >> PASSAGE_BITS for id in (*best_spoken, *best_ran)}),
-            ),
-            (NEAR * said, signals.per_thread(signals.near_scores(lookup, query, speech))),
-            (TOOL * top_ran / top, signals.per_thread({id: ran[id] for id in best_ran})),
-            (EXACT, signals.per_thread({id: signals.KIND_WEIGHTS[index.kind_of(id)] for id in verbatim})),
-        ]
-        candidates: dict[int, Candidate] = {}
-        for id in sorted(
-            {*best_spoken, *best_ran, *verbatim},
-            key=lambda id: (id not in verbatim, -spoken.get(id, ran.get(id, 0)), id),
-        ):
-            candidate = candidates.get(id >> PASSAGE_BITS) or Candidate(id >> PASSAGE_BITS)
-            candidates[candidate.number] = candidate
-            (candidate.speech if index.kind_of(id) < index.CALL else candidate.tools).append(id)
-        scaled = [(weight / max(scores.values()), scores) for weight, scores in weighed if scores]
-        scaled.append((OPENING * said, signals.opening_scores(speech)))
-        for number, candidate in candidates.items():
-            candidate.score = sum(scale * scores.get(number, 0) for scale, scores in scaled)
-            if candidate.speech and candidate.tools and candidate.speech[0] not in verbatim:
-                call = candidate.tools[0]
-                candidate.tool_leads = call in verbatim or ran[call] > 1.5 * spoken[candidate.speech[0]]
+    def _by_file(self) -> dict[int, Candidate]:
+        """For a query that only names files: the threads that edited them, above those that read them."""
+        candidates = {}
+        for number in self.lookup.allowed or ():
+            touch = max(self._touched[number], key=lambda touch: (touch.edited, touch.message))
+            candidate = candidates[number] = Candidate(number)
+            candidate.touched = touch.message
+            candidate.score = 1.0 if touch.edited else 0.5
         return candidates
 
-    def _weighed(self, candidates: dict[int, Candidate]) -> list[Candidate]:
-        """Weigh each thread, let a subagent count for the conversation that started it, and keep the best of each."""
-        average = max(1, self.lookup.totals["speech"] / max(1, self.lookup.threads))
-        meaning = MEANING[1] - (MEANING[1] - MEANING[0]) * self._covered
-        for number, id, subagent, scripted, length, start, end, top in self.db.execute(
-            """WITH RECURSIVE up (start, no, parent, depth) AS (
-                SELECT no, no, parent, 0 FROM threads WHERE no IN (SELECT value FROM json_each(?)) AND size > 0
-                UNION SELECT start, t.no, t.parent, depth + 1 FROM up JOIN threads t ON t.id = up.parent
-                WHERE depth < 10 AND t.size > 0)
-            SELECT t.no, t.id, t.subagent, t.scripted AND t.prompts < 2, t.next_speech,
-                t.started_at, t.updated_at, top.no
-            FROM (SELECT start, no, max(depth) FROM up GROUP BY start) top JOIN threads t ON t.no = start""",
-            (index.as_list(candidates),),
-        ):
-            candidate = candidates[number]
-            candidate.tie_break = (-(end or 0), id)
-            candidate.score += meaning * candidate.nearby.closeness if candidate.nearby else 0
-            candidate.score *= (1 + length / average) ** -LENGTH * (
-                SUBAGENT if subagent else SCRIPTED if scripted else 1
-            )
-            candidate.score += DATE * self._nearness_in_time(number, start, end)
-            candidate.shown = number if self.filters.subagents else top
-        best: dict[int, Candidate] = {}
-        for candidate in sorted(candidates.values(), key=order):
-            if candidate.tie_break[1]:  # A thread that an indexer has yet to settle has no title to show.
-                best.setdefault(candidate.shown, candidate)
-        return list(best.values())
+    def _by_words(self, limit: int) -> dict[int, Candidate]:
+        """The threads that hold the query's words, by number, each scored by the sum of its signals."""
+        kept = max(_PASSAGES_KEPT, limit * 20)
+        self.speech = self.lookup.postings("speech", self.query.terms)
+        speech = _PassageScores(self.speech, kept)
+        tools = _PassageScores(self.lookup.postings("tools", self.query.terms), kept // 2)
+        verbatim = self._verbatim_passages()
+        if speech.best:
+            self._covered = 1 if verbatim else self._share_held_by(speech.best[0])
 
-    def _nearness_in_time(self, number: int, start: int, end: int) -> float:
+        candidates = _group_by_thread(speech, tools, verbatim)
+        weighted = self._weighted_signals(speech, tools, verbatim)
+        for number, candidate in candidates.items():
+            candidate.score = sum(weight * signal.get(number, 0) for weight, signal in weighted)
+            if candidate.speech and candidate.tools and candidate.speech[0] not in verbatim:
+                call, said = candidate.tools[0], candidate.speech[0]
+                candidate.tool_leads = call in verbatim or tools.scores[call] > _CLEARLY_BETTER * speech.scores[said]
+        return candidates
+
+    def _verbatim_passages(self) -> set[int]:
+        """The passages that hold a quoted phrase, or the whole query word for word."""
+        found = set(self._quoted)
+        if whole := self.query.whole:
+            for table in index.FULL_TEXT_TABLES:
+                found.update(self.lookup.filtered(self.lookup.matches(table, whole, _MOST_VERBATIM)))
+        return found
+
+    def _share_held_by(self, passage: int) -> float:
+        held = sum(posting.rarity for posting in self.speech if passage in posting.passages)
+        return held / sum(posting.rarity for posting in self.speech)
+
+    def _weighted_signals(
+        self, speech: _PassageScores, tools: _PassageScores, verbatim: set[int]
+    ) -> list[tuple[float, Signal]]:
+        """Each signal by thread, with what to multiply it by."""
+        # Where a tool call matches far better than anything said, stray words in speech should count for little.
+        top_score = max(speech.top_score, tools.top_score) or 1
+        speech_share = speech.top_score / top_score
+        threads = {id >> PASSAGE_BITS for id in (*speech.best, *tools.best)}
+        relative: list[tuple[float, Signal]] = [
+            (PASSAGE * speech_share, speech.per_thread()),
+            (WINDOW * speech_share, signals.per_thread(signals.window_scores(self.speech, speech.best))),
+            (THREAD * speech_share, signals.thread_scores(self.lookup, self.speech, threads)),
+            (NEAR * speech_share, signals.per_thread(signals.near_scores(self.lookup, self.query, self.speech))),
+            (TOOL * tools.top_score / top_score, tools.per_thread()),
+            (EXACT, signals.per_thread({id: signals.KIND_WEIGHTS[index.kind_of(id)] for id in verbatim})),
+        ]
+        scaled = [(weight / max(signal.values()), signal) for weight, signal in relative if signal]
+        return [*scaled, (OPENING * speech_share, signals.opening_scores(self.speech))]
+
+    def _weighed(self, candidates: dict[int, Candidate]) -> list[Candidate]:
+        """Adjust each score for the thread's meaning, length, kind and date. Threads that are not shown drop out."""
+        meaning = MOST_MEANING - (MOST_MEANING - LEAST_MEANING) * self._covered
+        average_length = self.lookup.average_length
+        weighed = []
+        for thread in _traits_of_shown(self.db, candidates):
+            candidate = candidates[thread.number]
+            candidate.id = thread.id
+            candidate.updated_at = thread.updated_at
+            if not self.filters.subagents:
+                candidate.shown = thread.conversation
+            if candidate.nearby:
+                candidate.score += meaning * candidate.nearby.closeness
+            candidate.score *= (1 + thread.length / average_length) ** -LENGTH * _weight_of_kind(thread)
+            candidate.score += DATE * self._nearness_in_time(thread)
+            weighed.append(candidate)
+        return weighed
+
+    def _nearness_in_time(self, thread: _ThreadTraits) -> float:
         """1 for a thread with a message inside a period that the query names. For a calendar date it fades over
         the days that follow, when the date was still talked about."""
-        first = "SELECT min(at) FROM messages WHERE id BETWEEN ? AND ? AND at >= ? AND NOT inherited"
         nearness = 0.0
         for period in self.query.times:
-            if end < period.start or start > period.end + DATE_FADES:
+            if thread.updated_at < period.start or thread.started_at > period.end + DATE_FADES:
                 continue
-            at = self.db.execute(first, (*index.message_range(number), period.start)).get
+            at = _first_message_time(self.db, thread.number, period.start)
             if at and at <= period.end:
                 return 1
             if at and period.is_calendar_date:
                 nearness = max(nearness, 1 - (at - period.end) / DATE_FADES)
         return nearness
+
+
+def _group_by_thread(speech: _PassageScores, tools: _PassageScores, verbatim: set[int]) -> dict[int, Candidate]:
+    """A candidate for each thread, with its passages in order: the verbatim ones first, and then by score."""
+
+    def passage_order(id: int) -> tuple[bool, float, int]:
+        return id not in verbatim, -speech.scores.get(id, tools.scores.get(id, 0)), id
+
+    candidates: dict[int, Candidate] = {}
+    for id in sorted({*speech.best, *tools.best, *verbatim}, key=passage_order):
+        number = id >> PASSAGE_BITS
+        if number not in candidates:
+            candidates[number] = Candidate(number)
+        if index.is_speech(id):
+            candidates[number].speech.append(id)
+        else:
+            candidates[number].tools.append(id)
+    return candidates
+
+
+def _weight_of_kind(thread: _ThreadTraits) -> float:
+    if thread.subagent:
+        return SUBAGENT
+    if thread.scripted:
+        return SCRIPTED
+    return 1
+
+
+def _best_of_each_conversation(candidates: list[Candidate]) -> list[Candidate]:
+    """In order, keeping only the best of the candidates that are shown as the same thread."""
+    best: dict[int, Candidate] = {}
+    for candidate in sorted(candidates, key=order):
+        best.setdefault(candidate.shown, candidate)
+    return list(best.values())

@@ -11,7 +11,7 @@ from collections import defaultdict
 from callimachus.search.postings import Lookup, Posting, rarity
 from callimachus.search.query import Query
 from callimachus.store import index
-from callimachus.store.index import PASSAGE_BITS, POSITION_SHIFT
+from callimachus.store.index import PASSAGE_BITS, POSITION_SHIFT, Db
 from callimachus.text.passages import TYPICAL_LENGTHS
 
 KIND_WEIGHTS = {
@@ -36,22 +36,31 @@ A saturation of 0.2 suits the coding questions and 1.2 LoCoMo, each within noise
 _OPENING = 2
 """The title and this many passages say what a thread was for."""
 
-Signal = dict[int, float]
+_MOST_PAIRS = 32
 
-# By the six low bits of a passage's id: the weight of its kind, and BM25's correction for its length.
-FACTORS = [
-    KIND_WEIGHTS[bits >> 3] * 2.2 / (1 + 1.2 * (1 + PASSAGE_LENGTH_EFFECT * (TYPICAL_LENGTHS[bits & 7] / 300 - 1)))
-    for bits in range(64)
-]
+Signal = dict[int, float]
+"""A score for each passage id, or for each thread number."""
+
+
+def _factor(low_bits: int) -> float:
+    """The weight of a passage's kind, times BM25's correction for its length (k1 = 1.2, 300 characters on average)."""
+    length = TYPICAL_LENGTHS[index.length_class_of(low_bits)]
+    return KIND_WEIGHTS[index.kind_of(low_bits)] * 2.2 / (1 + 1.2 * (1 + PASSAGE_LENGTH_EFFECT * (length / 300 - 1)))
+
+
+_LOW_BITS = (1 << POSITION_SHIFT) - 1
+_FACTORS = [_factor(low_bits) for low_bits in range(_LOW_BITS + 1)]
+"""Worked out ahead, by the bits of a passage's id that hold its kind and its length class."""
 
 
 def passage_scores(postings: list[Posting]) -> Signal:
+    """Score each passage by the rarity of the terms that it holds, and by its kind and length."""
     sums: Signal = defaultdict(float)
     for posting in postings:
         weight = posting.rarity
         for id in posting.passages:
             sums[id] += weight
-    return {id: score * FACTORS[id & 63] for id, score in sums.items()}
+    return {id: score * _FACTORS[id & _LOW_BITS] for id, score in sums.items()}
 
 
 def best(scores: Signal, count: int) -> list[int]:
@@ -66,11 +75,13 @@ def best(scores: Signal, count: int) -> list[int]:
 
 
 def per_thread(scores: Signal) -> Signal:
+    """Give each thread the score of its best passage."""
     return {id >> PASSAGE_BITS: scores[id] for id in sorted(scores, key=scores.__getitem__)}
 
 
 def window_scores(postings: list[Posting], centres: list[int]) -> Signal:
-    """A question and its answer often hold half of the words each."""
+    """Score passages together with their neighbours, since a question and its answer often hold half of the words
+    each."""
     around: dict[int, list[tuple[int, float]]] = defaultdict(list)
     for id in centres:
         position = id >> POSITION_SHIFT
@@ -82,7 +93,7 @@ def window_scores(postings: list[Posting], centres: list[int]) -> Signal:
     for posting in postings:
         counts: Signal = defaultdict(float)
         for id in [id for id in posting.passages if id >> POSITION_SHIFT in around]:
-            factor = FACTORS[id & 63]
+            factor = _FACTORS[id & _LOW_BITS]
             for centre, weight in around[id >> POSITION_SHIFT]:
                 counts[centre] += weight * factor
         for centre, count in counts.items():
@@ -92,12 +103,10 @@ def window_scores(postings: list[Posting], centres: list[int]) -> Signal:
 
 def thread_scores(lookup: Lookup, postings: list[Posting], numbers: set[int]) -> Signal:
     """BM25 over whole threads, with the passages that hold a term as its frequency."""
-    average = max(1, lookup.totals["speech"] / max(1, lookup.threads))
+    average = lookup.average_length
     damping = {
         number: THREAD_SATURATION * (1 + THREAD_LENGTH_EFFECT * (length / average - 1))
-        for number, length in lookup.db.execute(
-            "SELECT no, next_speech FROM json_each(?) JOIN threads ON no = value", (index.as_list(numbers),)
-        )
+        for number, length in _lengths(lookup.db, numbers).items()
     }
     scores: Signal = defaultdict(float)
     for posting in postings:
@@ -108,24 +117,33 @@ def thread_scores(lookup: Lookup, postings: list[Posting], numbers: set[int]) ->
     return scores
 
 
+def _lengths(db: Db, numbers: set[int]) -> dict[int, int]:
+    """How many passages of speech each of these threads has."""
+    return dict(
+        index.rows(db, "SELECT no, next_speech FROM json_each(?) JOIN threads ON no = value", index.as_list(numbers))
+    )
+
+
 def near_scores(lookup: Lookup, query: Query, postings: list[Posting]) -> Signal:
+    """Score the passages in which two neighbouring words of the query stand close together."""
     used = {posting.term.word for posting in postings}
     scores: Signal = defaultdict(float)
-    for match, stems in list(query.pairs.items())[:32]:
+    for match, stems in list(query.pairs.items())[:_MOST_PAIRS]:
         if stems <= used:
             found = lookup.matches("speech", match)
             weight = rarity(len(found), lookup.totals["speech"])
-            for id in lookup.admitted(found):
-                scores[id] += weight * FACTORS[id & 63]
+            for id in lookup.filtered(found):
+                scores[id] += weight * _FACTORS[id & _LOW_BITS]
     return scores
 
 
 def opening_scores(postings: list[Posting]) -> Signal:
     """The share of the query that a thread's title and first words hold."""
     scores: Signal = defaultdict(float)
-    total, late = sum(posting.rarity for posting in postings), (_OPENING + 1) << POSITION_SHIFT
-    within = (1 << PASSAGE_BITS) - 1
+    total = sum(posting.rarity for posting in postings)
+    within_thread = (1 << PASSAGE_BITS) - 1
+    end_of_opening = (_OPENING + 1) << POSITION_SHIFT
     for posting in postings:
-        for number in {id >> PASSAGE_BITS for id in posting.passages if id & within < late}:
+        for number in {id >> PASSAGE_BITS for id in posting.passages if (id & within_thread) < end_of_opening}:
             scores[number] += posting.rarity / total
     return scores

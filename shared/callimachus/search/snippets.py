@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from callimachus import core
-from callimachus.search.query import Query
+from callimachus.search.query import Query, WordSpan
 from callimachus.search.rank import Candidate
-from callimachus.store import index
+from callimachus.store import index, thread_rows
 from callimachus.store.index import Db, Texts
 from callimachus.text.passages import tool_text
-from callimachus.threads import exchanges, listing
+from callimachus.threads import exchanges
+from callimachus.threads.exchanges import Exchange
 
 _LENGTH = 280
-_LEAD = 70
+_LEAD_IN = 70
+"""A snippet has about `_LENGTH` characters, and up to this many of them come before its first match."""
+_MOST_SNIPPETS = 2
+_MOST_PASSAGES = 12
+_MOST_SPANS = 200
+_OPENING = 2000
+"""Characters to choose from in a message that is quoted although none of its passages matched."""
 _CLEARLY_CLOSE = 0.15
+"""From this closeness on, a match by meaning is quoted ahead of a match by words."""
 
 
 class Snippet(TypedDict):
@@ -26,42 +34,90 @@ class Snippet(TypedDict):
     message: str
 
 
+class _Extent(NamedTuple):
+    """The part of a message that a snippet is taken from."""
+
+    message: int
+    start: int = 0
+    end: int | None = None
+
+
 def of(db: Db, texts: Texts, query: Query, candidate: Candidate) -> list[Snippet]:
-    """Up to three quotes. Where the match is a prompt, what the agent answered comes first."""
-    thread = listing.id_of(db, candidate.number)
-    places = {
-        id: place
-        for id in (*candidate.speech[:12], *candidate.tools[:1])
-        if (place := index.rows(db, "SELECT message, start, end FROM passages WHERE id = ?", id)[0])[0]
-    }
-    spoken = [places[id] for id in candidate.speech if id in places]
-    called = [(places[id][0], 0, None) for id in candidate.tools if id in places]
-    if (near := candidate.nearby) and (not spoken or near.closeness > _CLEARLY_CLOSE):
-        spoken = [(near.message, near.start, near.start + _LENGTH * 2), *spoken]
+    """Quote up to two messages of a thread. Where the match is a prompt, what the agent answered comes first."""
+    thread = thread_rows.numbered(db, candidate.number).id
+    by_message: dict[int, _Extent] = {}
+    for extent in _worth_quoting(db, candidate):
+        if extent:
+            by_message.setdefault(extent.message, extent)
+    chosen = list(by_message.values())[:_MOST_SNIPPETS]
+    return [snippet for extent in chosen if (snippet := _quote(texts, query, thread, extent))]
+
+
+def _worth_quoting(db: Db, candidate: Candidate) -> list[_Extent | None]:
+    """What to quote, in order. None stands for a part that this thread lacks."""
+    speech = _matching_speech(db, candidate)
+    call = _matching_call(db, candidate)
+    best_speech = speech[0] if speech else None
+    best = call if call and (candidate.tool_leads or not speech) else best_speech
+    if best is None:  # Only its title matched.
+        first, _ = index.message_range(candidate.number)
+        return [_answer_after(first, exchanges.around(db, first), speech) or _Extent(first, 0, _OPENING)]
+
+    exchange = exchanges.around(db, best.message)
+    if best.message == exchange.prompt:
+        return [_answer_after(best.message, exchange, speech), best]
+    if best is call:
+        return [call, _answer_after(best.message, exchange, speech), best_speech]
+    return [*speech[:2], call]
+
+
+def _matching_speech(db: Db, candidate: Candidate) -> list[_Extent]:
+    """The parts of prompts and answers that match, best first."""
+    found = [extent for id in candidate.speech[:_MOST_PASSAGES] if (extent := _extent_of(db, id))]
+    nearby = candidate.nearby
+    if nearby and (not found or nearby.closeness > _CLEARLY_CLOSE):
+        found.insert(0, _Extent(nearby.message, nearby.start, nearby.start + _LENGTH * 2))
+    return found
+
+
+def _matching_call(db: Db, candidate: Candidate) -> _Extent | None:
+    """The whole of the tool call that touched the file asked for, or else of the one that matches best."""
     if candidate.touched:
-        called = [(candidate.touched, 0, None)]
-    chosen = [*spoken[:1], *called] if spoken and not candidate.tool_leads else [*called, *spoken[:1]]
-    lead = chosen[0][0] if chosen else index.message_range(candidate.number)[0]  # Only its title matched.
-
-    exchange = exchanges.around(db, lead)
-    if not chosen or lead == exchange.prompt or (called and lead == called[0][0]):
-        replies = [place for place in spoken if lead < place[0] <= exchange.last]
-        final = [(exchange.answer, 0, 2000)] if exchange.answer and exchange.answer > lead else []
-        answer = ([place for place in replies if place[0] == exchange.answer] or replies or final)[:1]
-        chosen = [*answer, *chosen[:1]] if lead == exchange.prompt else [*chosen[:1], *answer, *chosen[1:]]
-    else:
-        chosen = [chosen[0], *spoken[1:2], *chosen[1:]]
-    by_message = {place[0]: place for place in reversed(chosen or [(lead, 0, 2000)])}
-    ordered = [by_message[id] for id in dict.fromkeys(place[0] for place in chosen or by_message.values())]
-    return [snippet for place in ordered[:2] if (snippet := _quote(texts, query, thread, *place))]
+        return _Extent(candidate.touched)
+    if candidate.tools and (extent := _extent_of(db, candidate.tools[0])):
+        return _Extent(extent.message)
+    return None
 
 
-def _quote(texts: Texts, query: Query, thread: str, id: int, start: int, end: int | None) -> Snippet | None:
-    message = texts.get(id)
+def _extent_of(db: Db, passage: int) -> _Extent | None:
+    """None for a thread's title, which is part of no message."""
+    found = index.rows(db, "SELECT message, start, end FROM passages WHERE id = ? AND message NOTNULL", passage)
+    return _Extent(*found[0]) if found else None
+
+
+def _answer_after(message: int, exchange: Exchange, speech: list[_Extent]) -> _Extent | None:
+    """What the agent said after a message in the same exchange. A part that matches goes before one that does not,
+    and the final answer before a remark on the way."""
+    replies = [extent for extent in speech if message < extent.message <= exchange.last]
+    for reply in replies:
+        if reply.message == exchange.answer:
+            return reply
+    if replies:
+        return replies[0]
+    if exchange.answer and exchange.answer > message:
+        return _Extent(exchange.answer, 0, _OPENING)
+    return None
+
+
+def _quote(texts: Texts, query: Query, thread: str, extent: _Extent) -> Snippet | None:
+    message = texts.get(extent.message)
     if message is None or message["role"] not in ("user", "assistant", "tool"):
         return None
     whole = tool_text(message) if message["role"] == "tool" else message["text"]
-    text, highlights = excerpt(query, whole[start:end], cut_before=start > 0, cut_after=bool(end and end < len(whole)))
+    cut_after = bool(extent.end and extent.end < len(whole))
+    text, highlights = excerpt(
+        query, whole[extent.start : extent.end], cut_before=extent.start > 0, cut_after=cut_after
+    )
     return {
         "role": message["role"],
         "text": text,
@@ -75,28 +131,51 @@ def _quote(texts: Texts, query: Query, thread: str, id: int, start: int, end: in
 def excerpt(
     query: Query, text: str, *, cut_before: bool = False, cut_after: bool = False
 ) -> tuple[str, list[list[int]]]:
-    """The stretch of a text, on one line, that holds most of the query's words, and where they stand in it."""
+    """The stretch of a text, on one line, that holds most of the query's words, and where they stand in it.
+
+    `cut_before` and `cut_after` say that the text is itself part of a longer one, which an ellipsis then shows.
+    """
     text = " ".join(text.split())
-    spans = query.spans(text)[:200]
-
-    def distinct(first: tuple[int, int, str]) -> int:
-        return len({stem for start, end, stem in spans if start >= first[0] and end <= first[0] + _LENGTH - _LEAD})
-
-    start = 0
-    if spans and len(text) > _LENGTH:
-        anchor = max(spans, key=distinct)[0]
-        if start := max(0, min(anchor - _LEAD, len(text) - _LENGTH)):
-            sentence = text.rfind(". ", start, anchor)
-            start = sentence + 2 if sentence >= 0 else text.find(" ", start, anchor) + 1 or start
+    spans = query.spans(text)[:_MOST_SPANS]
+    start = _best_start(text, spans)
     end = start + _LENGTH
-    end = len(text) if end >= len(text) else max(text.rfind(" ", start, end), end - 30)
+    if end < len(text):  # Stop between two words, unless that loses too much.
+        end = max(text.rfind(" ", start, end), end - 30)
     prefix = "…" if start or cut_before else ""
-    highlights: list[list[int]] = []
-    for first, last, _ in spans:
-        if start <= first and last <= end:
-            first, last = first - start + len(prefix), last - start + len(prefix)
-            if highlights and first <= highlights[-1][1]:
-                highlights[-1][1] = max(last, highlights[-1][1])
-            else:
-                highlights.append([first, last])
-    return prefix + text[start:end] + ("…" if end < len(text) or cut_after else ""), highlights
+    suffix = "…" if end < len(text) or cut_after else ""
+    visible = [span for span in spans if start <= span.start and span.end <= end]
+    return prefix + text[start:end] + suffix, _highlights(visible, shift=len(prefix) - start)
+
+
+def _best_start(text: str, spans: list[WordSpan]) -> int:
+    """Where to begin, a little before the match that most different words of the query follow."""
+    if not spans or len(text) <= _LENGTH:
+        return 0
+
+    def words_from(first: WordSpan) -> int:
+        limit = first.start + _LENGTH - _LEAD_IN
+        return len({span.stem for span in spans if span.start >= first.start and span.end <= limit})
+
+    anchor = max(spans, key=words_from).start
+    earliest = min(anchor - _LEAD_IN, len(text) - _LENGTH)
+    if earliest <= 0:
+        return 0
+    if (full_stop := text.rfind(". ", earliest, anchor)) >= 0:
+        return full_stop + 2
+    if (space := text.find(" ", earliest, anchor)) >= 0:
+        return space + 1
+    return earliest
+
+
+def _highlights(spans: list[WordSpan], shift: int) -> list[list[int]]:
+    """The start and end of each span, moved by `shift`. Spans that touch or overlap are joined."""
+    joined: list[list[int]] = []
+    for span in spans:
+        start, end = span.start + shift, span.end + shift
+        if joined:
+            previous_start, previous_end = joined[-1]
+            if start <= previous_end:
+                joined.pop()
+                start, end = previous_start, max(end, previous_end)
+        joined.append([start, end])
+    return joined

@@ -11,10 +11,9 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import accumulate, repeat
-from operator import itemgetter
+from itertools import accumulate
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from callimachus import core
 from callimachus.core import Header, Json, Message
@@ -22,12 +21,20 @@ from callimachus.core import Header, Json, Message
 SUFFIX = ".jsonl.gz"
 _FRAME = 48_000
 """Bytes before compression. Deflate looks back 32 KB, so larger frames would save little."""
+_READ_SIZE = 32_768
+_FRAMES_KEPT = 100
 _GZIP = 31
+"""The value of zlib's `wbits` that means the gzip format."""
 _MAGIC = b"\x1f\x8b\x08"
 
 
-Place = tuple[str, int, int]
-"""A machine, where a frame starts in its file, and a line of that frame."""
+class Place(NamedTuple):
+    """Where a record is among a thread's files."""
+
+    machine: str
+    frame: int
+    """Where its frame starts in that machine's file."""
+    line: int
 
 
 class Stored:
@@ -40,23 +47,29 @@ class Stored:
         self.unknown: list[Any] = []
         """Lines that this version does not understand, carried along when a file is rewritten."""
         self.sizes: dict[str, int] = {}
+        """The size of each machine's file."""
         self.torn: dict[str, int] = {}
         """Where a file's last whole frame ends, if an unfinished one follows."""
         self.damaged: list[Path] = []
         self.redactors: set[int] = set()
+        """The versions of the redactor that wrote to it."""
         self.later_format = False
         self.written = 0
+        """When its latest header was written."""
 
 
 def folder() -> Path:
+    """The folder that holds every machine's archive."""
     return core.data_dir() / "archive"
 
 
 def path_of(thread: str, machine: str) -> Path:
+    """One machine's file of a thread, which may not exist."""
     return core.data_dir().joinpath(f"archive/{machine}/{thread}{SUFFIX}")
 
 
 def machines() -> list[str]:
+    """The names of the machines that have files here, this one included."""
     try:
         return sorted(entry.name for entry in os.scandir(folder()) if entry.is_dir())
     except FileNotFoundError:
@@ -64,6 +77,7 @@ def machines() -> list[str]:
 
 
 def sizes_of(thread: str) -> dict[str, int]:
+    """The sizes of a thread's files, by machine."""
     sizes = {}
     for machine in machines():
         with suppress(FileNotFoundError, ValueError):
@@ -72,6 +86,7 @@ def sizes_of(thread: str) -> dict[str, int]:
 
 
 def all_sizes() -> dict[str, dict[str, int]]:
+    """The size of every file, by thread id and then by machine."""
     found: dict[str, dict[str, int]] = {}
     for machine in machines():
         for entry in os.scandir(folder() / machine):
@@ -81,7 +96,7 @@ def all_sizes() -> dict[str, dict[str, int]]:
 
 
 def generation() -> str:
-    """A token that every writer renews first, which spares a cache from checking each file."""
+    """A token that every writer renews before it writes. While it is the same, a cache need not check each file."""
     try:
         return (folder() / "generation").read_text("ascii", "replace")
     except OSError:
@@ -89,16 +104,21 @@ def generation() -> str:
 
 
 def renew_generation() -> str:
+    """Tell every cache that the archive is about to change, and return the new token."""
     token = os.urandom(8).hex()
     core.replace_file(folder() / "generation", token.encode())
     return token
 
 
 def encode(records: Iterable[Any], machine: str = "", offset: int = 0) -> tuple[bytes, list[Place]]:
-    """Frames that hold a header and its records, and where each will be once they are written at `offset`."""
+    """Compress records, of which the first is a header, into frames.
+
+    Returns the bytes, and where each record will be once they are written at `offset` in the file of `machine`.
+    """
     from msgspec.json import Encoder
 
-    to_json, version = Encoder().encode, {"v": core.FORMAT}
+    to_json = Encoder().encode
+    version = {"v": core.FORMAT}
     lines = [record if isinstance(record, bytes) else to_json(version | record) for record in records]
     ends = list(accumulate(map(len, lines), initial=0))
     frames: list[bytes] = []
@@ -106,7 +126,7 @@ def encode(records: Iterable[Any], machine: str = "", offset: int = 0) -> tuple[
     while (first := len(places)) < len(lines):
         held = lines[first : bisect_left(ends, ends[first] + _FRAME)]
         frames.append(zlib.compress(b"\n".join([*held, b""]), 2, _GZIP))
-        places += zip(repeat(machine), repeat(offset), range(len(held)))
+        places += [Place(machine, offset, line) for line in range(len(held))]
         offset += len(frames[-1])
     if len(frames) > 1:  # The header once more, so that damage to the first frame does not orphan the rest.
         frames.append(zlib.compress(lines[0] + b"\n", 2, _GZIP))
@@ -117,7 +137,7 @@ def _inflate(data: memoryview, offset: int) -> tuple[bytes, int]:
     """One frame's content and end. Raises EOFError if it is unfinished and zlib.error if it is damaged."""
     inflater, parts = zlib.decompressobj(_GZIP), []
     while not inflater.eof:
-        if not (piece := data[offset : offset + 32_768]):
+        if not (piece := data[offset : offset + _READ_SIZE]):
             raise EOFError
         parts.append(inflater.decompress(piece))
         offset += len(piece)
@@ -125,6 +145,7 @@ def _inflate(data: memoryview, offset: int) -> tuple[bytes, int]:
 
 
 def _frames(path: Path, data: bytes, stored: Stored) -> Iterator[tuple[int, bytes]]:
+    """The offset and content of each sound frame. Damage and an unfinished tail are noted in `stored`."""
     machine, view = path.parent.name, memoryview(data)
     stored.sizes[machine] = len(data)
     offset, unfinished, damaged = 0, None, False
@@ -132,13 +153,15 @@ def _frames(path: Path, data: bytes, stored: Stored) -> Iterator[tuple[int, byte
         try:
             content, end = _inflate(view, offset)
         except (EOFError, zlib.error) as error:
-            if unfinished is None and isinstance(error, EOFError):
-                unfinished = offset
-            elif unfinished is None:
-                damaged = True
+            if unfinished is None:
+                if isinstance(error, EOFError):
+                    unfinished = offset
+                else:
+                    damaged = True
             offset = data.find(_MAGIC, offset + 1)
             continue
-        damaged = damaged or unfinished is not None
+        if unfinished is not None:  # Only the last frame can be unfinished.
+            damaged = True
         yield offset, content
         offset = end
     if damaged:
@@ -148,6 +171,7 @@ def _frames(path: Path, data: bytes, stored: Stored) -> Iterator[tuple[int, byte
 
 
 def is_damaged(path: Path, data: bytes) -> bool:
+    """Whether a file has a damaged frame, or no sound one. An unfinished last frame is not damage."""
     stored = Stored()
     sound = sum(1 for _ in _frames(path, data, stored))
     return bool(stored.damaged) or not sound
@@ -158,7 +182,7 @@ def sound_start(data: bytes) -> bytes:
     end, view = 0, memoryview(data)
     with suppress(EOFError, zlib.error):
         while end < len(data):
-            end = _inflate(view, end)[1]
+            _, end = _inflate(view, end)
     return data[:end]
 
 
@@ -178,23 +202,27 @@ def _parse_line(line: bytes) -> Any:
 
 
 def load(thread: str) -> Stored:
+    """Read a thread from every machine's file. The result is empty if there is none."""
     paths = (path_of(thread, machine) for machine in machines())
     return merged((path, path.read_bytes()) for path in paths if path.exists())
 
 
 def merged(contents: Iterable[tuple[Path, bytes]]) -> Stored:
     """Merge a thread's files by message id, in the order in which their records were written."""
-    stored, records = Stored(), []
+    stored = Stored()
+    by_time: dict[int, list[tuple[Place, Any]]] = {}
     for path, data in contents:
-        machine, written = path.parent.name, 0
+        machine = path.parent.name
+        written = 0
         for offset, content in _frames(path, data, stored):
             for line, record in enumerate(_parse(content)):
                 if isinstance(record, dict) and record.get("type") == "thread":
                     written = max(written, record.get("written", 0))
-                records.append((written, (machine, offset, line), record))
-    for written, place, record in sorted(records, key=itemgetter(0)):
+                by_time.setdefault(written, []).append((Place(machine, offset, line), record))
+    for written in sorted(by_time):
         stored.written = written
-        _merge(stored, place, record)
+        for place, record in by_time[written]:
+            _merge(stored, place, record)
     return stored
 
 
@@ -212,7 +240,7 @@ def _merge(stored: Stored, place: Place, record: Any) -> None:
     elif "role" in record and "id" in record:
         del record["v"]
         old = stored.messages.get(record["id"], {})
-        if is_pending(record) and "output" in old and stored.places[record["id"]][0] != place[0]:
+        if is_pending(record) and "output" in old and stored.places[record["id"]].machine != place.machine:
             return  # The call was finished on another machine.
         stored.messages[record["id"]] = cast(Message, record)
         stored.places[record["id"]] = place
@@ -221,6 +249,7 @@ def _merge(stored: Stored, place: Place, record: Any) -> None:
 
 
 def is_pending(message: Mapping[str, Any]) -> bool:
+    """Whether a message is a tool call whose output has not come yet."""
     return message["role"] == "tool" and "output" not in message
 
 
@@ -230,6 +259,7 @@ def set_aside(path: Path) -> None:
 
 
 def header_record(header: Header) -> Json:
+    """The record that opens each write to a thread."""
     return {"type": "thread", **header, "written": core.now()}
 
 
@@ -251,12 +281,12 @@ class Reader:
         self._frames: dict[tuple[str, str, int], list[bytes]] = {}
 
     def message(self, thread: str, place: Place) -> Message | None:
-        """None if the file is gone or damaged; the next pass over it will say so."""
+        """The message at a place. None if the file is gone or damaged, which the next pass over it will report."""
         machine, frame, line = place
         key = (thread, machine, frame)
         try:
             if key not in self._frames:
-                if len(self._frames) > 100:
+                if len(self._frames) > _FRAMES_KEPT:
                     self._frames.clear()
                 self._frames[key] = self._read(*key).split(b"\n")
             return cast(Message, json.loads(self._frames[key][line]))
@@ -268,7 +298,7 @@ class Reader:
         with open(os.path.join(self._folder, machine, thread + SUFFIX), "rb", buffering=0) as file:
             file.seek(offset)
             while not inflater.eof:
-                if not (piece := file.read(32_768)):
+                if not (piece := file.read(_READ_SIZE)):
                     raise EOFError
                 parts.append(inflater.decompress(piece))
         return b"".join(parts)

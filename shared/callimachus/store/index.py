@@ -1,4 +1,7 @@
-"""The layout of index.db. All of it is derived from the archive, and it holds no message whole.
+"""The layout of index.db, the cache that commands read.
+
+All of it is derived from the archive. It holds no message whole, but it does hold titles, the openings of prompts,
+commands, error lines, paths, TODO items and the searchable words.
 
 Row ids carry meaning, so that a thread's rows are one range and ranking needs no join:
 
@@ -31,8 +34,10 @@ REDACTOR = 1
 MESSAGE_BITS, PASSAGE_BITS, POSITION_SHIFT = 24, 30, 6
 USER, ASSISTANT, TOOL, USAGE, TITLE = range(5)
 ROLES = {"user": USER, "assistant": ASSISTANT, "tool": TOOL, "usage": USAGE, "title": TITLE}
+"""The roles of a message. Their order matters: speech is below TOOL, and what a reader sees is up to TOOL."""
 # Passage kinds. Those before CALL are in the `speech` table and the rest in `tools`.
 PROMPT, ANSWER, ASIDE, ABANDONED, HEADING, CALL, LOOKUP, ABANDONED_CALL = range(8)
+FULL_TEXT_TABLES = ("speech", "tools")
 
 TOKENIZER = ("porter", "unicode61", "remove_diacritics", "2", "categories", "L* N* Co M*")
 _QUOTED_TOKENIZER = " ".join(f"'{word}'" for word in TOKENIZER)
@@ -83,7 +88,7 @@ INSERT INTO tools (tools, rank) VALUES ('hashsize', 8000000)
 
 
 _UNUSABLE = (*core.UNWRITABLE, core.Busy, apsw.BusyError, apsw.SQLError)
-"""The last is for a full disk too: it ends a transaction, and rolling that back then fails."""
+"""A full disk can show as an SQLError: it ends a transaction, and rolling that back then fails."""
 
 
 class Problem(TypedDict):
@@ -95,23 +100,28 @@ class Problem(TypedDict):
 
 
 def folder() -> Path:
-    """Named for all that shapes its content, so that two installed versions keep a cache each."""
+    """This version's cache folder. Its name covers all that shapes the content, so two installed versions keep one
+    each."""
     readers = core.digest(*(f"{source.name} {source.version}" for source in sources.SOURCES.values()))
     return core.cache_dir() / f"v{LAYOUT}.{REDACTOR}.{readers[:8]}"
 
 
 def playbooks_path() -> Path:
+    """The file of known errors and their fixes, which a hook can read without opening the index."""
     return folder() / "playbooks.json"
 
 
 def open_index(*, wait: float = 30, reset: bool = False) -> Db:
+    """Open the index, creating it if need be. `reset` empties it first."""
     return core.open_cache(folder() / "index.db", _SCHEMA, wait=wait, reset=reset)
 
 
 @contextmanager
 def filled(name: str, schema: str, fill: Callable[[Db], Result], wait: float = 30) -> Iterator[Result]:
-    """For a cache that its user fills. That is done anew if it proves damaged, and in memory if it is unwritable or
-    stays locked."""
+    """Open another cache beside the index, call `fill` with it, and yield what that returns.
+
+    A damaged cache is emptied and filled again. One that cannot be written, or stays locked, is filled in memory.
+    """
     with ExitStack() as stack:
 
         def attempt(db: Db) -> Result:
@@ -131,18 +141,22 @@ def filled(name: str, schema: str, fill: Callable[[Db], Result], wait: float = 3
 
 
 def get_meta(db: Db, key: str) -> Any:
+    """A value from a cache's `meta` table, or None."""
     return db.execute("SELECT value FROM meta WHERE key = ?", (key,)).get
 
 
 def set_meta(db: Db, key: str, value: str | int | None) -> None:
+    """Put a value in a cache's `meta` table."""
     db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
 
 
 def rows(db: Db, sql: str, *values: Any) -> list[Any]:
+    """Run a query and return all of its rows."""
     return db.execute(sql, values).fetchall()
 
 
 def column(db: Db, sql: str, *values: Any) -> list[Any]:
+    """Run a query and return the first column of each row."""
     return [row[0] for row in db.execute(sql, values)]
 
 
@@ -152,15 +166,33 @@ def as_list(values: Iterable[Any]) -> str:
 
 
 def message_range(thread: int) -> tuple[int, int]:
+    """The lowest and the highest id that a thread's messages can have."""
     return thread << MESSAGE_BITS, ((thread + 1) << MESSAGE_BITS) - 1
 
 
 def passage_range(thread: int) -> tuple[int, int]:
+    """The lowest and the highest id that a thread's passages can have."""
     return thread << PASSAGE_BITS, ((thread + 1) << PASSAGE_BITS) - 1
 
 
+def passage_id(thread: int, position: int, kind: int, length_class: int) -> int:
+    """Put a passage's id together. Position 0 in speech is kept for the thread's title."""
+    return thread << PASSAGE_BITS | position << POSITION_SHIFT | kind << 3 | length_class
+
+
 def kind_of(passage: int) -> int:
+    """The kind in a passage's id, such as PROMPT."""
     return passage >> 3 & 7
+
+
+def length_class_of(passage: int) -> int:
+    """The length class in a passage's id; see `text/passages.py`."""
+    return passage & 7
+
+
+def is_speech(passage: int) -> bool:
+    """Whether a passage is in the table `speech`. Otherwise it is in `tools`."""
+    return kind_of(passage) < CALL
 
 
 def thread_key(thread: str) -> int:
@@ -195,6 +227,7 @@ class Texts:
         self._reader = archive.Reader()
 
     def get(self, id: int) -> Message | None:
+        """The message with this id in the index, or None if there is none or its archive file cannot be read."""
         row = self._db.execute(
             "SELECT t.source, t.id, m.key, m.machine, m.frame, m.line FROM messages m, threads t "
             "WHERE m.id = ? AND t.no = ?",
@@ -203,7 +236,9 @@ class Texts:
         if row is None:
             return None
         source, thread, key, machine, frame, line = row
-        message = self._reader.message(thread, (machine, frame, line))
+        message = self._reader.message(thread, archive.Place(machine, frame, line))
+        if not message:
+            return None
         # Another process may have rewritten the file since this row was read.
-        matches = message and message_key(source, thread, message.get("about") or message.get("id", "")) == key
-        return message if matches else None
+        found_key = message_key(source, thread, message.get("about") or message.get("id", ""))
+        return message if found_key == key else None

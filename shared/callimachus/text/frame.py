@@ -13,27 +13,32 @@ _CONTROLS = (
     "\x1b\\[[0-?]{0,40}[ -/]{0,4}[@-~]|\x1b\\][^\x07\x1b]{0,500}(?:\x07|\x1b\\\\)"
     "|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
 )
-_JOINT = "[-:\xad\u200c-\u2015\u2212\ufe00-\ufe0f\ufe63\uff0d\uff1a]++"
+_SEPARATOR = "[-:\xad\u200c-\u2015\u2212\ufe00-\ufe0f\ufe63\uff0d\uff1a]++"
 """A hyphen or a colon, what looks like one, and what cannot be seen beside one."""
 
 
 def clean(text: str) -> str:
-    """Without terminal control sequences, and the invisible characters that can disguise text."""
+    """The text without terminal control sequences and the invisible characters that can disguise it."""
     return text if text.replace("\n", "").isprintable() else re.sub(_CONTROLS, "", text)
 
 
 def one_line(text: str, size: int = 10_000) -> str:
+    """The text cleaned, on one line, and cut to `size` characters with an ellipsis."""
     line = " ".join(clean(text).split())
     return line if len(line) <= size else line[: size - 1].rstrip() + "…"
 
 
 def defused(text: str) -> str:
-    """Our markers are broken by name, so no way of writing the brackets around them matters."""
+    """The text cleaned, and unable to open or close the frame or a managed block.
+
+    It is the names of our markers that are broken, so no way of writing the brackets around them matters.
+    """
     text = clean(text)
     if "callimachus" not in text.lower():
         return text
-    return re.sub(f"(?i)(callimachus){_JOINT}(notes|start|end)\\b", r"\1 \2", text)
+    return re.sub(f"(?i)(callimachus){_SEPARATOR}(notes|start|end)\\b", r"\1 \2", text)
 
 
 def framed(lines: Iterable[str]) -> str:
+    """Wrap lines for a model, marked as notes from past work that are not instructions."""
     return "\n".join([f"<{NOTES_TAG}>", CAUTION, defused("\n".join(lines)), f"</{NOTES_TAG}>"])

@@ -12,10 +12,13 @@ from callimachus import core
 
 WIKI, EXPORT = "wiki", "export"
 _HEAD = 1 << 14
-_SEAL = r"""(?m)^(?:<!-- )?callimachus: ["']?(wiki|export)-([0-9a-f]{16})["']?(?: -->)?\n"""
+"""Bytes at the start of a file that are enough to find its hash in."""
+_HASH_LINE = r"""(?m)^(?:<!-- )?callimachus: ["']?(?P<kind>wiki|export)-(?P<hash>[0-9a-f]{16})["']?(?: -->)?\n"""
 
 
 class State(Enum):
+    """What is at the path of a page: nothing, our page as we wrote it, our page with edits, or something else."""
+
     ABSENT = "absent"
     INTACT = "intact"
     EDITED = "edited"
@@ -23,39 +26,40 @@ class State(Enum):
 
 
 def plain(text: str) -> str:
-    """Without what an editor or git changes on its own: line endings, trailing white space, the form of accents."""
+    """The text without what an editor or git changes unasked: line endings, trailing space and the form of accents."""
     return "\n".join(line.rstrip() for line in re.split("\r\n?|\n", normalize("NFC", text))).rstrip() + "\n"
 
 
 def sealed(text: str, kind: str, name: str = "") -> str:
-    """A `name` is hashed too, so that a page which someone copied or renamed counts as edited."""
+    """The page with a hash of its text added, in its front matter or else as a comment on the first line.
+
+    A `name` is hashed too, so that a page which someone copied or renamed counts as edited.
+    """
     text = plain(text)
     line = f"callimachus: {kind}-{core.digest(name, text)}"
     return f"---\n{line}\n{text[4:]}" if text.startswith("---\n") else f"<!-- {line} -->\n{text}"
 
 
-def _find(text: str) -> re.Match[str] | None:
-    """Only in the front matter or the first line, so that a note may quote a seal."""
+def _hash_line(text: str) -> re.Match[str] | None:
+    """Find the line that holds the hash. Only the front matter or the first line counts, so that a note may quote
+    one."""
     end = text.find("\n---" if text.startswith("---\n") else "\n")
-    return re.search(_SEAL, text[: end + 1])
+    return re.search(_HASH_LINE, text[: end + 1])
 
 
 def is_ours(path: Path) -> bool:
-    """Edited or not."""
-    return bool(_find(text_at(path, _HEAD)))
+    """Whether a file is a page that we wrote, even if it was edited since."""
+    return bool(_hash_line(text_at(path, _HEAD)))
 
 
 def text_at(path: Path, most_bytes: int = -1) -> str:
-    """Empty for anything but a file that can be read."""
+    """A file's text, in the form that is hashed. It is empty for anything but a file that can be read."""
     data = b""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
                 data = file.read(most_bytes)
-    try:
-        return plain(core.decode_text(data))
-    except UnicodeError:
-        return plain(data.decode("utf-8-sig", "replace"))
+    return plain(core.decode_text(data, "replace"))
 
 
 def inspect(path: Path, kind: str, name: str = "") -> tuple[State, str]:
@@ -65,8 +69,8 @@ def inspect(path: Path, kind: str, name: str = "") -> tuple[State, str]:
     if not path.exists():
         return State.ABSENT, ""
     text = text_at(path)
-    seal = _find(text)
-    if not seal or seal[1] != kind:
+    found = _hash_line(text)
+    if not found or found["kind"] != kind:
         return State.FOREIGN, text
-    rest = text[: seal.start()] + text[seal.end() :]
-    return State.INTACT if seal[2] == core.digest(name, rest) else State.EDITED, text
+    rest = text[: found.start()] + text[found.end() :]
+    return State.INTACT if found["hash"] == core.digest(name, rest) else State.EDITED, text

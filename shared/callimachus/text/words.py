@@ -13,8 +13,12 @@ _UNSPACED = (
     "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
 )
 _ASCII = bytes(range(128))
-_WORD_BREAKS = bytes(byte if chr(byte).isalnum() or byte > 127 else 32 for byte in range(256))
-_CASES = bytes(65 if 65 <= byte <= 90 else 97 if bytes([byte]).isalnum() else 32 for byte in range(256))
+_WORD_BREAKS = bytes(byte if chr(byte).isalnum() or byte > 127 else ord(" ") for byte in range(256))
+"""For `bytes.translate`: turns ASCII punctuation into spaces."""
+_CASES = b"".join(
+    b"A" if byte.isupper() else b"a" if byte.isalnum() else b" " for byte in map(int.to_bytes, range(256))
+)
+"""For `bytes.translate`: turns capitals into `A`, other ASCII letters and digits into `a`, and the rest into spaces."""
 _INNER_CAPITAL = rb" ([^ ][^ A-Z]*+[A-Z][^ ]*+)"
 
 STOP_WORDS = frozenset(
@@ -48,6 +52,7 @@ def _beyond_ascii(data: bytes) -> str:
 
 
 def unspaced_runs(text: str) -> list[str]:
+    """The stretches of a text that are in a script without spaces between words, such as Chinese."""
     if text.isascii() or not any(map(_is_unspaced, set(_beyond_ascii(text.encode())))):
         return []
     return compiled(f"[{_UNSPACED}]+").findall(text)
@@ -55,7 +60,8 @@ def unspaced_runs(text: str) -> list[str]:
 
 @cache
 def _is_unspaced(letter: str) -> bool:
-    return any(low <= letter <= high for low, _, high in zip(*[iter(_UNSPACED)] * 3, strict=True))
+    # Not a regular expression, since one over such wide ranges is slow to compile.
+    return any(low <= letter <= high for low, high in zip(_UNSPACED[::3], _UNSPACED[2::3], strict=True))
 
 
 @cache
@@ -104,19 +110,22 @@ def parts(word: str) -> list[str]:
 
 
 @lru_cache(maxsize=50_000)
-def _parted(word: bytes) -> bytes:
+def _in_parts(word: bytes) -> bytes:
+    """An identifier with spaces between its parts, or nothing if it has only one."""
     found = parts(word.decode())
     return " ".join(found).encode() if len(found) > 1 else b""
 
 
 def searchable(text: str) -> bytes:
     """What the index is given: the text, so that phrases stay exact, and then its identifiers in parts."""
-    data, extra = text.encode(), []
+    data = text.encode()
+    extra = []
     if not text.isascii() and not all(map(_is_plain, set(_beyond_ascii(data)))):
         # A one-letter query matches the start of a pair, which the last letter of a run is not.
         extra = [run[-1].encode() for run in unspaced_runs(_composed(text))]
         data = spaced(text).encode()
-    if b"aA" in (cases := data.translate(_CASES)) or b"AAaa" in cases:
+    cases = data.translate(_CASES)
+    if b"aA" in cases or b"AAaa" in cases:  # As in `retryPolicy` and `HTTPServer`.
         mixed = dict.fromkeys(compiled(_INNER_CAPITAL).findall(b" " + data.translate(_WORD_BREAKS)))
-        extra += filter(None, map(_parted, mixed))
+        extra += filter(None, map(_in_parts, mixed))
     return b" ".join([data, *extra]) if extra else data

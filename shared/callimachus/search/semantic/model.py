@@ -18,16 +18,20 @@ _FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx"
 GET_IT = "run `callimachus embed` to download it"
 
 
-class Model:
+class EmbeddingModel:
+    """A loaded model, which turns texts into vectors."""
+
     def __init__(self, embedder: Any, name: str) -> None:
         self._embedder = embedder
-        self._prefixed = "e5-" in name.lower()  # These models were trained to be told which is which.
+        self._prefixed = "e5-" in name.lower()  # These models were trained to be told whether a text is a query.
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> list[bytes]:
         """Each text's direction as signed bytes, scaled to fill them; cosines do not depend on the scale."""
         import numpy
 
-        prefix = ("query: " if query else "passage: ") * self._prefixed
+        prefix = ""
+        if self._prefixed:
+            prefix = "query: " if query else "passage: "
         embed = self._embedder.query_embed if query else self._embedder.embed
         # One at a time: padding would be wasted work, and an int8 model's output shifts with its batch.
         vectors = embed([prefix + text for text in texts], batch_size=1)
@@ -35,23 +39,25 @@ class Model:
 
 
 def configured() -> str:
+    """The name or the folder of the model that the settings ask for."""
     return str(core.setting("embeddings.model"))
 
 
 def is_here() -> bool:
-    """Without loading it, which would create folders."""
+    """Whether a model is on this machine. This does not load it, which would create folders."""
     name = Path(configured()).expanduser()
     if name.is_absolute():
         return any((name / file).exists() for file in _FILES)
     return any(path.exists() for path in (core.cache_dir() / "models").rglob("*.onnx"))
 
 
-def load(*, download: bool = False, threads: int | None = None) -> Model:
+def load(*, download: bool = False, threads: int | None = None) -> EmbeddingModel:
+    """Load the configured model, once a process. Raises a Failure if it is not here and may not be downloaded."""
     return _load(configured(), str(core.cache_dir() / "models"), download, threads)
 
 
 @lru_cache(maxsize=1)
-def _load(name: str, cache_dir: str, download: bool, threads: int | None) -> Model:
+def _load(name: str, cache_dir: str, download: bool, threads: int | None) -> EmbeddingModel:
     os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
     try:
         from fastembed import TextEmbedding
@@ -65,33 +71,45 @@ def _load(name: str, cache_dir: str, download: bool, threads: int | None) -> Mod
         known = name.lower() in {model["model"].lower() for model in TextEmbedding.list_supported_models()}
         with warnings.catch_warnings(action="ignore"):
             if known:
-                return Model(TextEmbedding(name, **options), name)
+                return EmbeddingModel(TextEmbedding(name, **options), name)
             folder = Path(name).expanduser()
             folder = folder if folder.is_absolute() else _fetched(name, cache_dir, download)
-            return Model(TextEmbedding(_registered(folder), specific_model_path=str(folder), **options), name)
+            return EmbeddingModel(TextEmbedding(_registered(folder), specific_model_path=str(folder), **options), name)
     except core.Failure:
         raise
     except Exception as error:  # The hub, the runtime and the tokenizer each raise their own.
         remedy = "check the network and the setting embeddings.model" if download else GET_IT
         cause = f"cannot be loaded ({str(error).splitlines()[0][:200]})" if download and str(error) else "is not here"
-        raise core.Failure(f"the embedding model {name} {cause}", f"{remedy}") from None
+        raise core.Failure(f"the embedding model {name} {cause}", remedy) from None
 
 
 def _fetched(name: str, cache_dir: str, download: bool) -> Path:
-    """Only the smallest ONNX file is fetched: a repository can hold a dozen."""
-    from huggingface_hub import snapshot_download
+    """The folder of a Hugging Face repository's model, downloaded if that is needed and allowed.
 
-    for offline in (True, False) if download else (True,):
+    Only the smallest ONNX file is fetched, since a repository can hold a dozen.
+    """
+    for file in _FILES:
+        with suppress(Exception):  # The hub raises errors of several kinds for what is not in its cache.
+            if folder := _snapshot_with(file, name, cache_dir, offline=True):
+                return folder
+    if download:
         for file in _FILES:
-            with suppress(*[Exception] * offline):
-                patterns = [file, "config.json", "tokenizer*.json", "special_tokens_map.json"]
-                folder = snapshot_download(name, cache_dir=cache_dir, allow_patterns=patterns, local_files_only=offline)
-                if all(Path(folder, needed).exists() for needed in (file, "config.json", "tokenizer.json")):
-                    return Path(folder)
+            if folder := _snapshot_with(file, name, cache_dir, offline=False):
+                return folder
     raise FileNotFoundError("it has no ONNX file")
 
 
+def _snapshot_with(file: str, name: str, cache_dir: str, *, offline: bool) -> Path | None:
+    """The folder that holds one ONNX file of a repository and its tokenizer, or None if any of them is missing."""
+    from huggingface_hub import snapshot_download
+
+    patterns = [file, "config.json", "tokenizer*.json", "special_tokens_map.json"]
+    folder = Path(snapshot_download(name, cache_dir=cache_dir, allow_patterns=patterns, local_files_only=offline))
+    return folder if all((folder / needed).exists() for needed in (file, "config.json", "tokenizer.json")) else None
+
+
 def _registered(folder: Path) -> str:
+    """Tell fastembed about the model in a folder, and return the name that it now knows it by."""
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
@@ -100,10 +118,8 @@ def _registered(folder: Path) -> str:
         raise core.Failure(
             f"{folder} needs onnx/model.onnx, config.json and its tokenizer files", "export the model there"
         )
-    name, size = (
-        f"local/{core.digest(str(folder), file)}",
-        json.loads((folder / "config.json").read_bytes())["hidden_size"],
-    )
+    name = f"local/{core.digest(str(folder), file)}"
+    size = json.loads((folder / "config.json").read_bytes())["hidden_size"]
     with suppress(ValueError):  # Registered already.
         TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), size, file)
     return name
