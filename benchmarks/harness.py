@@ -35,6 +35,7 @@ def isolated(home: Path | None = None, state: Path | None = None) -> Iterator[Pa
 
 
 def seconds(command: Sequence[str], stdin: str = "", cwd: Path | None = None) -> float:
+    """Run a command, which must succeed, and return how long it took."""
     start = time.perf_counter()
     subprocess.run(command, input=stdin.encode(), cwd=cwd, capture_output=True, check=True)
     return time.perf_counter() - start
@@ -57,6 +58,7 @@ def held_memory(pid: int) -> int:
 
 
 def peak_memory(command: Sequence[str]) -> int:
+    """Run a command and return the most bytes that it and its children were seen to hold."""
     process, peak = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
     while process.poll() is None:
         peak = max(peak, held_memory(process.pid))
@@ -66,4 +68,5 @@ def peak_memory(command: Sequence[str]) -> int:
 
 
 def size_of(folder: Path) -> int:
+    """The bytes in all of the files under a folder."""
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from callimachus.hosts.hooks.events import answer
 from callimachus.indexing.refresh import refresh
-from callimachus.store import index
+from callimachus.store import index, thread_rows
 from harness import isolated
 
 
@@ -27,7 +27,7 @@ def main() -> None:
     with isolated(args.home):
         refresh()
         with closing(index.open_index()) as db:
-            threads = {native: (id, cwd) for native, id, cwd in db.execute("SELECT native_id, id, cwd FROM threads")}
+            threads = {thread.native_id: thread for thread in thread_rows.shown(db)}
 
         def context(prompt: str, cwd: str) -> str:
             event = {"hook_event_name": "UserPromptSubmit", "session_id": prompt, "cwd": cwd, "prompt": prompt}
@@ -35,10 +35,13 @@ def main() -> None:
 
         outcomes = Counter()
         for task in (question for question in data["questions"] if question["kind"] == "task"):
-            said = context(task["query"], threads[task["threads"][0]][1])
-            right = any(threads[native][0][:8] in said for native in task["threads"])
-            outcomes["right" if right else "wrong" if said else "silent"] += 1
-        commonest = Counter(cwd for _, cwd in threads.values()).most_common(1)[0][0]
+            said = context(task["query"], threads[task["threads"][0]].cwd)
+            right = any(threads[native].id[:8] in said for native in task["threads"])
+            if right:
+                outcomes["right"] += 1
+            else:
+                outcomes["wrong" if said else "silent"] += 1
+        [(commonest, _)] = Counter(thread.cwd for thread in threads.values()).most_common(1)
         fired = sum(bool(context(negative["prompt"], commonest)) for negative in data["negatives"])
     print(f"tasks: {dict(outcomes)}\nnegatives: fired on {fired} of {len(data['negatives'])}")
 

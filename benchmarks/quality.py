@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from callimachus.indexing.embed import embed
 from callimachus.indexing.refresh import refresh
@@ -24,11 +25,17 @@ from harness import isolated
 
 DEPTH = 20
 LOCOMO_KINDS = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial"}
-Question = tuple[str, str, set[str]]
-"""Its kind, its text, and the native ids of the threads that answer it."""
+
+
+class Question(NamedTuple):
+    kind: str
+    text: str
+    answered_by: set[str]
+    """The native ids of the threads that answer it."""
 
 
 def ranks(home: Path, questions: list[Question], kept: Path | None, hybrid: bool) -> Iterator[tuple[str, int | None]]:
+    """Yield each question's kind and the rank of its first right thread, or None if none was found."""
     with isolated(home, kept):
         refresh()
         if hybrid:
@@ -40,11 +47,14 @@ def ranks(home: Path, questions: list[Question], kept: Path | None, hybrid: bool
 
 
 def coding_questions(path: Path) -> list[Question]:
-    return [(q["kind"], q["query"], set(q["threads"])) for q in json.loads(path.read_text())["questions"]]
+    return [Question(q["kind"], q["query"], set(q["threads"])) for q in json.loads(path.read_text())["questions"]]
 
 
 def write_locomo(sample: dict, home: Path) -> list[Question]:
-    """Each session becomes a transcript, and each turn a prompt a minute after the last."""
+    """Write a LoCoMo conversation as history, and return its questions.
+
+    Each session becomes a transcript, and each turn a prompt a minute after the last.
+    """
     folder = home / ".claude/projects/locomo"
     folder.mkdir(parents=True)
     for name, turns in sample["conversation"].items():
@@ -64,14 +74,14 @@ def write_locomo(sample: dict, home: Path) -> list[Question]:
             )
             (folder / f"{name}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     questions = [
-        (
+        Question(
             LOCOMO_KINDS[q["category"]],
             q["question"],
             {f"session_{n}" for n in re.findall(r"D(\d+):", str(q["evidence"]))},
         )
         for q in sample["qa"]
     ]
-    return [question for question in questions if question[2]]
+    return [question for question in questions if question.answered_by]
 
 
 def locomo_ranks(path: Path, hybrid: bool) -> Iterator[tuple[str, int | None]]:

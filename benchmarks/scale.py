@@ -14,6 +14,7 @@ import uuid
 from contextlib import closing
 from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 from callimachus.search import search
 from callimachus.store import index
@@ -24,22 +25,29 @@ THREAD_BYTES = 200_000_000
 ROUNDS = 15
 
 
+class Setup(NamedTuple):
+    """A home with history, and the folder for what is indexed from it."""
+
+    home: Path
+    state: Path
+
+
 def row(name: str, small: float, large: float) -> None:
     print(f"{name:<28}{small:>9.3f}{large:>9.3f}{large / small:>7.2f}")
 
 
-def in_turns(places: list[tuple[Path, Path]], commands: list[list[list[str]]]) -> list[float]:
-    """The median time of each place's commands."""
-    times: list[list[float]] = [[] for _ in places]
+def in_turns(setups: list[Setup], commands: list[list[list[str]]]) -> list[float]:
+    """The median time of each setup's commands."""
+    times: list[list[float]] = [[] for _ in setups]
     for turn in zip(*commands, strict=False):
-        for own, place, command in zip(times, places, turn, strict=True):
-            with isolated(*place):
+        for own, setup, command in zip(times, setups, turn, strict=True):
+            with isolated(*setup):
                 own.append(seconds(command))
     return list(map(statistics.median, times))
 
 
 def missing(planted: list[dict[str, str]]) -> int:
-    """In this process, since there is a word for every thread."""
+    """How many planted words do not find their thread. It runs in this process, as there is one for every thread."""
     with closing(index.open_index()) as db:
 
         def finders(word: str) -> list[str]:
@@ -48,11 +56,11 @@ def missing(planted: list[dict[str, str]]) -> int:
         return sum(plant["native_id"] not in finders(plant["word"]) for plant in planted)
 
 
-def growth(places: list[tuple[Path, Path]]) -> None:
-    truths = [json.loads((home / "truth.json").read_text()) for home, _ in places]
+def growth(setups: list[Setup]) -> None:
+    truths = [json.loads((setup.home / "truth.json").read_text()) for setup in setups]
     took, peaks = [], []
-    for place, truth in zip(places, truths, strict=True):
-        with isolated(*place):
+    for setup, truth in zip(setups, truths, strict=True):
+        with isolated(*setup):
             start = time.perf_counter()
             peaks.append(peak_memory([CALLIMACHUS, "index"]) / 1e6)
             took.append(time.perf_counter() - start)
@@ -60,7 +68,7 @@ def growth(places: list[tuple[Path, Path]]) -> None:
     row("first index, s", *took)
     row("its peak memory, MB", *peaks)
     for name, key in (("search, two words, s", "short_queries"), ("search, twelve words, s", "long_queries")):
-        row(name, *in_turns(places, [[[CALLIMACHUS, "search", query] for query in truth[key] * 2] for truth in truths]))
+        row(name, *in_turns(setups, [[[CALLIMACHUS, "search", query] for query in truth[key] * 2] for truth in truths]))
 
 
 def turn(text: str) -> bytes:
@@ -73,15 +81,17 @@ def turn(text: str) -> bytes:
 
 
 def appending(folder: Path, sentences: list[str]) -> None:
-    texts, places, logs = cycle(sentences), [], []
+    texts, setups, logs = cycle(sentences), [], []
     for size in (1, THREAD_BYTES):
-        places.append((folder / f"home{size}", folder / f"state{size}"))
-        logs.append(places[-1][0] / ".claude/projects/shop/long.jsonl")
-        logs[-1].parent.mkdir(parents=True)
-        with logs[-1].open("wb") as file:
+        setup = Setup(folder / f"home{size}", folder / f"state{size}")
+        log = setup.home / ".claude/projects/shop/long.jsonl"
+        setups.append(setup)
+        logs.append(log)
+        log.parent.mkdir(parents=True)
+        with log.open("wb") as file:
             while file.tell() < size:
                 file.write(turn(next(texts)))
-        with isolated(*places[-1]):
+        with isolated(*setup):
             peak = peak_memory([CALLIMACHUS, "index"])
     print(f"peak memory for one thread of {THREAD_BYTES / 1e6:.0f} MB: {peak / 1e6:.0f} MB")
     rounds = []
@@ -89,7 +99,7 @@ def appending(folder: Path, sentences: list[str]) -> None:
         for log in logs:
             with log.open("ab") as file:
                 file.write(turn(next(texts)))
-        rounds.append(in_turns(places, [[[CALLIMACHUS, "index"]]] * 2))
+        rounds.append(in_turns(setups, [[[CALLIMACHUS, "index"]]] * 2))
     row("a turn: new, huge thread, s", *(statistics.median(times) for times in zip(*rounds, strict=True)))
 
 
@@ -98,7 +108,7 @@ def main() -> None:
     parser.add_argument("homes", type=Path, nargs=2, metavar="HOME")
     homes = parser.parse_args().homes
     with tempfile.TemporaryDirectory() as folder:
-        growth([(home, Path(folder, str(number))) for number, home in enumerate(homes)])
+        growth([Setup(home, Path(folder, str(number))) for number, home in enumerate(homes)])
         appending(Path(folder), json.loads((homes[0] / "truth.json").read_text())["long_queries"])
 
 

@@ -21,23 +21,27 @@ from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 
 from callimachus.search.semantic import model
-from callimachus.store import index, vectors
+from callimachus.store import index, thread_rows, vectors
 from harness import CALLIMACHUS, isolated, seconds
 
 VECTORS = 100_000
 
 
 def fill_with_random_vectors() -> None:
-    size, rng = len(model.load(download=True).embed(["x"])[0]), random.Random(1)
+    [sample] = model.load(download=True).embed(["x"])
+    rng = random.Random(1)
     with closing(index.open_index()) as index_db, vectors.opened(reset=True) as db, db:
-        threads = index.rows(index_db, "SELECT no, id, updated_at FROM threads")
-        db.executemany("INSERT INTO threads VALUES (?, ?, '')", [thread[:2] for thread in threads])
+        threads = thread_rows.shown(index_db)
+        db.executemany("INSERT INTO threads VALUES (?, ?, '')", [(thread.number, thread.id) for thread in threads])
         for key in range(VECTORS):
-            (number, _, at), vector = threads[key % len(threads)], rng.randbytes(size)
-            message = index_db.execute("SELECT key FROM messages WHERE id = ?", (index.message_range(number)[0],)).get
-            row = vectors.chunk_range(number)[0] + key // len(threads)
+            thread = threads[key % len(threads)]
+            vector = rng.randbytes(len(sample))
+            first_message, _ = index.message_range(thread.number)
+            first_chunk, _ = vectors.chunk_range(thread.number)
+            message = index_db.execute("SELECT key FROM messages WHERE id = ?", (first_message,)).get
+            chunk = (first_chunk + key // len(threads), thread.updated_at, vectors.signs(vector), key, message)
             db.execute("INSERT INTO vectors VALUES (?, ?)", (key, vector))
-            db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, 0)", (row, at, vectors.signs(vector), key, message))
+            db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, 0)", chunk)
         index.set_meta(db, "model", model.configured())
 
 
