@@ -6,13 +6,16 @@ import gc
 import sys
 from collections.abc import Sequence
 
-_FOR_A_PERSON = {"--explain", "--mute", "--unmute", "--help", "-h", "--demo"}
+_HOOK_OPTIONS_FOR_A_PERSON = {"--explain", "--mute", "--unmute", "--help", "-h", "--demo"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command with these words, or else the process's own, and return its exit status."""
     gc.set_threshold(100_000)  # Imports and commands make many objects and few cycles.
-    words = [word.encode("utf-8", "replace").decode() for word in (sys.argv[1:] if argv is None else argv)]
-    if words[:1] == ["hook"] and not _FOR_A_PERSON.intersection(words):  # Ahead of anything that could fail.
+    given = sys.argv[1:] if argv is None else argv
+    words = [word.encode("utf-8", "replace").decode() for word in given]  # A shell may pass bytes that are not text.
+    if words[:1] == ["hook"] and _HOOK_OPTIONS_FOR_A_PERSON.isdisjoint(words):
+        # A host is calling. Its event is answered, and the process ended, ahead of anything that could fail.
         from callimachus.hosts import hooks
 
         hooks.run(words[1:])

@@ -1,8 +1,7 @@
-"""sources, import and tasks."""
+"""The commands about the agents' own history: sources, import and tasks."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,31 +9,41 @@ from callimachus import sources as registry
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, progress_bar
 from callimachus.indexing import health
-from callimachus.text.redact import redact
+
+_SOURCE_COLUMNS = ("source", "found", "threads", "last", "malformed", "unknown", "where")
 
 
 def sources(args: Args) -> Output:
+    """Show which agents were found, and how well each is read."""
     with index_for(args) as db:
         found = health.of_every_source(db)
 
-    def row(source: health.Health) -> tuple[str | int, ...]:
-        state = "excluded" if source["excluded"] else "yes" if source["found"] else "no"
-        state = "archive" if state == "no" and source["threads"] else state
-        last = style.when(source["updated_at"]) if source["updated_at"] else ""
-        where = ", ".join(map(style.home_relative, source["paths"][: 2 if source["found"] else 1]))
-        return source["source"], state, source["threads"], last, source["malformed"], source["unknown"], where
-
     def lines() -> Iterator[str]:
         ordered = sorted(found, key=lambda source: (-source["threads"], not source["found"]))
-        yield from style.table(
-            ("source", "found", "threads", "last", "malformed", "unknown", "where"), map(row, ordered)
-        )
+        yield from style.table(_SOURCE_COLUMNS, map(_source_row, ordered))
         for source in found:
-            troubles = [f"{style.home_relative(p['path'])}: {p['problem']}" for p in source["problems"][:3]]
-            for trouble in filter(None, [source["warning"], *troubles]):
-                yield f"{style.paint('31', source['label'])}: {style.one_line(trouble)}"
+            warnings = [f"{style.home_relative(item['path'])}: {item['problem']}" for item in source["problems"][:3]]
+            if source["warning"]:
+                warnings.insert(0, source["warning"])
+            for warning in warnings:
+                yield f"{style.paint(style.RED, source['label'])}: {style.one_line(warning)}"
 
     return Output({"results": found}, lines)
+
+
+def _source_row(source: health.Health) -> list[str | int]:
+    if source["excluded"]:
+        state = "excluded"
+    elif source["found"]:
+        state = "yes"
+    elif source["threads"]:
+        state = "archive"
+    else:
+        state = "no"
+    last = style.when(source["updated_at"]) if source["updated_at"] else ""
+    paths = source["paths"][:2] if source["found"] else source["paths"][:1]
+    where = ", ".join(map(style.home_relative, paths))
+    return [source["source"], state, source["threads"], last, source["malformed"], source["unknown"], where]
 
 
 def import_options(parser: Parser) -> None:
@@ -44,34 +53,25 @@ def import_options(parser: Parser) -> None:
 
 
 def import_(args: Args) -> Output:
+    """Import a claude.ai or ChatGPT export."""
     from callimachus.indexing.import_export import import_export
 
     with progress_bar("Indexing") as progress:
         done = import_export(args.file.expanduser(), progress)
     counts = ", ".join(f"{count:,} {name}" for name, count in done.items() if count and name != "sources")
-    return Output(done, lambda: [f"Conversations from {' and '.join(map(registry.label, done['sources']))}: {counts}."])
+    origins = " and ".join(map(registry.label, done["sources"]))
+    return Output(done, lambda: [f"Conversations from {origins}: {counts}."])
 
 
 def tasks(args: Args) -> Output:
-    from callimachus.sources import claude_desktop
+    """List Claude Desktop's scheduled tasks."""
+    from callimachus.threads import scheduled_tasks
 
-    source = registry.SOURCES[claude_desktop.SOURCE]
-    roots = list(filter(os.path.exists, source.roots())) if source in registry.enabled() else []
-    found = claude_desktop.tasks(roots)
+    found = scheduled_tasks.listing()
+    rows = []
     for task in found:
-        task["prompt"], task["description"] = (
-            redact(task["prompt"] or "") or None,
-            redact(task["description"] or "") or None,
-        )
-    rows = [
-        (
-            t["thread"][:8],
-            t["name"],
-            t["schedule"] or "",
-            "on" if t["enabled"] else "off",
-            (t["description"] or "")[:60],
-        )
-        for t in found
-    ]
+        state = "on" if task["enabled"] else "off"
+        about = (task["description"] or "")[:60]
+        rows.append([task["thread"][:8], task["name"], task["schedule"] or "", state, about])
     notice = None if found else "Claude Desktop has no scheduled tasks on this machine."
     return Output({"results": found}, lambda: style.table(("thread", "task", "when", "state", "about"), rows), notice)

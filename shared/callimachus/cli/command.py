@@ -22,27 +22,40 @@ from callimachus.threads.filters import Filters, moment
 Args = argparse.Namespace
 
 SCHEMA_VERSION = 1
-_TIMEOUT = 20
+_INDEXING_TIMEOUT = 20
 """Seconds for which a read command waits for another process's indexing before it answers anyway."""
+_BYTES_WORTH_A_BAR = 8 << 20
 
 
 class Output(NamedTuple):
+    """A command's result, in both of its forms."""
+
     data: Mapping[str, Any]
+    """What --json prints."""
     lines: Callable[[], Iterable[str]]
+    """Makes what a person reads. It is not called under --json."""
     notice: str | None = None
+    """Guidance, which follows either form."""
 
     def show(self, *, as_json: bool) -> None:
+        """Print the result on stdout."""
         if as_json:
-            notice = {"notice": self.notice} if self.notice else {}
-            text = json.dumps(
-                {"schema_version": SCHEMA_VERSION, **self.data, **notice}, ensure_ascii=False, check_circular=False
-            )
-            print(text if text.isascii() else text.translate({code: f"\\u{code:04x}" for code in range(127, 160)}))
+            print(self._json())
             return
         for line in self.lines():
             print(line)
         if self.notice:
             print(style.dim(style.clean(self.notice)))
+
+    def _json(self) -> str:
+        printed = {"schema_version": SCHEMA_VERSION, **self.data}
+        if self.notice:
+            printed["notice"] = self.notice
+        text = json.dumps(printed, ensure_ascii=False, check_circular=False)
+        if text.isascii():
+            return text
+        # JSON leaves these control characters as they are, and a terminal would obey them.
+        return text.translate({code: f"\\u{code:04x}" for code in range(127, 160)})
 
 
 class _Formatter(argparse.RawDescriptionHelpFormatter):
@@ -51,6 +64,8 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
 
 
 class Parser(argparse.ArgumentParser):
+    """One command's arguments. It starts with the options that every command takes."""
+
     def __init__(self, name: str, summary: str, example: str) -> None:
         super().__init__(
             prog=f"callimachus {name}",
@@ -65,25 +80,29 @@ class Parser(argparse.ArgumentParser):
         self.flag("--no-refresh", "do not catch up with new history first")
 
     def error(self, message: str) -> NoReturn:
-        raise core.BadUsage(f"{message}", f"see `{self.prog} --help`")
+        raise core.BadUsage(message, f"see `{self.prog} --help`")
 
     def flag(self, name: str, help: str, *aliases: str) -> None:
+        """Add an option that takes no value."""
         self.add_argument(*aliases, name, action="store_true", help=help)
 
     def text(self, name: str, help: str) -> None:
-        """Words that are joined into one text, which may begin with dashes as a pasted error does."""
+        """Add words that are joined into one text. It may begin with dashes, as a pasted error does."""
         self.free_text = name
         self.add_argument(name, nargs="+", metavar=name.upper(), help=help)
 
     def limit(self, default: int) -> None:
+        """Add -n."""
         self.add_argument(
             "-n", "--limit", type=positive, default=default, metavar="N", help=f"at most N (default {default})"
         )
 
     def project(self, help: str = "only this project: a folder, a name or a remote") -> None:
+        """Add --project."""
         self.add_argument("--project", metavar="PROJECT", help=help)
 
     def filters(self, limit: int) -> None:
+        """Add the options that narrow a list of threads, which `filters_of` reads."""
         self.limit(limit)
         self.add_argument("--source", action="append", default=[], metavar="NAME", help="only this agent (repeatable)")
         self.project()
@@ -93,6 +112,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--tag", help="only threads with this tag")
 
     def read(self, words: list[str]) -> Args:
+        """Parse the words after the command's name. Options may stand anywhere before a `--`."""
         if self.free_text:  # A leading space keeps argparse from taking such text for an option.
             words = [f" {word}" if _is_dashed_text(word) else word for word in words]
         args = self.parse_args(words) if "--" in words else self.parse_intermixed_args(words)
@@ -102,17 +122,22 @@ class Parser(argparse.ArgumentParser):
 
 
 def _is_dashed_text(word: str) -> bool:
+    """Whether a word starts with a dash but cannot be an option, like `->` or `--- FAIL`."""
+    if not word.startswith("-") or word == "--":
+        return False
     name = word.partition("=")[0]
-    return word[:1] == "-" and word != "--" and (name[:3] == "---" or not name.replace("-", "").isalnum())
+    return name.startswith("---") or not name.replace("-", "").isalnum()
 
 
 def positive(text: str) -> int:
+    """Parse an argument that must be a whole number above 0."""
     if not text.isdecimal() or not 0 < int(text) < 1 << 31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
 
 
 def filters_of(db: Db, args: Args) -> Filters:
+    """The filters that the options of `Parser.filters` ask for."""
     return Filters(
         sources=[sources.named(name.strip()).name for names in args.source for name in names.split(",")],
         project=None if args.project is None else projects.find(db, args.project),
@@ -125,7 +150,7 @@ def filters_of(db: Db, args: Args) -> Filters:
 
 @contextmanager
 def progress_bar(label: str, smallest: int = 0) -> Iterator[Progress | None]:
-    """A bar on a terminal. It appears only for a total over `smallest`, since rich is slow to import."""
+    """Show progress on a terminal. The bar appears only for a total over `smallest`, since rich is slow to import."""
     bar: Any = None
 
     def advance(done: int, total: int) -> None:
@@ -148,8 +173,9 @@ def progress_bar(label: str, smallest: int = 0) -> Iterator[Progress | None]:
 
 
 def catch_up(*, rebuild: bool = False, wait: float = float("inf")) -> Report:
-    first = not (index.folder() / "index.db").exists()
-    with progress_bar("Indexing history", 0 if first or rebuild else 8 << 20) as progress:
+    """Index new history, with a progress bar. Raises Busy if another process indexes for over `wait` seconds."""
+    from_scratch = rebuild or not (index.folder() / "index.db").exists()
+    with progress_bar("Indexing history", 0 if from_scratch else _BYTES_WORTH_A_BAR) as progress:
         try:
             return refresh(progress, rebuild=rebuild, wait=0.5)
         except core.Busy:
@@ -158,36 +184,52 @@ def catch_up(*, rebuild: bool = False, wait: float = float("inf")) -> Report:
             return refresh(progress, rebuild=rebuild, wait=wait)
 
 
+def warn_of_idle_settings() -> None:
+    """Name each entry of the settings file that has no effect."""
+    for warning in settings.warnings():
+        style.warn(warning)
+
+
 @contextmanager
 def index_for(args: Args) -> Iterator[Db]:
-    """The cache, caught up unless the user said not to. One that was never built is built regardless."""
-    for doubt in settings.doubts():
-        style.warn(doubt)
+    """Open the index, caught up unless the user said not to. One that was never built is built regardless."""
+    warn_of_idle_settings()
     with closing(index.open_index()) as db:
         if not args.no_refresh or not index.get_meta(db, "indexed_at"):
-            try:
-                if problems := catch_up(wait=_TIMEOUT)["problems"]:
-                    more = f" (and {len(problems) - 1} more; see `callimachus stats`)" * (len(problems) > 1)
-                    where = style.home_relative(problems[0]["path"])
-                    style.warn(f"skipped in {where}: {problems[0]['problem']}{more}. The rest is indexed.")
-            except core.Busy:
-                style.warn("another process is still indexing, so the newest history may be missing")
-            except core.UNWRITABLE as error:
-                if not index.get_meta(db, "indexed_at"):
-                    raise
-                style.warn(f"the newest history is missing: {explain(error)}")
+            _catch_up_or_warn(db)
         yield db
 
 
+def _catch_up_or_warn(db: Db) -> None:
+    """An index that is behind can still answer, so most faults are only a warning."""
+    try:
+        problems = catch_up(wait=_INDEXING_TIMEOUT)["problems"]
+    except core.Busy:
+        style.warn("another process is still indexing, so the newest history may be missing")
+    except core.UNWRITABLE as error:
+        if not index.get_meta(db, "indexed_at"):
+            raise
+        style.warn(f"the newest history is missing: {explain(error)}")
+    else:
+        if problems:
+            style.warn(f"skipped in {style.first_problem(problems)}. The rest is indexed.")
+
+
 def agrees(question: str) -> bool:
+    """Ask a question on stderr. Any answer but yes is a no."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def confirmed(args: Args, question: str, preview: Iterable[str]) -> bool:
-    """True with --yes, or if someone at a terminal agrees. Otherwise the caller shows only the preview."""
-    if args.yes or getattr(args, "dry_run", False):
-        return not getattr(args, "dry_run", False)
+    """Whether to go ahead: with --yes, or if someone at a terminal agrees.
+
+    With --dry-run, or with nobody to ask, it is False and the caller shows only the preview. A refusal is a Failure.
+    """
+    if getattr(args, "dry_run", False):
+        return False
+    if args.yes:
+        return True
     if args.json or not sys.stdin.isatty():
         return False
     if not agrees("\n".join([*preview, question])):

@@ -19,6 +19,7 @@ _BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh")
 
 
 def dispatch(words: list[str]) -> int:
+    """Run the command that the words name, and turn any fault into one line and an exit status."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -39,10 +40,15 @@ def dispatch(words: list[str]) -> int:
 
 
 def _run(words: list[str]) -> None:
-    position = next((index for index, word in enumerate(words) if word not in _BEFORE_THE_COMMAND), len(words))
-    name, rest = "".join(words[position : position + 1]), words[:position] + words[position + 1 :]
-    if name == "help" and words[position + 1 :]:
-        name, rest = words[position + 1], ["--help"]
+    name, rest = "", words
+    for position, word in enumerate(words):
+        if word not in _BEFORE_THE_COMMAND:
+            after = words[position + 1 :]
+            if word == "help" and after:
+                name, rest = after[0], ["--help"]
+            else:
+                name, rest = word, words[:position] + after
+            break
     if name == "uninstall":
         name, rest = "install", [name, *rest]
     if name in ("", "-h", "--help", "help"):
@@ -54,11 +60,14 @@ def _run(words: list[str]) -> None:
 
 
 def parser_for(name: str) -> Parser:
+    """Import a command and make its parser. The parsed arguments have the command's function as `run`."""
     if name not in COMMANDS:
         from difflib import get_close_matches
 
-        close = "".join(f"did you mean `{other}`? " for other in get_close_matches(name, COMMANDS, 1))
-        raise core.BadUsage(f"there is no command {name!r}", f"{close}`callimachus --help` lists them")
+        remedy = "`callimachus --help` lists them"
+        if close := get_close_matches(name, COMMANDS, 1):
+            remedy = f"did you mean `{close[0]}`? {remedy}"
+        raise core.BadUsage(f"there is no command {name!r}", remedy)
     command = COMMANDS[name]
     parser = Parser(name, command.summary, command.example)
     module = import_module(f"{__package__}.{command.module}")
@@ -77,7 +86,8 @@ def _run_command(name: str, words: list[str]) -> None:
 
             stack.enter_context(throwaway_home())
         if core.disabled() and not COMMANDS[name].when_disabled:
-            output = Output({"results": []}, list, "Callimachus is off: CALLIMACHUS_DISABLE is set. Nothing was done.")
+            notice = "Callimachus is off: CALLIMACHUS_DISABLE is set. Nothing was done."
+            output = Output({"results": []}, list, notice)
         else:
             output = repairing_caches(lambda: args.run(args))
         if output:

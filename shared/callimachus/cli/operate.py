@@ -1,4 +1,4 @@
-"""index, stats and config."""
+"""The commands that look after the index and the settings: index, embed, stats and config."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from callimachus import core, sources
 from callimachus.cli import style
-from callimachus.cli.command import Args, Output, Parser, catch_up, index_for, progress_bar
+from callimachus.cli.command import Args, Output, Parser, catch_up, index_for, progress_bar, warn_of_idle_settings
 from callimachus.indexing.report import Report
-from callimachus.store import index, settings
+from callimachus.store import index, settings, thread_rows
 from callimachus.store.index import Problem
 from callimachus.threads import stats as counting
 
@@ -19,12 +19,13 @@ if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
 
 _PROBLEMS_SHOWN = 10
+_WEEKS_SHOWN = 6
 
 
 def _problem_lines(problems: list[Problem]) -> Iterator[str]:
     for problem in problems[:_PROBLEMS_SHOWN]:
         where = style.home_relative(problem["path"])
-        yield f"{style.paint('31', 'skipped')} {where}: {style.one_line(problem['problem'])}"
+        yield f"{style.paint(style.RED, 'skipped')} {where}: {style.one_line(problem['problem'])}"
     if len(problems) > _PROBLEMS_SHOWN:
         yield f"and {len(problems) - _PROBLEMS_SHOWN} more, which --json lists"
 
@@ -35,8 +36,8 @@ def index_options(parser: Parser) -> None:
 
 
 def index_(args: Args) -> Output:
-    for doubt in settings.doubts():
-        style.warn(doubt)
+    """Read new history now, and say how much there was."""
+    warn_of_idle_settings()
     notice = None
     report: Report = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": []}
     try:
@@ -44,7 +45,7 @@ def index_(args: Args) -> Output:
     except core.Busy:
         notice = "Another process is indexing."
     with closing(index.open_index()) as db:
-        total = db.execute("SELECT count(*) FROM threads WHERE size > 0").get
+        total = thread_rows.count_shown(db)
         if not total and not args.if_stale:
             notice = counting.explain_nothing(db, "")
 
@@ -65,54 +66,45 @@ def embed_options(parser: Parser) -> None:
 
 
 def embed(args: Args) -> Output:
-    from callimachus.indexing.embed import embed as fill
+    """Download the model if need be, and embed every thread."""
+    from callimachus.indexing.embed import embed as embed_threads
 
     with index_for(args), progress_bar("Embedding") as progress:
-        done = fill(progress, download=not (args.no_download or args.demo), wait=180)
-    summary = (
-        f"Embedded {style.counted(done['embedded'], 'new piece')}; {style.counted(done['threads'], 'thread')} ready."
-    )
+        done = embed_threads(progress, download=not (args.no_download or args.demo), wait=180)
+    pieces, threads = style.counted(done["embedded"], "new piece"), style.counted(done["threads"], "thread")
+    summary = f"Embedded {pieces}; {threads} ready."
     return Output(done, lambda: [summary], "`search -y` and the MCP tools now search by meaning too.")
 
 
 def stats(args: Args) -> Output:
+    """Show what is indexed, and what could not be read."""
     with index_for(args) as db:
         found = counting.overall(db)
         notice = None if found["messages"] else counting.explain_nothing(db, "")
+    return Output(found, lambda: _stats_lines(found), notice)
 
-    def lines() -> Iterator[str]:
-        if found["messages"]:
-            counts = {"thread": found["threads"], "message": found["messages"], "project": found["projects"]}
-            held = ", ".join(style.counted(count, noun) for noun, count in counts.items())
-            yield f"{style.bold(held)}, {(found['started_at'] or '')[:10]} to {(found['updated_at'] or '')[:10]}\n"
-        yield from style.table(
-            ("agent", "threads", "subagents", "messages", "malformed", "unknown", "last"),
-            (
-                (
-                    sources.label(s["source"]),
-                    s["threads"],
-                    s["subagents"],
-                    s["messages"],
-                    s["malformed"],
-                    s["unknown"],
-                    style.when(s["updated_at"]),
-                )
-                for s in found["sources"]
-            ),
-        )
-        yield "\ntokens   " + ", ".join(
-            f"{count:,} {name.replace('_', ' ')}" for name, count in found["tokens"].items()
-        )
-        yield f"data     {style.megabytes(found['data_bytes'])} in {style.home_relative(found['data_dir'])}"
-        yield f"cache    {style.megabytes(found['cache_bytes'])} in {style.home_relative(found['cache_dir'])}"
-        weeks = [
-            (week["week"], week["briefings"], week["recalls"], week["tool_calls"]) for week in found["ledger"][-6:]
-        ]
-        yield from [""] * bool(weeks)
-        yield from style.table(("week of", "briefings", "recalls", "tool calls"), weeks)
-        yield from _problem_lines(found["problems"])
 
-    return Output(found, lines, notice)
+def _stats_lines(found: counting.Stats) -> Iterator[str]:
+    if found["messages"]:
+        counts = {"thread": found["threads"], "message": found["messages"], "project": found["projects"]}
+        held = ", ".join(style.counted(count, noun) for noun, count in counts.items())
+        yield f"{style.bold(held)}, {(found['started_at'] or '')[:10]} to {(found['updated_at'] or '')[:10]}\n"
+    header = ("agent", "threads", "subagents", "messages", "malformed", "unknown", "last")
+    yield from style.table(header, map(_source_row, found["sources"]))
+    tokens = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in found["tokens"].items())
+    yield f"\ntokens   {tokens}"
+    yield f"data     {style.megabytes(found['data_bytes'])} in {style.home_relative(found['data_dir'])}"
+    yield f"cache    {style.megabytes(found['cache_bytes'])} in {style.home_relative(found['cache_dir'])}"
+    if weeks := found["ledger"][-_WEEKS_SHOWN:]:
+        yield ""
+        rows = [(week["week"], week["briefings"], week["recalls"], week["tool_calls"]) for week in weeks]
+        yield from style.table(("week of", "briefings", "recalls", "tool calls"), rows)
+    yield from _problem_lines(found["problems"])
+
+
+def _source_row(source: counting.SourceStats) -> list[str | int]:
+    counts = [source["threads"], source["subagents"], source["messages"], source["malformed"], source["unknown"]]
+    return [sources.label(source["source"]), *counts, style.when(source["updated_at"])]
 
 
 def config_options(parser: Parser) -> None:
@@ -128,8 +120,10 @@ def config_options(parser: Parser) -> None:
 
 
 def config(args: Args) -> Output:
+    """List the settings, or show or change one."""
     path = str(core.settings_path())
-    if bool(args.key) != (args.action in ("get", "set", "unset")) or bool(args.values) != (args.action == "set"):
+    needs_key, needs_values = args.action in ("get", "set", "unset"), args.action == "set"
+    if bool(args.key) != needs_key or bool(args.values) != needs_values:
         raise core.BadUsage(
             "use `config`, `config path`, `config get KEY`, `config set KEY VALUE` or `config unset KEY`"
         )
@@ -139,10 +133,16 @@ def config(args: Args) -> Output:
     if args.action == "list":
         entries = settings.listing()
         every: shapes.Settings = {"path": path, "results": entries}
-        return Output(every, lambda: _entry_lines(entries, path), "; ".join(settings.doubts()))
-    entry = settings.entry(args.key) if args.action == "get" else settings.change(args.key, args.values or None)
-    value = json.dumps(entry["value"], ensure_ascii=False)
-    return Output(entry, lambda: [value if args.action == "get" else f"{args.key} = {value}"])
+        return Output(every, lambda: _entry_lines(entries, path), "; ".join(settings.warnings()))
+    if args.action == "get":
+        entry = settings.entry(args.key)
+        return Output(entry, lambda: [_value_text(entry)])
+    entry = settings.change(args.key, args.values or None)
+    return Output(entry, lambda: [f"{args.key} = {_value_text(entry)}"])
+
+
+def _value_text(entry: settings.Entry) -> str:
+    return json.dumps(entry["value"], ensure_ascii=False)
 
 
 def _entry_lines(entries: list[settings.Entry], path: str) -> Iterator[str]:
@@ -152,4 +152,4 @@ def _entry_lines(entries: list[settings.Entry], path: str) -> Iterator[str]:
         if entry["meaning"] != meaning:
             meaning = entry["meaning"]
             yield style.dim(f"\n# {meaning}")
-        yield f"{entry['key']} = {style.clean(json.dumps(entry['value'], ensure_ascii=False))}"
+        yield f"{entry['key']} = {style.clean(_value_text(entry))}"

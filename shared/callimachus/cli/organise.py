@@ -1,4 +1,4 @@
-"""projects, star, tag and tags."""
+"""The commands that group and mark threads: projects, star, tag and tags."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.memory import purpose
-from callimachus.store import index, marks
-from callimachus.threads import listing, stats
+from callimachus.threads import listing, organise, stats
 from callimachus.threads import projects as grouping
 
 
@@ -22,41 +21,46 @@ def projects_options(parser: Parser) -> None:
 
 
 def projects(args: Args) -> Output:
-    if (bool(args.old), bool(args.repo)) != {"list": (False, False), "link": (True, True), "unlink": (True, False)}[
-        args.action
-    ]:
+    """List the projects, after linking or unlinking a folder if that is asked for."""
+    needs_old, needs_repo = args.action != "list", args.action == "link"
+    if bool(args.old) != needs_old or bool(args.repo) != needs_repo:
         raise core.BadUsage("use `projects`, `projects link OLD_PATH REPO` or `projects unlink OLD_PATH`")
-    notice = None
+    repository = None
     if args.action == "link":
         repository = grouping.link(args.old, args.repo)
-        notice = f"Threads under {grouping.full_path(args.old)} now belong to {repository.root}."
     elif args.action == "unlink":
         grouping.unlink(args.old)
     with index_for(args) as db:
         found = purpose.of_projects(db)
-        if args.action == "link":
+        notice = None
+        if not found:
+            notice = stats.explain_nothing(db, "None of them names a folder.")
+        elif repository:
             old = grouping.full_path(args.old)
-            folders = index.column(db, "SELECT cwd FROM threads UNION SELECT root FROM threads")
-            if not any(core.is_within(core.normal_path(folder), old) for folder in folders if folder):
+            if organise.any_thread_under(db, old):
+                notice = f"Threads under {old} now belong to {repository.root}."
+            else:
                 notice = f"Linked, but no thread so far ran under {old}; `callimachus projects` shows their folders."
-        notice = notice if found else stats.explain_nothing(db, "None of them names a folder.")
-    rows = [
-        (
-            p["name"],
-            p["threads"],
-            style.when(p["updated_at"]),
-            style.home_relative(p["project"]) + " (gone)" * (not p["exists"]),
-        )
-        for p in found
-    ]
+    return Output({"results": found}, lambda: _project_lines(found), notice)
 
-    def lines() -> Iterator[str]:
-        purposes = [None, *(project["purpose"] for project in found)]
-        for line, text in zip(style.table(("project", "threads", "last", "folder"), rows), purposes, strict=False):
-            yield line
-            yield from map(style.dim, style.wrapped(style.one_line(text or ""), "  ", 2))
 
-    return Output({"results": found}, lines, notice)
+def _project_lines(found: list[purpose.Described]) -> Iterator[str]:
+    """A table, with each project's purpose under its row."""
+    if not found:
+        return
+    header, *rows = style.table(("project", "threads", "last", "folder"), map(_project_row, found))
+    yield header
+    for row, project in zip(rows, found, strict=True):
+        yield row
+        for line in style.wrapped(style.one_line(project["purpose"] or ""), "  ", 2):
+            yield style.dim(line)
+
+
+def _project_row(project: purpose.Described) -> list[str | int]:
+    folder = style.home_relative(project["project"])
+    if not project["exists"]:
+        folder += " (gone)"
+    return [project["name"], project["threads"], style.when(project["updated_at"]), folder]
 
 
 def star_options(parser: Parser) -> None:
@@ -65,10 +69,9 @@ def star_options(parser: Parser) -> None:
 
 
 def star(args: Args) -> Output:
+    """Star a thread, or take its star away."""
     with index_for(args) as db:
-        number = listing.find(db, args.id)
-        marks.star(listing.id_of(db, number), not args.remove)
-        thread = listing.describe(db, [number])[0]
+        thread = organise.star(db, args.id, on=not args.remove)
     return Output(thread, lambda: style.heading(thread))
 
 
@@ -79,14 +82,14 @@ def tag_options(parser: Parser) -> None:
 
 
 def tag(args: Args) -> Output:
+    """Tag a thread, or take tags away."""
     with index_for(args) as db:
-        number = listing.find(db, args.id)
-        marks.tag(listing.id_of(db, number), args.tags, not args.remove)
-        thread = listing.describe(db, [number])[0]
+        thread = organise.tag(db, args.id, args.tags, on=not args.remove)
     return Output(thread, lambda: style.heading(thread))
 
 
 def tags(args: Args) -> Output:
+    """List the tags, with the number of threads that have each."""
     with index_for(args) as db:
         found = listing.tag_counts(db)
     notice = None if found else "No thread has a tag. Add one with `callimachus tag ID TAG`."

@@ -1,4 +1,4 @@
-"""cat."""
+"""The command that reads a thread, cat, and how a conversation is shown."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from callimachus.threads import conversation, files, listing
 from callimachus.threads.conversation import Conversation, ShownMessage
 
 _AROUND_BUDGET = 8000
-_FILES_SHOWN = 12
+"""The characters that --around shows when no --budget is given."""
+_ITEMS_SHOWN = 12
 
 
 def cat_options(parser: Parser) -> None:
@@ -22,6 +23,7 @@ def cat_options(parser: Parser) -> None:
 
 
 def cat(args: Args) -> Output:
+    """Show a thread, whole or cut to a budget."""
     with index_for(args) as db:
         budget = args.budget or (_AROUND_BUDGET if args.around else None)
         thread = conversation.read(db, listing.find(db, args.id), budget, args.around)
@@ -34,39 +36,57 @@ def cat(args: Args) -> Output:
 
 
 def conversation_lines(thread: Conversation) -> Iterator[str]:
+    """Show a thread's heading, what it changed and started, and its messages."""
     yield from style.heading(thread)
     folders = [thread["cwd"]] if thread["cwd"] else []
-    for label, values in (
-        ("edited", [files.relative(path, folders) for path in thread["files_edited"]]),
-        ("commits", thread["commits"]),
-        ("fork of", [thread["forked_from"][:8]] if thread["forked_from"] else []),
-        ("started", [id[:8] for id in thread["subagents"]]),
-    ):
-        more = f" and {len(values) - _FILES_SHOWN} more" * (len(values) > _FILES_SHOWN)
-        yield from style.wrapped(", ".join(values[:_FILES_SHOWN]) + more, style.dim(f"{label:>8}  "), 10)
+    summary = {
+        "edited": [files.relative(path, folders) for path in thread["files_edited"]],
+        "commits": thread["commits"],
+        "fork of": [thread["forked_from"][:8]] if thread["forked_from"] else [],
+        "started": [id[:8] for id in thread["subagents"]],
+    }
+    for label, items in summary.items():
+        yield from style.wrapped(style.first_few(items, _ITEMS_SHOWN), style.label(label), style.MARGIN)
     for message in thread["messages"]:
         if skipped := message.get("skipped_before"):
             yield style.dim(f"\n… {style.counted(skipped, 'message')} …")
-        yield from message_lines(message)
+        yield from _tool_lines(message) if message["role"] == "tool" else _speech_lines(message)
 
 
-def message_lines(message: ShownMessage) -> Iterator[str]:
-    outcome = f"exit {message['exit']}" if message.get("exit") else "failed" * message.get("failed", False)
-    notes = [
+def _note(message: ShownMessage) -> str:
+    """What is unusual about a message, and its id."""
+    parts = [
         message.get("kind"),
-        "subagent" * message.get("sidechain", False),
-        "abandoned" * message.get("abandoned", False),
+        "subagent" if message.get("sidechain") else None,
+        "abandoned" if message.get("abandoned") else None,
+        message["id"][:8],
     ]
-    note = style.dim(" · ".join(filter(None, [*notes, message["id"][:8]])))
-    text = style.clean(message["text"])
-    if message["role"] == "tool":
-        name = style.paint("35", style.one_line(message.get("tool", "tool")))
-        yield " ".join(filter(None, ("\n ", name, style.paint("31", outcome), note)))
-        first, *rest = text.split("\n")
-        yield from [f"    {first}"] * bool(text)
-        yield from (style.dim(f"    {line}") for line in rest)
-        return
-    speaker = style.paint("1;32", "You") if message["role"] == "user" else style.paint("1;34", "Agent")
-    yield f"\n{speaker} {note}"
-    for line in text.split("\n"):
-        yield from style.wrapped(line, "", 0) if line else [""]
+    return style.dim(" · ".join(filter(None, parts)))
+
+
+def _tool_lines(message: ShownMessage) -> Iterator[str]:
+    outcome = ""
+    if message.get("exit"):
+        outcome = f"exit {message['exit']}"
+    elif message.get("failed"):
+        outcome = "failed"
+    name = style.paint(style.MAGENTA, style.one_line(message.get("tool", "tool")))
+    yield "\n  " + " ".join(filter(None, (name, style.paint(style.RED, outcome), _note(message))))
+    if text := style.clean(message["text"]):
+        call, *output = text.split("\n")
+        yield f"    {call}"
+        for line in output:
+            yield style.dim(f"    {line}")
+
+
+def _speech_lines(message: ShownMessage) -> Iterator[str]:
+    if message["role"] == "user":
+        speaker = style.paint(style.BOLD_GREEN, "You")
+    else:
+        speaker = style.paint(style.BOLD_BLUE, "Agent")
+    yield f"\n{speaker} {_note(message)}"
+    for line in style.clean(message["text"]).split("\n"):
+        if line:
+            yield from style.wrapped(line, "", 0)
+        else:
+            yield ""

@@ -16,80 +16,134 @@ from callimachus.text.human import megabytes as megabytes
 from callimachus.text.human import when as when
 
 if TYPE_CHECKING:
+    from callimachus.store.index import Problem
     from callimachus.threads.listing import Thread
+
+# The terminal's codes, for `paint`.
+BOLD, DIM, RED, YELLOW, MAGENTA = "1", "2", "31", "33", "35"
+BOLD_GREEN, BOLD_BLUE, BOLD_CYAN = "1;32", "1;34", "1;36"
+
+MARGIN = 10
+"""The columns to the left of a text, which hold a short id or a label."""
 
 
 def coloured() -> bool:
+    """Whether stdout is a terminal on which colour is wanted."""
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def paint(code: str, text: str) -> str:
+    """Colour a text, if colour is wanted."""
     return f"\x1b[{code}m{text}\x1b[0m" if text and coloured() else text
 
 
 def bold(text: str) -> str:
-    return paint("1", text)
+    return paint(BOLD, text)
 
 
 def dim(text: str) -> str:
-    return paint("2", text)
+    return paint(DIM, text)
 
 
 def short(id: str) -> str:
-    return paint("33", id[:8])
+    """The start of an id, as it is shown."""
+    return paint(YELLOW, id[:8])
+
+
+def label(text: str) -> str:
+    """A word that fills the margin, set to its right."""
+    return dim(f"{text:>8}  ")
 
 
 def warn(message: str) -> None:
+    """Print one line on stderr."""
     print(f"callimachus: {one_line(message)}", file=sys.stderr)
 
 
 def width() -> int:
+    """The number of columns to fill."""
     try:
         return max(40, min(os.get_terminal_size(sys.stdout.fileno()).columns, 120))
     except (OSError, ValueError):
         return 100
 
 
+def first_few(items: Sequence[str], most: int) -> str:
+    """List some items, and count those that are left out: `a, b and 3 more`."""
+    shown = ", ".join(items[:most])
+    return f"{shown} and {len(items) - most} more" if len(items) > most else shown
+
+
+def first_problem(problems: Sequence[Problem]) -> str:
+    """Describe the first file that could not be read, and count the others."""
+    text = f"{home_relative(problems[0]['path'])}: {one_line(problems[0]['problem'])}"
+    if len(problems) > 1:
+        text += f" (and {len(problems) - 1} more; see `callimachus stats`)"
+    return text
+
+
 def heading(thread: Thread) -> Iterator[str]:
-    star = paint("33", "★ ") * thread["starred"]
+    """A thread's two lines: its id and title, then where and when it ran."""
+    star = paint(YELLOW, "★ ") if thread["starred"] else ""
     yield f"{short(thread['id'])}  {star}{bold(one_line(thread['title'], width() - 12))}"
-    project = (thread["project"] or "").rpartition("/")[2]
-    facts = [sources.label(thread["source"]), "subagent" * thread["subagent"], project, thread["branch"]]
-    facts += [when(thread["updated_at"]), " ".join(f"#{tag}" for tag in thread["tags"])]
-    yield " " * 10 + dim(one_line(" · ".join(filter(None, facts))))
+    details = [
+        sources.label(thread["source"]),
+        "subagent" if thread["subagent"] else None,
+        (thread["project"] or "").rpartition("/")[2],
+        thread["branch"],
+        when(thread["updated_at"]),
+        " ".join(f"#{tag}" for tag in thread["tags"]),
+    ]
+    yield " " * MARGIN + dim(one_line(" · ".join(filter(None, details))))
 
 
 def changed_since(paths: Sequence[str]) -> Iterator[str]:
+    """A line that warns of files that have changed, if there are any."""
     if paths:
-        more = f" and {len(paths) - 3} more" * (len(paths) > 3)
-        yield " " * 10 + paint("31", "changed since: ") + dim(one_line(", ".join(paths[:3])) + more)
+        yield " " * MARGIN + paint(RED, "changed since: ") + dim(one_line(first_few(paths, 3)))
 
 
 def wrapped(text: str, first: str, indent: int, highlights: Sequence[Sequence[int]] = ()) -> Iterator[str]:
-    """One paragraph after the label `first`. Piped output is left unwrapped, for grep."""
-    room = width() - indent if sys.stdout.isatty() else len(text) + 1
-    start = 0
+    """Wrap one paragraph after the label `first`. Piped output is left unwrapped, for grep."""
+    room = width() - indent if sys.stdout.isatty() else len(text)
+    start, margin = 0, first
     while start < len(text):
-        end = start + room
-        end = len(text) if end >= len(text) else text.rfind(" ", start + 1, end + 1) + 1 or end
-        line, position = "", start
-        for low, high in highlights:
-            low, high = max(low, start), min(high, end)
-            if low < high:
-                line += clean(text[position:low]) + paint("1;36", clean(text[low:high]))
-                position = high
-        yield (" " * indent if start else first) + (line + clean(text[position:end])).rstrip()
-        start = end
+        end = _line_end(text, start, room)
+        yield margin + _highlighted(text, start, end, highlights).rstrip()
+        start, margin = end, " " * indent
+
+
+def _line_end(text: str, start: int, room: int) -> int:
+    """After the last space that fits, or inside a word that is longer than a line."""
+    end = start + room
+    if end >= len(text):
+        return len(text)
+    space = text.rfind(" ", start + 1, end + 1)
+    return end if space == -1 else space + 1
+
+
+def _highlighted(text: str, start: int, end: int, highlights: Sequence[Sequence[int]]) -> str:
+    line, position = "", start
+    for low, high in highlights:
+        low, high = max(low, start), min(high, end)
+        if low < high:
+            line += clean(text[position:low]) + paint(BOLD_CYAN, clean(text[low:high]))
+            position = high
+    return line + clean(text[position:end])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> Iterator[str]:
-    """Columns as wide as they need, with numbers to the right."""
+    """Lay out columns as wide as they need, with numbers to the right. With no rows there is no header either."""
     body = list(rows)
     if not body:
         return
-    cells = [[f"{cell:,}" if isinstance(cell, int) else one_line(cell) for cell in row] for row in [header, *body]]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for index, row in enumerate(cells):
-        padded = zip(row, widths, body[0], strict=True)
-        line = "  ".join(cell.rjust(size) if isinstance(kind, int) else cell.ljust(size) for cell, size, kind in padded)
-        yield line.rstrip() if index else dim(line.rstrip())
+    holds_numbers = [isinstance(cell, int) for cell in body[0]]
+    texts = [[f"{cell:,}" if isinstance(cell, int) else one_line(cell) for cell in row] for row in [header, *body]]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+
+    def line(row: list[str]) -> str:
+        columns = zip(row, widths, holds_numbers, strict=True)
+        return "  ".join(text.rjust(size) if right else text.ljust(size) for text, size, right in columns).rstrip()
+
+    yield dim(line(texts[0]))
+    yield from map(line, texts[1:])

@@ -1,17 +1,29 @@
-"""Every command. Its module has a function of its name (`import_`), and `<name>_options` if it takes any."""
+"""Every command, in the groups that the help shows.
+
+A command's module has a function of its name, and `<name>_options` if it takes arguments. Where Python or an import has
+taken the name, the function's ends in an underscore, as in `import_`.
+"""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
+from callimachus import core
+
 
 class Command(NamedTuple):
     module: str
+    """The file of this package that holds it."""
     summary: str
     example: str
     when_disabled: bool = False
     """Whether it still runs under CALLIMACHUS_DISABLE."""
 
+
+_FACT_LISTS = {
+    f"{kind}s": Command("remember", f"List or search {kind}s", f"{kind}s retries") for kind in core.FACT_KINDS
+}
+"""One command for each kind of fact."""
 
 GROUPS = {
     "Find": {
@@ -35,8 +47,7 @@ GROUPS = {
     "Remember": {
         "remember": Command("remember", "Record a decision or a gotcha", 'remember decision "Use UTC" --because "DST"'),
         "memory": Command("memory", "Show this project's memory, or pin, edit, review and publish", "memory review"),
-        "decisions": Command("remember", "List or search decisions", "decisions retries"),
-        "gotchas": Command("remember", "List or search gotchas", "gotchas sqlite"),
+        **_FACT_LISTS,
         "check": Command("remember", "Show the decisions that bear on a proposal", 'check "retry webhooks forever"'),
         "todos": Command("remember", "List what conversations left open", "todos --since 7"),
         "done": Command("remember", "Close a TODO", "done 9c1e3f2a"),
@@ -69,9 +80,13 @@ GROUPS = {
         "forget": Command("erase", "Erase a thread, a fact, a project or a date range for good", "forget 3f2a9c1e"),
     },
     "Connect": {
-        "install": Command("install", "Wire Callimachus into your agents, or take it out", "install --dry-run", True),
-        "hook": Command("connect", "Answer a host's hook, or explain or mute the briefing", "hook --explain", True),
-        "mcp": Command("connect", "Serve the MCP tools on stdin and stdout", "mcp --lean", True),
+        "install": Command(
+            "install", "Wire Callimachus into your agents, or take it out", "install --dry-run", when_disabled=True
+        ),
+        "hook": Command(
+            "connect", "Answer a host's hook, or explain or mute the briefing", "hook --explain", when_disabled=True
+        ),
+        "mcp": Command("connect", "Serve the MCP tools on stdin and stdout", "mcp --lean", when_disabled=True),
     },
     "Operate": {
         "index": Command("operate", "Read new history now", "index --rebuild"),
@@ -80,8 +95,12 @@ GROUPS = {
         "import": Command("agents_history", "Import a claude.ai or ChatGPT export", "import ~/Downloads/export.zip"),
         "tasks": Command("agents_history", "List Claude Desktop's scheduled tasks", "tasks"),
         "stats": Command("operate", "Show what is indexed, and what could not be read", "stats"),
-        "config": Command("operate", "Show or change settings", "config set exclude.projects ~/clients", True),
-        "doctor": Command("doctor", "Check the installation, and say how to mend each fault", "doctor --deep", True),
+        "config": Command(
+            "operate", "Show or change settings", "config set exclude.projects ~/clients", when_disabled=True
+        ),
+        "doctor": Command(
+            "doctor", "Check the installation, and say how to mend each fault", "doctor --deep", when_disabled=True
+        ),
         "watch": Command("watch", "Index new history as it is written", "watch"),
     },
     "Keep safe": {
@@ -90,9 +109,9 @@ GROUPS = {
         "sync": Command("keep", "Merge the history of your own machines", "sync git@example.com:me/history.git"),
     },
     "Script": {
-        "completion": Command("completion", "Print a shell's completion script", "completion zsh", True),
+        "completion": Command("completion", "Print a shell's completion script", "completion zsh", when_disabled=True),
         "schema": Command(
-            "schema", "Print the JSON Schema of a command's output or an MCP tool", "schema search", True
+            "schema", "Print the JSON Schema of a command's output or an MCP tool", "schema search", when_disabled=True
         ),
     },
 }
@@ -100,10 +119,13 @@ COMMANDS = {name: command for group in GROUPS.values() for name, command in grou
 
 
 def overview() -> str:
+    """The text of `callimachus --help`."""
     lines = ["usage: callimachus [--demo] COMMAND [options]", "", "Local search and memory for AI coding agents."]
     for title, group in GROUPS.items():
-        lines += ["", title, *(f"  {name:<11}{command.summary}" for name, command in group.items())]
-        lines.append(f"  {'':<11}$ callimachus {next(iter(group.values())).example}")
+        lines += ["", title]
+        lines += [f"  {name:<11}{command.summary}" for name, command in group.items()]
+        first = next(iter(group.values()))
+        lines.append(f"  {'':<11}$ callimachus {first.example}")
     lines += [
         "",
         "`callimachus COMMAND --help` shows a command's options and an example. Every command takes --json,",

@@ -7,6 +7,8 @@ from typing import Any, TypedDict
 
 from callimachus import core, sources
 
+_SWITCH_WORDS = {"true": True, "on": True, "false": False, "off": False}
+
 
 class Entry(TypedDict):
     key: str
@@ -15,66 +17,99 @@ class Entry(TypedDict):
     meaning: str
 
 
-def _keys() -> list[str]:
-    return [key.replace("*", name) for key in core.SETTINGS for name in (sources.SOURCES if "*" in key else [""])]
+def keys() -> list[str]:
+    """Every setting's key. One with a `*` stands for a key for each source."""
+    found = []
+    for key in core.SETTINGS:
+        if "*" in key:
+            found += [key.replace("*", source) for source in sources.SOURCES]
+        else:
+            found.append(key)
+    return found
 
 
 def entry(key: str) -> Entry:
+    """Describe a setting. An unknown key is bad usage."""
     spec = core.setting_spec(key)
-    if spec is None or key not in _keys():
+    if spec is None or key not in keys():
         from difflib import get_close_matches
 
-        close = "".join(f"did you mean {name}? " for name in get_close_matches(key, _keys(), 1))
-        raise core.BadUsage(f"there is no setting called {key!r}", f"{close}`callimachus config` lists them")
+        remedy = "`callimachus config` lists them"
+        if close := get_close_matches(key, keys(), 1):
+            remedy = f"did you mean {close[0]}? {remedy}"
+        raise core.BadUsage(f"there is no setting called {key!r}", remedy)
     return {"key": key, "value": core.setting(key), "default": spec.default, "meaning": spec.meaning}
 
 
 def listing() -> list[Entry]:
-    return [entry(key) for key in _keys()]
+    """Describe every setting."""
+    return [entry(key) for key in keys()]
 
 
-def doubts() -> list[str]:
-    """Entries that do nothing. They are no error, since a later version may know them."""
-    known = _keys()
-    found = [f"unknown setting {key!r}" for key in core.saved_settings() if key not in known and key[:7] != "prices."]
+def warnings() -> list[str]:
+    """A sentence for each entry of the file that does nothing. It is no error, since a later version may know it."""
+    known = keys()
+    unknown = [key for key in core.saved_settings() if key not in known and not key.startswith("prices.")]
+    found = [f"unknown setting {key!r}" for key in unknown]
     found += [f"unknown source {name!r}" for name in core.setting("exclude.sources") if name not in sources.SOURCES]
-    return [f"{doubt} in {core.settings_path()} has no effect" for doubt in found]
+    return [f"{what} in {core.settings_path()} has no effect" for what in found]
 
 
-def _value(key: str, typed: list[str]) -> Any:
-    import tomllib
-
-    default = entry(key)["default"]
-    try:
-        if isinstance(default, list):
-            as_toml = len(typed) == 1 and typed[0].startswith("[")
-            values = core.check_setting(key, tomllib.loads(f"x = {typed[0]}")["x"] if as_toml else typed)
-            if key == "exclude.sources":
-                return [sources.named(name).name for name in values]
-            is_folder = key.startswith("roots.")
-            return [os.path.abspath(v) if v[:1] == "." or (is_folder and v[:1] != "~") else v for v in values]
-        text = " ".join(typed)
-        words = {"true": True, "on": True, "false": False, "off": False}
-        guess = words.get(text.lower(), int(text) if text.isdecimal() else text)
-        return core.check_setting(key, text if isinstance(default, str) else guess)
-    except ValueError as error:
-        raise core.BadUsage(f"cannot set {key} to that: {error}") from None
+doubts = warnings
+"""The name under which hosts/doctor calls it."""
 
 
 def change(key: str, typed: list[str] | None) -> Entry:
     """Set a setting from the words that were typed, or with None put it back to its default."""
-    entry(key)
-    save(key, None if typed is None else _value(key, typed))
+    default = entry(key)["default"]
+    try:
+        if typed is None:
+            value = None
+        elif isinstance(default, list):
+            value = _parse_list(key, typed)
+        else:
+            value = _parse_single(key, " ".join(typed), default)
+    except ValueError as error:
+        raise core.BadUsage(f"cannot set {key} to that: {error}") from None
+    save(key, value)
     return entry(key)
 
 
+def _parse_single(key: str, text: str, default: Any) -> Any:
+    if isinstance(default, str):
+        return core.check_setting(key, text)
+    if text.isdecimal():
+        return core.check_setting(key, int(text))
+    return core.check_setting(key, _SWITCH_WORDS.get(text.lower(), text))
+
+
+def _parse_list(key: str, typed: list[str]) -> list[str]:
+    """A list is typed as a word for each item, or as one word in TOML."""
+    import tomllib
+
+    if len(typed) == 1 and typed[0].startswith("["):
+        typed = tomllib.loads(f"x = {typed[0]}")["x"]
+    items = core.check_setting(key, typed)
+    if key == "exclude.sources":
+        return [sources.named(name).name for name in items]
+    return [os.path.abspath(item) if _is_read_from_here(key, item) else item for item in items]
+
+
+def _is_read_from_here(key: str, item: str) -> bool:
+    """Whether an item is a path that may be relative. Under `roots` all are folders; elsewhere it may be a name."""
+    if key.startswith("roots."):
+        return not item.startswith("~")
+    return item.startswith(".")
+
+
 def save(key: str, value: Any) -> None:
+    """Write a value to the file, or with None take it out."""
     import tomlkit
 
     path = core.settings_path().resolve()  # It may be a link into someone's dotfiles.
     section, name = key.split(".", 1)
     with core.lock("settings"):
-        core.saved_settings()
+        core.saved_settings()  # It refuses a file that does not parse.
         document = tomlkit.parse(core.decode_text(path.read_bytes()) if path.exists() else "")
         if not isinstance(document.get(section, {}), dict):
             raise core.Failure(f"{path} gives `{section}` a value, but it is a [section]", "remove that line")
@@ -101,10 +136,15 @@ def adopt(data: bytes) -> list[str]:
     if not path.exists():
         core.replace_file(path, data)
     elif taken:
-        for section, table in tomlkit.parse(core.decode_text(data)).unwrap().items():
-            for name, value in table.items() if isinstance(table, dict) else ():
-                key = f"{section}.{name}"
-                # A table, such as one model's prices, is taken whole or not at all.
-                if key in taken or (isinstance(value, dict) and not any(k.startswith(f"{key}.") for k in ours)):
-                    save(key, taken.get(key, value))
+        for key, value in _entries_of_sections(tomlkit.parse(core.decode_text(data)).unwrap()).items():
+            if key in taken:
+                save(key, taken[key])
+            elif isinstance(value, dict) and not any(own.startswith(f"{key}.") for own in ours):
+                save(key, value)  # A table, such as one model's prices, is taken whole or not at all.
     return sorted(key for key, value in core.saved_settings().items() if ours.get(key) != value)
+
+
+def _entries_of_sections(document: core.Json) -> core.Json:
+    """The values by `section.name`. A table inside a section stays one value."""
+    sections = {section: table for section, table in document.items() if isinstance(table, dict)}
+    return {f"{section}.{name}": value for section, table in sections.items() for name, value in table.items()}

@@ -13,6 +13,8 @@ from callimachus import core, sources
 from callimachus.core import FactLine
 from callimachus.sources.demo_logs import WRITERS
 
+_HOUR = 3_600_000
+
 
 @contextmanager
 def throwaway_home() -> Iterator[Path]:
@@ -25,28 +27,38 @@ def throwaway_home() -> Iterator[Path]:
                 del os.environ[name]
         os.environ.update(HOME=str(home), USERPROFILE=str(home), CALLIMACHUS_HOME=str(home / "callimachus"))
         try:
-            with chdir(_write(home)):
+            with chdir(_write_history(home)):
                 yield home
         finally:
             os.environ.clear()
             os.environ.update(saved)
 
 
-def _write(home: Path) -> Path:
+def _write_history(home: Path) -> Path:
+    """Write the threads and facts of history.toml, and return the repository that they are about."""
     repository = home / "shop"
     for name in ("objects", "refs"):
         (repository / ".git" / name).mkdir(parents=True)
     (repository / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
     script = tomllib.loads(Path(__file__).with_name("history.toml").read_text("utf-8"))
     for thread in script["thread"]:
-        start = core.now() - thread["days_ago"] * core.DAY - 3_600_000
+        start = core.now() - thread["days_ago"] * core.DAY - _HOUR
         name, records = WRITERS[thread["source"]](thread, str(repository), start)
         core.replace_file(home / name, b"".join(map(core.json_line, records)))
+    threads = {thread["id"]: thread for thread in script["thread"]}
     for fact in script["fact"]:
-        line: FactLine = {"id": core.fact_id(fact["kind"], fact["text"], None), "kind": fact["kind"], "origin": "agent"}
-        thread = next(thread for thread in script["thread"] if thread["id"] == fact["thread"])
-        line |= {"text": fact["text"], "rationale": fact["because"], "agent": thread["source"]}
-        line["thread"] = core.thread_id(thread["source"], thread["id"])
-        line["at"] = core.iso(core.now() - thread["days_ago"] * core.DAY)
-        core.change_fact_log(str(repository), fact["kind"], [line])
+        core.change_fact_log(str(repository), fact["kind"], [_fact_line(fact, threads[fact["thread"]])])
     return repository
+
+
+def _fact_line(fact: core.Json, thread: core.Json) -> FactLine:
+    return {
+        "id": core.fact_id(fact["kind"], fact["text"], None),
+        "kind": fact["kind"],
+        "origin": "agent",
+        "text": fact["text"],
+        "rationale": fact["because"],
+        "agent": thread["source"],
+        "thread": core.thread_id(thread["source"], thread["id"]),
+        "at": core.iso(core.now() - thread["days_ago"] * core.DAY),
+    }

@@ -1,0 +1,28 @@
+"""The facts to mention beside a search. A search is of conversations, but its answer may be a recorded fact."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from callimachus import core
+from callimachus.store import journal
+
+if TYPE_CHECKING:
+    from callimachus.memory.model import Fact
+
+_MOST_FACTS = 2
+_LEAST_SHARE = 0.6
+"""The part of a query's weight that a fact must hold to be mentioned."""
+
+
+def for_query(query: str, folder: str) -> list[Fact]:
+    """The facts of the project at a folder that match a query closely."""
+    checkout = core.find_checkout(folder)
+    has_shared_facts = checkout is not None and os.path.isdir(core.fact_log(checkout.top, "decision").parent)
+    if not has_shared_facts and not core.journal_files(journal.FACTS):
+        return []
+    from callimachus.memory import scope, view  # Only now, so that a search where nothing is recorded stays quick.
+
+    with view.opened(scope.at(folder)) as memory:
+        return memory.related(query, _MOST_FACTS, share=_LEAST_SHARE)
