@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import processes
 from callimachus import core
 from callimachus.store import index, worker_flags
 
@@ -143,14 +144,25 @@ def repository(folder, remote=None):
 
 
 def wait_for_worker():
-    """Until no background pass is running or asked for."""
+    """Block until no background pass is running or asked for.
+
+    A worker that is still starting holds no lock yet, so it is waited for as a process. Where the system shows no
+    processes, the loop looks again until that worker has the lock.
+    """
     deadline = time.monotonic() + 120
+
+    def is_asked_for():
+        return worker_flags.flag("wanted").exists() or worker_flags.flag("starting").exists()
+
     while True:
-        with core.lock("worker", 120):
-            if not (worker_flags.flag("wanted").exists() or worker_flags.flag("starting").exists()):
-                return
+        for pid, words in processes.of_this_test().items():
+            if any(word.endswith(("callimachus.hosts.worker", "worker.py")) for word in words):
+                processes.wait_for_end(pid, 120)
+        if not is_asked_for():
+            with core.lock("worker", 120):
+                if not is_asked_for():
+                    return
         assert time.monotonic() < deadline, "the worker never ran"
-        time.sleep(0.05)
 
 
 def delete_cache():

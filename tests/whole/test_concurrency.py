@@ -1,23 +1,11 @@
 import json
 import os
 import subprocess
-import time
-from contextlib import suppress
-from pathlib import Path
 
+import processes
 from builders import COMMAND, Claude, holdings, wait_for_worker
 from callimachus import core
 from callimachus.store import worker_flags
-
-
-def our_processes():
-    """Others that have this test's folder in their environment, where the system shows that."""
-    found = []
-    for path in Path("/proc").glob("[0-9]*/environ"):
-        with suppress(OSError):
-            if os.fsencode(core.data_dir().parent) in path.read_bytes() and path.parent.name != str(os.getpid()):
-                found.append(path.parent.name)
-    return found
 
 
 def test_eight_indexers_twenty_hooks_and_six_writers(home, repo, cli):
@@ -30,17 +18,19 @@ def test_eight_indexers_twenty_hooks_and_six_writers(home, repo, cli):
         jobs.insert(number * 2 % len(jobs), (["hook", "--for", "claude-code"], json.dumps(event)))
     jobs += [(["tag", "t0", f"tag{number}"], "") for number in range(3)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    processes = []
+    started = []
     for number, (words, event) in enumerate(jobs):
-        processes.append(subprocess.Popen([*COMMAND, *words], text=True, **pipes))
-        processes[-1].stdin.write(event)
-        processes[-1].stdin.flush()
+        started.append(subprocess.Popen([*COMMAND, *words], text=True, **pipes))
+        started[-1].stdin.write(event)
+        started[-1].stdin.flush()
         logs[number % 30].ask(f"Turn {number}")
-    ends = [(*process.communicate(), process.returncode) for process in processes]
-    assert [end[1:] for end in ends] == [("", 0)] * len(jobs)
-    assert ["Known before" in end[0] for end, job in zip(ends, jobs, strict=True) if "SessionStart" in job[1]] == [
-        1
-    ] * 4
+    briefings = []
+    for process, (_, event) in zip(started, jobs, strict=True):
+        out, err = process.communicate()
+        assert (err, process.returncode) == ("", 0)
+        if "SessionStart" in event:
+            briefings.append(out)
+    assert ["Known before" in briefing for briefing in briefings] == [True] * 4
     wait_for_worker()
 
     threads, in_force = holdings(cli)
@@ -51,10 +41,8 @@ def test_eight_indexers_twenty_hooks_and_six_writers(home, repo, cli):
     # On a machine this loaded a hook may go on without the index, which it must never wait long for.
     assert [line for line in logged if "\tclaude-code\tBusy" not in line] == []
     assert cli("doctor", "--deep")["healthy"]
-    deadline = time.monotonic() + 30
-    while our_processes():
-        assert time.monotonic() < deadline, our_processes()
-        time.sleep(0.05)
+    for pid in processes.of_this_test():  # Nothing may stay behind.
+        processes.wait_for_end(pid, 30)
 
 
 def test_a_worker_starts_where_spawn_has_no_setsid(home, repo, monkeypatch):
