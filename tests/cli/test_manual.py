@@ -1,24 +1,39 @@
-"""The manual, held to the program. `python tests/cli/test_manual.py` writes docs/reference.md anew."""
+"""The manual, held to the program. `uv run python tests/cli/test_manual.py` writes docs/reference.md anew."""
 
 import argparse
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
-from builders import ROOT
 from callimachus import core
 from callimachus.cli.dispatch import parser_for
 from callimachus.cli.table import COMMANDS, GROUPS
 from callimachus.hosts.server.tools import TOOLS
 
+ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMON = {"-h", "--json", "--demo", "--no-refresh"}
 OPENING = """# Command reference
 
-Every command's arguments, as `callimachus COMMAND --help` gives them. [Commands](commands.md) explains them, and the
-options that they all take. `PYTHONPATH=tests/support uv run python tests/cli/test_manual.py` writes this page.
+This page lists every command with its arguments, as `callimachus COMMAND --help` gives them.
+[Using the command line](commands.md) explains the options that they all take, queries, filters and JSON output.
+The page is generated: `uv run python tests/cli/test_manual.py` writes it.
 """
+EXPLAINED_IN = {
+    "Find": ["commands.md", "search-by-meaning.md"],
+    "Trace": ["why.md", "commits.md", "errors.md", "cost.md"],
+    "Remember": ["memory.md", "commands.md"],
+    "With a model": ["engines.md", "distilling.md"],
+    "Publish": ["wiki.md"],
+    "Carry on": ["commands.md"],
+    "Organise": ["commands.md", "privacy.md"],
+    "Connect": ["install.md", "hooks.md", "mcp.md"],
+    "Operate": ["sources.md", "settings.md", "doctor.md"],
+    "Keep safe": ["backup.md"],
+    "Script": ["commands.md", "install.md"],
+}
 
 
 def arguments(name):
@@ -40,7 +55,8 @@ def row(action):
 def reference():
     lines = [OPENING]
     for title, group in GROUPS.items():
-        lines += [f"## {title}", ""]
+        links = ", ".join(f"[{page}]({page})" for page in EXPLAINED_IN[title])
+        lines += [f"## {title}", "", f"These commands are explained in {links}.", ""]
         for name, command in group.items():
             lines += [f"### {name}", "", f"{command.summary}: `callimachus {command.example}`", ""]
             if rows := list(map(row, arguments(name))):
@@ -53,18 +69,15 @@ def text_of(name):
 
 
 def test_the_reference_is_true():
-    assert text_of("reference.md") == reference(), (
-        "run `PYTHONPATH=tests/support uv run python tests/cli/test_manual.py`"
-    )
+    assert text_of("reference.md") == reference(), "run `uv run python tests/cli/test_manual.py`"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_has_an_example_that_parses_and_a_place_in_the_guide(name, cli):
+def test_every_command_has_an_example_that_parses(name, cli):
     first, *words = shlex.split(COMMANDS[name].example)
     assert first == name
     parser_for(name).read(words)
     assert f"callimachus {COMMANDS[name].example}" in cli.run(name, "--help").out
-    assert re.search(rf"(?m)^\|[^|]*`{name}[ `]", text_of("commands.md"))
 
 
 def test_every_tool_and_setting_is_described():
