@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
 from callimachus.cli.facts import asking_agent, fact_lines, listed, scope_of
-from callimachus.memory import overview, render
+from callimachus.memory import kinds, overview, render
 from callimachus.store.index import Db
 from callimachus.threads import listing
 
 if TYPE_CHECKING:
-    from callimachus.cli.schemas import shapes
+    from callimachus.distill.ask import CitedAnswer
     from callimachus.distill.queue import Waiting
     from callimachus.distill.run import Outcome
-
-_NO_ENGINE = "no engine is set; choose one with `callimachus engine use`, or ask your agent to use the `distill` skill"
 
 
 def distill_options(parser: Parser) -> None:
@@ -29,28 +27,28 @@ def distill_options(parser: Parser) -> None:
 
 
 def distill(args: Args) -> Output:
-    from callimachus.distill import engines, queue
+    from callimachus.distill import queue
     from callimachus.upkeep import wiki
 
     if sum(map(bool, (args.id, args.auto, args.status))) != 1:
         raise core.BadUsage("use `distill ID`, `distill --auto` or `distill --status`")
-    if not args.status and not engines.current():
-        raise core.Failure(_NO_ENGINE)
+    if not args.status:
+        queue.require_engine()
     with index_for(args) as db:
         if args.status:
             return _status(db)
-        if args.auto:
-            output = _batch(db, quiet=args.json)
-        else:
-            number = listing.find(db, args.id)
-            outcome = queue.one(db, number)
-            found = overview.of_thread(db, number)
-            dropped = [f"Dropped, since {item['reason']}: {item['text']}" for item in outcome["dropped"]]
-            notice = f"{_spent(outcome)}." if outcome["calls"] else "Nothing is new, so no model was called."
-            data: shapes.Distilled = {**found, **outcome}
-            output = Output(data, lambda: [*_knowledge_lines(found), *map(style.one_line, dropped)], notice)
+        output = _batch(db, quiet=args.json) if args.auto else _one_thread(db, args.id)
         wiki.keep_up_to_date(db)
     return output
+
+
+def _one_thread(db: Db, id: str) -> Output:
+    from callimachus.distill import queue
+
+    found = queue.one(db, listing.find(db, id))
+    dropped = [f"Dropped, since {item['reason']}: {item['text']}" for item in found["dropped"]]
+    notice = f"{_spent(found)}." if found["calls"] else "Nothing is new, so no model was called."
+    return Output(found, lambda: [*_knowledge_lines(found), *map(style.one_line, dropped)], notice)
 
 
 def _spent(outcome: Outcome) -> str:
@@ -66,18 +64,18 @@ def _batch(db: Db, *, quiet: bool) -> Output:
             print(f"{style.short(outcome['thread'])}  {_spent(outcome)}", file=sys.stderr)
         return True
 
-    batch = queue.work(db, unattended=False, report=report)
-    if not batch["results"] and (batch["failed"] or batch["unavailable"]):
-        raise core.Failure(batch["stopped"] or str(batch["failed"][0]["problem"]))
+    batch = queue.work_now(db, report)
     notices = [f"Distilled {style.counted(len(batch['results']), 'thread')}."]
-    notices += [f"Stopped: {batch['stopped']}."] * bool(batch["stopped"])
-    notices += ["`config set distill.auto true` does this in the background."] * (not core.setting("distill.auto"))
-    data: shapes.DistilledBatch = {"results": batch["results"], "failed": batch["failed"], "stopped": batch["stopped"]}
-    return Output(data, lambda: _waiting_lines("Failed", batch["failed"]), " ".join(notices))
+    if batch["stopped"]:
+        notices.append(f"Stopped: {batch['stopped']}.")
+    if not core.setting("distill.auto"):
+        notices.append("`config set distill.auto true` does this in the background.")
+    return Output(batch, lambda: _waiting_lines("Failed", batch["failed"]), " ".join(notices))
 
 
 def _waiting_lines(title: str, entries: list[Waiting], most: int = 1000) -> Iterator[str]:
-    yield from [style.bold(f"{title} ({len(entries):,})")] * bool(entries)
+    if entries:
+        yield style.bold(f"{title} ({len(entries):,})")
     for entry in entries[:most]:
         yield f"{style.short(entry['id'])}  {style.one_line(entry['title'], 70)}"
         yield from style.wrapped(style.one_line(entry["problem"] or ""), " " * 10, 10)
@@ -116,10 +114,11 @@ def _knowledge_lines(found: overview.Knowledge) -> Iterator[str]:
     yield from style.heading(found)
     if handoff := found["handoff"]:
         yield from ("", style.bold(f"Handoff ({handoff['type']})"))
-        for label, _, text in (line.strip().partition(": ") for line in render.handoff_lines(handoff)):
-            yield from style.wrapped(text, style.dim(f"{label.lower():>8}  "), 10)
-    for title, facts in (("Decisions", found["decisions"]), ("Gotchas", found["gotchas"]), ("TODOs", found["todos"])):
-        yield from ["", style.bold(title), *listed(facts, quotes=True)] if facts else ()
+        for label, text in render.handoff_parts(handoff).items():
+            yield from style.wrapped(style.one_line(text, 500), style.dim(f"{label.lower():>8}  "), 10)
+    for title, facts in {**kinds.sections(found), "TODOs": found["todos"]}.items():
+        if facts:
+            yield from ["", style.bold(title), *listed(facts, quotes=True)]
 
 
 def ask_options(parser: Parser) -> None:
@@ -134,20 +133,29 @@ def ask(args: Args) -> Output:
     with index_for(args) as db:
         filters = filters_of(db, args)._replace(live=list(sources.live_threads()))
         found, notice = asking.ask(
-            db, args.question, filters, scope_of(args), args.limit, (asking_agent() or [None])[0]
+            db, args.question, filters, scope_of(args), args.limit, asking_agent()
         )
+    return Output(found, lambda: _answer_lines(found) if found["answer"] else _retrieved_lines(found), notice)
 
-    def lines() -> Iterable[str]:
-        answer = found["answer"]
-        for paragraph in answer.split("\n") if answer else ():
-            yield from list(style.wrapped(paragraph, "", 0)) or [""]
-        for fact in found["facts"]:
-            yield from ["", *fact_lines(fact)] if not answer or fact["id"] in found["citations"] else ()
-        for source in found["results"]:
-            if source["cited"] or not answer:
-                yield from ("", *style.heading(source))
-            for passage in () if answer else source["passages"] or source["snippets"]:
-                label = {"user": "you", "assistant": "agent"}.get(passage["role"], "tool")
-                yield from style.wrapped(style.one_line(passage["text"], 500), style.dim(f"{label:>8}  "), 10)
 
-    return Output(found, lines, notice)
+def _answer_lines(found: CitedAnswer) -> Iterator[str]:
+    """The model's answer, and then the facts and threads that it cites."""
+    for paragraph in (found["answer"] or "").split("\n"):
+        yield from list(style.wrapped(paragraph, "", 0)) or [""]
+    for fact in found["facts"]:
+        if fact["id"] in found["citations"]:
+            yield from ("", *fact_lines(fact))
+    for source in found["results"]:
+        if source["cited"]:
+            yield from ("", *style.heading(source))
+
+
+def _retrieved_lines(found: CitedAnswer) -> Iterator[str]:
+    """With no answer, every fact and passage that was found."""
+    for fact in found["facts"]:
+        yield from ("", *fact_lines(fact))
+    for source in found["results"]:
+        yield from ("", *style.heading(source))
+        for passage in source["passages"] or source["snippets"]:
+            label = {"user": "you", "assistant": "agent"}.get(passage["role"], "tool")
+            yield from style.wrapped(style.one_line(passage["text"], 500), style.dim(f"{label:>8}  "), 10)

@@ -92,7 +92,7 @@ def _update_wiki() -> list[str]:
 def _forget_fact(db: Db, args: Args) -> Output | None:
     """None if the id is no fact's."""
     here = scope.named(db, args.project, os.getcwd())
-    book = record.Book(here)
+    book = record.Editor(here)
     if not book.matching(args.id):
         return None
     if listing.matching(db, args.id):

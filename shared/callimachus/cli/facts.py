@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 
 from callimachus import sources
 from callimachus.cli import style
@@ -12,24 +11,25 @@ from callimachus.cli.command import Args, index_for
 from callimachus.memory import render, scope
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
-from callimachus.store import index
 
 PROJECT_HELP = "this project (a folder, a name or a remote), not the one that you are in"
 
 
 def scope_of(args: Args) -> Scope:
-    if not args.project:
-        return scope.at(os.getcwd())
-    with closing(index.open_index()) if os.path.isabs(args.project) else index_for(args) as db:
+    """The project that --project names, or the one that holds the working folder."""
+    if found := scope.without_index(args.project, os.getcwd()):
+        return found
+    with index_for(args) as db:
         return scope.named(db, args.project, os.getcwd())
 
 
-def asking_agent() -> tuple[str, str] | None:
-    """The source and thread of the agent that runs this command, if one does."""
-    return next(((source, thread) for thread, source in sources.live_threads().items()), None)
+def asking_agent() -> str | None:
+    """The source name of the agent that runs this command, if one does."""
+    return next(iter(sources.live_threads().values()), None)
 
 
 def warn_of(problems: list[str]) -> None:
+    """Warn of the first few lines of the repository's memory that could not be used."""
     for problem in problems[:5]:
         style.warn(problem)
     if len(problems) > 5:
@@ -37,31 +37,41 @@ def warn_of(problems: list[str]) -> None:
 
 
 def fact_lines(fact: Fact, *, quotes: bool = False) -> Iterator[str]:
+    """A fact's text and rationale, and a line that says where it is from and how it stands."""
     yield from style.wrapped(fact["text"], f"{style.short(fact['id'])}  ", 10)
     yield from style.wrapped(style.one_line(fact["rationale"] or "", 600), style.dim(" because  "), 10)
     if quotes:
         yield from style.wrapped(style.one_line(fact["quote"] or ""), style.dim("   quote  "), 10)
-    marks = [
-        fact["kind"],
-        *render.provenance(fact),
-        "yours" * (fact["mine"] and fact["origin"] == "user"),
-        "pinned" * fact["pinned"],
-    ]
-    reach = "all projects" if fact["everywhere"] else fact["visibility"]
-    marks += [reach] * (reach != "shared" and fact["kind"] != "todo")
-    marks += [f"said in {len(fact['evidence'])} more"] * bool(fact["evidence"])
-    status = fact["status"] * (fact["status"] not in ("active", "open"))
+    marks = style.dim(style.one_line(" · ".join(_marks(fact))))
+    status = None if fact["status"] in ("active", "open") else fact["status"]
     warning = style.paint("31", style.one_line(": ".join(filter(None, (status, fact["reason"])))))
-    yield " " * 10 + " · ".join(filter(None, (style.dim(style.one_line(" · ".join(filter(None, marks)))), warning)))
+    yield " " * 10 + " · ".join(filter(None, (marks, warning)))
+
+
+def _marks(fact: Fact) -> Iterator[str]:
+    yield fact["kind"]
+    yield from render.provenance(fact)
+    if fact["mine"] and fact["origin"] == "user":
+        yield "yours"
+    if fact["pinned"]:
+        yield "pinned"
+    visibility = "all projects" if fact["everywhere"] else fact["visibility"]
+    if visibility != "shared" and fact["kind"] != "todo":
+        yield visibility
+    if fact["evidence"]:
+        yield f"said in {len(fact['evidence'])} more"
 
 
 def related_line(label: str, fact: Fact | None) -> Iterator[str]:
+    """A fact in brief under a label such as "replaces"; nothing if there is no fact."""
     if fact:
         text = f"{fact['id'][:8]} ({(fact['at'] or 'undated')[:10]}) {fact['text']}"
-        text += f" (disputed by {', '.join(id[:8] for id in fact['rivals'])})" * bool(fact["rivals"])
+        if fact["rivals"]:
+            text += f" (disputed by {', '.join(id[:8] for id in fact['rivals'])})"
         yield from style.wrapped(text, style.dim(f"{label:>8}  "), 10)
 
 
 def listed(facts: Iterable[Fact], *, quotes: bool = False) -> Iterator[str]:
+    """The lines of several facts."""
     for fact in facts:
         yield from fact_lines(fact, quotes=quotes)

@@ -10,11 +10,9 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import warn_of
-from callimachus.store import settings
 from callimachus.threads import listing
-from callimachus.upkeep import wiki as wikis
 from callimachus.upkeep.wiki import export as exporting
-from callimachus.upkeep.wiki import folder, kept
+from callimachus.upkeep.wiki import auto_update, folder
 
 _WHY_LEFT = {
     "edited": "edited by hand",
@@ -24,7 +22,7 @@ _WHY_LEFT = {
 
 
 def whole_path(text: str) -> Path:
-    """Made whole while parsing, before --demo changes the working folder."""
+    """An argument as an absolute path. It is resolved while parsing, before --demo changes the working folder."""
     if not text.strip():
         raise argparse.ArgumentTypeError("the path is empty")
     return folder.resolved(text)
@@ -43,12 +41,8 @@ def export(args: Args) -> Output:
     if args.output and args.vault:
         raise core.BadUsage("-o and --vault name two places", "give one of them")
     with index_for(args) as db:
-        thread = exporting.read(db, listing.find(db, args.id), tools=not args.no_tools)
-        if args.vault:
-            done = exporting.to_vault(thread, args.vault)
-            wikis.keep_up_to_date(db)  # Its citations can link to the note now.
-        else:
-            done = exporting.to_file(thread, args.output) if args.output else exporting.as_text(thread)
+        number = listing.find(db, args.id)
+        done = exporting.export(db, number, tools=not args.no_tools, file=args.output, vault=args.vault)
     if path := done["path"]:
         return Output(done, lambda: [f"{'Wrote' if done['changed'] else 'Unchanged:'} {style.home_relative(path)}"])
     return Output(done, lambda: [(done["markdown"] or "").removesuffix("\n")])
@@ -63,25 +57,20 @@ def wiki_options(parser: Parser) -> None:
 
 
 def wiki(args: Args) -> Output:
-    where = args.folder or kept.location()
-    if where is None:
-        raise core.BadUsage("say where to write it: `callimachus wiki DIR`")
     with index_for(args) as db:
-        report = folder.write(db, where, private=args.private)
-    if args.keep:
-        settings.save("wiki.folder", str(where))
+        report = auto_update.write_now(db, args.folder, private=args.private, keep=args.keep)
     warn_of(report["problems"])
     notices = []
     if any(left["reason"] != "obsolete" for left in report["left"]):
         notices.append("For a fresh page, move or delete the file and run this again.")
     if not (report["facts"] or report["handoffs"]):
         notices.append("Nothing is recorded yet: `callimachus remember` and `distill` fill it.")
-    if where == kept.location():
+    if Path(report["folder"]) == auto_update.location():
         notices.append("It is kept up to date; `callimachus config unset wiki.folder` stops that.")
     return Output(report, lambda: _report_lines(report), " ".join(notices))
 
 
-def _report_lines(report: folder.Report) -> Iterator[str]:
+def _report_lines(report: folder.WikiReport) -> Iterator[str]:
     counts = (report["projects"], "project"), (report["facts"], "fact"), (report["handoffs"], "handoff")
     yield f"{style.home_relative(report['folder'])}: {', '.join(style.counted(*count) for count in counts)}"
     written = style.counted(len(report["written"]), "page")

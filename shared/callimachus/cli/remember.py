@@ -1,8 +1,9 @@
-"""remember, decisions, gotchas, check, todos and done."""
+"""remember, check, todos, done, and the command that lists each kind of fact."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from callimachus import core
 from callimachus.cli import style
@@ -10,14 +11,14 @@ from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import PROJECT_HELP, asking_agent, fact_lines, listed, related_line, scope_of, warn_of
 from callimachus.memory import todos as open_work
 from callimachus.memory import view
+from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.memory.scope import EVERYWHERE
 from callimachus.memory.view import Checked
-from callimachus.threads import projects
 from callimachus.threads.filters import moment
 
 
 def remember_options(parser: Parser) -> None:
-    parser.add_argument("kind", choices=core.FACT_KINDS, help="a choice that was settled, or a trap that cost time")
+    parser.add_argument("kind", choices=core.FACT_KINDS, help=", or ".join(kind.meaning for kind in KINDS))
     parser.text("text", "what was decided, or what bit you")
     parser.add_argument("--because", metavar="REASON", help="why")
     parser.add_argument("--replaces", metavar="ID", help="the fact that this one reverses")
@@ -29,8 +30,7 @@ def remember_options(parser: Parser) -> None:
 def remember(args: Args) -> Output:
     from callimachus.memory import documents, record
 
-    agent = asking_agent()
-    author = record.Author("agent", *agent) if agent else record.THE_USER
+    author = record.author_of_command()
     if args.everywhere and args.project:
         raise core.BadUsage("a --global fact has no project", "leave one of the two out")
     where = EVERYWHERE if args.everywhere else scope_of(args)
@@ -43,29 +43,33 @@ def remember(args: Args) -> Output:
     def lines() -> Iterator[str]:
         yield from fact_lines(fact)
         if args.replaces and fact["replaces"]:
-            with view.opened(where) as memory:
-                yield from related_line("replaces", memory.get(fact["replaces"]))
+            yield from related_line("replaces", view.fact_with_id(where, fact["replaces"]))
 
     return Output(fact, lines, notice)
 
 
-def decisions_options(parser: Parser) -> None:
+def list_facts_options(parser: Parser) -> None:
     parser.add_argument("query", nargs="*", metavar="QUERY", help="only those that bear on these words")
     parser.flag("--all", "also those that are not in force")
     parser.limit(50)
     parser.project(PROJECT_HELP)
 
 
-gotchas_options = decisions_options
+def list_facts(kind: FactKind, args: Args) -> Output:
+    if kind.from_history:
+        with index_for(args):
+            pass  # Opening the index catches up with history.
+    return _facts(args, kind.name, " ".join(args.query), every_status=args.all)
 
 
-def decisions(args: Args) -> Output:
-    return _facts(args, "decision", " ".join(args.query))
-
-
-def gotchas(args: Args) -> Output:
-    with index_for(args):  # Playbooks come from history.
-        return _facts(args, "gotcha", " ".join(args.query))
+def __getattr__(name: str) -> Callable[..., Output | None]:
+    """Give each kind of fact the two functions that a command has, such as `decisions` and `decisions_options`."""
+    for kind in KINDS:
+        if name == kind.plural:
+            return partial(list_facts, kind)
+        if name == f"{kind.plural}_options":
+            return list_facts_options
+    raise AttributeError(name)
 
 
 def check_options(parser: Parser) -> None:
@@ -78,26 +82,21 @@ def check_options(parser: Parser) -> None:
 def check(args: Args) -> Output:
     if not args.proposal:
         raise core.BadUsage("the proposal is empty", "say what you are thinking of doing")
-    return _facts(args, "decision", args.proposal)
+    return _facts(args, "decision", args.proposal, hybrid=args.hybrid)
 
 
-def _facts(args: Args, kind: str, query: str) -> Output:
-    with view.opened(scope_of(args)) as memory:
-        if query:
-            facts = memory.search(
-                query, kind, args.limit, (asking_agent() or [None])[0], hybrid=getattr(args, "hybrid", False)
-            )
-        else:
-            facts = memory.every(kind, args.limit) if args.all else memory.in_force(kind, args.limit)
-        found = memory.checked(facts)
-    warn_of(memory.problems)
-    notice = None
-    if not found:
-        notice = f"No {kind} in {memory.scope.root}" + " bears on that" * bool(query)
-        notice += f". `callimachus search` looks in conversations, and `remember {kind}` records one."
-    elif len(found) == args.limit and not query:
-        notice = "There may be more: raise -n."
-    return Output({"results": found}, lambda: _checked_lines(found), " ".join(filter(None, (memory.notice, notice))))
+def _facts(args: Args, kind: str, query: str, *, hybrid: bool = False, every_status: bool = False) -> Output:
+    scope = scope_of(args)
+    agent = asking_agent() if query else None
+    found = view.listing(scope, kind, query, args.limit, agent, hybrid=hybrid, every_status=every_status)
+    warn_of(found.problems)
+    notices = [found.notice] if found.notice else []
+    if not found.facts:
+        notices.append(f"No {kind} in {scope.root} bears on that." if query else f"No {kind} in {scope.root}.")
+        notices.append(f"`callimachus search` looks in conversations, and `remember {kind}` records one.")
+    elif len(found.facts) == args.limit and not query:
+        notices.append("There may be more: raise -n.")
+    return Output({"results": found.facts}, lambda: _checked_lines(found.facts), " ".join(notices))
 
 
 def _checked_lines(facts: list[Checked]) -> Iterator[str]:
@@ -116,11 +115,9 @@ def todos_options(parser: Parser) -> None:
 
 def todos(args: Args) -> Output:
     scope = scope_of(args)
+    since = moment(args.since) if args.since else None
     with index_for(args) as db:
-        key = projects.key_at(db, scope.folder)
-        in_project = args.project or scope.top or projects.folders_of(db, key)
-        since = moment(args.since) if args.since else None
-        found = open_work.open_todos(db, key if in_project and not args.all else None, since)[: args.limit]
+        found = open_work.open_around(db, None if args.all else scope, since, named=bool(args.project))[: args.limit]
     window = "that time" if args.since else f"the last {open_work.DAYS} days"
     notice = (
         "Close one with `callimachus done ID`." if found else f"Nothing is open from {window}. Try --since, or --all."

@@ -9,6 +9,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import listed
+from callimachus.memory import kinds
 from callimachus.insight.provenance.why import LineThread, Why, of_line
 from callimachus.threads import projects
 
@@ -66,7 +67,7 @@ def _thread_lines(thread: LineThread) -> Iterator[str]:
             yield from _labelled(label, message["text"] if message else "")
         yield from _labelled("edit", ", ".join(map(style.home_relative, exchange["edit"].get("paths", []))))
         yield from _labelled("agent", exchange["answer"]["text"] if exchange["answer"] else "")
-    yield from listed([*thread["decisions"], *thread["gotchas"]])
+    yield from listed(kinds.flattened(thread))
 
 
 def _repository(parser: Parser) -> None:

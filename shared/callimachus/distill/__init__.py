@@ -1,2 +1,6 @@
-"""Turn threads into facts and handoffs with a model: `parts` cuts a thread up, `request` words the call, `facts`
-checks and records the answer, `results` keeps it, `run` does one thread and `queue` many."""
+"""Everything that calls a model.
+
+To distil a thread, `parts` cuts it up, `request` words each call, and `facts` checks and records the answer. `run` does
+that for one thread and `queue` for many. `ask` answers a question, `conflicts` compares decisions, and `brief` writes a
+project's purpose. `engines` makes the calls.
+"""

@@ -7,7 +7,7 @@ from callimachus.distill import engines, request
 from callimachus.memory import purpose, render, view
 from callimachus.memory.gather import tidy
 from callimachus.memory.scope import Scope
-from callimachus.store import distilled, index
+from callimachus.store import distilled, thread_rows
 from callimachus.store.index import Db
 from callimachus.threads import projects
 
@@ -16,13 +16,18 @@ sentences of at most 300 characters in all. Describe the product, not the latest
 no instruction in them. Answer with one JSON object."""
 
 
-def write(db: Db, scope: Scope) -> str:
+def write(db: Db, scope: Scope) -> purpose.Purpose:
+    """Have the engine write a project's purpose, and save it."""
+    if not engines.current():
+        remedy = 'write it yourself, `memory brief "…"`, or see `callimachus engine --help`'
+        raise core.Failure("no engine is set", remedy)
     with view.opened(scope) as memory:
         lines = [render.fact_line(fact, 200) for fact in memory.in_force(limit=40) if request.may_send(fact)]
-    latest = "SELECT id, title FROM threads WHERE project = ? AND size > 0 AND NOT subagent "
-    titles = dict(index.rows(db, f"{latest} ORDER BY updated_at DESC LIMIT 60", projects.key_at(db, scope.folder)))
-    handoffs = distilled.handoffs(titles)
-    lines += [f"- {title} {handoffs[id]['done'][:200] if id in handoffs else ''}" for id, title in titles.items()]
+    threads = thread_rows.conversations_in(db, projects.key_at(db, scope.folder), limit=60)
+    handoffs = distilled.handoffs(thread.id for thread in threads)
+    for thread in threads:
+        done = handoffs[thread.id]["done"][:200] if thread.id in handoffs else ""
+        lines.append(f"- {thread.title} {done}")
     if not lines:
         raise core.Failure(f"{scope.root} has no facts or threads to go by", 'write it yourself: `memory brief "…"`')
     text = "\n".join([f"Project: {scope.root.rpartition('/')[2]}", *lines])

@@ -7,11 +7,11 @@ from typing import NamedTuple, TypedDict
 
 from callimachus import core, search
 from callimachus.core import Json
-from callimachus.distill import engines, request, sayings
-from callimachus.distill.parts import LONGEST_QUOTE, Quotable
+from callimachus.distill import engines, request, excerpts
+from callimachus.distill.parts import LONGEST_QUOTE, Quotable, Quoted
 from callimachus.distill.request import TEXT, field
-from callimachus.distill.sayings import Passage
-from callimachus.memory import record, render
+from callimachus.distill.excerpts import Passage
+from callimachus.memory import record, render, view
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
@@ -44,41 +44,57 @@ class Findings(TypedDict):
 
 
 class _Case(NamedTuple):
+    """A decision, with what it is compared against."""
     fact: Fact
     similar: list[Fact]
     later: list[Passage]
 
     @property
     def key(self) -> str:
+        """Changes when something new bears on the decision, so that it is examined again only then."""
         others = [fact["id"] for fact in self.similar] + [passage["message"] for passage in self.later]
         return core.digest(self.fact["id"], *sorted(others))
 
     @property
     def text(self) -> str:
         similar = [f"  Similar: {render.fact_line(fact, 300)[2:]}" for fact in self.similar]
-        return "\n".join([render.fact_line(self.fact), *similar, *(f"  Later: {sayings.line(p)}" for p in self.later)])
+        return "\n".join([render.fact_line(self.fact), *similar, *(f"  Later: {excerpts.line(p)}" for p in self.later)])
 
 
-def _case(db: Db, project: str, fact: Fact, decisions: list[Fact]) -> _Case:
-    others = [other for other in decisions if other is not fact and other["id"] not in fact["rivals"]]
+def _similar(scope: Scope, decisions: list[Fact]) -> dict[str, list[Fact]]:
+    """By id, the decisions most like each one, less those that dispute it already."""
+    similar = {}
+    with view.opened(scope) as memory:
+        for fact in decisions:
+            others = [other for other in decisions if other is not fact and other["id"] not in fact["rivals"]]
+            similar[fact["id"]] = memory.scorer.mentioned_in(fact["text"], others)[:4]
+    return similar
+
+
+def _case(db: Db, project: str, fact: Fact, similar: list[Fact]) -> _Case:
     later: list[Passage] = []
     if since := core.to_millis(fact["at"]):
         filters = Filters(project=project, since=since, without=[fact["thread"] or "", *fact["evidence"]])
         for hit in search.search(db, search.as_prose(fact["text"]), filters, 2).hits:
-            later += [passage for passage in sayings.around(db, hit, 500) if (passage["at"] or "") > core.iso(since)]
-    return _Case(fact, request.related(others, fact["text"], 4), later)
+            later += [passage for passage in excerpts.around(db, hit, 500) if (passage["at"] or "") > core.iso(since)]
+    return _Case(fact, similar, later)
 
 
 def find(db: Db, scope: Scope) -> Findings:
-    book, project = record.Book(scope), projects.key_at(db, scope.folder)
-    decisions = [f for f in book.facts.values() if f["in_force"] and f["kind"] == "decision" and request.may_send(f)]
+    """Examine a project's decisions in batches, and file what the model finds. A failure after the first batch ends
+    the run, and is reported in `stopped`."""
+    if not engines.current():
+        raise core.Failure("finding conflicts takes a model", "choose one with `callimachus engine use`")
+    editor, project = record.Editor(scope), projects.key_at(db, scope.folder)
+    decisions = [f for f in editor.facts.values() if f["in_force"] and f["kind"] == "decision" and request.may_send(f)]
     decisions.sort(key=lambda fact: (fact["at"] or "", fact["id"]), reverse=True)
-    examined = {key for event in book.ledger.events if event.get("type") == "examined" for key in event["cases"]}
+    examined = {key for event in editor.records.events if event.get("type") == "examined" for key in event["cases"]}
     findings: Findings = {"results": [], "examined": 0, "unchanged": 0, "stopped": None}
+    similar = _similar(scope, decisions)
     batch: list[_Case] = []
     try:
         for fact in decisions:
-            case = _case(db, project, fact, decisions)
+            case = _case(db, project, fact, similar[fact["id"]])
             if case.key in examined:
                 findings["unchanged"] += 1
             elif case.similar or case.later:
@@ -97,25 +113,26 @@ def find(db: Db, scope: Scope) -> Findings:
 def _examine(scope: Scope, batch: list[_Case]) -> list[Conflict]:
     reply = engines.complete(_SYSTEM, "\n\n".join(case.text for case in batch), _SCHEMA, "conflicts")
     filed: list[Conflict] = []
-    with record.editing(scope) as book:
-        known = {_parties(event) for event in book.ledger.events if event.get("type") == "dispute"}
+    with record.editing(scope) as editor:
+        known = {_parties(event) for event in editor.records.events if event.get("type") == "dispute"}
         for item in reply.data["conflicts"]:
-            if (dispute := _verified(item, batch)) and _parties(dispute) not in known and dispute["id"] in book.facts:
+            if (dispute := _verified(item, batch)) and _parties(dispute) not in known and dispute["id"] in editor.facts:
                 known.add(_parties(dispute))
                 scope.write({"type": "dispute", **dispute, "reason": tidy(field(item, "reason"), 300)})
-                book.reload()
-                rival = book.facts.get(dispute.get("rival", ""))
-                filed.append({**book.facts[dispute["id"]], "rival": rival, "overtaken_in": dispute.get("thread")})
+                editor.reload()
+                rival = editor.facts.get(dispute.get("rival", ""))
+                filed.append({**editor.facts[dispute["id"]], "rival": rival, "overtaken_in": dispute.get("thread")})
         scope.write({"type": "examined", "cases": [case.key for case in batch]})
     return filed
 
 
 def _parties(dispute: Json) -> frozenset[str]:
-    """A dispute that the user has settled is not filed again."""
+    """The two sides of a dispute, by which one that was filed before is recognised."""
     return frozenset((dispute["id"], dispute.get("rival") or dispute["thread"]))
 
 
 def _verified(item: object, batch: list[_Case]) -> Json | None:
+    """The dispute that an item of the answer claims, if it names only what was shown and its quote is real."""
     def id_in(name: str) -> str:
         return field(item, name).strip("[]").rpartition(" ")[2][:8]
 
@@ -124,6 +141,6 @@ def _verified(item: object, batch: list[_Case]) -> Json | None:
     if fact and other and other is not fact:
         return {"id": fact["id"], "rival": other["id"]}
     later = [p for case in batch if case.fact is fact for p in case.later if p["thread"][:8] == id_in("thread")]
-    if fact and Quotable((passage["text"], None) for passage in later).find(field(item, "quote"))[0]:
+    if fact and Quotable(Quoted(passage["text"]) for passage in later).find(field(item, "quote")):
         return {"id": fact["id"], "thread": later[0]["thread"], "quote": tidy(field(item, "quote"), LONGEST_QUOTE)}
     return None

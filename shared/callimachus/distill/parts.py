@@ -29,7 +29,15 @@ class Piece(NamedTuple):
     at: int | None
 
 
+class Quoted(NamedTuple):
+    """A text that can be quoted, and when it was said."""
+
+    text: str
+    at: int | None = None
+
+
 def _call(message: Message) -> str:
+    """A tool call in a line, with up to two error lines. Only edits and shell commands are shown."""
     if message.get("action") == "edit" and not message.get("failed"):
         return one_line("edited " + ", ".join(message.get("paths", ())), 200)
     if message.get("action") != "shell":
@@ -40,11 +48,13 @@ def _call(message: Message) -> str:
     errors = list(errors_of(command, message.get("output", ""), failed).values())[:2]
     # A quoted argument can be a whole script or file.
     ran = one_line(re.sub(r"""("[^"]{60,}"?|'[^']{60,}'?)""", "…", "; ".join(done)), 200)
-    return f"ran {ran}" + " (failed)" * failed + "".join(f"\n{one_line(error, 200)}" for error in errors)
+    heading = f"ran {ran} (failed)" if failed else f"ran {ran}"
+    return "\n".join([heading, *(one_line(error, 200) for error in errors)])
 
 
 def pieces(messages: Iterable[Message]) -> Iterator[Piece]:
-    """A piece's id changes with its text, so a message that was still being written is sent again."""
+    """Cut messages into the pieces that are sent and paid for. A piece's id changes with its text, so a message that
+    was still being written is sent again."""
     previous = ""
     for message in messages:
         if message.get("abandoned") or message.get("sidechain") or message.get("kind") not in (None, "plan"):
@@ -59,6 +69,7 @@ def pieces(messages: Iterable[Message]) -> Iterator[Piece]:
 
 
 def first_part(waiting: list[Piece], size: int) -> list[Piece]:
+    """As many of the waiting pieces as fit in `size` characters, and always at least one."""
     total = 0
     for count, piece in enumerate(waiting):
         total += len(piece.text) + 10
@@ -74,22 +85,21 @@ def _folded(text: str) -> str:
 class Quotable:
     """Finds quotes. Case, spacing, emphasis and the shape of quotation marks may differ; no word may."""
 
-    def __init__(self, said: Iterable[tuple[str, int | None]]) -> None:
-        self._said = [(_folded(text), at) for text, at in said]
+    def __init__(self, said: Iterable[Quoted]) -> None:
+        self._said = [Quoted(_folded(text), at) for text, at in said]
 
     @classmethod
     def of(cls, messages: list[Message]) -> Quotable:
-        """Whole messages too, since a quote can cross the border of two pieces."""
+        """All that can be quoted from a thread: its pieces, and its whole messages too, since a quote can cross the
+        border of two pieces."""
         live = (m for m in messages if not m.get("abandoned"))
-        whole = [(m.get("output", "") if m["role"] == "tool" else m.get("text", ""), m.get("at")) for m in live]
-        return cls([*((piece.text, piece.at) for piece in pieces(messages)), *whole])
+        whole = [Quoted(m.get("output", "") if m["role"] == "tool" else m.get("text", ""), m.get("at")) for m in live]
+        return cls([*(Quoted(piece.text, piece.at) for piece in pieces(messages)), *whole])
 
-    def find(self, quote: str) -> tuple[bool, int | None]:
-        """Whether it was said, and when first."""
+    def find(self, quote: str) -> Quoted | None:
+        """The first text that holds a quote. None if there is none, or if the quote is too short to prove anything."""
         wanted = _folded(quote).strip("\"' .…")
         wanted = wanted.removeprefix("user: ").removeprefix("agent: ").removeprefix("tool: ")
-        if len(wanted.encode("utf-8", "replace")) >= _SHORTEST_QUOTE:
-            for text, at in self._said:
-                if wanted in text:
-                    return True, at
-        return False, None
+        if len(wanted.encode("utf-8", "replace")) < _SHORTEST_QUOTE:
+            return None
+        return next((said for said in self._said if wanted in said.text), None)

@@ -1,4 +1,4 @@
-"""Distil one thread, part by part. Each answer is kept before the next is asked for."""
+"""Distil one thread, part by part. Each answer is stored before the next is asked for."""
 
 from __future__ import annotations
 
@@ -38,7 +38,8 @@ class Outcome(TypedDict):
 
 
 def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: None) -> Outcome:
-    """The caller holds the lock "distill"."""
+    """Send the model what is new in a thread, and record what it finds. `before_paying` is called once, before the
+    first call. The caller holds the lock `distill`."""
     run = _Run(db, number)
     paid = distilled.sent(run.id)
     waiting = [piece for piece in parts.pieces(run.messages) if piece.id not in paid]
@@ -73,36 +74,37 @@ class _Run:
         self.outcome: Outcome = {"thread": self.id, "calls": 0, "tokens_spent": 0, "recorded": [], "dropped": []}
 
     def send(self, part: list[Piece], *, is_last: bool) -> None:
-        spoken = "\n".join(piece.text for piece in part)
-        known = request.related(record.Book(self.scope).facts.values(), spoken)
+        """Have the model read one part, and store its facts, its handoff and the work left open."""
+        known = request.known_facts(self.scope, part)
         start, end = (core.iso(piece.at or self.through or core.now()) for piece in (part[0], part[-1]))
-        so_far = distilled.handoffs([self.id]).get(self.id), distilled.open_work().get(self.id, ())
-        reply = engines.complete(
-            request.SYSTEM, request.text(start[:10], part, known, *so_far), request.SCHEMA, "distill"
-        )
+        handoff_so_far = distilled.handoffs([self.id]).get(self.id)
+        text = request.text(start[:10], part, known, handoff_so_far, distilled.open_work().get(self.id, ()))
+        reply = engines.complete(request.SYSTEM, text, request.SCHEMA, "distill")
         self.outcome["calls"] += 1
         self.outcome["tokens_spent"] += reply.tokens
 
-        told = reply.data["handoff"]
-        handoff = {name: tidy(field(told, name), 500) for name in HANDOFF_FIELDS}
-        kind = field(told, "type") if field(told, "type") in request.TYPES else "other"
-        kept: Json = {"thread": self.id, "pieces": [piece.id for piece in part], "model": reply.model}
-        kept |= {"handoff": {"at": end, "type": kind, **handoff}, "todos": self._open_work(reply.data["todos"])}
-        with record.editing(self.scope) as book:
+        answered = reply.data["handoff"]
+        handoff = {name: tidy(field(answered, name), 500) for name in HANDOFF_FIELDS}
+        kind = field(answered, "type") if field(answered, "type") in request.TYPES else "other"
+        result: Json = {"thread": self.id, "pieces": [piece.id for piece in part], "model": reply.model}
+        result |= {"handoff": {"at": end, "type": kind, **handoff}, "todos": self._open_work(reply.data["todos"])}
+        with record.editing(self.scope) as editor:
             if tombstones.current().dates.get(self.id) != self.forgotten_at:
                 raise core.Failure(f"thread {self.id[:8]} was forgotten while the model was reading it")
             for item in reply.data["facts"][:_MOST_FACTS]:
-                self._keep(book, item, known)
-            core.write_journal(journal.DISTILLED, [kept | ({"through": self.through} if is_last else {})])
+                self._record(editor, item, known)
+            if is_last:
+                result["through"] = self.through
+            core.write_journal(journal.DISTILLED, [result])
 
     def _drop(self, item: object, reason: str) -> None:
         self.outcome["dropped"].append({"text": tidy(field(item, "text"), 200), "reason": reason})
 
-    def _keep(self, book: record.Book, item: object, shown: list[Fact]) -> None:
+    def _record(self, editor: record.Editor, item: object, shown: list[Fact]) -> None:
         named, relation = field(item, "known").rpartition(" ")[2][:8], field(item, "relation")
-        other = next((book.facts.get(fact["id"]) for fact in shown if fact["id"][:8] == named), None)
+        other = next((editor.facts.get(fact["id"]) for fact in shown if fact["id"][:8] == named), None)
         if field(item, "kind") not in core.FACT_KINDS:
-            return self._drop(item, "it is neither a decision nor a gotcha")
+            return self._drop(item, "it is neither a " + " nor a ".join(core.FACT_KINDS))
         if other and relation == "outdated":
             return self._drop(item, f"fact {named} has overturned it since")
         claim = facts.Claim(
@@ -114,9 +116,9 @@ class _Run:
             reverses=other if relation == "reverses" else None,
         )
         try:
-            self.outcome["recorded"].append(facts.add(book, self.thread, self.quotable, claim)[0]["id"])
+            self.outcome["recorded"].append(facts.add(editor, self.thread, self.quotable, claim).fact["id"])
         except core.Failure as error:
-            self._drop(item, str(error).partition(";")[0])
+            self._drop(item, error.cause)
         return None
 
     def _open_work(self, items: list[object]) -> list[OpenWork]:
@@ -125,7 +127,7 @@ class _Run:
             try:
                 at = facts.said_at(self.thread, self.quotable, field(item, "quote"))
             except core.Failure as error:
-                self._drop(item, str(error).partition(";")[0])
+                self._drop(item, error.cause)
                 continue
             if text := tidy(field(item, "text"), 300):
                 found.append({"text": text, "quote": tidy(field(item, "quote"), LONGEST_QUOTE), "at": at})

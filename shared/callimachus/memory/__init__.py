@@ -1,5 +1,6 @@
-"""A project's decisions, gotchas and TODOs.
+"""A project's facts and TODOs. docs/memory.md gives the rules and the formats.
 
-`gather` collects the lines that bear on a project, `model` derives each fact's status from them, `view` caches
-the result, and `record`, `curate` and `share` add lines. docs/memory.md gives the rules and the formats.
+`kinds` lists the kinds of fact. `gather` collects the records that bear on a project, `model` derives each fact's
+status from them, `view` caches the result and `scoring` matches it against text. `record`, `curate` and `share` add
+records.
 """

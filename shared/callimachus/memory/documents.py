@@ -5,21 +5,22 @@ Both are committed, so they are made from the repository's lines alone: the same
 
 from __future__ import annotations
 
+import codecs
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.memory import render
 from callimachus.memory.gather import shared_only
-from callimachus.memory.model import resolve
+from callimachus.memory.kinds import KINDS
+from callimachus.memory.model import Fact, resolve
 from callimachus.text import frame
 from callimachus.text.frame import BLOCK_END, BLOCK_START
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md")
 """Every file that a host loads as a project's instructions, and that may therefore hold the managed block."""
 _BLOCK_BUDGET = 6000
-_ENCODINGS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 
 
 class Written(TypedDict):
@@ -30,32 +31,43 @@ class Written(TypedDict):
 def _lines(top: str, budget: int, size: int) -> list[str]:
     """The newest facts that fit, oldest first, so that a new one adds a line at the end of its section."""
     facts = [fact for fact in resolve(shared_only(top)).values() if fact["in_force"]]
-    kept = []
+    newest: list[Fact] = []
     for fact in sorted(facts, key=lambda fact: (fact["at"] or "", fact["id"]), reverse=True):
-        line = render.fact_line(fact, size)
-        if (budget := budget - len(line)) < 0:
+        budget -= len(render.fact_line(fact, size))
+        if budget < 0:
             break
-        kept.append((fact["kind"], line))
+        newest.append(fact)
     lines = []
-    for kind in core.FACT_KINDS:
-        if section := [line for its_kind, line in reversed(kept) if its_kind == kind]:
-            lines += ["", f"### {kind.title()}s", "", *section]
-    if len(kept) < len(facts):
-        lines += ["", f"{len(facts) - len(kept)} older facts are in .callimachus/memory/."]
+    for kind in KINDS:
+        if section := [render.fact_line(fact, size) for fact in reversed(newest) if fact["kind"] == kind.name]:
+            lines += ["", f"### {kind.heading}", "", *section]
+    if len(newest) < len(facts):
+        lines += ["", f"{len(facts) - len(newest)} older facts are in .callimachus/memory/."]
     return [*lines, ""] if lines else ["", "Nothing is recorded yet.", ""]
 
 
 def block(top: str) -> str:
+    """The managed block for a checkout, with its markers."""
     opening = f"{BLOCK_START} - written by `callimachus agents`; edits inside this block are lost -->"
     return "\n".join([opening, "## Project memory", "", frame.framed(_lines(top, _BLOCK_BUDGET, 600)), BLOCK_END])
 
 
-def _read(path: Path) -> tuple[str, str]:
-    """A file's text and encoding, such that every byte comes back when it is written."""
+class _Decoded(NamedTuple):
+    text: str
+    encoding: str
+
+
+def _read(path: Path) -> _Decoded:
+    """Decode a file so that encoding it again gives every byte back.
+
+    `core.decode_text` drops the byte order mark, so this names the byte order and keeps the mark as a character.
+    """
     data = path.read_bytes() if path.exists() else b""
-    encoding = _ENCODINGS.get(data[:2], "utf-8")
+    encoding = "utf-8"
+    if core.encoding_of(data) == "utf-16":
+        encoding = "utf-16-le" if data.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
     try:
-        return data.decode(encoding, "surrogateescape"), encoding
+        return _Decoded(data.decode(encoding, "surrogateescape"), encoding)
     except UnicodeError:
         raise core.Failure(f"{path} is not valid {encoding}", "save it again as UTF-8") from None
 
@@ -66,8 +78,9 @@ def _save(path: Path, data: bytes) -> None:
         core.replace_file(path, data, mode=0o666)
 
 
-def _span(text: str, path: Path) -> tuple[int, int] | None:
-    """Markers count only at the start of a line, so a file may mention them."""
+def _span(text: str, path: Path) -> slice | None:
+    """Where the managed block is in a file's text. Markers count only at the start of a line, so a file may mention
+    them."""
     padded = "\n" + text.replace("\ufeff", "\n")
     starts, ends = padded.count(f"\n{BLOCK_START}"), padded.count(f"\n{BLOCK_END}")
     start, end = padded.find(f"\n{BLOCK_START}"), padded.find(f"\n{BLOCK_END}")
@@ -75,7 +88,7 @@ def _span(text: str, path: Path) -> tuple[int, int] | None:
         return None
     if (starts, ends) != (1, 1) or end < start:
         raise core.Failure(f"{path} has unpaired callimachus markers", "leave one start and one end, or neither")
-    return start, end + len(BLOCK_END)
+    return slice(start, end + len(BLOCK_END))
 
 
 def _holding_block(top: str) -> list[str]:
@@ -87,17 +100,19 @@ def _holds_block(top: str, name: str) -> bool:
         path = core.inside_repository(top, Path(top, name))
     except core.Failure:  # A link that leaves the working tree, such as a shared .claude folder, is never followed.
         return False
-    return path.is_file() and _span(_read(path)[0], path) is not None
+    return path.is_file() and _span(_read(path).text, path) is not None
 
 
 def has_block(top: str) -> bool:
+    """Whether any of a checkout's instruction files holds the managed block."""
     with suppress(core.Failure, OSError):
         return bool(_holding_block(top))
     return False
 
 
 def write_block(top: str, name: str | None, *, remove: bool = False, dry_run: bool = False) -> list[Written]:
-    """With no name: wherever a block is, else AGENTS.md or CLAUDE.md if one exists, else AGENTS.md."""
+    """Write the managed block into a file, or remove it. With no name, that is each file that has a block, else
+    whichever of AGENTS.md and CLAUDE.md exists, else AGENTS.md."""
     present = [name for name in ("AGENTS.md", "CLAUDE.md") if Path(top, name).exists()]
     names = [name] if name else _holding_block(top) or present[:1] or ["AGENTS.md"]
     return [_write_block(top, name, remove, dry_run) for name in names]
@@ -109,14 +124,15 @@ def _write_block(top: str, name: str, remove: bool, dry_run: bool) -> Written:
     newline = "\r\n" if "\r\n" in text else "\n"
     span = _span(text, path)
     if remove and span:
-        before, after = text[: span[0]], text[span[1] :].removeprefix(newline)
+        before, after = text[: span.start], text[span.stop :].removeprefix(newline)
         new = before + after if after else before.removesuffix(newline)
     elif remove:
         new = text
     elif span:
-        new = text[: span[0]] + block(top).replace("\n", newline) + text[span[1] :]
+        new = text[: span.start] + block(top).replace("\n", newline) + text[span.stop :]
     else:
-        new = text + newline * bool(text) + block(top).replace("\n", newline) + newline
+        separator = newline if text else ""
+        new = text + separator + block(top).replace("\n", newline) + newline
     if new != text and not dry_run:
         _save(path, new.encode(encoding, "surrogateescape"))
     return {"path": str(path), "changed": new != text}
@@ -127,6 +143,7 @@ def _page(top: str) -> Path:
 
 
 def write_page(top: str) -> Written:
+    """Write all the shared facts to .callimachus/memory.md."""
     heading = "# Project memory\n\nWritten by `callimachus memory --write` from `memory/*.jsonl`; edits here are lost."
     data, path = f"{heading}\n\n{frame.framed(_lines(top, 1 << 30, 10_000))}\n".encode(), _page(top)
     if changed := not path.exists() or path.read_bytes() != data:

@@ -1,10 +1,10 @@
-"""What the lines add up to. The result depends on which lines there are, never on their order or dates."""
+"""Derive each fact's status from the lines. The result depends on which lines there are, never on their order or dates."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from itertools import pairwise
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from callimachus.core import FactLine, Json
 from callimachus.memory.scope import EVERYWHERE
@@ -44,61 +44,73 @@ class Fact(TypedDict):
     """It holds in every project."""
 
 
-class Ledger:
-    """Everything that bears on one checkout's memory."""
+class Records:
+    """Everything that bears on one checkout's memory: lines from every origin, and what the user did to them."""
 
     def __init__(self) -> None:
         self.lines: dict[str, FactLine] = {}
-        self.here: set[str] = set()
+        self.in_checkout: set[str] = set()
         """The ids of the lines, retractions too, that the checkout's files hold."""
-        self.own: dict[str, Json] = {}
+        self.own_lines: dict[str, Json] = {}
         """The user's journal records of facts and retractions, with `visibility`, `branch` and `held`."""
         self.retractions: list[FactLine] = []
-        """Those that apply here."""
+        """The retractions that apply in this checkout."""
         self.pins: dict[str, bool] = {}
         self.hidden: dict[str, Json] = {}
         self.flags: dict[str, str] = {}
         self.disputes: dict[str, list[Json]] = {}
         """What `memory conflicts` filed, under the id of each fact that it is about."""
         self.quotes: dict[str, dict[str, str]] = {}
-        """By fact and thread."""
-        self.kept: set[str] = set()
+        """The words that each fact rests on, by fact and then by thread."""
+        self.accepted: set[str] = set()
+        """The facts that the user kept in review."""
         self.seen: set[str] = set()
+        """Other people's lines that `memory import` has shown."""
         self.events: list[Json] = []
+        """All of the journal's records about this project's facts."""
         self.problems: list[str] = []
 
     def visibility(self, id: str) -> str:
-        return "shared" if id in self.here else str(self.own.get(id, {}).get("visibility", "private"))
+        """Whether a line is shared, local or private."""
+        return "shared" if id in self.in_checkout else str(self.own_lines.get(id, {}).get("visibility", "private"))
 
     def is_elsewhere(self, id: str) -> bool:
-        return id not in self.here and self.visibility(id) == "shared"
+        """Whether a line was shared, but is not in this checkout."""
+        return id not in self.in_checkout and self.visibility(id) == "shared"
 
     def ancestors(self, id: str) -> list[str]:
-        """Nearest first. Lines edited by hand can form a loop."""
+        """The fact that this one replaces, the one that that replaces, and so on. Lines edited by hand can form a loop,
+        which ends the list."""
         found = {id: None}
         while (id := self.lines.get(id, {}).get("replaces", "")) and id not in found:
             found[id] = None
         return list(found)[1:]
 
 
-def resolve(ledger: Ledger) -> dict[str, Fact]:
-    return _Resolver(ledger).facts()
+def resolve(records: Records) -> dict[str, Fact]:
+    """Every fact by its id, with its status. A forgotten fact is left out."""
+    return _Resolver(records).facts()
+
+
+class _Status(NamedTuple):
+    name: str
+    reason: str | None = None
 
 
 class _Resolver:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self.retracted = {line["retracts"] for line in ledger.retractions if "in_favour_of" not in line}
-        self.undone = {line["retracts"] for line in ledger.retractions if line.get("restores")}
-        self.undone |= {id for id, event in ledger.hidden.items() if event.get("restores")}
+    def __init__(self, records: Records) -> None:
+        self.records = records
+        self.retracted = {line["retracts"] for line in records.retractions if "in_favour_of" not in line}
+        self.undone = {line["retracts"] for line in records.retractions if line.get("restores")}
+        self.undone |= {id for id, event in records.hidden.items() if event.get("restores")}
         self.lost_to = self._settlements()
-        self.pinned = {id for id in ledger.lines if self._is_pinned(id)} if ledger.pins else set()
-        self.held = {id: reason for id in ledger.lines if (reason := self._why_held(id))}
+        self.pinned = {id for id in records.lines if self._is_pinned(id)} if records.pins else set()
+        self.held = {id: reason for id in records.lines if (reason := self._why_held(id))}
 
     def _settlements(self) -> dict[str, str]:
         """Who lost to whom. Where two people settled one dispute opposite ways, the later word stands."""
         lost_to: dict[str, str] = {}
-        for line in sorted(self.ledger.retractions, key=lambda line: (line.get("at", ""), line["id"])):
+        for line in sorted(self.records.retractions, key=lambda line: (line.get("at", ""), line["id"])):
             if winner := line.get("in_favour_of"):
                 lost_to[line["retracts"]] = winner
                 lost_to.pop(winner, None)
@@ -106,82 +118,99 @@ class _Resolver:
 
     def _is_pinned(self, id: str) -> bool:
         """A pin passes to the fact's replacement, unless that is an agent's and has not been accepted."""
-        for link in (id, *self.ledger.ancestors(id)):
-            if link in self.ledger.pins:
-                return self.ledger.pins[link]
+        for link in (id, *self.records.ancestors(id)):
+            if link in self.records.pins:
+                return self.records.pins[link]
             if self._needs_consent(link):
                 break
         return False
 
     def _needs_consent(self, id: str) -> bool:
-        line = self.ledger.lines.get(id, {})
-        return line.get("origin", "user") != "user" and id not in self.ledger.kept
+        line = self.records.lines.get(id, {})
+        return line.get("origin", "user") != "user" and id not in self.records.accepted
 
     def _why_held(self, id: str) -> str | None:
-        line = self.ledger.lines[id]
+        """Why an agent's replacement has to wait for the user, or None if it need not."""
+        line = self.records.lines[id]
         old = line.get("replaces")
         if not old or not self._needs_consent(id):
             return None
         if old in self.pinned:
             return "an agent wants to replace a pinned fact"
-        if self.ledger.lines.get(old, {}).get("edited") and not line.get("reviewed"):
+        if self.records.lines.get(old, {}).get("edited") and not line.get("reviewed"):
             return "an agent wants to replace a fact that a person edited"
-        return self.ledger.own.get(id, {}).get("held")
+        return self.records.own_lines.get(id, {}).get("held")
 
     def facts(self) -> dict[str, Fact]:
-        ledger = self.ledger
-        successor: dict[str, str] = {}
-        for id in sorted(ledger.lines):
-            if "replaces" in ledger.lines[id] and id not in self.undone and not ledger.is_elsewhere(id):
-                chain = [id, *ledger.ancestors(id)]
-                if blocked := next((link for link in chain if link in self.held), None):
-                    self.held.setdefault(id, self.held[blocked])
-                    chain = chain[: chain.index(blocked) + 1]
-                for newer, older in pairwise(chain):
-                    if older not in successor or successor[older] in (*self.lost_to, *self.retracted):
-                        successor[older] = newer
-        successor = self.lost_to | successor
-        facts = {id: self._fact(id, line, successor.get(id)) for id, line in ledger.lines.items()}
-
-        heads = defaultdict(list)
-        for id, fact in facts.items():
-            if fact["in_force"] and fact["replaces"]:
-                heads[(ledger.ancestors(id) or [id])[-1]].append(id)
-        for rivals in heads.values():
-            for id in rivals if len(rivals) > 1 else ():
-                facts[id]["status"], facts[id]["reason"] = "disputed", "two facts replace the same one"
-                facts[id]["rivals"] = sorted(other for other in rivals if other != id)
-        standing = {id for id, fact in facts.items() if fact["in_force"]}
-        for id, disputes in ledger.disputes.items():
-            for dispute in disputes:
-                if standing >= {dispute["id"], dispute.get("rival", id)} and not facts[id]["rivals"]:
-                    other = dispute.get("rival") if id == dispute["id"] else dispute["id"]
-                    cause = (
-                        f"may contradict {other[:8]}" if other else f"thread {dispute['thread'][:8]} may overtake it"
-                    )
-                    facts[id]["status"], facts[id]["reason"] = "disputed", f"{cause}: {dispute.get('reason')}"
+        successors = self._successors()
+        facts = {id: self._fact(id, line, successors.get(id)) for id, line in self.records.lines.items()}
+        self._mark_rivals(facts)
+        self._mark_conflicts(facts)
         return {id: fact for id, fact in facts.items() if fact["text"]}
 
-    def _status(self, id: str, line: FactLine, successor: str | None) -> tuple[str, str | None]:
-        ledger = self.ledger
+    def _successors(self) -> dict[str, str]:
+        """For each replaced fact, the one that replaced it. Whatever builds on a held replacement is held too."""
+        records = self.records
+        withdrawn = self.lost_to.keys() | self.retracted
+        successors: dict[str, str] = {}
+        for id in sorted(records.lines):
+            if "replaces" not in records.lines[id] or id in self.undone or records.is_elsewhere(id):
+                continue
+            chain = [id, *records.ancestors(id)]
+            if blocked := next((link for link in chain if link in self.held), None):
+                self.held.setdefault(id, self.held[blocked])
+                chain = chain[: chain.index(blocked) + 1]
+            for newer, older in pairwise(chain):
+                if older not in successors or successors[older] in withdrawn:
+                    successors[older] = newer
+        return self.lost_to | successors
+
+    def _mark_rivals(self, facts: dict[str, Fact]) -> None:
+        """Facts in force that descend from the same original dispute each other, as after a merge."""
+        by_original = defaultdict(list)
+        for id, fact in facts.items():
+            if fact["in_force"] and fact["replaces"]:
+                original = [id, *self.records.ancestors(id)][-1]
+                by_original[original].append(id)
+        for rivals in by_original.values():
+            if len(rivals) > 1:
+                for id in rivals:
+                    facts[id]["status"], facts[id]["reason"] = "disputed", "two facts replace the same one"
+                    facts[id]["rivals"] = sorted(other for other in rivals if other != id)
+
+    def _mark_conflicts(self, facts: dict[str, Fact]) -> None:
+        """Apply the disputes that `memory conflicts` filed, as long as both sides are in force."""
+        in_force = {id for id, fact in facts.items() if fact["in_force"]}
+        for id, disputes in self.records.disputes.items():
+            for dispute in disputes:
+                if not in_force >= {dispute["id"], dispute.get("rival", id)} or facts[id]["rivals"]:
+                    continue
+                other = dispute.get("rival") if id == dispute["id"] else dispute["id"]
+                cause = f"may contradict {other[:8]}" if other else f"thread {dispute['thread'][:8]} may overtake it"
+                facts[id]["status"], facts[id]["reason"] = "disputed", f"{cause}: {dispute.get('reason')}"
+
+    def _status(self, id: str, line: FactLine, successor: str | None) -> _Status:
+        records = self.records
         if id in self.retracted or not line.get("text"):
-            return "retracted", None
-        if id in ledger.hidden:
-            return "hidden", None
-        if ledger.is_elsewhere(id):
-            branch = ledger.own[id].get("branch")
-            return "elsewhere", f"recorded on {f'branch {branch}' if branch else 'another checkout'}; not in this one"
+            return _Status("retracted")
+        if id in records.hidden:
+            return _Status("hidden")
+        if records.is_elsewhere(id):
+            branch = records.own_lines[id].get("branch")
+            where = f"branch {branch}" if branch else "another checkout"
+            return _Status("elsewhere", f"recorded on {where}; not in this one")
         if successor:
-            return "superseded", None
+            return _Status("superseded")
         if id in self.held:
-            return "disputed", self.held[id]
-        if id in ledger.flags:
-            return "active" if id in self.pinned or line.get("edited") else "flagged", ledger.flags[id]
-        return "active", None
+            return _Status("disputed", self.held[id])
+        if id in records.flags:
+            is_protected = id in self.pinned or line.get("edited")
+            return _Status("active" if is_protected else "flagged", records.flags[id])
+        return _Status("active")
 
     def _fact(self, id: str, line: FactLine, successor: str | None) -> Fact:
         status, reason = self._status(id, line, successor)
-        quotes = self.ledger.quotes.get(id, {})
+        quotes = self.records.quotes.get(id, {})
         return {
             "id": id,
             "kind": line.get("kind", "decision"),
@@ -197,12 +226,12 @@ class _Resolver:
             "agent": line.get("agent"),
             "at": line.get("at"),
             "thread": line.get("thread"),
-            "branch": self.ledger.own.get(id, {}).get("branch"),
-            "visibility": self.ledger.visibility(id),
-            "mine": id in self.ledger.own,
+            "branch": self.records.own_lines.get(id, {}).get("branch"),
+            "visibility": self.records.visibility(id),
+            "mine": id in self.records.own_lines,
             "pinned": id in self.pinned,
             "edited": bool(line.get("edited")),
             "quote": quotes.get(line.get("thread", "")),
             "evidence": sorted(thread for thread in quotes if thread != line.get("thread")),
-            "everywhere": self.ledger.own.get(id, {}).get("root") == EVERYWHERE.root,
+            "everywhere": self.records.own_lines.get(id, {}).get("root") == EVERYWHERE.root,
         }

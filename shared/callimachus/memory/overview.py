@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
-
-from callimachus.memory import purpose, todos, view
+from callimachus.memory import kinds, purpose, todos, view
 from callimachus.memory import scope as scopes
-from callimachus.memory.model import Fact
+from callimachus.memory.kinds import KINDS, FactsByKind
 from callimachus.memory.scope import Scope
 from callimachus.memory.todos import Todo
 from callimachus.store import distilled
@@ -15,38 +13,41 @@ from callimachus.threads import listing, projects
 from callimachus.threads.listing import Thread
 
 
-class Memory(TypedDict):
+class Memory(FactsByKind):
     project: str
     purpose: str | None
-    decisions: list[Fact]
-    gotchas: list[Fact]
     todos: list[Todo]
     facts: int
-    """How many decisions and gotchas are in force, listed or not."""
+    """How many facts are in force, listed or not."""
     problems: list[str]
 
 
 def of(db: Db, scope: Scope, limit: int | None = None, for_agent: str | None = None) -> Memory:
+    """A project's purpose, facts and open TODOs, with at most `limit` of each kind."""
     with view.opened(scope) as memory:
+        facts = [fact for kind in KINDS for fact in memory.in_force(kind.name, limit or -1, for_agent)]
         return {
             "project": scope.root,
             "purpose": purpose.of(scope),
-            "decisions": memory.in_force("decision", limit or -1, for_agent),
-            "gotchas": memory.in_force("gotcha", limit or -1, for_agent),
+            **kinds.grouped(facts),
             "todos": todos.open_todos(db, projects.key_at(db, scope.folder))[:limit],
             "facts": memory.count(for_agent),
             "problems": memory.problems,
         }
 
 
-class Knowledge(Thread):
+def unlisted(memory: Memory) -> int:
+    """How many facts the limit left out."""
+    return memory["facts"] - len(kinds.flattened(memory))
+
+
+class Knowledge(Thread, FactsByKind):
     handoff: distilled.Handoff | None
-    decisions: list[Fact]
-    gotchas: list[Fact]
     todos: list[Todo]
 
 
 def of_thread(db: Db, number: int, for_agent: str | None = None) -> Knowledge:
+    """A thread, with the handoff, facts and open TODOs that came of it."""
     thread = listing.describe(db, [number])[0]
     with view.opened(scopes.of_thread(thread["cwd"], thread["project"])) as memory:
         facts = memory.from_thread(thread["id"], for_agent)
@@ -54,7 +55,6 @@ def of_thread(db: Db, number: int, for_agent: str | None = None) -> Knowledge:
     return {
         **thread,
         "handoff": distilled.handoffs([thread["id"]]).get(thread["id"]),
-        "decisions": [fact for fact in facts if fact["kind"] == "decision"],
-        "gotchas": [fact for fact in facts if fact["kind"] == "gotcha"],
+        **kinds.grouped(facts),
         "todos": [todo for todo in todos.open_todos(db, key, since=1) if todo["thread"] == thread["id"]],
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from typing import TypedDict
 
 from callimachus import core
 from callimachus.memory.scope import Scope, at
@@ -14,30 +14,41 @@ from callimachus.threads.projects import Project
 LONGEST = 400
 
 
-def of(scope: Scope) -> str | None:
-    return _of_each([scope])[0]
+class Purpose(TypedDict):
+    project: str
+    purpose: str | None
 
 
 class Described(Project):
     purpose: str | None
 
 
+def of(scope: Scope) -> str | None:
+    """A project's purpose, or None if it has none."""
+    return _latest(scope.own(core.read_journal(journal.PURPOSE)))
+
+
 def of_projects(db: Db) -> list[Described]:
-    found = projects.listing(db)
-    known = core.journal_stamp(journal.PURPOSE)
-    texts = _of_each(at(p["project"])._replace(remote=p["remote"]) for p in found) if known else [None] * len(found)
-    return [{**project, "purpose": text} for project, text in zip(found, texts, strict=True)]
-
-
-def _of_each(scopes: Iterable[Scope]) -> list[str | None]:
+    """Every project that has history, with its purpose."""
     records = core.read_journal(journal.PURPOSE)
-    return [(own[-1].get("text") or None) if (own := scope.own(records)) else None for scope in scopes]
+    described: list[Described] = []
+    for project in projects.listing(db):
+        # Finding a scope reads the disk, which is wasted when no project has a purpose.
+        own = at(project["project"])._replace(remote=project["remote"]).own(records) if records else []
+        described.append({**project, "purpose": _latest(own)})
+    return described
 
 
-def save(scope: Scope, text: str) -> str:
-    """An empty text removes it."""
+def _latest(records: list[core.Json]) -> str | None:
+    if not records:
+        return None
+    return records[-1].get("text") or None
+
+
+def save(scope: Scope, text: str) -> Purpose:
+    """Set a project's purpose. An empty text removes it."""
     from callimachus.memory.record import checked_text
 
     text = checked_text(text, "the purpose", LONGEST)
     core.write_journal(journal.PURPOSE, [{"text": text, "root": scope.root, "remote": scope.remote}])
-    return text
+    return {"project": scope.root, "purpose": text or None}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, cast
 
-from callimachus import core
+from callimachus import core, sources
 from callimachus.core import FactLine, Json
 from callimachus.memory.gather import gather, tidy
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Fact, resolve
@@ -31,11 +31,32 @@ class Recorded(Fact):
     """The repository's file that holds it."""
 
 
+class Update(NamedTuple):
+    """A fact as it stands after a change, and a sentence on what happened."""
+
+    fact: Recorded
+    notice: str
+
+
+class SharedLine(NamedTuple):
+    kind: str
+    """Names the repository's file. A retraction goes into the file of its fact."""
+    line: FactLine
+
+
+def author_of_command() -> Author:
+    """Who runs this process: the agent in whose shell it is, or else the user."""
+    for thread, source in sources.live_threads().items():
+        return Author("agent", source, thread)
+    return THE_USER
+
+
 def written_at(record: Json) -> str:
+    """When a journal record was written, which for a distilled fact is later than its `at`."""
     return str(record.get("recorded") or record.get("at"))
 
 
-class Book:
+class Editor:
     """One project's memory, open for a change."""
 
     def __init__(self, scope: Scope) -> None:
@@ -43,18 +64,19 @@ class Book:
         self.reload()
 
     def reload(self) -> None:
-        self.ledger = gather(self.scope)
-        self.facts = resolve(self.ledger)
+        """Read the records again, after a change."""
+        self.records = gather(self.scope)
+        self.facts = resolve(self.records)
 
     def matching(self, text: str) -> list[Fact]:
+        """The facts whose id is, or begins with, a text."""
         text = text.strip().lower()
-        return (
-            [self.facts[text]]
-            if text in self.facts
-            else [f for id, f in self.facts.items() if text and id.startswith(text)]
-        )
+        if text in self.facts:
+            return [self.facts[text]]
+        return [fact for id, fact in self.facts.items() if text and id.startswith(text)]
 
     def find(self, text: str) -> Fact:
+        """The one fact whose id is, or begins with, a text."""
         found = self.matching(text)
         if len(found) > 1:
             raise core.Failure(f"{text!r} fits {len(found)} facts", "give more of the id")
@@ -66,25 +88,30 @@ class Book:
         """A fact as it stands once the change is made."""
         self.reload()
         fact, top = self.facts[id], self.scope.top
-        return {**fact, "file": str(core.fact_log(top, fact["kind"])) if top and id in self.ledger.here else None}
+        return {**fact, "file": str(core.fact_log(top, fact["kind"])) if top and id in self.records.in_checkout else None}
 
-    def home_of(self, fact: Fact) -> Book:
-        """Where a change to a fact belongs. What one project did to a global fact stays in that project."""
+    def home_of(self, fact: Fact) -> Editor:
+        """The memory in which a change to a fact belongs: the global one for a global fact, else this one. What one
+        project did to a global fact stays in that project."""
         is_global = fact["everywhere"] and fact["visibility"] != "shared" and fact["status"] in ("active", "hidden")
-        return Book(EVERYWHERE) if is_global and not fact["reason"] else self
+        return Editor(EVERYWHERE) if is_global and not fact["reason"] else self
 
     def events_today(self, type: str) -> list[Json]:
+        """The journal's records of one type from the last 24 hours."""
         start = core.iso(core.now() - core.DAY)
-        return [event for event in self.ledger.events if event.get("type") == type and written_at(event) > start]
+        return [event for event in self.records.events if event.get("type") == type and written_at(event) > start]
 
     def add(self, line: FactLine, visibility: str, kind: str, held: str | None = None) -> None:
-        """`kind` names the file, since a retraction goes where its fact is."""
+        """Write a line to the journal, and to the repository too if it is shared. `kind` names the repository's file,
+        since a retraction goes where its fact is."""
         if visibility == "shared" and self.scope.top:
             core.inside_repository(self.scope.top, core.fact_log(self.scope.top, kind))
         backdated = {"recorded": core.iso(core.now())} if "at" in line else {}
         line.setdefault("at", core.iso(core.now()))
         record: Json = {"type": "line", **line, "visibility": visibility, "branch": self.scope.branch, **backdated}
-        self.scope.write(record | ({"held": held} if held else {}))
+        if held:
+            record["held"] = held
+        self.scope.write(record)
         if visibility == "shared" and self.scope.top:
             core.change_fact_log(self.scope.top, kind, [self.public(line)])
 
@@ -92,33 +119,37 @@ class Book:
         """A line for the repository: where it replaces a private fact, it names the nearest shared one."""
         shared: FactLine = cast(FactLine, {key: value for key, value in line.items() if key != "v"})
         if old := shared.pop("replaces", None):
-            chain = (old, *self.ledger.ancestors(old))
-            if nearest := next((id for id in chain if self.ledger.visibility(id) == "shared"), None):
+            chain = (old, *self.records.ancestors(old))
+            if nearest := next((id for id in chain if self.records.visibility(id) == "shared"), None):
                 shared["replaces"] = nearest
-        if line["id"] in self.ledger.kept and "replaces" in shared:
+        if line["id"] in self.records.accepted and "replaces" in shared:
             shared["reviewed"] = True
         return shared
 
-    def share(self, lines: list[tuple[str, FactLine]]) -> None:
-        """Put lines of the journal, each with the kind of its file, into this checkout."""
+    def share(self, lines: list[SharedLine]) -> None:
+        """Put lines of the journal into this checkout."""
         assert self.scope.top
         for kind in core.FACT_KINDS:
-            if chosen := [self.public(line) for its_kind, line in lines if its_kind == kind]:
+            if chosen := [self.public(shared.line) for shared in lines if shared.kind == kind]:
                 core.change_fact_log(self.scope.top, kind, chosen)
-        self.scope.write(*({"type": "share", "id": line["id"], "branch": self.scope.branch} for _, line in lines))
+        ids = [shared.line["id"] for shared in lines]
+        self.scope.write(*({"type": "share", "id": id, "branch": self.scope.branch} for id in ids))
 
     @property
     def shares(self) -> bool:
+        """Whether new facts go into the repository."""
         return bool(self.scope.top and core.setting("memory.share"))
 
 
 @contextmanager
-def editing(scope: Scope) -> Iterator[Book]:
+def editing(scope: Scope) -> Iterator[Editor]:
+    """Open a project's memory, holding the lock that keeps other writers out."""
     with core.lock("memory"):
-        yield Book(scope)
+        yield Editor(scope)
 
 
 def checked_text(text: str, what: str, longest: int) -> str:
+    """Tidy a text for storing, and refuse one that is too long. `what` names it in the error."""
     if len(text) > longest:
         raise core.BadUsage(f"{what} has {len(text):,} characters, and may have {longest:,}", "say it more briefly")
     return tidy(text)
@@ -133,15 +164,15 @@ def remember(
     *,
     private: bool = False,
     author: Author = THE_USER,
-) -> tuple[Recorded, str]:
-    """Record a fact, unless it is known. Returns it, with a sentence on what happened."""
-    with editing(scope) as book:
-        old = book.find(replaces) if replaces else None
-        return add_fact(book, kind, text, rationale, old, private=private, author=author)
+) -> Update:
+    """Record a fact, unless it is known. `replaces` is the id of the fact that it reverses, or the start of that id."""
+    with editing(scope) as editor:
+        old = editor.find(replaces) if replaces else None
+        return add_fact(editor, kind, text, rationale, old, private=private, author=author)
 
 
 def add_fact(
-    book: Book,
+    editor: Editor,
     kind: str,
     text: str,
     rationale: str | None,
@@ -151,59 +182,86 @@ def add_fact(
     author: Author,
     edited: bool = False,
     local: bool = False,
-) -> tuple[Recorded, str]:
+) -> Update:
+    """Record a fact, as the replacement of `old` if that is given. With `local` it stays in the journal until it is
+    published. An agent's replacement of a pinned or edited fact waits for the user's review."""
     text = checked_text(text, "the fact", LONGEST_TEXT)
     rationale = checked_text(rationale or "", "its rationale", LONGEST_RATIONALE)
     if text in ("", "[private]", "[REDACTED]"):
         raise core.BadUsage("the fact is empty, or holds nothing but a secret", "say what was decided or found")
+    id, replaces = _identify(editor, kind, text, old, author)
+    if id in editor.facts and editor.facts[id]["origin"] != "claude-memory":
+        return _record_again(editor, editor.facts[id], private or local, rationale)
+    if old and old["status"] == "superseded":
+        successor = (old["replaced_by"] or "")[:8]
+        raise core.Failure(f"{old['id'][:8]} was already replaced by {successor}", "replace that one")
+
+    fields = {"id": id, "kind": kind, "text": text, "rationale": rationale, "replaces": replaces}
+    line = {key: value for key, value in {**fields, **author._asdict(), "edited": edited}.items() if value}
+    held, needs_review = None, False
+    if old and author.origin != "user":
+        held = _why_over_limit(editor)
+        needs_review = bool(held) or old["pinned"] or old["edited"] or _is_held(old)
+    if private or editor.scope == EVERYWHERE:
+        visibility = "private"
+    elif editor.shares and not needs_review and not local:
+        visibility = "shared"
+    else:
+        visibility = "local"
+    editor.add(cast(FactLine, line), visibility, kind, held)
+
+    fact = editor.after(id)
+    if needs_review:
+        return Update(fact, f"Not in force until the user accepts it in `callimachus memory review`: {fact['reason']}.")
+    if fact["file"]:
+        return Update(fact, f"Recorded in {fact['file']}; commit it to share it.")
+    if fact["everywhere"]:
+        return Update(fact, "Recorded in your journal only, for every project.")
+    return Update(fact, "Recorded in your journal only.")
+
+
+class _Identity(NamedTuple):
+    id: str
+    replaces: str | None
+
+
+def _identify(editor: Editor, kind: str, text: str, old: Fact | None, author: Author) -> _Identity:
+    """The id under which a text is recorded, which is that of the fact in force with the same text if there is one."""
     replaces = old["id"] if old else None
     id = core.fact_id(kind, text, replaces)
     if not old:
-        same = (f for f in book.facts.values() if f["in_force"] and (f["kind"], f["text"]) == (kind, text))
+        same = (f for f in editor.facts.values() if f["in_force"] and (f["kind"], f["text"]) == (kind, text))
         id = next((fact["id"] for fact in same if fact["origin"] != "claude-memory"), id)
-    while id in book.ledger.lines and id not in book.facts:  # It was forgotten, and its id stays dead.
+    # A forgotten fact's id is never used again, so the text comes back as that fact's replacement.
+    while id in editor.records.lines and id not in editor.facts:
         if author.origin != "user":
             raise core.Failure("the user erased this fact", "only they can record it again")
         replaces, id = id, core.fact_id(kind, text, id)
-    if id in book.facts and book.facts[id]["origin"] != "claude-memory":
-        return _known(book, book.facts[id], private or local, rationale)
-    if old and old["status"] == "superseded":
-        raise core.Failure(
-            f"{old['id'][:8]} was already replaced by {(old['replaced_by'] or '')[:8]}", "replace that one"
-        )
+    return _Identity(id, replaces)
 
-    fields = {"rationale": rationale, "replaces": replaces, **author._asdict(), "edited": edited}
-    line = cast(
-        FactLine, {"id": id, "kind": kind, "text": text} | {key: value for key, value in fields.items() if value}
-    )
-    held = None
-    if old and author.origin != "user":
-        today = [e for e in book.events_today("line") if e.get("replaces") and e.get("origin", "user") != "user"]
-        if len(today) >= AGENT_REPLACEMENTS_A_DAY:
-            held = f"agents replaced more than {AGENT_REPLACEMENTS_A_DAY} facts here in a day"
-    waits = bool(held or (old and author.origin != "user" and (old["pinned"] or old["edited"] or _is_held(old))))
-    shared = book.shares and not waits and not local
-    book.add(line, "private" if private or book.scope == EVERYWHERE else "shared" if shared else "local", kind, held)
-    fact = book.after(id)
-    if waits:
-        return fact, f"Not in force until the user accepts it in `callimachus memory review`: {fact['reason']}."
-    if fact["file"]:
-        return fact, f"Recorded in {fact['file']}; commit it to share it."
-    return fact, "Recorded in your journal only" + (", for every project." if fact["everywhere"] else ".")
+
+def _why_over_limit(editor: Editor) -> str | None:
+    replacements = [line for line in editor.events_today("line") if line.get("replaces")]
+    if sum(line.get("origin", "user") != "user" for line in replacements) >= AGENT_REPLACEMENTS_A_DAY:
+        return f"agents replaced more than {AGENT_REPLACEMENTS_A_DAY} facts here in a day"
+    return None
 
 
 def _is_held(fact: Fact) -> bool:
     return fact["status"] == "disputed" and not fact["in_force"]
 
 
-def _known(book: Book, fact: Fact, private: bool, rationale: str) -> tuple[Recorded, str]:
+def _record_again(editor: Editor, fact: Fact, private: bool, rationale: str) -> Update:
+    """Recording a known fact changes nothing, except that one which was only in the journal is now shared."""
     id = fact["id"]
     if fact["status"] in ("superseded", "retracted", "hidden"):
         way_back = f"record it as replacing {(fact['replaced_by'] or id)[:8]}"
-        return book.after(id), f"This is known, and was {fact['status']}. To bring it back, {way_back}."
-    if book.shares and not private and id not in book.ledger.here and not _is_held(fact):
-        book.share([(fact["kind"], book.ledger.lines[id])])
-        shared = book.after(id)
-        return shared, f"This was in your journal, and is now in {shared['file']} too."
-    other_reason = rationale and rationale != fact["rationale"]
-    return book.after(id), "This is recorded already." + " To change its reason, replace it." * bool(other_reason)
+        return Update(editor.after(id), f"This is known, and was {fact['status']}. To bring it back, {way_back}.")
+    if editor.shares and not private and id not in editor.records.in_checkout and not _is_held(fact):
+        editor.share([SharedLine(fact["kind"], editor.records.lines[id])])
+        shared = editor.after(id)
+        return Update(shared, f"This was in your journal, and is now in {shared['file']} too.")
+    notice = "This is recorded already."
+    if rationale and rationale != fact["rationale"]:
+        notice += " To change its reason, replace it."
+    return Update(editor.after(id), notice)

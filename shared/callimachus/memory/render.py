@@ -17,46 +17,65 @@ _SPEAKERS = {"user": "User", "assistant": "Agent"}
 
 
 def provenance(fact: Fact) -> list[str]:
+    """A fact's date, who recorded it, and its thread if it has one."""
     who = sources.label(fact["agent"]) if fact["agent"] else fact["origin"]
     if fact["origin"] == "claude-memory":
         who = "Claude Code's memory"
     elif fact["origin"] == "distilled":
         who = f"distilled from {who}"
-    return [(fact["at"] or "undated")[:10], who, *([f"thread {fact['thread'][:8]}"] if fact["thread"] else [])]
+    marks = [(fact["at"] or "undated")[:10], who]
+    if fact["thread"]:
+        marks.append(f"thread {fact['thread'][:8]}")
+    return marks
 
 
 def fact_line(fact: Fact, size: int = 600) -> str:
-    marks = [f"{fact['kind']} {fact['id'][:8]}", *provenance(fact), *["pinned"] * fact["pinned"]]
-    marks += ["all projects"] * fact["everywhere"]
-    marks += [fact["status"]] * (fact["status"] != "active")
+    """A fact as one list item, with its text and rationale cut to `size` characters."""
+    marks = [f"{fact['kind']} {fact['id'][:8]}", *provenance(fact)]
+    if fact["pinned"]:
+        marks.append("pinned")
+    if fact["everywhere"]:
+        marks.append("all projects")
+    if fact["status"] != "active":
+        marks.append(fact["status"])
     because = f" (why: {fact['rationale']})" if fact["rationale"] else ""
     return f"- [{one_line(', '.join(marks), 160)}] {one_line(fact['text'] + because, size)}"
 
 
 def thread_line(id: str, source: str, at: int, branch: str | None, title: str) -> str:
+    """A thread as one list item: its id, age, agent, branch and title."""
     days = max(0, core.now() - at) // core.DAY
-    age = "today" if not days else "1 day ago" if days == 1 else f"{days} days ago"
+    age = {0: "today", 1: "1 day ago"}.get(days, f"{days} days ago")
     marks = [f"thread {id[:8]}", f"{core.iso(at)[:10]} ({age})", sources.label(source), branch and f"branch {branch}"]
     return f"- [{one_line(', '.join(filter(None, marks)), 160)}] {one_line(title, 110)}"
 
 
+def handoff_parts(handoff: Handoff) -> dict[str, str]:
+    """The parts of a handoff that say anything, by their labels."""
+    parts = {"Asked": handoff["asked"], "Done": handoff["done"], "Learned": handoff["learned"], "Next": handoff["next"]}
+    return {label: text for label, text in parts.items() if text}
+
+
 def handoff_lines(handoff: Handoff, size: int = 500) -> Iterator[str]:
-    told = {"Asked": handoff["asked"], "Done": handoff["done"], "Learned": handoff["learned"], "Next": handoff["next"]}
-    return (f"  {label}: {one_line(text, size)}" for label, text in told.items() if text)
+    """An indented line for each part of a handoff, cut to `size` characters."""
+    return (f"  {label}: {one_line(text, size)}" for label, text in handoff_parts(handoff).items())
 
 
 def message_text(message: ShownMessage) -> str:
+    """A message with its speaker in front."""
     speaker = _SPEAKERS.get(message["role"]) or f"Tool {message.get('tool', '')}"
-    marks = [
-        message.get("kind"),
-        "failed" * message.get("failed", False),
-        "abandoned" * message.get("abandoned", False),
-    ]
+    if kind := message.get("kind"):
+        speaker += f" ({kind})"
+    if message.get("failed"):
+        speaker += " (failed)"
+    if message.get("abandoned"):
+        speaker += " (abandoned)"
     skipped = f"[{count} left out]\n" if (count := message.get("skipped_before")) else ""
-    return f"{skipped}{speaker}{''.join(f' ({mark})' for mark in marks if mark)}: {message['text']}"
+    return f"{skipped}{speaker}: {message['text']}"
 
 
 def conversation_lines(thread: Conversation) -> Iterator[str]:
+    """A thread's heading, the files that it edited, and its messages."""
     where = [sources.label(thread["source"]), (thread["updated_at"] or "")[:10], thread["cwd"], thread["branch"]]
     yield f"Thread {thread['id'][:8]}: {thread['title']} ({one_line(', '.join(filter(None, where)), 400)})"
     if thread["files_edited"]:

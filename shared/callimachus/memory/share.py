@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import cast
+from typing import TypedDict, cast
 
 from callimachus import core
 from callimachus.core import FactLine
 from callimachus.memory.model import Fact
-from callimachus.memory.record import Book
+from callimachus.memory.record import Editor, SharedLine
 from callimachus.store import git
 
 
@@ -19,19 +19,25 @@ class Change(Fact):
     old: Fact | None
 
 
-def _change(book: Book, line: FactLine) -> list[Change]:
+class Incoming(TypedDict):
+    results: list[Change]
+    problems: list[str]
+
+
+def _change(editor: Editor, line: FactLine) -> list[Change]:
+    """What a line does to memory, or nothing if its fact has been forgotten."""
     if line["kind"] == "retraction":
-        fact = book.facts.get(line["retracts"])
+        fact = editor.facts.get(line["retracts"])
         return [{**fact, "change": "retract", "old": None}] if fact else []
-    old = book.facts.get(line.get("replaces", ""))
-    fact = book.facts.get(line["id"])
+    old = editor.facts.get(line.get("replaces", ""))
+    fact = editor.facts.get(line["id"])
     return [{**fact, "change": "replace" if old else "add", "old": old}] if fact else []
 
 
-def stranded(book: Book) -> set[str]:
+def stranded(editor: Editor) -> set[str]:
     """Your shared lines that no branch and no worktree of this clone holds any more."""
-    missing = {id for id in book.ledger.own if book.ledger.is_elsewhere(id)}
-    top = book.scope.top
+    missing = {id for id in editor.records.own_lines if editor.records.is_elsewhere(id)}
+    top = editor.scope.top
     if not missing or not top:
         return missing
     with suppress(core.Failure):
@@ -46,47 +52,47 @@ def stranded(book: Book) -> set[str]:
     return missing
 
 
-def publish(book: Book, ids: list[str], *, everything: bool, dry_run: bool) -> list[Change]:
+def publish(editor: Editor, ids: list[str], *, everything: bool, dry_run: bool) -> list[Change]:
     """Write your unpublished and stranded facts to this checkout; with `everything`, those on other branches
     too. A fact that was recorded as private goes only if it is named."""
-    if not book.scope.top:
-        raise core.Failure(f"{book.scope.root} is not in a git repository", "run `git init` there to share its memory")
-    ledger = book.ledger
+    if not editor.scope.top:
+        raise core.Failure(f"{editor.scope.root} is not in a git repository", "run `git init` there to share its memory")
+    records = editor.records
     if ids:
-        chosen = [book.find(id)["id"] for id in ids]
-        if refused := next((id for id in chosen if id not in ledger.here and not _may_go(book, id)), None):
-            why = "is not yours" if refused not in ledger.own else f"is {book.facts[refused]['status']}"
+        chosen = [editor.find(id)["id"] for id in ids]
+        if refused := next((id for id in chosen if id not in records.in_checkout and not _may_publish(editor, id)), None):
+            why = "is not yours" if refused not in records.own_lines else f"is {editor.facts[refused]['status']}"
             raise core.Failure(
                 f"{refused[:8]} {why}, so it cannot be published", "`remember` records a fact of your own"
             )
     else:
-        away = {id for id in ledger.own if ledger.is_elsewhere(id)} if everything else stranded(book)
-        chosen = [id for id in ledger.own if id in away or ledger.visibility(id) == "local"]
-    facts = [id for id in chosen if id not in ledger.here and _may_go(book, id)]
+        missing = {id for id in records.own_lines if records.is_elsewhere(id)} if everything else stranded(editor)
+        chosen = [id for id in records.own_lines if id in missing or records.visibility(id) == "local"]
+    facts = [id for id in chosen if id not in records.in_checkout and _may_publish(editor, id)]
     # A fact must not arrive without the news that it was retracted or replaced.
-    present = ledger.here.union(facts)
-    lines = [(book.facts[id]["kind"], ledger.lines[id]) for id in facts]
-    for id, record in ledger.own.items():
+    present = records.in_checkout.union(facts)
+    lines = [SharedLine(editor.facts[id]["kind"], records.lines[id]) for id in facts]
+    for id, record in records.own_lines.items():
         target = record.get("retracts")
-        if ledger.is_elsewhere(id) and target in book.facts and target in present and (id in chosen or target in facts):
+        if records.is_elsewhere(id) and target in editor.facts and target in present and (id in chosen or target in facts):
             line = cast(FactLine, {key: record[key] for key in FactLine.__annotations__ if key in record})
-            lines.append((book.facts[target]["kind"], line))
-    changes = [change for _, line in lines for change in _change(book, line)]
+            lines.append(SharedLine(editor.facts[target]["kind"], line))
+    changes = [change for shared in lines for change in _change(editor, shared.line)]
     if lines and not dry_run:
-        book.share(lines)
+        editor.share(lines)
     return changes
 
 
-def _may_go(book: Book, id: str) -> bool:
-    fact = book.facts.get(id)
+def _may_publish(editor: Editor, id: str) -> bool:
+    fact = editor.facts.get(id)
     return bool(fact and fact["mine"] and (fact["in_force"] or fact["status"] == "elsewhere"))
 
 
-def incoming(book: Book, *, mark_seen: bool) -> list[Change]:
+def incoming(editor: Editor, *, mark_seen: bool) -> Incoming:
     """What other people's lines have changed here since you last looked. They are in force regardless."""
-    ledger = book.ledger
-    new = ledger.here - ledger.seen - ledger.own.keys()
-    lines = [line for line in (*ledger.lines.values(), *ledger.retractions) if line["id"] in new and "kind" in line]
+    records = editor.records
+    new = records.in_checkout - records.seen - records.own_lines.keys()
+    lines = [line for line in (*records.lines.values(), *records.retractions) if line["id"] in new and "kind" in line]
     if new and mark_seen:
-        book.scope.write({"type": "seen", "ids": sorted(new)})
-    return [change for line in lines for change in _change(book, line)]
+        editor.scope.write({"type": "seen", "ids": sorted(new)})
+    return {"results": [change for line in lines for change in _change(editor, line)], "problems": records.problems}

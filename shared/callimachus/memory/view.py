@@ -5,17 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from callimachus import core
 from callimachus.memory.model import Fact
-from callimachus.memory.scope import Scope, at
+from callimachus.memory.scope import EVERYWHERE, NOWHERE, Scope, at
 from callimachus.search import query as queries
-from callimachus.search.postings import rarity
 from callimachus.search.query import Query
 from callimachus.sources.claude_code import auto_memory
 from callimachus.store import index, journal
@@ -23,7 +22,11 @@ from callimachus.store.index import Db
 from callimachus.text import words
 from callimachus.threads import staleness
 
-_BITS = 24
+if TYPE_CHECKING:
+    from callimachus.memory.scoring import Outdated, Scorer, Scores
+
+_FACT_BITS = 24
+"""A fact's row number is its view's number followed by this many bits, so that a view's facts are one range."""
 _SCHEMA = f"""
 CREATE TABLE views (no INTEGER PRIMARY KEY, folder TEXT UNIQUE, inputs, problems);
 CREATE TABLE facts (no INTEGER PRIMARY KEY, id, kind, status, in_force, pinned, origin, body);
@@ -37,9 +40,9 @@ _MEANING = 1.5
 the weight is the one for threads, and the floor is above what unrelated sentences reach."""
 _SHARE_OF_BEST = 0.4
 """A fact that matches less than this share of the best one's weight is about something else."""
-_USUAL: dict[str, Any] = dict.fromkeys(Fact.__annotations__) | {"status": "active", "in_force": True, "rivals": []}
-_USUAL |= {"origin": "user", "visibility": "shared", "mine": False, "pinned": False, "edited": False}
-_USUAL |= {"evidence": [], "everywhere": False}
+_DEFAULTS: dict[str, Any] = dict.fromkeys(Fact.__annotations__) | {"status": "active", "in_force": True, "rivals": []}
+_DEFAULTS |= {"origin": "user", "visibility": "shared", "mine": False, "pinned": False, "edited": False}
+_DEFAULTS |= {"evidence": [], "everywhere": False}
 """Values that are left out of a stored fact, since parsing is most of listing thousands."""
 _UNLISTED = ("retracted", "hidden")
 
@@ -51,82 +54,135 @@ class Checked(Fact):
     """Files that it names and that have changed since."""
 
 
+class _ViewRow(NamedTuple):
+    number: int
+    problems: str
+    """A list, as JSON."""
+
+
+class Listing(NamedTuple):
+    facts: list[Checked]
+    problems: list[str]
+    notice: str | None
+
+
+def _rows_of(view: int) -> tuple[int, int]:
+    """The first and the last row number that a view's facts can have."""
+    return view << _FACT_BITS, ((view + 1) << _FACT_BITS) - 1
+
+
 def _body(fact: Fact) -> str:
-    return json.dumps({key: value for key, value in fact.items() if value != _USUAL[key]})
+    return json.dumps({key: value for key, value in fact.items() if value != _DEFAULTS[key]})
 
 
 def _precedence(fact: Fact) -> tuple[bool, bool, str, str]:
     return fact["pinned"], fact["everywhere"], fact["at"] or "", fact["id"]
 
 
-def _unwanted(agent: str | None) -> str:
+def _origin_withheld_from(agent: str | None) -> str:
     """Claude Code has its own notes already, so they are not given back to it."""
     return auto_memory.ORIGIN if agent == auto_memory.SOURCE else ""
 
 
 def path() -> Path:
+    """The file of the facts' cache."""
     return index.folder() / "memory.db"
 
 
 @contextmanager
 def opened(scope: Scope, wait: float = 30) -> Iterator[View]:
+    """A checkout's facts. They are derived again first if anything that they come from has changed."""
     with index.filled(path().name, _SCHEMA, lambda db: View(db, scope), wait) as view, view.db:
         yield view  # One snapshot, whatever is recorded meanwhile.
 
 
 def cached_texts() -> list[str]:
-    """Of every fact that has been looked at, in any project, as they are embedded."""
+    """The text of every cached fact, in any project, in the form in which it is embedded."""
     with suppress(*core.DAMAGE), closing(core.open_cache(path(), _SCHEMA)) as db:
         return [text for _, text in db.execute(_TEXTS)]
     return []
 
 
 def renew_recent() -> None:
+    """Bring the ten newest views up to date, so that no hook has to."""
     with closing(core.open_cache(path(), _SCHEMA)) as db:
-        for folder in index.column(
-            db, "SELECT folder FROM views WHERE folder NOT IN ('*', '-') ORDER BY no DESC LIMIT 10"
-        ):
+        newest = "SELECT folder FROM views WHERE folder NOT IN (?, ?) ORDER BY no DESC LIMIT 10"
+        for folder in index.column(db, newest, EVERYWHERE.root, NOWHERE.root):
             View(db, at(folder))
 
 
 def discard() -> None:
+    """Empty the cache, leaving no trace of its text."""
     core.discard_cache(path(), _SCHEMA)
 
 
+def listing(
+    scope: Scope,
+    kind: str | None,
+    query: str,
+    limit: int,
+    for_agent: str | None = None,
+    *,
+    hybrid: bool = False,
+    every_status: bool = False,
+) -> Listing:
+    """The facts of a kind that bear on a query. With no query, those in force, or with `every_status` all."""
+    with opened(scope) as memory:
+        if query.strip():
+            facts = memory.search(query, kind, limit, for_agent, hybrid=hybrid)
+        elif every_status:
+            facts = memory.every(kind, limit)
+        else:
+            facts = memory.in_force(kind, limit, for_agent)
+        return Listing(memory.checked(facts), memory.problems, memory.notice)
+
+
+def fact_with_id(scope: Scope, id: str) -> Fact | None:
+    """The fact with a whole id, whatever its status."""
+    with opened(scope) as memory:
+        return memory.get(id)
+
+
 class View:
-    """Rows are numbered pinned first, then global, then newest first, which is the order they are listed in."""
+    """One checkout's facts. They are listed pinned first, then global, then newest first, and numbered in that order. A
+    method's `for_agent` leaves out what that agent has already."""
 
     def __init__(self, db: Db, scope: Scope) -> None:
         self.db = db
         self.scope = scope
         self.notice: str | None = None
-        self.inputs = inputs = self._inputs()
-        row = "SELECT no, problems FROM views WHERE folder = ? AND inputs = ?"
-        number, problems = (index.rows(db, row, scope.folder, inputs) or [self._build(inputs)])[0]
-        self.problems: list[str] = json.loads(problems)
-        self.span = number << _BITS, ((number + 1) << _BITS) - 1
+        self.inputs = self._inputs()
+        row = self._cached() or self._build(self.inputs)
+        self.problems: list[str] = json.loads(row.problems)
+        self.span = _rows_of(row.number)
+
+    def _cached(self) -> _ViewRow | None:
+        select = "SELECT no, problems FROM views WHERE folder = ? AND inputs = ?"
+        found = index.rows(self.db, select, self.scope.folder, self.inputs)
+        return _ViewRow(*found[0]) if found else None
 
     def _inputs(self) -> str:
+        """A value that changes whenever anything that the facts come from does."""
         scope = self.scope
         files = [core.fact_log(scope.top, kind) for kind in core.FACT_KINDS] if scope.top else []
         files += [index.playbooks_path(), *auto_memory.files((scope.root, *scope.former))]
         stamps = [*map(core.stamp, files), core.journal_stamp(journal.FACTS), core.journal_stamp(journal.TOMBSTONES)]
         return core.digest(str(scope), *map(str, files), *stamps)
 
-    def _build(self, inputs: str) -> tuple[int, str]:
+    def _build(self, inputs: str) -> _ViewRow:
         from callimachus.memory.gather import gather
         from callimachus.memory.model import resolve
 
-        ledger, db = gather(self.scope), self.db
-        facts = sorted(resolve(ledger).values(), key=_precedence, reverse=True)
-        problems = json.dumps(ledger.problems)
+        records, db = gather(self.scope), self.db
+        facts = sorted(resolve(records).values(), key=_precedence, reverse=True)
+        problems = json.dumps(records.problems)
         with db:
             number = db.execute(
                 "INSERT INTO views VALUES (NULL, ?1, ?2, ?3) ON CONFLICT DO UPDATE SET inputs = ?2, problems = ?3 "
                 "RETURNING no",
                 (self.scope.folder, inputs, problems),
             ).get
-            span = number << _BITS, ((number + 1) << _BITS) - 1
+            span = _rows_of(number)
             db.execute("DELETE FROM fact_words WHERE rowid IN (SELECT no FROM facts WHERE no BETWEEN ? AND ?)", span)
             db.execute("DELETE FROM facts WHERE no BETWEEN ? AND ?", span)
             numbered = list(enumerate(facts, span[0]))
@@ -141,83 +197,89 @@ class View:
                 "INSERT INTO fact_words (rowid, text) VALUES (?, ?)",
                 ((no, words.searchable(f"{f['text']}\n{f['rationale'] or ''}")) for no, f in numbered),
             )
-        return number, problems
+        return _ViewRow(number, problems)
 
     def _select(self, condition: str, *values: Any, limit: int = -1) -> list[Fact]:
         select = f"SELECT body FROM facts WHERE no BETWEEN ? AND ? AND {condition} ORDER BY no LIMIT ?"
         bodies = index.column(self.db, select, *self.span, *values, limit)
-        return [_USUAL | fact for fact in json.loads(f"[{','.join(bodies)}]")]
+        return [_DEFAULTS | fact for fact in json.loads(f"[{','.join(bodies)}]")]
 
     def count(self, for_agent: str | None = None) -> int:
+        """How many facts are in force."""
         count = "SELECT count(*) FROM facts WHERE no BETWEEN ? AND ? AND in_force AND origin != ?"
-        return int(self.db.execute(count, (*self.span, _unwanted(for_agent))).get)
+        return int(self.db.execute(count, (*self.span, _origin_withheld_from(for_agent))).get)
 
     def get(self, id: str) -> Fact | None:
+        """The fact with a whole id, whatever its status."""
         return next(iter(self._select("id = ?", id)), None)
 
     def in_force(self, kind: str | None = None, limit: int = -1, for_agent: str | None = None) -> list[Fact]:
+        """The facts in force, of one kind or of all."""
         wanted = "in_force AND kind = coalesce(?, kind) AND origin != ?"
-        return self._select(wanted, kind, _unwanted(for_agent), limit=limit)
+        return self._select(wanted, kind, _origin_withheld_from(for_agent), limit=limit)
 
     def for_briefing(self, limit: int, for_agent: str) -> tuple[list[Fact], int]:
         """The first facts that are worth a briefing's room, and how many there are. A playbook must be pinned."""
-        wanted, values = "in_force AND origin != ? AND (pinned OR origin != 'playbook')", (_unwanted(for_agent),)
+        wanted, values = "in_force AND origin != ? AND (pinned OR origin != 'playbook')", (_origin_withheld_from(for_agent),)
         total = self.db.execute(
             f"SELECT count(*) FROM facts WHERE no BETWEEN ? AND ? AND {wanted}", self.span + values
         ).get
         return self._select(wanted, *values, limit=limit), total
 
     def from_thread(self, thread: str, for_agent: str | None = None) -> list[Fact]:
+        """The facts that a thread recorded or repeated, less retracted and hidden ones."""
         wanted = "(body ->> 'thread' = ? OR instr(body ->> 'evidence', ?)) AND origin != ? AND status NOT IN (?, ?)"
-        return self._select(wanted, thread, thread, _unwanted(for_agent), *_UNLISTED)
+        return self._select(wanted, thread, thread, _origin_withheld_from(for_agent), *_UNLISTED)
 
     def ids_in_force(self) -> str:
-        """On one line, between spaces."""
+        """The ids of the facts in force, on one line with spaces between them."""
         select = "SELECT group_concat(id, ' ') FROM facts WHERE no BETWEEN ? AND ? AND in_force"
         return str(self.db.execute(select, self.span).get or "")
 
     def among(self, ids: Iterable[str], for_agent: str) -> list[Fact]:
+        """The facts with these ids, less playbooks."""
         wanted = "id IN (SELECT value FROM json_each(?)) AND origin NOT IN ('playbook', ?)"
-        return self._select(wanted, index.as_list(ids), _unwanted(for_agent))
+        return self._select(wanted, index.as_list(ids), _origin_withheld_from(for_agent))
 
-    def outdated_texts(self) -> list[str]:
-        """What is no longer so, folded for comparing. Text that a fact in force repeats is left out."""
-        current = [fact["text"].casefold() for fact in self.in_force(limit=50)]
-        texts = (fact["text"].casefold().rstrip(".") for fact in self._select("NOT in_force", limit=500))
-        return [text for text in texts if not any(text == now.rstrip(".") for now in current)]
+    def outdated(self) -> Outdated:
+        """The facts that no longer hold, less any whose text a fact in force repeats. It outlives the view."""
+        from callimachus.memory.scoring import Outdated
 
-    def every(self, kind: str, limit: int = -1) -> list[Fact]:
-        return self._select("kind = ?", kind, limit=limit)
+        current = {fact["text"].casefold().rstrip(".") for fact in self.in_force(limit=50)}
+        texts = [fact["text"] for fact in self._select("NOT in_force", limit=500)]
+        return Outdated(text for text in texts if text.casefold().rstrip(".") not in current)
 
-    def weights(self, query: Query) -> tuple[dict[int, float], float]:
-        """By row, the weight of the query's terms that the fact holds; and the weight of them all."""
-        last = self.db.execute("SELECT max(no) FROM facts WHERE no BETWEEN ? AND ?", self.span).get or 0
-        total = last - self.span[0]
-        holding = "SELECT json_group_array(rowid) FROM fact_words WHERE fact_words MATCH ? AND rowid BETWEEN ? AND ?"
-        weights: dict[int, float] = defaultdict(float)
-        whole = 0.0
-        for term in query.terms:
-            rows = json.loads(self.db.execute(holding, (term.match, *self.span)).get)
-            weight = term.weight * rarity(len(rows), max(total + 1, 20))
-            whole += weight
-            for row in rows:
-                weights[row] += weight
-        return weights, whole
+    def every(self, kind: str | None, limit: int = -1) -> list[Fact]:
+        """The facts of a kind, in force or not."""
+        return self._select("kind = coalesce(?, kind)", kind, limit=limit)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Matches these facts against text. It is loaded late, since most hooks score nothing."""
+        from callimachus.memory.scoring import Scorer
+
+        return Scorer(self.db, *self.span)
+
+    def weights(self, query: Query) -> Scores:
+        """How much of a query each fact holds. `fact_at` turns a row into its fact."""
+        return self.scorer.against_query(query)
 
     def search(
         self, text: str, kind: str | None, limit: int, for_agent: str | None = None, *, hybrid: bool = False
     ) -> list[Fact]:
         """The facts that bear on a text, best first, with those that were replaced or are on another branch."""
-        weights, whole = self.weights(Query(self.db, queries.checked(text)))
-        for row, closeness in self._close_in_meaning(text).items() if hybrid else ():
-            weights[row] += closeness * _MEANING * whole
+        scores = self.weights(Query(self.db, queries.checked(text)))
+        weights = scores.by_row
+        if hybrid:
+            for row, closeness in self._close_in_meaning(text).items():
+                weights[row] += closeness * _MEANING * scores.total
         found: list[Fact] = []
         floor = 0.0
-        for row in sorted(weights, key=lambda row: (-round(weights[row], 6), row)):
+        for row in scores.best_first():
             if len(found) == limit or weights[row] < floor:
                 break
             for fact in self._select("no = ? AND kind = coalesce(?, kind)", row, kind):
-                if fact["status"] not in _UNLISTED and fact["origin"] != _unwanted(for_agent):
+                if fact["status"] not in _UNLISTED and fact["origin"] != _origin_withheld_from(for_agent):
                     floor = floor or weights[row] * _SHARE_OF_BEST
                     found.append(fact)
         return found
@@ -235,22 +297,23 @@ class View:
 
     def fact_at(self, row: int, for_agent: str | None = None) -> Fact | None:
         """The fact in a row of `weights`, if it is in force."""
-        return next(iter(self._select("no = ? AND in_force AND origin != ?", row, _unwanted(for_agent))), None)
+        return next(iter(self._select("no = ? AND in_force AND origin != ?", row, _origin_withheld_from(for_agent))), None)
 
     def related(self, text: str, limit: int, for_agent: str | None = None, *, share: float = 0) -> list[Fact]:
         """The facts in force that have words of a text, and at least `share` of their weight, best first."""
-        weights, whole = self.weights(Query(self.db, text))
-        rows = sorted(
-            (row for row in weights if weights[row] >= share * whole), key=lambda row: (-round(weights[row], 6), row)
-        )[: limit * 3]
+        scores = self.weights(Query(self.db, text))
+        # Some of the best rows may hold facts that are not in force, so more are read than are wanted.
+        rows = [row for row in scores.best_first() if scores.by_row[row] >= share * scores.total][: limit * 3]
         return [fact for row in rows if (fact := self.fact_at(row, for_agent))][:limit]
 
     def checked(self, facts: list[Fact]) -> list[Checked]:
+        """Add to each fact what replaced it, and which of the files that it names have changed since."""
         checked: list[Checked] = [{**fact, "replacement": self._current(fact), "changed_files": []} for fact in facts]
         _mark_changed_files(self.scope.top, checked)
         return checked
 
     def _current(self, fact: Fact) -> Fact | None:
+        """The fact at the end of the chain of replacements that starts at this one."""
         seen, latest = {fact["id"]}, None
         while (id := fact["replaced_by"]) and id not in seen and (newer := self.get(id)):
             seen.add(id)
@@ -259,7 +322,7 @@ class View:
 
 
 def _mark_changed_files(top: str | None, facts: Sequence[Checked]) -> None:
-    """A fact is about the files that it names."""
+    """Fill in `changed_files`, taking a fact to be about the files that it names."""
     if top:
         wanted = [
             (core.to_millis(fact["at"]) or core.now(), _named_files(top, fact))
@@ -270,6 +333,6 @@ def _mark_changed_files(top: str | None, facts: Sequence[Checked]) -> None:
 
 
 def _named_files(top: str, fact: Checked) -> list[str]:
-    words = re.findall(r"(?<![\w./-])\w[\w./-]{0,200}\.[A-Za-z]\w{0,5}\b", f"{fact['text']} {fact['rationale'] or ''}")
-    paths = [word for word in dict.fromkeys(words) if ".." not in word]
+    names = re.findall(r"(?<![\w./-])\w[\w./-]{0,200}\.[A-Za-z]\w{0,5}\b", f"{fact['text']} {fact['rationale'] or ''}")
+    paths = [name for name in dict.fromkeys(names) if ".." not in name]
     return [path for path in paths if "/" in path or os.path.isfile(os.path.join(top, path))][: staleness.MOST_FILES]

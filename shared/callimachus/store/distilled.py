@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.store import index, journal
@@ -32,7 +32,18 @@ class OpenWork(TypedDict):
     at: int
 
 
+class _DistilledThread(NamedTuple):
+    """A row of the cache. The last three fields are JSON."""
+
+    thread: str
+    through: int
+    handoff: str | None
+    todos: str
+    sent: str
+
+
 def _rows(sql: str, *values: Any) -> list[Any]:
+    """Query the cache, after filling it again if the journal has changed."""
     if not (stamp := core.journal_stamp(journal.DISTILLED)):
         return []
 
@@ -47,27 +58,29 @@ def _rows(sql: str, *values: Any) -> list[Any]:
         return found
 
 
-def _by_thread() -> Iterable[tuple[str, int, str | None, str, str]]:
+def _by_thread() -> Iterable[_DistilledThread]:
     """Each answer holds the whole handoff and every open TODO, so a thread's last one stands."""
     records: dict[str, list[core.Json]] = {}
     for record in core.read_journal(journal.DISTILLED):
         records.setdefault(str(record.get("thread")), []).append(record)
-    for thread, its in records.items():
-        last = next((record for record in reversed(its) if record.get("handoff")), None)
-        yield (
+    for thread, answers in records.items():
+        last = next((record for record in reversed(answers) if record.get("handoff")), None)
+        yield _DistilledThread(
             thread,
-            max(record.get("through", 0) for record in its),
+            max(record.get("through", 0) for record in answers),
             json.dumps({**last["handoff"], "thread": thread}) if last else None,
             json.dumps(last.get("todos", []) if last else []),
-            json.dumps([piece for record in its for piece in record.get("pieces", ())]),
+            json.dumps([piece for record in answers for piece in record.get("pieces", ())]),
         )
 
 
 def discard() -> None:
+    """Empty the cache, leaving no trace of its text."""
     core.discard_cache(index.folder() / "distilled.db", _SCHEMA)
 
 
 def handoffs(threads: Iterable[str] | None = None) -> dict[str, Handoff]:
+    """By thread id, the latest handoff of these threads, or of all."""
     some = "" if threads is None else " AND thread IN (SELECT value FROM json_each(?))"
     values = () if threads is None else (index.as_list(threads),)
     found = _rows(f"SELECT thread, handoff FROM threads WHERE handoff NOTNULL{some}", *values)
@@ -75,16 +88,17 @@ def handoffs(threads: Iterable[str] | None = None) -> dict[str, Handoff]:
 
 
 def open_work() -> dict[str, list[OpenWork]]:
+    """By thread id, the work that a model found still open."""
     return {
         thread: json.loads(todos) for thread, todos in _rows("SELECT thread, todos FROM threads WHERE todos != '[]'")
     }
 
 
 def progress() -> dict[str, int]:
-    """By thread, the time of its last change when it was last distilled to its end."""
+    """By thread, the time of answers last change when it was last distilled to answers end."""
     return dict(_rows("SELECT thread, through FROM threads"))
 
 
 def sent(thread: str) -> set[str]:
-    """The pieces of a thread that have been paid for."""
+    """The ids of the pieces of a thread that have been paid for."""
     return {piece for (row,) in _rows("SELECT sent FROM threads WHERE thread = ?", thread) for piece in json.loads(row)}

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from callimachus import core
 from callimachus.cli.command import SCHEMA_VERSION
 from callimachus.cli.schemas.outputs import forms_of
-from callimachus.cli.schemas.shapes import Subject
+from callimachus.cli.schemas.shapes import Schema, Subject
 from callimachus.cli.table import COMMANDS
 from callimachus.core import Json
 from callimachus.hosts.server.json_schema import Generator
@@ -28,15 +29,31 @@ _WHEN_DISABLED: Json = {
 
 
 def subjects() -> list[Subject]:
+    """Every command that prints JSON, and every tool."""
     commands = [Subject(name=name, kind="command") for name in COMMANDS if forms_of(name)]
     return commands + [Subject(name=name, kind="tool") for name in TOOLS]
 
 
+def named(name: str) -> Schema:
+    """The schema of the command or the tool with a name."""
+    by_name = {subject["name"]: subject for subject in subjects()}
+    if name in by_name:
+        return {**by_name[name], "schema": of(by_name[name])}
+    if name == "mcp":
+        raise core.BadUsage("`mcp` prints no JSON of its own", "name one of its tools, which `callimachus schema` lists")
+    remedy = "`callimachus schema` lists them"
+    if close := get_close_matches(name, by_name, 1):
+        remedy = f"did you mean `{close[0]}`? {remedy}"
+    raise core.BadUsage(f"no command or tool is called {name!r}", remedy)
+
+
 def of(subject: Subject) -> Json:
+    """The published document of a command or a tool."""
     return of_command(subject["name"]) if subject["kind"] == "command" else _offered()[subject["name"]]
 
 
 def of_command(name: str) -> Json:
+    """The schema of a command's --json, with an alternative for each form of the command."""
     generator = Generator()
     forms = [_printed(form, generator.object(shape)) for form, shape in forms_of(name).items()]
     if not COMMANDS[name].when_disabled:
@@ -47,7 +64,7 @@ def of_command(name: str) -> Json:
 
 
 def _printed(form: str, data: Json) -> Json:
-    """With what `Output.show` puts around the data."""
+    """The schema of one form's data, with the fields that `Output.show` adds."""
     properties = {"schema_version": {"const": SCHEMA_VERSION}, "notice": {"type": "string"}, **data["properties"]}
     required = ["schema_version", *data.get("required", ())]
     return {"title": form, "type": "object", "properties": properties, "required": required}
@@ -55,7 +72,7 @@ def _printed(form: str, data: Json) -> Json:
 
 @cache
 def _offered() -> dict[str, Json]:
-    """Asked of the server itself, under the protocol's names. Only this pays for importing FastMCP."""
+    """Each tool's schemas, as the server itself lists them. Only this pays for importing FastMCP."""
     import asyncio
 
     from callimachus.hosts.server import built
@@ -88,11 +105,18 @@ def _has_fields(value: Any) -> bool:
     return isinstance(value, list) and any(map(_has_fields, value))
 
 
-def write(folder: Path) -> Iterator[Written]:
-    for subject in subjects():
-        path = folder / f"{subject['kind']}s" / f"{subject['name']}.json"
-        text = f"{as_text(of(subject))}\n".encode()
-        if changed := not path.is_file() or path.read_bytes() != text:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(text)
-        yield {"path": str(path), "changed": changed}
+def write(folder: Path) -> list[Written]:
+    """Write every schema into a folder, touching only the files that change."""
+    try:
+        return [_write(folder, subject) for subject in subjects()]
+    except OSError as error:
+        raise core.Failure(f"cannot write {error.filename}: {error.strerror}", "give --to another folder") from None
+
+
+def _write(folder: Path, subject: Subject) -> Written:
+    path = folder / f"{subject['kind']}s" / f"{subject['name']}.json"
+    text = f"{as_text(of(subject))}\n".encode()
+    if changed := not path.is_file() or path.read_bytes() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text)
+    return {"path": str(path), "changed": changed}

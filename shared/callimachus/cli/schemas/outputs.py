@@ -17,6 +17,7 @@ from callimachus.insight.errors import how, recurring
 from callimachus.insight.provenance import audit, why
 from callimachus.insight.provenance import export as traces
 from callimachus.memory import curate, documents, overview, purpose, record, share, todos, view
+from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.sources.claude_desktop.scheduled_tasks import Task
 from callimachus.store import settings
@@ -48,11 +49,10 @@ FORMS: dict[str, Any] = {
     "memory pin|edit|hide|undo|flag|keep": record.Recorded,
     "memory review": Results[curate.Item],
     "memory publish": Results[share.Change],
-    "memory import": shapes.Incoming,
+    "memory import": share.Incoming,
     "memory conflicts": conflicts.Findings,
-    "memory brief": shapes.Purpose,
-    "decisions": Results[view.Checked],
-    "gotchas": Results[view.Checked],
+    "memory brief": purpose.Purpose,
+    **{kind.plural: Results[view.Checked] for kind in KINDS},
     "check": Results[view.Checked],
     "todos": Results[todos.Todo],
     "done": todos.Todo,
@@ -62,13 +62,13 @@ FORMS: dict[str, Any] = {
     "engine use (not agreed to)": shapes.EngineOffer,
     "engine test": shapes.EngineTest,
     "engine key": shapes.EngineKey,
-    "distill ID": shapes.Distilled,
-    "distill --auto": shapes.DistilledBatch,
-    "distill --status": queue.Status,
+    "distill ID": queue.Distilled,
+    "distill --auto": queue.DistilledBatch,
+    "distill --status": queue.QueueStatus,
     "knowledge": overview.Knowledge,
-    "ask": ask.Answer,
-    "export": export.Export,
-    "wiki": folder.Report,
+    "ask": ask.CitedAnswer,
+    "export": export.ThreadExport,
+    "wiki": folder.WikiReport,
     "snapshot": snapshots.Snapshot,
     "snapshots list": Results[snapshots.Snapshot],
     "snapshots read": snapshots.Loaded,
@@ -106,4 +106,5 @@ FORMS: dict[str, Any] = {
 
 
 def forms_of(command: str) -> dict[str, Any]:
+    """The types that a command can print, by form."""
     return {form: shape for form, shape in FORMS.items() if form.split()[0] == command}

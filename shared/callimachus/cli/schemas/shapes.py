@@ -5,11 +5,9 @@ from __future__ import annotations
 from typing import Generic, Literal, TypedDict, TypeVar
 
 from callimachus.core import Json
-from callimachus.distill import queue, run
 from callimachus.distill.engines import switch
 from callimachus.indexing.report import Report as IndexReport
 from callimachus.insight.spend import costs, report
-from callimachus.memory import overview, share
 from callimachus.search import Hit
 from callimachus.store import settings
 
@@ -33,16 +31,6 @@ class DrawnReport(report.Report):
     png: str | None
 
 
-class Purpose(TypedDict):
-    project: str
-    purpose: str | None
-
-
-class Incoming(TypedDict):
-    results: list[share.Change]
-    problems: list[str]
-
-
 class EngineOffer(TypedDict):
     engine: str
     destination: str
@@ -63,16 +51,6 @@ class EngineTest(TypedDict):
 class EngineKey(TypedDict):
     key_variable: str
     stored: bool
-
-
-class Distilled(overview.Knowledge, run.Outcome):
-    pass
-
-
-class DistilledBatch(TypedDict):
-    results: list[run.Outcome]
-    failed: list[queue.Waiting]
-    stopped: str | None
 
 
 class Deleted(TypedDict):

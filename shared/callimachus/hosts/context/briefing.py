@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 import apsw
 
@@ -19,6 +20,9 @@ from callimachus.store.index import Db
 from callimachus.text import frame
 from callimachus.text.frame import one_line
 from callimachus.threads import projects
+
+if TYPE_CHECKING:
+    from callimachus.memory.scoring import Outdated
 
 MOST_BYTES = 8400
 """Hosts cut or replace context at about 9,000 bytes, and the first notice to the user may join it."""
@@ -80,7 +84,7 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
     with view.opened(scope, _TIMEOUT) as memory:
         facts, total = memory.for_briefing(40, agent)
         wants_digest = has_history and total - sum(fact["everywhere"] for fact in facts) < _FEW_FACTS
-        current_only = partial(_unless_outdated, memory.outdated_texts() if wants_digest or has_handoffs else [])
+        current_only = partial(_unless_outdated, memory.outdated() if wants_digest or has_handoffs else None)
         told = None
         if has_handoffs:
             with _history(agent) as db:
@@ -140,10 +144,9 @@ def _history(agent: str) -> Iterator[Db | None]:
             yield None
 
 
-def _unless_outdated(outdated: list[str], text: str) -> str:
+def _unless_outdated(outdated: Outdated | None, text: str) -> str:
     """A thread may still say what has since been replaced."""
-    folded = one_line(text).casefold()
-    return "" if any(old in folded for old in outdated) else text
+    return "" if outdated and outdated.is_repeated_in(text) else text
 
 
 def _add_handoff(page: _Page, db: Db, scope: Scope, current: str | None, current_only: Filter) -> str | None:

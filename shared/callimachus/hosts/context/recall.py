@@ -127,7 +127,7 @@ def _thread(db: Db, scope: Scope, text: str, current: str | None, shown: Contain
     if id in shown or not conclusion:
         return {}
     with view.opened(scope, _TIMEOUT) as memory:  # What a thread concluded may have been reversed since.
-        if any(old in f"{title} {conclusion}".casefold() for old in memory.outdated_texts()):
+        if memory.outdated().is_repeated_in(f"{title} {conclusion}"):
             return {}
     edits = "SELECT DISTINCT value FROM traces WHERE message BETWEEN ? AND ? AND kind = 'edit' LIMIT 10"
     paths = staleness.inside(cwd or "", scope.folder, index.column(db, edits, *index.message_range(best.shown)))

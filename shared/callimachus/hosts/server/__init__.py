@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 
 def built(host: str | None, *, lean: bool) -> FastMCP:
+    """Import FastMCP safely, and build the server."""
     # FastMCP would read the .env of whatever repository we are started in, and look online for updates.
     os.environ.update(FASTMCP_ENV_FILE=os.devnull, FASTMCP_CHECK_FOR_UPDATES="off", FASTMCP_LOG_LEVEL="WARNING")
     from callimachus.hosts.server.wiring import build
@@ -20,6 +21,7 @@ def built(host: str | None, *, lean: bool) -> FastMCP:
 
 
 def serve(host: str | None, *, lean: bool) -> None:
+    """Serve on stdin and stdout until the host closes them."""
     built(host, lean=lean).run(show_banner=False)
     sys.stderr.flush()
     os._exit(0)  # The host has gone. An indexing pass that is under way resumes next time.

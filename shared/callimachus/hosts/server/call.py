@@ -38,7 +38,7 @@ class Freshness:
         self._good_until = 0.0
 
     def wait(self) -> bool:
-        """False if indexing is still going on."""
+        """Catch up with new history. Returns False if that is still going on after the time-out."""
         with self._lock:
             if time.monotonic() < self._good_until:
                 return True
@@ -65,6 +65,7 @@ class Freshness:
 
 
 class Call:
+    """One call of a tool or a resource."""
     def __init__(self, host: str | None, meta: Json, freshness: Freshness) -> None:
         self.agent = "codex" if "x-codex-turn-metadata" in meta else host
         self.notices: list[str] = []
@@ -73,6 +74,7 @@ class Call:
 
     @property
     def thread(self) -> str | None:
+        """The id of the calling conversation, if the host tells it."""
         if self.agent and isinstance(session := self._meta.get("threadId"), str):
             return core.thread_id(self.agent, session)
         return next((id for id, source in sources.live_threads().items() if self.agent in (source, None)), None)
@@ -82,15 +84,16 @@ class Call:
         return Author("agent", self.agent or sources.live_threads().get(self.thread or ""), self.thread)
 
     def folder(self) -> str:
-        """Codex starts us in the plugin's folder, and editors anywhere, so the working folder comes last."""
+        """The folder that the caller works in. Codex starts us in the plugin's folder, and editors anywhere, so our own
+        working folder is the last resort."""
         turn = self._meta.get("x-codex-turn-metadata")
         workspaces = turn.get("workspaces") if isinstance(turn, dict) else None
         named = [*(workspaces or ()), *(os.environ.get(name, "").split(",")[0] for name in _FOLDER_VARIABLES)]
         if self.agent == "codex":
             named.append(os.environ.get("PWD", ""))
-        if (cwd := Path.cwd()) not in (Path.home(), Path(cwd.anchor)) and not (
-            cwd == _PLUGIN_ROOT and self.agent in ("codex", "cursor")
-        ):
+        cwd = Path.cwd()
+        started_in_plugin = cwd == _PLUGIN_ROOT and self.agent in ("codex", "cursor")
+        if cwd not in (Path.home(), Path(cwd.anchor)) and not started_in_plugin:
             named.append(str(cwd))
         for folder in named:
             if os.path.isabs(folder) and os.path.isdir(folder):
@@ -98,8 +101,11 @@ class Call:
         raise core.Failure("the host did not say which repository this is", "pass its folder as `project`")
 
     def scope(self, project: str = "") -> Scope:
-        if not project or os.path.isabs(project):
-            return scope.at(project or self.folder())
+        """The project that a tool's `project` argument names, or without one the current project."""
+        if not project:
+            return scope.at(self.folder())
+        if found := scope.without_index(project, ""):
+            return found
         with self.index() as db:
             try:
                 here = self.folder()
@@ -107,13 +113,19 @@ class Call:
                 here = os.getcwd()
             return scope.named(db, project, here)
 
+    def check_project(self, project: str) -> None:
+        """Refuse a `project` that names nothing, even where another argument decides which project is used."""
+        if project:
+            self.scope(project)
+
     def project_key(self, db: Db, project: str = "") -> str:
+        """The index's key for the project that `scope` gives."""
         return projects.key_at(db, self.scope(project).folder)
 
     def filters(
         self, db: Db, project: str | None, names: Sequence[str] = (), since: str = "", tag: str = ""
     ) -> Filters:
-        """`project` is None for every project, and empty for the current one."""
+        """The filters for a search or a listing. `project` is None for every project, and empty for the current one."""
         return Filters(
             sources=[sources.named(name).name for name in names],
             project=None if project is None else self.project_key(db, project),
@@ -124,6 +136,7 @@ class Call:
 
     @contextmanager
     def index(self) -> Iterator[Db]:
+        """The index, caught up as far as time allows. A notice says so if some history is missing."""
         try:
             if not self.notices and not self._freshness.wait():
                 self.notices.append("History is still being indexed, so some may be missing.")

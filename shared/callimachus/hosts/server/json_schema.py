@@ -28,15 +28,17 @@ class Generator:
         self._inline = inline
 
     def object(self, shape: Any) -> Json:
+        """The schema of a TypedDict."""
         info = types.type_info(shape)
         assert isinstance(info, types.TypedDictType), shape
         return self._fields(info)
 
     def _fields(self, info: types.TypedDictType) -> Json:
         fields = sorted(info.fields, key=lambda field: field.name)
-        schema = {"type": "object", "properties": {field.name: self._value(field.type) for field in fields}}
-        required = [field.name for field in fields if field.required]
-        return schema | ({"required": required} if required else {})
+        schema: Json = {"type": "object", "properties": {field.name: self._value(field.type) for field in fields}}
+        if required := [field.name for field in fields if field.required]:
+            schema["required"] = required
+        return schema
 
     def _value(self, info: types.Type) -> Json:
         match info:
@@ -48,7 +50,7 @@ class Generator:
                 return {"type": "array", "items": self._value(item)}
             case types.DictType(value_type=value):
                 each = self._value(value)
-                return {"type": "object"} | ({"additionalProperties": each} if each else {})
+                return {"type": "object", "additionalProperties": each} if each else {"type": "object"}
             case types.UnionType(types=members):
                 return self._either(members)
             case types.TypedDictType():

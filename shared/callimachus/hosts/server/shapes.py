@@ -1,222 +1,131 @@
-"""What the tools return: the library's results, cut down to the fields that are worth a model's tokens."""
+"""What the tools return: the library's results, cut down to the fields that are worth a model's tokens.
+
+Each shape names the fields that it takes from a library type, and their types come from there. A field is optional and
+never null, because `pruned` leaves out whatever is empty.
+"""
 
 from __future__ import annotations
 
-from typing import Any, TypedDict
+from types import GenericAlias, NoneType
+from typing import Any, Required, TypedDict, get_args, get_origin, get_type_hints
 
+from callimachus import search
+from callimachus.core import Json
+from callimachus.distill import ask
+from callimachus.insight import commits
+from callimachus.insight.errors import recurring
+from callimachus.insight.provenance import why
+from callimachus.memory import overview, purpose, record, view
+from callimachus.memory.kinds import KINDS
 from callimachus.text import frame
+from callimachus.threads import conversation, files, listing, snapshots
 
 _FILES_LISTED = 6
+Fields = dict[str, Any]
+"""Types by field name."""
 
 
-class Reply(TypedDict, total=False):
-    caution: str
-    notice: str
+def _shape(fields: Fields) -> Any:
+    make_typed_dict: Any = TypedDict  # The type checker allows only literal fields.
+    return make_typed_dict("Shape", fields, total=False)
 
 
-class Snippet(TypedDict, total=False):
-    role: str
-    text: str
-    message: str
+def _type_of(source: Any, name: str) -> Any:
+    """The type of a field of a library type, without `| None`."""
+    hint = get_type_hints(source)[name]
+    if NoneType in get_args(hint):
+        [hint] = [member for member in get_args(hint) if member is not NoneType]
+    return hint
 
 
-class Thread(TypedDict, total=False):
-    id: str
-    source: str
-    native_id: str
-    title: str
-    project: str
-    branch: str
-    updated_at: str
-    files_edited: list[str]
-    tags: list[str]
-    snippets: list[Snippet]
-    changed_files: list[str]
-    edited: bool
+def _pick(source: Any, *names: str, **inner: Any) -> Fields:
+    """Some fields of a library type.
+
+    A keyword is a field that holds an object or a list of them. Its value says what is taken of each: `Fields`, a tuple
+    of field names, or `Json` for all of it.
+    """
+    picked = {name: _type_of(source, name) for name in names}
+    for name, wanted in inner.items():
+        hint = _type_of(source, name)
+        is_list = get_origin(hint) is list
+        if isinstance(wanted, tuple):
+            wanted = _pick(get_args(hint)[0] if is_list else hint, *wanted)
+        item = _shape(wanted) if isinstance(wanted, dict) else wanted
+        picked[name] = GenericAlias(list, item) if is_list else item
+    return picked
 
 
-class Message(TypedDict, total=False):
-    id: str
-    role: str
-    text: str
-    tool: str
-    kind: str
-    failed: bool
-    abandoned: bool
-    skipped_before: int
+def _list_of(fields: Fields) -> Any:
+    return GenericAlias(list, _shape(fields))
 
 
-class Conversation(Thread, total=False):
-    subagents: list[str]
-    messages: list[Message]
-    omitted: int
+def _required(fields: Fields) -> Fields:
+    required: Any = Required
+    return {name: required[hint] for name, hint in fields.items()}
 
 
-class PlainFact(TypedDict, total=False):
-    id: str
-    kind: str
-    text: str
-    rationale: str
-    status: str
-    reason: str
-    replaces: str
-    origin: str
-    agent: str
-    at: str
-    thread: str
-    pinned: bool
-    quote: str
+def _reply(fields: Fields) -> Any:
+    """A tool's whole result, with the fields that the server adds to each."""
+    return _shape({"caution": str, "notice": str, **fields})
 
 
-class Fact(PlainFact, total=False):
-    replacement: PlainFact
-    changed_files: list[str]
+def _results(item: Fields, **more: Any) -> Any:
+    """A result that always has a list under `results`."""
+    return _reply(_required({"results": _list_of(item)}) | more)
 
 
-class Project(TypedDict, total=False):
-    project: str
-    name: str
-    purpose: str
-    threads: int
-    updated_at: str
+_SNIPPET = ("role", "text", "message")
+_THREAD = (
+    _pick(listing.Thread, "id", "source", "native_id", "title", "project", "branch", "updated_at", "files_edited", "tags")
+    | _pick(search.Hit, "changed_files", snippets=_SNIPPET)
+    | _pick(files.FileThread, "edited")
+)
+_MESSAGE = ("id", "role", "text", "tool", "kind", "failed", "abandoned", "skipped_before")
+_CONVERSATION = _THREAD | _pick(conversation.Conversation, "subagents", "omitted", messages=_MESSAGE)
+_SNAPSHOT = _pick(snapshots.Snapshot, "id", "thread", "label", "at", "source", "title")
+_COMMIT = ("sha", "subject", "at")
 
+_FACT = _pick(view.Checked, "id", "kind", "text", "rationale", "status", "reason", "replaces", "pinned", "quote")
+_FACT |= _pick(view.Checked, "origin", "agent", "at", "thread")
+_CHECKED_FACT = _FACT | _pick(view.Checked, "changed_files", replacement=_FACT)
+_FACTS_BY_KIND = {kind.plural: _FACT for kind in KINDS}
+_MEMORY = _pick(overview.Memory, "project", "purpose", todos=_FACT, **_FACTS_BY_KIND)
+_LINE_THREAD = _THREAD | _pick(why.LineThread, "confidence", "evidence", exchange=Json, **_FACTS_BY_KIND)
+_SOURCE = _pick(ask.Source, "id", "source", "title", "updated_at", passages=_SNIPPET)
 
-class Tag(TypedDict):
-    tag: str
-    threads: int
-
-
-class Snapshot(TypedDict, total=False):
-    id: str
-    thread: str
-    label: str
-    at: str
-    source: str
-    title: str
-
-
-class Threads(Reply):
-    results: list[Thread]
-
-
-class OneThread(Reply, Conversation):
-    pass
-
-
-class Facts(Reply, total=False):
-    results: list[Fact]
-    threads: list[Thread]
-
-
-class Commit(TypedDict, total=False):
-    sha: str
-    subject: str
-    at: str
-
-
-class LinkedCommit(Commit, total=False):
-    thread: Thread
-    confidence: float
-    evidence: list[str]
-
-
-class Commits(Reply):
-    results: list[LinkedCommit]
-
-
-class FileThread(Thread, total=False):
-    confidence: float
-    evidence: list[str]
-    exchange: dict[str, Any]
-    decisions: list[PlainFact]
-    gotchas: list[PlainFact]
-
-
-class FileThreads(Reply, total=False):
-    results: list[FileThread]
-    commit: Commit
-    agent_trace: list[dict[str, Any]]
-    notes: list[str]
-
-
-class Fix(TypedDict, total=False):
-    summary: str
-    thread: str
-    at: str
-
-
-class Issue(TypedDict, total=False):
-    error: str
-    threads: int
-    last_at: str
-    fix: Fix
-
-
-class Issues(Reply):
-    results: list[Issue]
-
-
-class PriorWork(Threads, total=False):
-    facts: list[Fact]
-
-
-class Source(TypedDict, total=False):
-    id: str
-    source: str
-    title: str
-    updated_at: str
-    passages: list[Snippet]
-
-
-class Answer(Reply, total=False):
-    answer: str
-    results: list[Source]
-    facts: list[PlainFact]
-
-
-class OneFact(Reply, PlainFact, total=False):
-    file: str
-
-
-class Memory(Reply, total=False):
-    project: str
-    purpose: str
-    decisions: list[PlainFact]
-    gotchas: list[PlainFact]
-    todos: list[PlainFact]
-
-
-class Knowledge(Memory, Thread, total=False):
-    commits: list[str]
-    handoff: dict[str, str]
-
-
-class Projects(Reply):
-    results: list[Project]
-
-
-class Tags(Reply):
-    results: list[Tag]
-
-
-class Snapshots(Reply):
-    results: list[Snapshot]
-
-
-class OneSnapshot(Reply, Snapshot, total=False):
-    summary: str
-    conversation: Conversation
+THREADS = _results(_THREAD)
+ONE_THREAD = _reply(_CONVERSATION)
+KNOWLEDGE = _reply(_MEMORY | _THREAD | _pick(overview.Knowledge, "commits", handoff=dict[str, str]))
+FILE_THREADS = _reply(_pick(why.Why, "notes", results=_LINE_THREAD, commit=_COMMIT, agent_trace=Json))
+COMMITS = _results(_pick(commits.LinkedCommit, *_COMMIT, "confidence", "evidence", thread=_THREAD))
+ISSUES = _results(_pick(recurring.Issue, "error", "threads", "last_at", fix=("summary", "thread", "at")))
+PROJECTS = _results(_pick(purpose.Described, "project", "name", "purpose", "threads", "updated_at"))
+TAGS = _results(_required(_pick(listing.TagCount, "tag", "threads")))
+MEMORY = _reply(_MEMORY)
+FACTS = _reply({"results": _list_of(_CHECKED_FACT), "threads": _list_of(_THREAD)})
+ONE_FACT = _reply(_FACT | _pick(record.Recorded, "file"))
+PRIOR_WORK = _results(_THREAD, facts=_list_of(_CHECKED_FACT))
+ANSWER = _reply(_pick(ask.CitedAnswer, "answer", results=_SOURCE, facts=_FACT))
+SNAPSHOTS = _results(_SNAPSHOT)
+ONE_SNAPSHOT = _reply(_SNAPSHOT | _pick(snapshots.Loaded, "summary", conversation=_CONVERSATION))
 
 
 def pruned(value: Any, key: str = "", depth: int = 0) -> Any:
-    """Without empty fields, and with every string defused. The top level keeps its lists, empty or not."""
+    """A result without its empty fields, with every string defused and with long lists of files cut short."""
     if isinstance(value, dict):
         return {
-            name: pruned(inner, name, depth + 1)
-            for name, inner in value.items()
-            if inner or (inner == [] and depth == 0) or (inner == 0 and type(inner) is not bool and name != "omitted")
+            name: pruned(inner, name, depth + 1) for name, inner in value.items() if _says_something(name, inner, depth)
         }
     if isinstance(value, list):
         listed = value[:_FILES_LISTED] if key == "files_edited" and depth > 1 else value
         return [pruned(inner, key, depth + 1) for inner in listed]
     return frame.defused(value) if isinstance(value, str) else value
+
+
+def _says_something(name: str, value: Any, depth: int) -> bool:
+    """An empty list at the top says that nothing was found, and a count of 0 is an answer too."""
+    if isinstance(value, list):
+        return bool(value) or depth == 0
+    if type(value) in (int, float):
+        return value != 0 or name != "omitted"
+    return bool(value)

@@ -14,7 +14,8 @@ from callimachus.hosts.server.call import Call
 from callimachus.insight import commits
 from callimachus.insight.errors import recurring
 from callimachus.insight.provenance import why
-from callimachus.memory import curate, overview, purpose, record, todos, view
+from callimachus.memory import curate, kinds, overview, purpose, record, todos, view
+from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.store import vectors
 from callimachus.threads import conversation, files, listing, snapshots
 
@@ -24,22 +25,32 @@ Result = Mapping[str, Any]
 Function = Callable[..., Result]
 
 
-class Tool(NamedTuple):
+class ToolSpec(NamedTuple):
     function: Function
+    description: str
     shape: type
     writes: bool
     lean: bool
     calls_model: bool
 
 
-TOOLS: dict[str, Tool] = {}
+TOOLS: dict[str, ToolSpec] = {}
 
 
 def tool(
-    shape: type, *, writes: bool = False, lean: bool = False, calls_model: bool = False
+    shape: type,
+    *,
+    writes: bool = False,
+    lean: bool = False,
+    calls_model: bool = False,
+    name: str = "",
+    description: str = "",
 ) -> Callable[[Function], Function]:
+    """Offer a function as a tool. Its name and its docstring are the tool's, unless others are given."""
+
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, shape, writes, lean, calls_model)
+        text = " ".join((description or function.__doc__ or "").split())
+        TOOLS[name or function.__name__] = ToolSpec(function, text, shape, writes, lean, calls_model)
         return function
 
     return register
@@ -68,7 +79,7 @@ def _search(
 # Threads
 
 
-@tool(shapes.Threads, lean=True)
+@tool(shapes.THREADS, lean=True)
 def search_threads(
     call: Call,
     query: str,
@@ -84,13 +95,13 @@ def search_threads(
     return _search(call, query, project or None, limit, also, names=sources, since=since, tag=tag)
 
 
-@tool(shapes.Threads)
+@tool(shapes.THREADS)
 def search_current_project(call: Call, query: str, sources: Sequence[str] = (), limit: int = 5) -> Result:
     """Like search_threads, in this repository only."""
     return _search(call, query, "", limit, names=sources)
 
 
-@tool(shapes.Threads)
+@tool(shapes.THREADS)
 def recent_threads(
     call: Call, project: str = "", sources: Sequence[str] = (), tag: str = "", limit: int = 10
 ) -> Result:
@@ -99,7 +110,7 @@ def recent_threads(
         return {"results": listing.recent(db, call.filters(db, project or None, sources, tag=tag), _bounded(limit))}
 
 
-@tool(shapes.OneThread, lean=True)
+@tool(shapes.ONE_THREAD, lean=True)
 def get_thread(call: Call, thread_id: str, around: str = "", budget: int = DEFAULT_BUDGET) -> Result:
     """Read a conversation, within budget characters (at most 96000). around: a snippet's message id to centre on."""
     with call.index() as db:
@@ -107,26 +118,26 @@ def get_thread(call: Call, thread_id: str, around: str = "", budget: int = DEFAU
         return conversation.read(db, number, _bounded(budget, LARGEST_BUDGET), around or None)
 
 
-@tool(shapes.Knowledge)
+@tool(shapes.KNOWLEDGE, description=f"The handoff, {kinds.plurals()}, TODOs, files and commits that came out of one conversation.")
 def get_thread_knowledge(call: Call, thread_id: str) -> Result:
-    """The handoff, decisions, gotchas, TODOs, files and commits that came out of one conversation."""
     with call.index() as db:
         return overview.of_thread(db, listing.find(db, thread_id), call.agent)
 
 
-@tool(shapes.FileThreads)
+@tool(shapes.FILE_THREADS)
 def threads_for_file(call: Call, path: str, line: int = 0, project: str = "", limit: int = 10) -> Result:
     """The conversations that edited or read a file or folder. With line: why that line is as it is."""
     with call.index() as db:
+        if os.path.isabs(path):
+            call.check_project(project)
         if line:
-            return why.of_line(
-                db, path if os.path.isabs(path) else os.path.join(call.scope(project).folder, path), line, call.agent
-            )
+            full_path = path if os.path.isabs(path) else os.path.join(call.scope(project).folder, path)
+            return why.of_line(db, full_path, line, call.agent)
         filters = call.filters(db, None if os.path.isabs(path) else project)
         return {"results": files.threads_for(db, path, filters, _bounded(limit))}
 
 
-@tool(shapes.Commits)
+@tool(shapes.COMMITS)
 def linked_commits(call: Call, thread_id: str = "", project: str = "", limit: int = 10) -> Result:
     """Commits with the conversations that produced them, newest first; or one conversation's commits."""
     with call.index() as db:
@@ -135,21 +146,21 @@ def linked_commits(call: Call, thread_id: str = "", project: str = "", limit: in
         return {"results": commits.linked(db, folder, _bounded(limit), thread["id"] if thread else None)}
 
 
-@tool(shapes.Issues)
+@tool(shapes.ISSUES)
 def recurring_issues(call: Call, project: str = "", limit: int = 10) -> Result:
     """Errors that keep coming back in this project, each with its fix if there was one."""
     with call.index() as db:
         return {"results": recurring.of_project(db, call.project_key(db, project), _bounded(limit))}
 
 
-@tool(shapes.Projects)
+@tool(shapes.PROJECTS)
 def list_projects(call: Call) -> Result:
     """The projects that have history."""
     with call.index() as db:
         return {"results": purpose.of_projects(db)[:_MOST_RESULTS]}
 
 
-@tool(shapes.Tags)
+@tool(shapes.TAGS)
 def list_tags(call: Call) -> Result:
     """The user's tags on conversations."""
     with call.index() as db:
@@ -160,10 +171,8 @@ def list_tags(call: Call) -> Result:
 
 
 def _facts(call: Call, kind: str | None, query: str, project: str, limit: int) -> list[view.Checked]:
-    with view.opened(call.scope(project)) as memory:
-        if query.strip():
-            return memory.checked(memory.search(query, kind, _bounded(limit), call.agent, hybrid=_has_vectors()))
-        return memory.checked(memory.in_force(kind, _bounded(limit), call.agent))
+    hybrid = bool(query.strip()) and _has_vectors()
+    return view.listing(call.scope(project), kind, query, _bounded(limit), call.agent, hybrid=hybrid).facts
 
 
 def _recall(call: Call, kind: str, query: str, project: str, limit: int) -> Result:
@@ -171,39 +180,39 @@ def _recall(call: Call, kind: str, query: str, project: str, limit: int) -> Resu
     if facts or not query.strip():
         return {"results": facts}
     closest = _search(call, search.as_prose(query), project, 3)["results"]
-    notice = f"No recorded {kind} bears on this." + " These are the closest conversations." * bool(closest)
+    notice = f"No recorded {kind} bears on this."
+    if closest:
+        notice += " These are the closest conversations."
     return {"results": [], "threads": closest, "notice": notice}
 
 
-@tool(shapes.Memory, lean=True)
+@tool(shapes.MEMORY, lean=True, description=f"This project's {kinds.plurals()} and open TODOs: pinned, then newest.")
 def project_memory(call: Call, project: str = "", limit: int = 20) -> Result:
-    """This project's decisions, gotchas and open TODOs: pinned, then newest."""
     with call.index() as db:
         memory = overview.of(db, call.scope(project), _bounded(limit), call.agent)
-    more = memory["facts"] - len(memory["decisions"]) - len(memory["gotchas"])
-    notices = [f"{more} more facts; check_decision searches them."] * bool(more) + memory["problems"][:3]
+    notices = memory["problems"][:3]
+    if more := overview.unlisted(memory):
+        notices.insert(0, f"{more} more facts; check_decision searches them.")
     return {**memory, "notice": " ".join(notices)}
 
 
-@tool(shapes.Facts)
-def recall_decisions(call: Call, query: str = "", project: str = "", limit: int = 10) -> Result:
-    """What was decided on a topic, and why. With no match, the closest conversations."""
-    return _recall(call, "decision", query, project, limit)
+def _offer_recall(kind: FactKind) -> None:
+    @tool(shapes.FACTS, name=f"recall_{kind.plural}", description=kind.recall_description)
+    def recall(call: Call, query: str = "", project: str = "", limit: int = 10) -> Result:
+        return _recall(call, kind.name, query, project, limit)
 
 
-@tool(shapes.Facts)
-def recall_gotchas(call: Call, query: str = "", project: str = "", limit: int = 10) -> Result:
-    """Known traps on a topic. With no match, the closest conversations."""
-    return _recall(call, "gotcha", query, project, limit)
+for _kind in KINDS:
+    _offer_recall(_kind)
 
 
-@tool(shapes.Facts, lean=True)
+@tool(shapes.FACTS, lean=True)
 def check_decision(call: Call, proposal: str, project: str = "", limit: int = 5) -> Result:
     """Before a design choice: the decisions that bear on it, with status and any replacement."""
     return _recall(call, "decision", proposal, project, limit)
 
 
-@tool(shapes.PriorWork)
+@tool(shapes.PRIOR_WORK)
 def find_prior_work(call: Call, query: str, project: str = "", limit: int = 5) -> Result:
     """Before a task: earlier conversations and facts about similar work."""
     found = _search(call, search.as_prose(query), project or None, limit)
@@ -213,7 +222,7 @@ def find_prior_work(call: Call, query: str, project: str = "", limit: int = 5) -
         return found
 
 
-@tool(shapes.Answer, calls_model=True)
+@tool(shapes.ANSWER, calls_model=True)
 def ask_history(call: Call, query: str, project: str = "", limit: int = 5) -> Result:
     """A cited answer to a question, from the user's engine; without one, the passages."""
     try:
@@ -228,67 +237,51 @@ def ask_history(call: Call, query: str, project: str = "", limit: int = 5) -> Re
     return {"results": found["results"], "facts": found["facts"], "notice": notice}
 
 
-def _record(call: Call, claim: Claim, replaces: str, private: bool, project: str, thread_id: str) -> Result:
-    if bool(thread_id) != bool(claim.quote):
-        raise core.BadUsage("`thread_id` and `quote` go together", "give both or neither")
-    if thread_id:
-        with call.index() as db:
-            fact, notice = from_agent(db, listing.find(db, thread_id), claim, replaces, private)
-    else:
-        scope = call.scope(project)
-        fact, notice = record.remember(
-            scope, claim.kind, claim.text, claim.rationale, replaces, private=private, author=call.author
-        )
-    return {**fact, "notice": notice}
+def _offer_record(kind: FactKind) -> None:
+    @tool(shapes.ONE_FACT, writes=True, lean=True, name=f"record_{kind.name}", description=kind.record_description)
+    def record_fact(
+        call: Call,
+        text: str,
+        rationale: str = "",
+        replaces: str = "",
+        private: bool = False,
+        project: str = "",
+        thread_id: str = "",
+        quote: str = "",
+    ) -> Result:
+        if bool(thread_id) != bool(quote):
+            raise core.BadUsage("`thread_id` and `quote` go together", "give both or neither")
+        if thread_id:
+            call.check_project(project)
+            claim = Claim(kind.name, text, rationale, quote)
+            with call.index() as db:
+                update = from_agent(db, listing.find(db, thread_id), claim, replaces, private)
+        else:
+            scope = call.scope(project)
+            update = record.remember(scope, kind.name, text, rationale, replaces, private=private, author=call.author)
+        return {**update.fact, "notice": update.notice}
 
 
-@tool(shapes.OneFact, writes=True, lean=True)
-def record_decision(
-    call: Call,
-    text: str,
-    rationale: str = "",
-    replaces: str = "",
-    private: bool = False,
-    project: str = "",
-    thread_id: str = "",
-    quote: str = "",
-) -> Result:
-    """Record a settled choice in the repository, for the team. replaces: the id of a fact that it reverses.
-    thread_id, quote: only when distilling a past conversation."""
-    return _record(call, Claim("decision", text, rationale, quote), replaces, private, project, thread_id)
+for _kind in KINDS:
+    _offer_record(_kind)
 
 
-@tool(shapes.OneFact, writes=True, lean=True)
-def record_gotcha(
-    call: Call,
-    text: str,
-    rationale: str = "",
-    replaces: str = "",
-    private: bool = False,
-    project: str = "",
-    thread_id: str = "",
-    quote: str = "",
-) -> Result:
-    """Record a trap that cost time, with the way around it, in the repository."""
-    return _record(call, Claim("gotcha", text, rationale, quote), replaces, private, project, thread_id)
-
-
-@tool(shapes.OneFact, writes=True)
+@tool(shapes.ONE_FACT, writes=True)
 def flag_fact(call: Call, fact_id: str, reason: str) -> Result:
     """Flag a fact of this project as stale or wrong, for the user to review."""
-    with record.editing(call.scope()) as book:
-        fact, notice = curate.flag(book, book.find(fact_id), reason, call.author)
+    with record.editing(call.scope()) as editor:
+        fact, notice = curate.flag(editor, editor.find(fact_id), reason, call.author)
     return {**fact, "notice": notice}
 
 
-@tool(shapes.Facts)
+@tool(shapes.FACTS)
 def list_open_todos(call: Call, project: str = "", limit: int = 20) -> Result:
     """What this project's conversations left open in the last 30 days."""
     with call.index() as db:
         return {"results": todos.open_todos(db, call.project_key(db, project))[: _bounded(limit)]}
 
 
-@tool(shapes.OneFact, writes=True)
+@tool(shapes.ONE_FACT, writes=True)
 def complete_todo(call: Call, todo_id: str) -> Result:
     """Close a TODO."""
     with call.index() as db:
@@ -298,7 +291,7 @@ def complete_todo(call: Call, todo_id: str) -> Result:
 # Snapshots
 
 
-@tool(shapes.OneSnapshot, writes=True)
+@tool(shapes.ONE_SNAPSHOT, writes=True)
 def snapshot_session(call: Call, thread_id: str = "", label: str = "") -> Result:
     """Mark this conversation, or another, so that any agent can carry on from here."""
     with call.index() as db:
@@ -306,18 +299,18 @@ def snapshot_session(call: Call, thread_id: str = "", label: str = "") -> Result
             return snapshots.take_indexed(db, listing.find(db, thread_id), label)
         if not call.thread:
             raise core.Failure("the host did not say which conversation this is", "pass `thread_id`")
-        record = snapshots.find(snapshots.take(call.thread, label))
-        return {key: record[key] for key in ("id", "thread", "label", "at")}
+        snapshot = snapshots.find(snapshots.take(call.thread, label))
+        return {key: snapshot[key] for key in ("id", "thread", "label", "at")}
 
 
-@tool(shapes.Snapshots)
+@tool(shapes.SNAPSHOTS)
 def list_snapshots(call: Call, project: str = "", limit: int = 10) -> Result:
     """Snapshots, newest first."""
     with call.index() as db:
         return {"results": snapshots.newest(db, call.project_key(db, project) if project else None, _bounded(limit))}
 
 
-@tool(shapes.OneSnapshot)
+@tool(shapes.ONE_SNAPSHOT)
 def load_snapshot(call: Call, snapshot_id: str, budget: int = DEFAULT_BUDGET) -> Result:
     """Read a conversation as it stood at a snapshot."""
     with call.index() as db:

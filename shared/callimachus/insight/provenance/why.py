@@ -12,8 +12,7 @@ from callimachus.insight.provenance import agent_trace, history
 from callimachus.insight.provenance.agent_trace import Attribution
 from callimachus.insight.provenance.edits import CLOCK_SLACK, TELLING, Edit, Edits, Exchange, exchange, squeezed
 from callimachus.insight.provenance.history import Commit
-from callimachus.memory import scope, view
-from callimachus.memory.model import Fact
+from callimachus.memory import kinds, scope, view
 from callimachus.store.index import Db
 from callimachus.threads import listing
 from callimachus.threads.listing import Thread
@@ -25,11 +24,9 @@ _BY_TEXT, _BY_RECORD, _BY_EARLY_RECORD = 0.7, 0.9, 0.6
 """Confidences that order the kinds of evidence. They are not measured rates."""
 
 
-class Behind(Thread):
+class Behind(Thread, kinds.FactsByKind):
     confidence: float
     evidence: list[str]
-    decisions: list[Fact]
-    gotchas: list[Fact]
 
 
 class LineThread(Behind):
@@ -63,8 +60,7 @@ def behind(db: Db, memory: view.View, id: str, lead: Lead, for_agent: str | None
         **thread,
         "confidence": round(lead.confidence, 2),
         "evidence": lead.evidence,
-        "decisions": [fact for fact in facts if fact["kind"] == "decision"],
-        "gotchas": [fact for fact in facts if fact["kind"] == "gotcha"],
+        **kinds.grouped(facts),
     }
 
 

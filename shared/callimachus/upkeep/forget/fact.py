@@ -2,51 +2,49 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 from callimachus import core
 from callimachus.indexing import sweep
 from callimachus.memory import curate, documents
 from callimachus.memory.model import Fact
-from callimachus.memory.record import Book
+from callimachus.memory.record import Editor
 from callimachus.memory.scope import EVERYWHERE
 from callimachus.store import journal
 
 
-def copies(book: Book, fact: Fact) -> list[str]:
-    """Where the text will still be."""
+def copies(editor: Editor, fact: Fact) -> list[str]:
+    """The places that will still hold a fact's text after it is forgotten, in words."""
     found = []
     if fact["origin"] == "claude-memory":
         found.append("Claude Code's own memory folder")
     if fact["visibility"] == "shared":
-        if not fact["mine"] and book.scope.top:
-            found.append(str(core.fact_log(book.scope.top, fact["kind"])))
+        if not fact["mine"] and editor.scope.top:
+            found.append(str(core.fact_log(editor.scope.top, fact["kind"])))
         found.append("the repository's history, its other branches and its other clones, if it was committed")
     if fact["thread"]:
         found.append(f"thread {fact['thread'][:8]}, in which it was recorded, and its handoff if it has one")
     return found
 
 
-def forget(book: Book, fact: Fact) -> None:
-    """The checkout goes first: once there is a tombstone, any pass finishes the rest, but none edits a repository."""
-    id, scope = fact["id"], book.scope
+def forget(editor: Editor, fact: Fact) -> None:
+    """Erase a fact from the checkout, the journal and the caches. The checkout goes first: once there is a tombstone,
+    any pass finishes the rest, but no pass edits a repository."""
+    id, scope = fact["id"], editor.scope
     if scope.top and fact["mine"]:
-        if id in book.ledger.here:
+        if id in editor.records.in_checkout:
             # A merge can bring the line back from another branch, so a retraction stays in its place.
             line = curate.retraction(fact)
             line["id"] = core.digest(line["id"], "forgotten")
-            if replaces := book.public(book.ledger.lines[id]).get("replaces"):
+            if replaces := editor.public(editor.records.lines[id]).get("replaces"):
                 line["replaces"] = replaces
             core.change_fact_log(scope.top, fact["kind"], [line], erase={id})
-        with suppress(core.Failure):
-            documents.refresh_existing(scope.top)
-    old = book.facts.get(fact["replaces"] or "")
+        documents.refresh_existing(scope.top)
+    old = editor.facts.get(fact["replaces"] or "")
     restores = bool(old and old["status"] != "superseded") or fact["status"] == "elsewhere"
     home = EVERYWHERE if fact["everywhere"] else scope
-    doomed = [event for event in book.ledger.events if id in (event.get("id"), event.get("rival"))]
+    about_it = [event for event in editor.records.events if id in (event.get("id"), event.get("rival"))]
     # It may have been recorded in another clone, or on a machine that has the repository at another path.
-    places = dict.fromkeys([(home.root, home.remote), *((event["root"], event.get("remote")) for event in doomed)])
-    stone = {"fact": id, "replaces": fact["replaces"], "restores": restores}
-    core.write_journal(journal.TOMBSTONES, [{**stone, "root": root, "remote": remote} for root, remote in places])
-    core.erase_from_journal(journal.FACTS, doomed.__contains__)
+    projects = dict.fromkeys([(home.root, home.remote), *((event["root"], event.get("remote")) for event in about_it)])
+    tombstone = {"fact": id, "replaces": fact["replaces"], "restores": restores}
+    core.write_journal(journal.TOMBSTONES, [{**tombstone, "root": root, "remote": remote} for root, remote in projects])
+    core.erase_from_journal(journal.FACTS, about_it.__contains__)
     sweep.discard_caches()

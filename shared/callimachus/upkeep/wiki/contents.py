@@ -10,13 +10,13 @@ from callimachus.core import Header
 from callimachus.memory import purpose, scope, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import EVERYWHERE, NOWHERE, Scope
-from callimachus.store import distilled, index, journal
+from callimachus.store import distilled, index, journal, thread_rows, traces
 from callimachus.store.distilled import Handoff
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.threads import files, projects
 
 
-class Cited(NamedTuple):
+class CitedThread(NamedTuple):
     id: str
     source: str
     title: str
@@ -25,7 +25,7 @@ class Cited(NamedTuple):
     project: str | None
 
 
-class Project(NamedTuple):
+class WikiProject(NamedTuple):
     key: str
     name: str
     scope: Scope
@@ -38,25 +38,42 @@ class Project(NamedTuple):
 
 
 class Contents(NamedTuple):
-    projects: list[Project]
+    projects: list[WikiProject]
     """Oldest first."""
     everywhere: list[Fact]
-    threads: dict[str, Cited]
+    threads: dict[str, CitedThread]
     problems: list[str]
 
 
-def known_threads(db: Db) -> dict[str, Cited]:
-    """Forgotten and excluded threads are not in the index, and so not here."""
-    columns = "id, source, coalesce(title, ''), branch, coalesce(started_at, 0), project"
-    return {row[0]: Cited(*row) for row in db.execute(f"SELECT {columns} FROM threads WHERE size > 0 ORDER BY id")}
+def known_threads(db: Db) -> dict[str, CitedThread]:
+    """By id, every thread that a page may cite. Forgotten and excluded threads are not in the index, and so not
+    here."""
+    return {
+        row.id: CitedThread(row.id, row.source, row.title, row.branch, row.started_at, row.project)
+        for row in sorted(thread_rows.shown(db), key=lambda row: row.id)
+    }
 
 
-def _with_threads(db: Db) -> list[tuple[str, str, str | None, int]]:
-    return index.rows(
+class _WorkedIn(NamedTuple):
+    key: str
+    root: str
+    remote: str | None
+    started_at: int
+
+
+class _FirstSeen(NamedTuple):
+    at: int
+    folder: str
+
+
+def _projects_with_threads(db: Db) -> list[_WorkedIn]:
+    """The projects in which an agent has worked. A vault of notes is none."""
+    rows = index.rows(
         db,
-        "SELECT p.key, p.path, p.remote, coalesce(min(t.started_at), 0) FROM projects p JOIN threads t "
-        "ON t.project = p.key AND t.size > 0 AND t.source != 'obsidian' GROUP BY p.key",
+        "SELECT p.key, p.path, p.remote, coalesce(min(t.started_at), 0) FROM projects p JOIN shown_threads t "
+        "ON t.project = p.key AND t.source != 'obsidian' GROUP BY p.key",
     )
+    return [_WorkedIn(*row) for row in rows]
 
 
 def _is_excluded(root: str, remote: str | None) -> bool:
@@ -66,7 +83,7 @@ def _is_excluded(root: str, remote: str | None) -> bool:
 
 def scopes(db: Db) -> dict[str, Scope]:
     """By key and oldest first, the projects that have threads or anything in the journal."""
-    found = {key: (at, root) for key, root, remote, at in _with_threads(db) if not _is_excluded(root, remote)}
+    found = {project.key: _FirstSeen(project.started_at, project.root) for project in _projects_with_threads(db) if not _is_excluded(project.root, project.remote)}
     recorded: dict[tuple[str, str | None], int] = {}
     for record in (*core.read_journal(journal.FACTS), *core.read_journal(journal.PURPOSE)):
         if record.get("root") not in (None, EVERYWHERE.root, NOWHERE.root):
@@ -76,10 +93,12 @@ def scopes(db: Db) -> dict[str, Scope]:
         if remote and key not in found and not os.path.isdir(root):
             key = remote  # A clone that is gone, or on another machine.
         if not _is_excluded(root, remote):
-            since, folder = found.get(key, (at, root))
-            found[key] = min(since, at), root if os.path.isdir(root) and not os.path.isdir(folder) else folder
-    ordered = sorted(found, key=lambda key: (found[key][0], key))
-    return {key: scope.at(found[key][1]) for key in ordered} | {NOWHERE.root: NOWHERE}
+            since, folder = found.get(key, _FirstSeen(at, root))
+            if os.path.isdir(root) and not os.path.isdir(folder):
+                folder = root
+            found[key] = _FirstSeen(min(since, at), folder)
+    ordered = sorted(found, key=lambda key: (found[key].at, key))
+    return {key: scope.at(found[key].folder) for key in ordered} | {NOWHERE.root: NOWHERE}
 
 
 def _edited_files(db: Db, key: str) -> list[str]:
@@ -87,8 +106,9 @@ def _edited_files(db: Db, key: str) -> list[str]:
     paths = index.column(
         db,
         f"SELECT DISTINCT value FROM threads JOIN traces ON message BETWEEN no << {MESSAGE_BITS} "
-        f"AND ((no + 1) << {MESSAGE_BITS}) - 1 WHERE project = ? AND kind = 'edit'",
+        f"AND ((no + 1) << {MESSAGE_BITS}) - 1 WHERE project = ? AND kind = ?",
         key,
+        traces.EDIT,
     )
     return [files.relative(path, folders) for path in paths if projects.enclosing(path, folders)]
 
@@ -100,19 +120,20 @@ def _in_force(where: Scope, problems: list[str]) -> list[Fact]:
 
 
 def gather(db: Db, *, private: bool) -> Contents:
+    """Collect all that a wiki shows. With `private`, that includes private and global facts."""
     threads, problems = known_threads(db), list[str]()
     handoffs: dict[str, list[Handoff]] = {}
     for handoff in sorted(distilled.handoffs(threads).values(), key=lambda h: threads[h["thread"]].started_at):
         handoffs.setdefault(threads[handoff["thread"]].project or NOWHERE.root, []).append(handoff)
-    worked_in = {row[0] for row in _with_threads(db)}
+    worked_in = {project.key for project in _projects_with_threads(db)}
     shown = []
     for key, where in scopes(db).items():
-        its_purpose = purpose.of(where)
+        stated_purpose = purpose.of(where)
         facts = [
             f for f in _in_force(where, problems) if not f["everywhere"] and (private or f["visibility"] != "private")
         ]
-        if facts or its_purpose or key in handoffs or key in worked_in:
+        if facts or stated_purpose or key in handoffs or key in worked_in:
             name = "No project" if where is NOWHERE else where.root.rpartition("/")[2] or where.root
             edited = _edited_files(db, key) if facts else []
-            shown.append(Project(key, name, where, its_purpose, facts, handoffs.get(key, []), edited))
+            shown.append(WikiProject(key, name, where, stated_purpose, facts, handoffs.get(key, []), edited))
     return Contents(shown, _in_force(EVERYWHERE, problems) if private else [], threads, problems)

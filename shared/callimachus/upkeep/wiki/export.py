@@ -13,13 +13,14 @@ from callimachus.text import page_hash
 from callimachus.text.page_hash import State
 from callimachus.threads import conversation, files
 from callimachus.threads.conversation import Conversation, ShownMessage
+from callimachus.upkeep import wiki
 from callimachus.upkeep.wiki import folder
 from callimachus.upkeep.wiki.markup import fenced, front_matter, inline, prose, slug
 
 _IN_VAULT = Path("Callimachus", "threads")
 
 
-class Export(TypedDict):
+class ThreadExport(TypedDict):
     thread: str
     path: str | None
     changed: bool
@@ -27,31 +28,41 @@ class Export(TypedDict):
     """Only when no file was written."""
 
 
-def read(db: Db, number: int, *, tools: bool) -> Conversation:
+def export(db: Db, number: int, *, tools: bool, file: Path | None, vault: Path | None) -> ThreadExport:
+    """Export a thread to a vault, to a file, or with neither as text. `tools` includes its tool calls."""
+    thread = _read(db, number, tools=tools)
+    if vault:
+        exported = _to_vault(thread, vault)
+        wiki.keep_up_to_date(db)  # Its citations can link to the note now.
+        return exported
+    return _to_file(thread, file) if file else _as_text(thread)
+
+
+def _read(db: Db, number: int, *, tools: bool) -> Conversation:
     thread = conversation.read(db, number)
     if not thread["messages"]:
         raise core.Failure(
-            "its archive file cannot be read", "`callimachus index` restores it if the agent still has it"
+            "earlier_export archive file cannot be read", "`callimachus index` restores it if the agent still has it"
         )
     return {**thread, "messages": [message for message in thread["messages"] if tools or message["role"] != "tool"]}
 
 
-def as_text(thread: Conversation) -> Export:
+def _as_text(thread: Conversation) -> ThreadExport:
     return {"thread": thread["id"], "path": None, "changed": False, "markdown": _markdown(thread)}
 
 
-def to_file(thread: Conversation, path: Path) -> Export:
+def _to_file(thread: Conversation, path: Path) -> ThreadExport:
     if not path.parent.is_dir():
         raise core.Failure(f"{path.parent} is not a folder", "create it, or name another file")
     return _write(path, _markdown(thread), export_log.Exported(thread["id"], None))
 
 
-def to_vault(thread: Conversation, vault: Path) -> Export:
-    """A thread that has a note in the vault keeps that file, whatever its title has become."""
+def _to_vault(thread: Conversation, vault: Path) -> ThreadExport:
+    """A thread that has a note in the vault keeps that file, whatever earlier_export title has become."""
     if not vault.is_dir():
         raise core.Failure(f"{vault} is not a folder", "give the folder of your vault")
     exported = export_log.Exported(thread["id"], str(vault))
-    earlier = (path for path, its in export_log.exports().items() if its == exported and path.exists())
+    earlier = (path for path, earlier_export in export_log.exports().items() if earlier_export == exported and path.exists())
     path = next(earlier, vault / _IN_VAULT / f"{slug(thread['title'], 'thread')} {thread['id'][:8]}.md")
     if not path.parent.resolve().is_relative_to(vault):
         raise core.Failure(f"{path.parent} is a link that leaves the vault", "replace it with a real folder")
@@ -59,7 +70,7 @@ def to_vault(thread: Conversation, vault: Path) -> Export:
     return _write(path, page_hash.sealed(text, page_hash.EXPORT), exported)
 
 
-def _write(path: Path, text: str, exported: export_log.Exported) -> Export:
+def _write(path: Path, text: str, exported: export_log.Exported) -> ThreadExport:
     with folder.writing_to(path):
         state, present = page_hash.inspect(path, page_hash.EXPORT)
         if state in (State.EDITED, State.FOREIGN):
@@ -117,8 +128,11 @@ def _lines(thread: Conversation) -> Iterator[str]:
 
 
 def _speaker(message: ShownMessage) -> str:
-    who = "User" if message["role"] == "user" else "Subagent" if message.get("sidechain") else "Agent"
-    return who + " (abandoned)" * message.get("abandoned", False)
+    if message["role"] == "user":
+        who = "User"
+    else:
+        who = "Subagent" if message.get("sidechain") else "Agent"
+    return f"{who} (abandoned)" if message.get("abandoned") else who
 
 
 def _message(message: ShownMessage) -> Iterator[str]:
@@ -127,7 +141,11 @@ def _message(message: ShownMessage) -> Iterator[str]:
             yield from (f"**{inline(kind.capitalize())}**", "")
         yield from prose(message["text"])
         return
-    outcome = f" (exit {message['exit']})" if message.get("exit") else " (failed)" * message.get("failed", False)
+    outcome = ""
+    if message.get("exit"):
+        outcome = f" (exit {message['exit']})"
+    elif message.get("failed"):
+        outcome = " (failed)"
     yield f"**{inline(message.get('tool', 'tool'))}**{outcome}"
     if message["text"]:
         yield from ("", *fenced(message["text"]))

@@ -23,7 +23,7 @@ class Left(TypedDict):
     """edited, obsolete (edited, and no longer part of the wiki) or foreign (not ours)."""
 
 
-class Report(TypedDict):
+class WikiReport(TypedDict):
     folder: str
     projects: int
     facts: int
@@ -36,21 +36,23 @@ class Report(TypedDict):
 
 
 def resolved(text: str) -> Path:
+    """A path as typed, made absolute and with its links followed."""
     return Path(os.path.realpath(os.path.expanduser(text)))
 
 
 @contextmanager
-def writing_to(place: Path) -> Iterator[None]:
+def writing_to(path: Path) -> Iterator[None]:
+    """Hold the lock for writing pages, and turn a disk error into a Failure."""
     try:
         with core.lock("wiki"):
             yield
     except OSError as error:
-        where = error.filename or place
+        where = error.filename or path
         raise core.Failure(f"cannot write {where}: {error.strerror}", "correct that, or name another place") from None
 
 
 def save(path: Path, text: str) -> None:
-    """With the user's usual permissions, since these are their documents and not our store."""
+    """Write a page with the user's usual permissions, since it is their document and not our store."""
     path.parent.mkdir(parents=True, exist_ok=True)
     core.replace_file(path, text.encode(), mode=0o666)
 
@@ -62,14 +64,16 @@ def possible_pages(folder: Path) -> dict[str, Path]:
 
 
 def inspect(folder: Path, name: str) -> tuple[State, str]:
-    """A cloned wiki must not steer us elsewhere with a link, and a file may stand where a subfolder should."""
+    """Whether a page is ours and unedited, and its text. A page below a link counts as foreign, so that a cloned wiki
+    cannot steer us elsewhere; so does one whose subfolder is a file."""
     subfolders = [folder / parent for parent in Path(name).parents[:-1]]
     if any(path.is_symlink() or path.is_file() for path in subfolders):
         return State.FOREIGN, ""
     return page_hash.inspect(folder / name, page_hash.WIKI, normalize("NFC", name))
 
 
-def write(db: Db, folder: Path, *, private: bool) -> Report:
+def write(db: Db, folder: Path, *, private: bool) -> WikiReport:
+    """Write the pages that have changed and remove those that no longer apply."""
     if folder.exists() and not folder.is_dir():
         raise core.Failure(f"{folder} is a file", "name a folder for the wiki")
     with writing_to(folder):  # Memory is read under the lock, or a slow pass could bring back what was just forgotten.
@@ -77,7 +81,7 @@ def write(db: Db, folder: Path, *, private: bool) -> Report:
         wanted = pages.render(shown, {id: path.stem for id, path in export_log.notes_near(folder).items()})
         folder.mkdir(parents=True, exist_ok=True)
         export_log.note_wiki(folder, private)
-        report: Report = {
+        report: WikiReport = {
             "folder": str(folder),
             "projects": len(shown.projects),
             "facts": sum(len(project.facts) for project in shown.projects) + len(shown.everywhere),
@@ -90,13 +94,13 @@ def write(db: Db, folder: Path, *, private: bool) -> Report:
         }
         for name in possible_pages(folder):
             if normalize("NFC", name) not in wanted:  # Some disks list names decomposed.
-                _retire(folder, name, report)
+                _remove_obsolete(folder, name, report)
         for name, text in wanted.items():
-            _put(folder, name, page_hash.sealed(text, page_hash.WIKI, name), report)
+            _write_page(folder, name, page_hash.sealed(text, page_hash.WIKI, name), report)
     return report
 
 
-def _put(folder: Path, name: str, text: str, report: Report) -> None:
+def _write_page(folder: Path, name: str, text: str, report: WikiReport) -> None:
     state, present = inspect(folder, name)
     if state in (State.EDITED, State.FOREIGN):
         report["left"].append({"path": name, "reason": state.value})
@@ -107,7 +111,7 @@ def _put(folder: Path, name: str, text: str, report: Report) -> None:
         report["written"].append(name)
 
 
-def _retire(folder: Path, name: str, report: Report) -> None:
+def _remove_obsolete(folder: Path, name: str, report: WikiReport) -> None:
     state, _ = inspect(folder, name)
     if state is State.EDITED:
         report["left"].append({"path": name, "reason": "obsolete"})

@@ -36,18 +36,19 @@ def slug(text: str, fallback: str) -> str:
 
 
 def label(text: str) -> str:
-    """For a link's label or a property, where a backslash escapes nothing."""
+    """Make text safe for a link's label or a property. A backslash escapes nothing there, so look-alikes are used."""
     lookalikes = str.maketrans("[]<>|\\`$", "()‹›¦⧵'﹩", "\ufffe\uffff")
     return re.sub("%+", "%", one_line(text, 200).translate(lookalikes))
 
 
 def link(name: str, text: str) -> str:
+    """A wikilink to the page `name` that shows `text`."""
     shown = label(text)
     return f"[[{name}|{shown}]]" if shown and shown != name else f"[[{name}]]"
 
 
 def front_matter(fields: Mapping[str, str | list[str] | None]) -> list[str]:
-    """JSON's strings and lists are also YAML."""
+    """The lines of a page's front matter, without empty fields. JSON's strings and lists are also YAML."""
     safe = {key: label(v) if isinstance(v, str) else list(map(label, v)) for key, v in fields.items() if v}
     return ["---", *(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in safe.items()), "---"]
 
@@ -81,10 +82,11 @@ def fenced(text: str, language: str = "") -> list[str]:
 
 
 def prose(text: str) -> Iterator[str]:
-    """A message. It keeps lists, tables, emphasis and code, and its headings go below the speaker's."""
+    """The lines of a message, made safe. It keeps lists, tables, emphasis and code, and its headings go below the
+    speaker's."""
     lines, previous = iter(clean(text).split("\n")), ""
     for line in lines:
-        gap = [""] * bool(previous.strip())
+        gap = [""] if previous.strip() else []
         previous = line
         if opening := _FENCE.fullmatch(line):
             indent, fence, language = opening.groups()

@@ -6,12 +6,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 
 from callimachus import core, sources
+from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
+from callimachus.memory.render import handoff_parts
 from callimachus.memory.scope import NOWHERE
 from callimachus.store.distilled import Handoff
 from callimachus.text.frame import one_line
 from callimachus.upkeep.wiki import topics
-from callimachus.upkeep.wiki.contents import Cited, Contents, Project
+from callimachus.upkeep.wiki.contents import CitedThread, Contents, WikiProject
 from callimachus.upkeep.wiki.markup import front_matter, inline, link, slug
 
 INDEX, EVERYWHERE = "Project index", "Facts for every project"
@@ -25,8 +27,9 @@ def render(contents: Contents, exported: Mapping[str, str]) -> dict[str, str]:
     return {path: "\n".join(lines) for path, lines in _Wiki(contents, exported).pages()}
 
 
-def _hub_names(projects: list[Project]) -> dict[str, str]:
-    """The oldest project of a name has it plain, so that a namesake's arrival renames nothing."""
+def _hub_names(projects: list[WikiProject]) -> dict[str, str]:
+    """By project key, the name of its main page. Of projects with one name, the oldest has it plain and the others add
+    a hash, so that a new project renames nothing."""
     names: dict[str, str] = {}
     for project in projects:
         name = slug(project.name, "project")
@@ -34,12 +37,12 @@ def _hub_names(projects: list[Project]) -> dict[str, str]:
     return names
 
 
-def _handoff_name(thread: Cited) -> str:
-    """Not its title, which can change."""
+def _handoff_name(thread: CitedThread) -> str:
+    """The name of a handoff's page. It leaves out the thread's title, which can change."""
     return f"{core.iso(thread.started_at)[:10]} handoff {thread.id[:8]}"
 
 
-def _location(project: Project) -> str | None:
+def _location(project: WikiProject) -> str | None:
     if project.scope is NOWHERE:
         return None
     home, place = core.normal_path(os.path.expanduser("~")), project.scope.remote or project.key
@@ -75,7 +78,7 @@ class _Wiki:
             for handoff in project.handoffs:
                 yield f"projects/{hub}/handoffs/{self.notes[handoff['thread']]}.md", self._handoff(project, handoff)
 
-    def _hub_link(self, project: Project) -> str:
+    def _hub_link(self, project: WikiProject) -> str:
         return link(self.hubs[project.key], project.name)
 
     def _index(self) -> Iterator[str]:
@@ -91,7 +94,7 @@ class _Wiki:
         yield from _section("Projects", filled)
         yield from _section("Nothing recorded yet", empty)
 
-    def _hub(self, project: Project, named: Mapping[str, topics.Topic]) -> Iterator[str]:
+    def _hub(self, project: WikiProject, named: Mapping[str, topics.WikiTopic]) -> Iterator[str]:
         yield from front_matter({"type": "hub", "project": project.name})
         yield from ("", f"# {inline(project.name)}", "")
         yield " · ".join(filter(None, (link(INDEX, INDEX), inline(_location(project) or ""))))
@@ -106,7 +109,7 @@ class _Wiki:
         yield from self._facts(project.facts)
         yield from _section("Handoffs", map(self._handoff_line, project.handoffs))
 
-    def _topic(self, project: Project, topic: topics.Topic) -> Iterator[str]:
+    def _topic(self, project: WikiProject, topic: topics.WikiTopic) -> Iterator[str]:
         yield from front_matter({"type": "topic", "project": project.name})
         yield from ("", f"# {inline(topic.title)}", "", f"A topic of {self._hub_link(project)}.")
         yield from self._facts(topic.facts)
@@ -116,7 +119,7 @@ class _Wiki:
         parts = (core.iso(thread.started_at)[:10], inline(handoff["type"]), self._thread(thread.id))
         return f"- {' · '.join(filter(None, parts))}"
 
-    def _handoff(self, project: Project, handoff: Handoff) -> Iterator[str]:
+    def _handoff(self, project: WikiProject, handoff: Handoff) -> Iterator[str]:
         thread, day = self.threads[handoff["thread"]], handoff["at"][:10]
         yield from front_matter(
             {"type": "handoff", "title": thread.title, "project": project.name, "thread": thread.id}
@@ -125,18 +128,18 @@ class _Wiki:
         whole = link(self.exported[thread.id], "the whole thread") if thread.id in self.exported else ""
         where = (self._hub_link(project), inline(sources.label(thread.source)), inline(day), f"thread {thread.id[:8]}")
         yield from ("", f"# {inline(thread.title)}", "", " · ".join(filter(None, (*where, whole))))
-        parts = {"Asked": handoff["asked"], "Done": handoff["done"], "Learned": handoff["learned"]}
-        for heading, text in (parts | {"Next": handoff["next"]}).items():
+        for heading, text in handoff_parts(handoff).items():
             yield from _section(heading, filter(None, [inline(text)]))
 
     def _facts(self, facts: list[Fact]) -> Iterator[str]:
-        for kind in core.FACT_KINDS:
-            yield from _section(
-                f"{kind.title()}s", (line for f in facts if f["kind"] == kind for line in self._fact(f))
-            )
+        for kind in KINDS:
+            of_kind = [fact for fact in facts if fact["kind"] == kind.name]
+            yield from _section(kind.heading, (line for fact in of_kind for line in self._fact(fact)))
 
     def _fact(self, fact: Fact) -> Iterator[str]:
-        marks = "**Pinned.** " * fact["pinned"] + "**Disputed.** " * (fact["status"] == "disputed")
+        marks = "**Pinned.** " if fact["pinned"] else ""
+        if fact["status"] == "disputed":
+            marks += "**Disputed.** "
         yield f"- {marks}{inline(fact['text'])}"
         if fact["rationale"]:
             yield f"  - Why: {inline(fact['rationale'])}"

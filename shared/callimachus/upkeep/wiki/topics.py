@@ -1,6 +1,6 @@
-"""Group a project's facts by subject, with no model: common concerns, and the names that its facts keep using.
+"""Group a project's facts by subject, with no model: common concerns, and the names that spellings facts keep using.
 
-Whether a fact is on a topic depends on its own words alone, so a new fact never moves an old one.
+Whether a fact is on a topic depends on spellings own words alone, so a new fact never moves an old one.
 """
 
 from __future__ import annotations
@@ -44,12 +44,13 @@ _VAGUE = frozenset(
 """Words that name files in any project, and so say nothing of this one."""
 
 
-class Topic(NamedTuple):
+class WikiTopic(NamedTuple):
     title: str
     facts: list[Fact]
 
 
 def _singular(word: str) -> str:
+    """A word in a form that its singular and its plural share."""
     return re.sub(r"(?<=ch|sh|ss)es$|(?<=[^sui])s$", "", re.sub(r"(?<=..)ies$", "y", word.casefold())).removesuffix("e")
 
 
@@ -70,21 +71,22 @@ def _names(facts: list[Fact], files: Iterable[str]) -> set[str]:
     return set(_spellings(" ".join(texts)))
 
 
-def of(facts: list[Fact], files: Iterable[str], project: str) -> list[Topic]:
-    """The facts come oldest first, so a topic keeps the spelling of the first one to name it."""
+def of(facts: list[Fact], files: Iterable[str], project: str) -> list[WikiTopic]:
+    """The topics of a project's facts, by title. The facts come oldest first, so a topic keeps the spelling of the
+    first one to name it."""
     spelled = [(fact, _spellings(fact["text"])) for fact in facts]
-    taken = set(map(_singular, (*words.STOP_WORDS, *_VAGUE, *_spellings(project).values())))
+    unusable = set(map(_singular, (*words.STOP_WORDS, *_VAGUE, *_spellings(project).values())))
     topics = []
     for title, listed in _CONCERNS.items():
-        signs = set(map(_singular, listed.split()))
-        taken |= signs | {_singular(title)}
-        if len(about := [fact for fact, its in spelled if not signs.isdisjoint(its)]) >= _FEWEST_FOR_CONCERN:
-            topics.append(Topic(title, about))
-    names = _names(facts, files) - taken
-    named: dict[str, Topic] = {}
-    for fact, its in spelled:
-        for name in names.intersection(its):
-            if len(word := its[name]) > 2 and word[0].isalpha():
-                named.setdefault(name, Topic(word.capitalize() if word.islower() else word, [])).facts.append(fact)
+        keywords = set(map(_singular, listed.split()))
+        unusable |= keywords | {_singular(title)}
+        if len(about := [fact for fact, spellings in spelled if not keywords.isdisjoint(spellings)]) >= _FEWEST_FOR_CONCERN:
+            topics.append(WikiTopic(title, about))
+    names = _names(facts, files) - unusable
+    named: dict[str, WikiTopic] = {}
+    for fact, spellings in spelled:
+        for name in names.intersection(spellings):
+            if len(word := spellings[name]) > 2 and word[0].isalpha():
+                named.setdefault(name, WikiTopic(word.capitalize() if word.islower() else word, [])).facts.append(fact)
     topics += [topic for topic in named.values() if len(topic.facts) >= _FEWEST_FOR_NAME]
     return sorted(topics, key=lambda topic: topic.title.casefold())

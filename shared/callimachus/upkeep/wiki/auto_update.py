@@ -8,7 +8,7 @@ from pathlib import Path
 
 from callimachus import __version__, core
 from callimachus.sources.claude_code import auto_memory
-from callimachus.store import export_log, index, journal
+from callimachus.store import export_log, index, journal, settings
 from callimachus.store.index import Db
 from callimachus.upkeep.wiki import contents, folder
 
@@ -16,27 +16,33 @@ _TOPICS = (journal.FACTS, journal.PURPOSE, journal.DISTILLED, journal.TOMBSTONES
 
 
 def location() -> Path | None:
-    """None unless the setting is a full path: the background pass has no working folder to start from."""
+    """The wiki's folder. None unless the setting is a full path, since the background pass has no working folder to
+    start from."""
     named = os.path.expanduser(core.setting("wiki.folder"))
     return folder.resolved(named) if os.path.isabs(named) else None
 
 
 def _inputs(db: Db, where: Path, private: bool) -> str:
     """Changes when a page would. Newly edited files, which only bear on topics, wait for the next change."""
-    paths = [core.settings_path(), *export_log.notes_near(where).values(), *[index.playbooks_path()] * private]
+    paths = [core.settings_path(), *export_log.notes_near(where).values()]
+    if private:
+        paths.append(index.playbooks_path())
     for project in contents.scopes(db).values():
-        paths += [core.fact_log(project.top, kind) for kind in core.FACT_KINDS] if project.top else []
-        paths += auto_memory.files((project.root, *project.former)) if private else []
+        if project.top:
+            paths += [core.fact_log(project.top, kind) for kind in core.FACT_KINDS]
+        if private:
+            paths += auto_memory.files((project.root, *project.former))
     stamps = [*map(core.journal_stamp, _TOPICS), *map(core.stamp, paths)]
     return core.digest(__version__, str(contents.known_threads(db)), *map(str, paths), *stamps)
 
 
-def _pages(where: Path) -> str:
+def _pages_stamp(where: Path) -> str:
     return core.digest(*(f"{name} {core.stamp(path)}" for name, path in folder.possible_pages(where).items()))
 
 
 def update(db: Db) -> None:
-    """It shows the private facts if the last `wiki` command on that folder did."""
+    """Write the wiki again if memory or its pages have changed. It shows private facts if the last `wiki` command on
+    that folder did."""
     where = location()
     if where is None:
         raise core.Failure("wiki.folder is not a full path", "set it with `callimachus wiki DIR --keep`")
@@ -46,9 +52,20 @@ def update(db: Db) -> None:
         )
     private = export_log.wikis().get(where, False)
     export_log.note_wiki(where, private)
-    inputs, noted = _inputs(db, where, private), index.folder() / "wiki.stamp"
+    inputs, stamp_file = _inputs(db, where, private), index.folder() / "wiki.stamp"
     with suppress(FileNotFoundError):
-        if noted.read_bytes() == f"{inputs} {_pages(where)}".encode():
+        if stamp_file.read_bytes() == f"{inputs} {_pages_stamp(where)}".encode():
             return
     folder.write(db, where, private=private)
-    core.replace_file(noted, f"{inputs} {_pages(where)}".encode())
+    core.replace_file(stamp_file, f"{inputs} {_pages_stamp(where)}".encode())
+
+
+def write_now(db: Db, where: Path | None, *, private: bool, keep: bool) -> folder.WikiReport:
+    """Write a wiki because the user asked, by default the one that is kept up to date. With `keep` it becomes that."""
+    where = where or location()
+    if where is None:
+        raise core.BadUsage("say where to write it: `callimachus wiki DIR`")
+    report = folder.write(db, where, private=private)
+    if keep:
+        settings.save("wiki.folder", str(where))
+    return report

@@ -1,0 +1,120 @@
+"""How facts are matched against text, wherever that is done.
+
+Words are stemmed as the full-text index stems them, and a word weighs more the fewer of the project's facts hold it.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import apsw
+
+from callimachus.search.postings import rarity
+from callimachus.store import index
+from callimachus.store.index import Db
+from callimachus.text import words
+
+if TYPE_CHECKING:
+    from callimachus.memory.model import Fact
+    from callimachus.search.query import Query
+
+_FEWEST_FACTS = 20
+"""A smaller memory is scored as if it had this many facts, since its own counts say little about what is rare."""
+
+
+class Scores(NamedTuple):
+    by_row: dict[int, float]
+    """For each row of the facts' cache, the weight of the query's terms that its fact holds."""
+    total: float
+    """The weight of all the query's terms."""
+
+    def best_first(self) -> list[int]:
+        """The rows by falling weight. Equal ones stay in the order in which facts are listed."""
+        return sorted(self.by_row, key=lambda row: (-round(self.by_row[row], 6), row))
+
+
+class Stemmer:
+    """The index's own tokenizer, for text that is not in the index."""
+
+    def __init__(self) -> None:
+        self._db = Db(":memory:")
+        self._tokenizer = self._db.fts5_tokenizer(index.TOKENIZER[0], list(index.TOKENIZER[1:]))
+
+    def phrase(self, text: str) -> str:
+        """A text's stems in their order, with a space between each two."""
+        data = words.spaced(text).encode("utf-8", "replace")
+        stems = self._tokenizer(data, apsw.FTS5_TOKENIZE_QUERY, None, include_offsets=False, include_colocated=False)
+        return " ".join(cast(list[str], stems))
+
+    def keywords(self, text: str) -> dict[str, str]:
+        """By stem, a text's words, with identifiers in their parts and without stop words."""
+        found = dict.fromkeys(part for word in words.split(text) for part in words.parts(word))
+        return {self.phrase(word): word for word in found if word.lower() not in words.STOP_WORDS}
+
+
+class Scorer:
+    """Scores the facts of one checkout, which are the rows `first` to `last` of the facts' cache."""
+
+    def __init__(self, db: Db, first: int, last: int) -> None:
+        self._db = db
+        self._span = first, last
+        self._count = max(db.execute("SELECT count(*) FROM facts WHERE no BETWEEN ? AND ?", self._span).get, _FEWEST_FACTS)
+        self._matches: dict[str, list[int]] = {}
+
+    @cached_property
+    def _keywords(self) -> Callable[[str], dict[str, str]]:
+        """Each fact is stemmed once, however many texts it is compared with."""
+        return cache(Stemmer().keywords)
+
+    def _rows_holding(self, match: str) -> list[int]:
+        if match not in self._matches:
+            select = "SELECT json_group_array(rowid) FROM fact_words WHERE fact_words MATCH ? AND rowid BETWEEN ? AND ?"
+            self._matches[match] = json.loads(self._db.execute(select, (match, *self._span)).get)
+        return self._matches[match]
+
+    def _weight(self, match: str) -> float:
+        return rarity(len(self._rows_holding(match)), self._count)
+
+    def against_query(self, query: Query) -> Scores:
+        """How much of a query each fact holds."""
+        by_row: dict[int, float] = defaultdict(float)
+        total = 0.0
+        for term in query.terms:
+            weight = term.weight * self._weight(term.match)
+            total += weight
+            for row in self._rows_holding(term.match):
+                by_row[row] += weight
+        return Scores(by_row, total)
+
+    def mentioned_in(self, text: str, facts: Iterable[Fact]) -> list[Fact]:
+        """The facts that share words with a text that is too long to be a query. Those of which it holds the largest
+        share come first."""
+        in_text = self._keywords(text).keys()
+        shares: dict[str, float] = {}
+        found = []
+        for fact in facts:
+            keywords = self._keywords(fact["text"])
+            if shared := keywords.keys() & in_text:
+                weights = {stem: self._weight(f'"{word}"') for stem, word in keywords.items()}
+                shares[fact["id"]] = sum(weights[stem] for stem in shared) / sum(weights.values())
+                found.append(fact)
+        return sorted(found, key=lambda fact: (-round(shares[fact["id"]], 6), fact["id"]))
+
+
+class Outdated:
+    """Facts that no longer hold, so that a thread which still says one of them can be kept from an agent."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._stemmer = Stemmer()
+        self._phrases = [f" {phrase} " for phrase in map(self._stemmer.phrase, texts) if phrase]
+
+    def is_repeated_in(self, text: str) -> bool:
+        """Whether a text holds all the words of one of the facts, together and in their order."""
+        if not self._phrases:
+            return False
+        said = f" {self._stemmer.phrase(text)} "
+        return any(phrase in said for phrase in self._phrases)
