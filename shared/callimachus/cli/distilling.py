@@ -10,7 +10,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
 from callimachus.cli.facts import asking_agent, fact_lines, listed, scope_of
-from callimachus.memory import kinds, overview, render
+from callimachus.memory import overview, render
 from callimachus.store.index import Db
 from callimachus.threads import listing
 
@@ -116,9 +116,8 @@ def _knowledge_lines(found: overview.Knowledge) -> Iterator[str]:
         yield from ("", style.bold(f"Handoff ({handoff['type']})"))
         for label, text in render.handoff_parts(handoff).items():
             yield from style.wrapped(style.one_line(text, 500), style.dim(f"{label.lower():>8}  "), 10)
-    for title, facts in {**kinds.sections(found), "TODOs": found["todos"]}.items():
-        if facts:
-            yield from ["", style.bold(title), *listed(facts, quotes=True)]
+    for title, facts in overview.sections(found).items():
+        yield from ["", style.bold(title), *listed(facts, quotes=True)]
 
 
 def ask_options(parser: Parser) -> None:
@@ -132,9 +131,7 @@ def ask(args: Args) -> Output:
 
     with index_for(args) as db:
         filters = filters_of(db, args)._replace(live=list(sources.live_threads()))
-        found, notice = asking.ask(
-            db, args.question, filters, scope_of(args), args.limit, asking_agent()
-        )
+        found, notice = asking.ask(db, args.question, filters, scope_of(args), args.limit, asking_agent())
     return Output(found, lambda: _answer_lines(found) if found["answer"] else _retrieved_lines(found), notice)
 
 

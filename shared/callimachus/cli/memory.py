@@ -9,7 +9,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, positive
 from callimachus.cli.facts import PROJECT_HELP, fact_lines, listed, related_line, scope_of, warn_of
-from callimachus.memory import kinds, overview
+from callimachus.memory import overview
 
 if TYPE_CHECKING:
     from callimachus.memory.record import Editor
@@ -77,9 +77,8 @@ def _show(args: Args) -> Output:
     def lines() -> Iterator[str]:
         if found["purpose"]:
             yield from [*style.wrapped(style.one_line(found["purpose"]), "", 0), ""]
-        for title, facts in {**kinds.sections(found), "TODOs": found["todos"]}.items():
-            if facts:
-                yield from [style.bold(title), *listed(facts), ""]
+        for title, facts in overview.sections(found).items():
+            yield from [style.bold(title), *listed(facts), ""]
 
     return Output(found, lines, " ".join(notices))
 

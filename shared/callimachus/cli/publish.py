@@ -11,8 +11,8 @@ from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import warn_of
 from callimachus.threads import listing
-from callimachus.upkeep.wiki import export as exporting
 from callimachus.upkeep.wiki import auto_update, folder
+from callimachus.upkeep.wiki import export as exporting
 
 _WHY_LEFT = {
     "edited": "edited by hand",

@@ -9,8 +9,8 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import listed
-from callimachus.memory import kinds
 from callimachus.insight.provenance.why import LineThread, Why, of_line
+from callimachus.memory import kinds
 from callimachus.threads import projects
 
 

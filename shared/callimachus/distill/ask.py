@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple, TypedDict
 
 from callimachus import core, search
-from callimachus.distill import engines, request, excerpts
+from callimachus.distill import engines, excerpts, request
 from callimachus.distill.excerpts import Passage
 from callimachus.memory import render, view
 from callimachus.memory.model import Fact

@@ -7,10 +7,10 @@ from typing import NamedTuple, TypedDict
 
 from callimachus import core, search
 from callimachus.core import Json
-from callimachus.distill import engines, request, excerpts
+from callimachus.distill import engines, excerpts, request
+from callimachus.distill.excerpts import Passage
 from callimachus.distill.parts import LONGEST_QUOTE, Quotable, Quoted
 from callimachus.distill.request import TEXT, field
-from callimachus.distill.excerpts import Passage
 from callimachus.memory import record, render, view
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
@@ -45,6 +45,7 @@ class Findings(TypedDict):
 
 class _Case(NamedTuple):
     """A decision, with what it is compared against."""
+
     fact: Fact
     similar: list[Fact]
     later: list[Passage]
@@ -133,6 +134,7 @@ def _parties(dispute: Json) -> frozenset[str]:
 
 def _verified(item: object, batch: list[_Case]) -> Json | None:
     """The dispute that an item of the answer claims, if it names only what was shown and its quote is real."""
+
     def id_in(name: str) -> str:
         return field(item, name).strip("[]").rpartition(" ")[2][:8]
 

@@ -66,4 +66,6 @@ def from_agent(db: Db, number: int, claim: Claim, replaces: str, private: bool) 
     thread = listing.describe(db, [number])[0]
     quotable = Quotable.of(conversation.own_messages(db, number))
     with record.editing(scope.of_thread(thread["cwd"], thread["project"])) as editor:
-        return add(editor, thread, quotable, claim._replace(reverses=editor.find(replaces) if replaces else None), private)
+        return add(
+            editor, thread, quotable, claim._replace(reverses=editor.find(replaces) if replaces else None), private
+        )

@@ -8,8 +8,8 @@ from callimachus.core import FACT_KINDS, Json
 from callimachus.distill.parts import Piece
 from callimachus.memory import render, view
 from callimachus.memory.kinds import KINDS
-from callimachus.memory.scope import Scope
 from callimachus.memory.model import Fact
+from callimachus.memory.scope import Scope
 from callimachus.store.distilled import HANDOFF_FIELDS, Handoff, OpenWork
 
 TYPES = ("bugfix", "feature", "refactor", "investigation", "review", "docs", "chore", "other")

@@ -39,7 +39,9 @@ def edit(editor: Editor, fact: Fact, text: str | None, rationale: str | None, au
         raise core.BadUsage("nothing would change", "give a new TEXT or --because")
     by_user = author.origin == "user"
     author = Author("user", fact["agent"], fact["thread"]) if by_user else author
-    return add_fact(editor, fact["kind"], text, rationale, fact, **_same_visibility(fact), author=author, edited=by_user)
+    return add_fact(
+        editor, fact["kind"], text, rationale, fact, **_same_visibility(fact), author=author, edited=by_user
+    )
 
 
 def _same_visibility(fact: Fact) -> dict[str, bool]:
@@ -81,7 +83,9 @@ def undo(editor: Editor, fact: Fact) -> Update:
         successor = editor.facts.get(fact["replaced_by"] or "")
         if successor:
             raise core.Failure(f"{id[:8]} was followed by {successor['id'][:8]}", "undo that one")
-        return add_fact(editor, fact["kind"], fact["text"], fact["rationale"], fact, **_same_visibility(fact), author=THE_USER)
+        return add_fact(
+            editor, fact["kind"], fact["text"], fact["rationale"], fact, **_same_visibility(fact), author=THE_USER
+        )
     if id in editor.records.flags or (fact["status"] == "disputed" and editor.records.disputes.get(id)):
         return keep(editor, fact)
     if fact["status"] == "superseded":
@@ -156,10 +160,9 @@ def review(editor: Editor) -> list[Item]:
 def apply(
     editor: Editor, action: str, id: str, author: Author, text: str = "", rationale: str | None = None, on: bool = True
 ) -> Update:
-    """Do one action (pin, edit, hide, undo, flag or keep) to the fact whose id begins with `id`. `text` is an edit's new text or a flag's reason.
-
-    What the user does to a global fact holds in every project. What an agent does, and any flag, holds in this one.
-    """
+    """Pin, edit, hide, undo, flag or keep the fact whose id begins with `id`. `text` is an edit's new text or a flag's
+    reason. What the user does to a global fact holds in every project; what an agent does, and any flag, holds only in
+    this one."""
     fact = editor.find(id)
     if action == "flag":
         return flag(editor, fact, text, author)

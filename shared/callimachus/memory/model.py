@@ -1,4 +1,7 @@
-"""Derive each fact's status from the lines. The result depends on which lines there are, never on their order or dates."""
+"""Derive each fact's status from the lines.
+
+The result depends on which lines there are, never on their order or dates.
+"""
 
 from __future__ import annotations
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from callimachus.memory import kinds, purpose, todos, view
 from callimachus.memory import scope as scopes
 from callimachus.memory.kinds import KINDS, FactsByKind
+from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.memory.todos import Todo
 from callimachus.store import distilled
@@ -58,3 +61,9 @@ def of_thread(db: Db, number: int, for_agent: str | None = None) -> Knowledge:
         **kinds.grouped(facts),
         "todos": [todo for todo in todos.open_todos(db, key, since=1) if todo["thread"] == thread["id"]],
     }
+
+
+def sections(result: Memory | Knowledge) -> dict[str, Sequence[Fact]]:
+    """A result's facts and TODOs by heading, without the empty lists."""
+    every: dict[str, Sequence[Fact]] = {**kinds.sections(result), "TODOs": result["todos"]}
+    return {heading: facts for heading, facts in every.items() if facts}

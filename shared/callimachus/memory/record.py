@@ -88,7 +88,10 @@ class Editor:
         """A fact as it stands once the change is made."""
         self.reload()
         fact, top = self.facts[id], self.scope.top
-        return {**fact, "file": str(core.fact_log(top, fact["kind"])) if top and id in self.records.in_checkout else None}
+        return {
+            **fact,
+            "file": str(core.fact_log(top, fact["kind"])) if top and id in self.records.in_checkout else None,
+        }
 
     def home_of(self, fact: Fact) -> Editor:
         """The memory in which a change to a fact belongs: the global one for a global fact, else this one. What one

@@ -40,9 +40,9 @@ class Scores(NamedTuple):
 class Stemmer:
     """The index's own tokenizer, for text that is not in the index."""
 
-    def __init__(self) -> None:
-        self._db = Db(":memory:")
-        self._tokenizer = self._db.fts5_tokenizer(index.TOKENIZER[0], list(index.TOKENIZER[1:]))
+    @cached_property
+    def _tokenizer(self) -> apsw.FTS5Tokenizer:
+        return Db(":memory:").fts5_tokenizer(index.TOKENIZER[0], list(index.TOKENIZER[1:]))
 
     def phrase(self, text: str) -> str:
         """A text's stems in their order, with a space between each two."""
@@ -62,7 +62,9 @@ class Scorer:
     def __init__(self, db: Db, first: int, last: int) -> None:
         self._db = db
         self._span = first, last
-        self._count = max(db.execute("SELECT count(*) FROM facts WHERE no BETWEEN ? AND ?", self._span).get, _FEWEST_FACTS)
+        self._count = max(
+            db.execute("SELECT count(*) FROM facts WHERE no BETWEEN ? AND ?", self._span).get, _FEWEST_FACTS
+        )
         self._matches: dict[str, list[int]] = {}
 
     @cached_property

@@ -56,11 +56,15 @@ def publish(editor: Editor, ids: list[str], *, everything: bool, dry_run: bool) 
     """Write your unpublished and stranded facts to this checkout; with `everything`, those on other branches
     too. A fact that was recorded as private goes only if it is named."""
     if not editor.scope.top:
-        raise core.Failure(f"{editor.scope.root} is not in a git repository", "run `git init` there to share its memory")
+        raise core.Failure(
+            f"{editor.scope.root} is not in a git repository", "run `git init` there to share its memory"
+        )
     records = editor.records
     if ids:
         chosen = [editor.find(id)["id"] for id in ids]
-        if refused := next((id for id in chosen if id not in records.in_checkout and not _may_publish(editor, id)), None):
+        if refused := next(
+            (id for id in chosen if id not in records.in_checkout and not _may_publish(editor, id)), None
+        ):
             why = "is not yours" if refused not in records.own_lines else f"is {editor.facts[refused]['status']}"
             raise core.Failure(
                 f"{refused[:8]} {why}, so it cannot be published", "`remember` records a fact of your own"
@@ -74,7 +78,12 @@ def publish(editor: Editor, ids: list[str], *, everything: bool, dry_run: bool) 
     lines = [SharedLine(editor.facts[id]["kind"], records.lines[id]) for id in facts]
     for id, record in records.own_lines.items():
         target = record.get("retracts")
-        if records.is_elsewhere(id) and target in editor.facts and target in present and (id in chosen or target in facts):
+        if (
+            records.is_elsewhere(id)
+            and target in editor.facts
+            and target in present
+            and (id in chosen or target in facts)
+        ):
             line = cast(FactLine, {key: record[key] for key in FactLine.__annotations__ if key in record})
             lines.append(SharedLine(editor.facts[target]["kind"], line))
     changes = [change for shared in lines for change in _change(editor, shared.line)]

@@ -220,7 +220,10 @@ class View:
 
     def for_briefing(self, limit: int, for_agent: str) -> tuple[list[Fact], int]:
         """The first facts that are worth a briefing's room, and how many there are. A playbook must be pinned."""
-        wanted, values = "in_force AND origin != ? AND (pinned OR origin != 'playbook')", (_origin_withheld_from(for_agent),)
+        wanted, values = (
+            "in_force AND origin != ? AND (pinned OR origin != 'playbook')",
+            (_origin_withheld_from(for_agent),),
+        )
         total = self.db.execute(
             f"SELECT count(*) FROM facts WHERE no BETWEEN ? AND ? AND {wanted}", self.span + values
         ).get
@@ -297,7 +300,9 @@ class View:
 
     def fact_at(self, row: int, for_agent: str | None = None) -> Fact | None:
         """The fact in a row of `weights`, if it is in force."""
-        return next(iter(self._select("no = ? AND in_force AND origin != ?", row, _origin_withheld_from(for_agent))), None)
+        return next(
+            iter(self._select("no = ? AND in_force AND origin != ?", row, _origin_withheld_from(for_agent))), None
+        )
 
     def related(self, text: str, limit: int, for_agent: str | None = None, *, share: float = 0) -> list[Fact]:
         """The facts in force that have words of a text, and at least `share` of their weight, best first."""

@@ -40,7 +40,9 @@ def named(name: str) -> Schema:
     if name in by_name:
         return {**by_name[name], "schema": of(by_name[name])}
     if name == "mcp":
-        raise core.BadUsage("`mcp` prints no JSON of its own", "name one of its tools, which `callimachus schema` lists")
+        raise core.BadUsage(
+            "`mcp` prints no JSON of its own", "name one of its tools, which `callimachus schema` lists"
+        )
     remedy = "`callimachus schema` lists them"
     if close := get_close_matches(name, by_name, 1):
         remedy = f"did you mean `{close[0]}`? {remedy}"

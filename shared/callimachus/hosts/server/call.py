@@ -66,6 +66,7 @@ class Freshness:
 
 class Call:
     """One call of a tool or a resource."""
+
     def __init__(self, host: str | None, meta: Json, freshness: Freshness) -> None:
         self.agent = "codex" if "x-codex-turn-metadata" in meta else host
         self.notices: list[str] = []

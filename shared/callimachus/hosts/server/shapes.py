@@ -76,7 +76,9 @@ def _results(item: Fields, **more: Any) -> Any:
 
 _SNIPPET = ("role", "text", "message")
 _THREAD = (
-    _pick(listing.Thread, "id", "source", "native_id", "title", "project", "branch", "updated_at", "files_edited", "tags")
+    _pick(
+        listing.Thread, "id", "source", "native_id", "title", "project", "branch", "updated_at", "files_edited", "tags"
+    )
     | _pick(search.Hit, "changed_files", snippets=_SNIPPET)
     | _pick(files.FileThread, "edited")
 )

@@ -118,7 +118,10 @@ def get_thread(call: Call, thread_id: str, around: str = "", budget: int = DEFAU
         return conversation.read(db, number, _bounded(budget, LARGEST_BUDGET), around or None)
 
 
-@tool(shapes.KNOWLEDGE, description=f"The handoff, {kinds.plurals()}, TODOs, files and commits that came out of one conversation.")
+@tool(
+    shapes.KNOWLEDGE,
+    description=f"The handoff, {kinds.plurals()}, TODOs, files and commits that came out of one conversation.",
+)
 def get_thread_knowledge(call: Call, thread_id: str) -> Result:
     with call.index() as db:
         return overview.of_thread(db, listing.find(db, thread_id), call.agent)

@@ -77,7 +77,9 @@ def _validated(function: tools.Function, given: Json) -> Json:
     """The given arguments in the function's types. A null counts as left out."""
     arguments = _arguments(function)
     given = {name: value for name, value in given.items() if value is not None}
-    faults = [f"`{name}` is missing" for name, argument in arguments.items() if argument.is_required and name not in given]
+    faults = [
+        f"`{name}` is missing" for name, argument in arguments.items() if argument.is_required and name not in given
+    ]
     faults += [f"`{name}` is unknown" for name in given if name not in arguments]
     if faults:
         raise core.BadUsage(", ".join(faults), f"the arguments are {', '.join(arguments) or 'none'}")

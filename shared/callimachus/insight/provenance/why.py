@@ -56,12 +56,7 @@ class Lead(NamedTuple):
 def behind(db: Db, memory: view.View, id: str, lead: Lead, for_agent: str | None = None) -> Behind:
     thread = listing.describe(db, [listing.find(db, id)])[0]
     facts = memory.from_thread(id, for_agent)
-    return {
-        **thread,
-        "confidence": round(lead.confidence, 2),
-        "evidence": lead.evidence,
-        **kinds.grouped(facts),
-    }
+    return {**thread, "confidence": round(lead.confidence, 2), "evidence": lead.evidence, **kinds.grouped(facts)}
 
 
 def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:

@@ -83,7 +83,11 @@ def _is_excluded(root: str, remote: str | None) -> bool:
 
 def scopes(db: Db) -> dict[str, Scope]:
     """By key and oldest first, the projects that have threads or anything in the journal."""
-    found = {project.key: _FirstSeen(project.started_at, project.root) for project in _projects_with_threads(db) if not _is_excluded(project.root, project.remote)}
+    found = {
+        project.key: _FirstSeen(project.started_at, project.root)
+        for project in _projects_with_threads(db)
+        if not _is_excluded(project.root, project.remote)
+    }
     recorded: dict[tuple[str, str | None], int] = {}
     for record in (*core.read_journal(journal.FACTS), *core.read_journal(journal.PURPOSE)):
         if record.get("root") not in (None, EVERYWHERE.root, NOWHERE.root):

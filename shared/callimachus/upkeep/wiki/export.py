@@ -62,7 +62,9 @@ def _to_vault(thread: Conversation, vault: Path) -> ThreadExport:
     if not vault.is_dir():
         raise core.Failure(f"{vault} is not a folder", "give the folder of your vault")
     exported = export_log.Exported(thread["id"], str(vault))
-    earlier = (path for path, earlier_export in export_log.exports().items() if earlier_export == exported and path.exists())
+    earlier = (
+        path for path, earlier_export in export_log.exports().items() if earlier_export == exported and path.exists()
+    )
     path = next(earlier, vault / _IN_VAULT / f"{slug(thread['title'], 'thread')} {thread['id'][:8]}.md")
     if not path.parent.resolve().is_relative_to(vault):
         raise core.Failure(f"{path.parent} is a link that leaves the vault", "replace it with a real folder")
@@ -128,10 +130,9 @@ def _lines(thread: Conversation) -> Iterator[str]:
 
 
 def _speaker(message: ShownMessage) -> str:
+    who = "Subagent" if message.get("sidechain") else "Agent"
     if message["role"] == "user":
         who = "User"
-    else:
-        who = "Subagent" if message.get("sidechain") else "Agent"
     return f"{who} (abandoned)" if message.get("abandoned") else who
 
 

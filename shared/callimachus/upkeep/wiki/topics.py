@@ -80,7 +80,10 @@ def of(facts: list[Fact], files: Iterable[str], project: str) -> list[WikiTopic]
     for title, listed in _CONCERNS.items():
         keywords = set(map(_singular, listed.split()))
         unusable |= keywords | {_singular(title)}
-        if len(about := [fact for fact, spellings in spelled if not keywords.isdisjoint(spellings)]) >= _FEWEST_FOR_CONCERN:
+        if (
+            len(about := [fact for fact, spellings in spelled if not keywords.isdisjoint(spellings)])
+            >= _FEWEST_FOR_CONCERN
+        ):
             topics.append(WikiTopic(title, about))
     names = _names(facts, files) - unusable
     named: dict[str, WikiTopic] = {}
