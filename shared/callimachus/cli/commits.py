@@ -1,4 +1,4 @@
-"""commits."""
+"""The `commits` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""issues and how."""
+"""The `issues` and `how` commands."""
 
 from __future__ import annotations
 

@@ -1,18 +1,15 @@
-"""cost and report."""
+"""The `cost` and `report` commands."""
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callimachus import core, sources
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
-from callimachus.insight.spend.costs import GROUPINGS, Costs, Sum, amount, costs
-from callimachus.store import index
+from callimachus.insight.spend.costs import GROUPINGS, Costs, CostSum, amount, costs
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.filters import Filters, moment
@@ -20,7 +17,7 @@ from callimachus.threads.stats import explain_nothing
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
-    from callimachus.insight.spend.report import Report
+    from callimachus.insight.spend.report import WorkReport
 
 _TOKEN_COLUMNS = ("input", "output", "cache read", "cache write")
 
@@ -43,11 +40,7 @@ def cost_options(parser: Parser) -> None:
 
 def cost(args: Args) -> Output:
     with index_for(args) as db:
-        filters, folder = _scope(db, args), None
-        if args.project:  # A folder as typed may be another worktree than the project's usual one.
-            known = index.column(db, "SELECT path FROM projects WHERE key = ?", filters.project)
-            folder = projects.full_path(args.project) if os.path.isdir(args.project) or not known else known[0]
-        found = costs(db, args.by, filters, folder)
+        found = costs(db, args.by, _scope(db, args), args.project)
         rows = found["results"]
         shown: shapes.CostRows = {**found, "results": rows[: args.limit], "omitted": len(rows[args.limit :])}
         if not rows:
@@ -55,38 +48,48 @@ def cost(args: Args) -> Output:
     return Output(shown, lambda: _cost_lines(shown, shown["omitted"]))
 
 
-def _counts(total: Sum) -> list[int]:
+def _counts(total: CostSum) -> list[int]:
     tokens = total["tokens"]
     return [tokens["input"], tokens["output"], tokens["cache_read"], tokens["cache_write"]]
 
 
 def _cost_lines(found: Costs, omitted: int) -> Iterator[str]:
-    by, rows, total = found["by"], found["results"], found["total"]
-    size = max(len("estimate"), len(amount(total)))
-    if by in ("thread", "commit"):
-        for row in rows:
-            label = style.one_line(row["label"], style.width() - size - 12)
-            yield f"{amount(row):>{size}}  {style.short(row['key'] or ' ' * 8)}  {label}"
-            if row["notes"]:
-                yield " " * (size + 12) + style.dim(style.one_line(" · ".join(row["notes"])))
-        yield f"{amount(total):>{size}}  total of {style.counted(total['threads'], 'thread')}"
-    else:
-        named: list[tuple[str, Sum]] = [*((style.home_relative(row["label"]), row) for row in rows), ("total", total)]
-        size = max(size, *(len(amount(row)) for row in rows))
-        header = (by, "threads", *_TOKEN_COLUMNS, "estimate")
-        cells: list[list[str | int]] = [[name, row["threads"], *_counts(row), amount(row)] for name, row in named]
-        # The table trims text, so amounts are set to the right here.
-        lines = style.table(header[:-1], [row[:-1] for row in cells])
-        for line, last in zip(lines, [header[-1], *(row[-1] for row in cells)], strict=True):
-            yield f"{line}  {last:>{size}}"
+    yield from _cost_list(found) if found["by"] in ("thread", "commit") else _cost_table(found)
     if omitted:
         yield style.dim(f"The total includes {style.counted(omitted, 'more row')}; -n shows more.")
     yield from map(style.dim, _basis(found))
 
 
+def _cost_list(found: Costs) -> Iterator[str]:
+    """Rows whose labels are too long for a table: an amount, an id and a title each."""
+    total = found["total"]
+    size = max(len("estimate"), len(amount(total)))
+    for row in found["results"]:
+        label = style.one_line(row["label"], style.width() - size - 12)
+        yield f"{amount(row):>{size}}  {style.short(row['key'] or ' ' * 8)}  {label}"
+        if row["notes"]:
+            yield " " * (size + 12) + style.dim(style.one_line(" · ".join(row["notes"])))
+    yield f"{amount(total):>{size}}  total of {style.counted(total['threads'], 'thread')}"
+
+
+def _cost_table(found: Costs) -> Iterator[str]:
+    labels = [*(style.home_relative(row["label"]) for row in found["results"]), "total"]
+    sums: list[CostSum] = [*found["results"], found["total"]]
+    cells: list[list[str | int]] = [
+        [label, row["threads"], *_counts(row)] for label, row in zip(labels, sums, strict=True)
+    ]
+    lines = style.table((found["by"], "threads", *_TOKEN_COLUMNS), cells)
+    # The table trims text, so amounts are set to the right here.
+    amounts = ["estimate", *map(amount, sums)]
+    size = max(map(len, amounts))
+    for line, last in zip(lines, amounts, strict=True):
+        yield f"{line}  {last:>{size}}"
+
+
 def _basis(found: Costs) -> Iterator[str]:
+    """The lines that say where the prices come from, and which models have none."""
     prices = found["prices"]
-    own = ", and your own" * bool(prices["overridden"])
+    own = ", and your own" if prices["overridden"] else ""
     yield f"List-price estimates, not a bill. Prices: {prices['source']} of {prices['date']}{own}."
     if unpriced := found["total"]["unpriced"]:
         names = style.one_line(", ".join(unpriced))
@@ -114,10 +117,7 @@ def report(args: Args) -> Output:
         from callimachus.insight.spend import card
 
         path = projects.full_path(args.png)
-        try:
-            Path(path).write_bytes(card.png(found))
-        except OSError as error:
-            raise core.Failure(f"cannot write {path}: {error.strerror}", "give --png another place") from None
+        card.write(found, path)
         if not args.json:
             style.warn(f"wrote {path}")
     data: shapes.DrawnReport = {**found, "png": path}
@@ -125,7 +125,7 @@ def report(args: Args) -> Output:
 
 
 def _escaped(text: str) -> str:
-    """Text from a transcript must not become a link, an image or another cell."""
+    """Escape Markdown, so that text from a transcript cannot become a link, an image or another cell."""
     return re.sub(r"[\\`*\[\]<|]|(?<![^\W_])_", r"\\\g<0>", style.one_line(text, 200))
 
 
@@ -136,7 +136,7 @@ def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[str | in
             yield f"| {' | '.join(f'{cell:,}' if isinstance(cell, int) else _escaped(cell) for cell in row)} |"
 
 
-def _markdown(found: Report) -> Iterator[str]:
+def _markdown(found: WorkReport) -> Iterator[str]:
     spend = found["spend"]
     yield from (f"# Work from {found['start']} to {found['end']}", "")
     days = style.counted(found["active_days"], "active day")

@@ -1,4 +1,4 @@
-"""why, audit-pr and trace."""
+"""The `why`, `audit-pr` and `trace` commands."""
 
 from __future__ import annotations
 
@@ -47,13 +47,13 @@ def _why_lines(found: Why) -> Iterator[str]:
             record["model"],
             record["tool"],
             record["url"],
-            "approximate" * (not record["exact"]),
+            None if record["exact"] else "approximate",
         )
         yield from _labelled("trace", " · ".join(filter(None, parts)))
     for thread in found["results"]:
         yield ""
         yield from _thread_lines(thread)
-    for exchange in [thread["exchange"] for thread in found["results"] if thread["exchange"]][:1]:
+    if exchange := next((thread["exchange"] for thread in found["results"] if thread["exchange"]), None):
         yield ""
         yield style.dim(f"Read on: callimachus cat {exchange['thread'][:8]} --around {exchange['edit']['id'][:8]}")
     yield from (style.dim(style.one_line(note)) for note in found["notes"])
@@ -94,7 +94,7 @@ def audit_pr(args: Args) -> Output:
     from callimachus.insight.provenance.audit import of_change
 
     if not (args.changed_files or args.shas or args.base):
-        raise core.BadUsage("name the change with --base REF, or with --shas and --changed-files")
+        raise core.BadUsage("no change is named", "name the change with --base REF, or with --shas and --changed-files")
     with index_for(args) as db:
         found = of_change(db, projects.full_path(args.repo), args.changed_files, args.shas, args.base, args.limit)
     empty = not found["commits"] and not found["files"]
@@ -115,7 +115,8 @@ def trace(args: Args) -> Output:
 
     def lines() -> Iterator[str]:
         rows = [
-            (r["vcs"]["revision"][:8], r["timestamp"][:10], r["tool"]["name"], len(r["files"])) for r in done["results"]
+            (record["vcs"]["revision"][:8], record["timestamp"][:10], record["tool"]["name"], len(record["files"]))
+            for record in done["results"]
         ]
         yield from style.table(("commit", "date", "agent", "files"), rows)
         added = f"{'Would add' if args.dry_run else 'Added'} {style.counted(len(rows), 'record')}"

@@ -8,14 +8,16 @@ from contextlib import suppress
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
-from callimachus.insight.commits import history, store, work
-from callimachus.store import index
+from callimachus.insight.commits import activity, cache
+from callimachus.store import git, index, thread_rows
 from callimachus.store.index import Db
 from callimachus.threads import listing, projects
 from callimachus.threads.listing import Thread
 
 
-class Link(NamedTuple):
+class CommitLink(NamedTuple):
+    """A commit and a conversation that made it. `at` is the author date."""
+
     sha: str
     thread: str
     confidence: float
@@ -25,6 +27,8 @@ class Link(NamedTuple):
 
 
 class LinkedCommit(TypedDict):
+    """A link as `commits --json` prints it."""
+
     sha: str
     thread: Thread
     confidence: float
@@ -33,58 +37,71 @@ class LinkedCommit(TypedDict):
     at: str
 
 
-def links(db: Db, top: str, shas: Sequence[str] | None = None) -> list[Link]:
-    """Up-to-date links of the given full ids, or of all that HEAD reaches. Newest commit first, best thread first."""
+def links(db: Db, top: str, shas: Sequence[str] | None = None) -> list[CommitLink]:
+    """Link the commits with these full ids, or else all that HEAD reaches, to the conversations that made them.
+
+    The newest commit comes first, and of its links the likeliest.
+    """
     project = projects.key_at(db, top)
-    members = work.members(db, project)
-    if not members:
+    threads = activity.threads_of(db, project)
+    if not threads:
         return []
-    since = min(member.start for member in members) - core.DAY
-    commits = history.reached(top, since) if shas is None else history.named(top, shas)
-    commits.sort(key=lambda commit: -commit.at)
-    found = store.use(lambda own: store.update(own, db, top, project, members, commits))
+    if shas is None:
+        commits = git.commits_since(top, min(thread.start for thread in threads) - core.DAY)
+    else:
+        commits = git.commits_named(top, shas)
+    commits.sort(key=lambda commit: -commit.authored_at)
+    verdicts = cache.use(lambda cached: cache.verdicts_for(cached, db, top, project, threads, commits))
     return [
-        Link(commit.sha, *verdict, commit.subject, commit.at)
+        CommitLink(commit.sha, verdict.thread, verdict.confidence, verdict.evidence, commit.subject, commit.authored_at)
         for commit in commits
-        for verdict in found.get(commit.sha, ())
+        for verdict in verdicts.get(commit.sha, ())
     ]
 
 
 def link_known(db: Db) -> None:
     """Link every project that is still a repository. One that has not changed costs no git process."""
-    seen = store.use(lambda own: store.prune(own, db))
+
+    def stamps_still_valid(cached: Db) -> dict[str, str]:
+        cache.drop_lost_threads(cached, db)
+        return cache.project_stamps(cached)
+
+    old_stamps = cache.use(stamps_still_valid)
     stamps = {}
-    for key, path in index.rows(db, "SELECT key, path FROM projects"):
-        if not (os.path.isdir(path) and (checkout := core.find_checkout(path))):
+    for key, path in _project_folders(db).items():
+        checkout = core.find_checkout(path) if os.path.isdir(path) else None
+        if checkout is None:
             continue
-        moved = history.last_move(checkout.top)
-        stamp = core.digest(moved or "", *(member.stamp for member in work.members(db, key)))
+        head = _head_stamp(checkout.top)
+        stamp = core.digest(head or "", *(thread.stamp for thread in activity.threads_of(db, key)))
         with suppress(core.Failure):  # One broken repository must not stop the rest. `commits` reports it.
-            if not moved or seen.get(key) != stamp:
+            if head is None or old_stamps.get(key) != stamp:
                 links(db, checkout.top)
             stamps[key] = stamp
-    if stamps != seen:
-        store.use(lambda own: store.note_passes(own, stamps))
+    if stamps != old_stamps:
+        cache.use(lambda cached: cache.save_project_stamps(cached, stamps))
 
 
 def linked(db: Db, folder: str, limit: int, thread: str | None = None) -> list[LinkedCommit]:
-    """The links of the newest `limit` linked commits. `thread` keeps those of one thread, given by any of its ids."""
+    """The links of the newest `limit` linked commits of the repository at a folder.
+
+    With `thread`, which is any of a thread's ids, only the links of its conversation count.
+    """
     path = projects.full_path(folder)
     checkout = core.find_checkout(path) if os.path.exists(path) else None
     if not checkout:
         raise core.Failure(f"{folder} is not in a git repository", "give the folder of one")
     found = links(db, checkout.top)
-    if not found and not history.has_commits(checkout.top):
+    if not found and not git.has_commits(checkout.top):
         raise core.Failure(f"{checkout.top} has no commits yet", "commit something first")
     if thread is not None:
-        id = listing.id_of(db, listing.find(db, thread))
-        owner = {member.id: member.owner for member in work.members(db, projects.key_at(db, checkout.top))}.get(id)
-        found = [link for link in found if link.thread == owner]
-    newest = set(list(dict.fromkeys(link.sha for link in found))[:limit])
+        conversation = thread_rows.conversation_of(db, listing.find(db, thread))
+        found = [link for link in found if link.thread == conversation.id]
+    shas = list(dict.fromkeys(link.sha for link in found))
+    newest = set(shas[:limit])
     found = [link for link in found if link.sha in newest]
-    wanted = index.as_list({link.thread for link in found})
-    numbers = index.column(db, "SELECT no FROM threads WHERE id IN (SELECT value FROM json_each(?))", wanted)
-    described = {thread["id"]: thread for thread in listing.describe(db, numbers)}
+    rows = [thread_rows.with_id(db, id) for id in {link.thread for link in found}]
+    described = {thread["id"]: thread for thread in listing.describe(db, [row.number for row in rows if row])}
     return [
         {
             "sha": link.sha,
@@ -97,3 +114,17 @@ def linked(db: Db, folder: str, limit: int, thread: str | None = None) -> list[L
         for link in found
         if link.thread in described
     ]
+
+
+def _project_folders(db: Db) -> dict[str, str]:
+    """The folder of each project, by its key."""
+    return dict(index.rows(db, "SELECT key, path FROM projects"))
+
+
+def _head_stamp(top: str) -> str | None:
+    """A stamp that changes whenever HEAD does. None if the repository keeps no reflog where we can see it."""
+    try:
+        status = os.stat(os.path.join(top, ".git", "logs", "HEAD"))
+    except OSError:
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}"

@@ -1,4 +1,1 @@
-"""Errors that come back, and commands that work. `lines` and `commands` read a call; the rest reads the cache.
-
-A hook imports `lines` before anything else, so this file and that one must import nothing of ours.
-"""
+"""Errors that come back, what fixed them, and the commands that work."""

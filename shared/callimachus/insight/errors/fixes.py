@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TypedDict
 
 from callimachus import core
-from callimachus.store import index
+from callimachus.store import index, thread_rows, traces
 from callimachus.store.index import MESSAGE_BITS, Db
+from callimachus.store.traces import Trace
 
 _REACH = 120
 """Archived records after an error within which its fix is looked for; about forty tool calls."""
@@ -25,58 +26,75 @@ class Fix(TypedDict):
 
 def _same(one: str, other: str) -> bool:
     """Whether two steps run the same thing, perhaps with other arguments."""
-    return [word for word in one.split() if "=" not in word][:2] == [word for word in other.split() if "=" not in word][
-        :2
-    ]
+    return _program_and_verb(one) == _program_and_verb(other)
+
+
+def _program_and_verb(step: str) -> list[str]:
+    return [word for word in step.split() if "=" not in word][:2]
 
 
 def after(db: Db, message: int) -> Fix | None:
-    """The fix that followed a thread's last meeting with an error."""
+    """The fix that followed the message in which a thread last met an error."""
     number = message >> MESSAGE_BITS
-    end = min(message + _REACH, index.message_range(number)[1])
-    traces = index.rows(db, "SELECT message, kind, value FROM traces WHERE message BETWEEN ? AND ?", message, end)
-    tried = [value for id, kind, value in traces if id == message and kind == "tried"]
-    later = [trace for trace in traces if trace[0] > message]
-    passed = next(
-        (trace for trace in later if trace[1] == "ran" and any(_same(trace[2], step) for step in tried)), None
-    )
-    committed = next((trace for trace in later if trace[1] == "commit"), None)
-    between = [trace for trace in later if trace[0] < (passed or committed or [end])[0]]
-    files = list(dict.fromkeys(value for _, kind, value in between if kind == "edit"))
-    # The files that the error itself names are the fix; the other edits were other work.
-    output = (index.Texts(db).get(message) or {}).get("output", "") if files else ""
-    named = [path for path in files if path.rpartition("/")[2] in output]
-    files = named or ([] if all(step.split()[0] in _NOT_ABOUT_CODE for step in tried) else files)
-    ran = [value for _, kind, value in between if kind == "ran"]
+    _, last = index.message_range(number)
+    end = min(message + _REACH, last)
+    nearby = traces.between(db, message, end)
+    tried = [trace.value for trace in nearby if trace.message == message and trace.kind == traces.TRIED]
+    later = [trace for trace in nearby if trace.message > message]
+    worked = (trace for trace in later if trace.kind == traces.RAN)
+    passed = next((trace for trace in worked if any(_same(trace.value, step) for step in tried)), None)
+    committed = next((trace for trace in later if trace.kind == traces.COMMIT), None)
+    if success := passed or committed:
+        end = success.message
+    between = [trace for trace in later if trace.message < end]
+    edited = list(dict.fromkeys(trace.value for trace in between if trace.kind == traces.EDIT))
+    ran = [trace.value for trace in between if trace.kind == traces.RAN]
 
-    id, cwd, at = index.rows(
-        db, "SELECT t.id, cwd, at FROM threads t, messages m WHERE t.no = ? AND m.id = ?", number, message
-    )[0]
-    files = [path.removeprefix(f"{core.normal_path(cwd or '')}/") for path in files]
-    commit, command = committed[2] if committed and files else None, None
-    if files and (passed or committed):
-        summary = f"edited {', '.join(files[:3])}" + f" and {len(files) - 3} more" * (len(files) > 3)
-        summary += f", committed as {commit}" * bool(commit)
+    thread = thread_rows.numbered(db, number)
+    folder = f"{core.normal_path(thread.cwd or '')}/"
+    files = [path.removeprefix(folder) for path in _files_of_the_fix(db, message, tried, edited)]
+    commit = committed.value if committed and files else None
+    command = None
+    if files and success:
+        summary = f"edited {', '.join(files[:3])}"
+        if len(files) > 3:
+            summary += f" and {len(files) - 3} more"
+        if commit:
+            summary += f", committed as {commit}"
     elif passed and 0 < len(ran) <= _COMMANDS_NEAR:
         command = ran[-1]
-        summary = f"ran `{command}`, and then `{passed[2]}` worked"
-    elif not files and (instead := _replacement(tried, passed, later, message)):
-        command = instead
+        summary = f"ran `{command}`, and then `{passed.value}` worked"
+    elif not files and (command := _replacement(tried, passed, later, message)):
         summary = f"ran `{command}` instead"
     else:
         return None
-    return {"summary": summary, "thread": id, "at": core.iso(at), "files": files, "commit": commit, "command": command}
+    at = core.iso(_time_of(db, message))
+    return {"summary": summary, "thread": thread.id, "at": at, "files": files, "commit": commit, "command": command}
 
 
-def _replacement(
-    tried: list[str], passed: tuple[int, str, str] | None, later: list[tuple[int, str, str]], message: int
-) -> str | None:
+def _time_of(db: Db, message: int) -> int:
+    at: int = db.execute("SELECT at FROM messages WHERE id = ?", (message,)).get
+    return at
+
+
+def _files_of_the_fix(db: Db, message: int, tried: list[str], edited: list[str]) -> list[str]:
+    """If the error itself names some of the edited files, those are the fix and the other edits were other work."""
+    if not edited:
+        return []
+    output = (index.Texts(db).get(message) or {}).get("output", "")
+    if named := [path for path in edited if path.rpartition("/")[2] in output]:
+        return named
+    return [] if all(step.split()[0] in _NOT_ABOUT_CODE for step in tried) else edited
+
+
+def _replacement(tried: list[str], passed: Trace | None, later: list[Trace], message: int) -> str | None:
     """The very next thing that worked, if it was another way to do the same."""
-    following = next((trace for trace in later if trace[1] in ("ran", "tried")), None)
-    if not following or following[1] != "ran" or following[0] > message + 10 or following[2] in tried:
+    following = next((trace for trace in later if trace.kind in (traces.RAN, traces.TRIED)), None)
+    if not following or following.kind != traces.RAN or following.message > message + 10 or following.value in tried:
         return None
-    alike = following == passed or any(set(step.split()) & set(following[2].split()[1:]) for step in tried)
-    return following[2] if alike else None
+    arguments = set(following.value.split()[1:])
+    alike = following == passed or any(arguments & set(step.split()) for step in tried)
+    return following.value if alike else None
 
 
 def latest(db: Db, messages: list[int]) -> Fix | None:
@@ -89,15 +107,16 @@ def latest(db: Db, messages: list[int]) -> Fix | None:
 
 def known(db: Db, project: str, key: str, besides: str | None) -> Fix | None:
     """How an error was fixed before in a project, in another thread."""
-    return latest(
+    return latest(db, _messages_with_error(db, project, key, besides))
+
+
+def _messages_with_error(db: Db, project: str, key: str, besides: str | None) -> list[int]:
+    # The kind is spelled out and the key is a range, so that SQLite uses its index of errors.
+    return index.column(
         db,
-        index.column(
-            db,
-            f"SELECT message FROM traces JOIN threads t ON t.no = message >> {MESSAGE_BITS} WHERE kind = 'error' "
-            "AND value > ?1 AND value < ?1 || '!' AND project = ?2 AND t.id IS NOT ?3 "
-            "ORDER BY updated_at DESC LIMIT 200",
-            key,
-            project,
-            besides,
-        ),
+        f"SELECT message FROM traces JOIN threads t ON t.no = message >> {MESSAGE_BITS} WHERE kind = '{traces.ERROR}' "
+        "AND value > ?1 AND value < ?1 || '!' AND project = ?2 AND t.id IS NOT ?3 ORDER BY updated_at DESC LIMIT 200",
+        key,
+        project,
+        besides,
     )

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
-from typing import Any, TypedDict
+from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.insight.errors import fixes
 from callimachus.insight.errors.fixes import Fix
-from callimachus.store import index
+from callimachus.store import index, traces
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.threads import projects
 
 DAYS = 180
 _PLAYBOOKS = 30
+_IS_ERROR = f"traces.kind = '{traces.ERROR}' AND value > ''"
+"""Written so that SQLite uses its index of errors."""
 
 
 class Issue(TypedDict):
@@ -27,40 +29,74 @@ class Issue(TypedDict):
     fix: Fix | None
 
 
+class _Occurrence(NamedTuple):
+    """One time that an error came up."""
+
+    key: str
+    line: str
+    message: int
+    at: int
+    conversation: str
+
+
 def of_project(db: Db, project_key: str | None, limit: int, since: int | None = None) -> list[Issue]:
-    """Most widespread first. With no project, across all of them."""
-    by_key: dict[str, list[Any]] = {}
-    for row in db.execute(
-        f"SELECT value, message, at, coalesce(t.parent, t.id) FROM traces JOIN messages m ON m.id = message "
-        f"JOIN threads t ON t.no = message >> {MESSAGE_BITS} WHERE traces.kind = 'error' AND value > '' AND at >= ? "
-        "AND project IS coalesce(?, project) ORDER BY at DESC",
-        (since or core.now() - DAYS * core.DAY, project_key),
+    """The errors that two or more conversations met, most widespread first. With no project, across all of them."""
+    by_key: dict[str, list[_Occurrence]] = {}
+    for occurrence in _occurrences(db, project_key, since or core.now() - DAYS * core.DAY):
+        by_key.setdefault(occurrence.key, []).append(occurrence)
+    recurring = [group for group in by_key.values() if len(_conversations(group)) > 1]
+    recurring.sort(key=lambda group: (-len(_conversations(group)), -group[0].at, group[0].key))
+    return [_issue(db, group) for group in recurring[:limit]]
+
+
+def _occurrences(db: Db, project_key: str | None, since: int) -> list[_Occurrence]:
+    """Every time that any error came up, newest first."""
+    found = []
+    for value, message, at, conversation in db.execute(
+        "SELECT value, message, at, c.id FROM traces JOIN messages m ON m.id = message "
+        f"JOIN threads t ON t.no = message >> {MESSAGE_BITS} JOIN threads c ON c.no = t.conversation "
+        f"WHERE {_IS_ERROR} AND at >= ? AND t.project IS coalesce(?, t.project) ORDER BY at DESC",
+        (since, project_key),
     ):
-        by_key.setdefault(row[0].partition(" ")[0], []).append(row)
-    met = {key: list(dict.fromkeys(row[3] for row in rows)) for key, rows in by_key.items()}
-    ranked = sorted(
-        (key for key in by_key if len(met[key]) > 1), key=lambda key: (-len(met[key]), -by_key[key][0][2], key)
+        key, _, line = value.partition(" ")
+        found.append(_Occurrence(key, line, message, at, conversation))
+    return found
+
+
+def _conversations(occurrences: list[_Occurrence]) -> list[str]:
+    return list(dict.fromkeys(occurrence.conversation for occurrence in occurrences))
+
+
+def _issue(db: Db, occurrences: list[_Occurrence]) -> Issue:
+    newest, oldest = occurrences[0], occurrences[-1]
+    conversations = _conversations(occurrences)
+    return {
+        "id": newest.key,
+        "error": newest.line,
+        "threads": len(conversations),
+        "count": len(occurrences),
+        "first_at": core.iso(oldest.at),
+        "last_at": core.iso(newest.at),
+        "thread_ids": conversations[:10],
+        "fix": fixes.latest(db, [occurrence.message for occurrence in occurrences]),
+    }
+
+
+def _projects_with_errors(db: Db) -> list[str]:
+    return index.column(
+        db,
+        f"SELECT DISTINCT project FROM traces JOIN threads ON no = message >> {MESSAGE_BITS} "
+        f"WHERE {_IS_ERROR} AND project NOTNULL ORDER BY project",
     )
-    return [
-        {
-            "id": key,
-            "error": by_key[key][0][0].partition(" ")[2],
-            "threads": len(met[key]),
-            "count": len(by_key[key]),
-            "first_at": core.iso(by_key[key][-1][2]),
-            "last_at": core.iso(by_key[key][0][2]),
-            "thread_ids": met[key][:10],
-            "fix": fixes.latest(db, [row[1] for row in by_key[key]]),
-        }
-        for key in ranked[:limit]
-    ]
 
 
 def write_playbooks(db: Db) -> None:
-    """Derived like the rest of the cache, but kept in a file, so that memory never has to open the index."""
+    """Write a gotcha for each recurring error that has a fix.
+
+    They are derived like the rest of the cache, but kept in a file, so that memory never has to open the index.
+    """
     playbooks = []
-    having = f"SELECT DISTINCT project FROM traces JOIN threads ON no = message >> {MESSAGE_BITS} "
-    for project in index.column(db, f"{having} WHERE kind = 'error' AND value > '' AND project NOTNULL ORDER BY 1"):
+    for project in _projects_with_errors(db):
         lines = [
             {
                 "id": core.digest("playbook", issue["id"]),

@@ -11,22 +11,24 @@ from typing import Any, NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.insight.provenance import history
+from callimachus.insight.provenance import repository
 from callimachus.insight.provenance.edits import CLOCK_SLACK
-from callimachus.insight.provenance.history import Origin
+from callimachus.insight.provenance.repository import LineOrigin
 from callimachus.sources.values import as_dict, as_text
-from callimachus.store import index
+from callimachus.store import git, index, thread_rows
 from callimachus.store.index import Db
 
 FOLDER = ".agent-trace"
-OURS = "dev.callimachus"
+METADATA_KEY = "dev.callimachus"
 """Our key in a record's `metadata`."""
 THREAD_URL = "callimachus://thread/"
-_LARGEST = 64 << 20
+_LARGEST_FILE = 64 << 20
 _MOST_BLAMES = 12
 
 
 class Attribution(TypedDict):
+    """What one Agent Trace record says about a line."""
+
     record: str | None
     at: str | None
     tool: str | None
@@ -38,7 +40,9 @@ class Attribution(TypedDict):
     """False for a record made before the commit, since when its lines may have shifted."""
 
 
-class _Claim(NamedTuple):
+class _LineRange(NamedTuple):
+    """A range of lines that a record attributes to a conversation."""
+
     record: Json
     conversation: Json
     path: str
@@ -53,16 +57,23 @@ class _Claim(NamedTuple):
 
 
 def content(top: str, path: Path) -> bytes:
+    """The bytes of a file of records, or none if it is missing.
+
+    It fails for one that is too large or lies outside the repository.
+    """
     real = core.inside_repository(top, path)
     if not real.exists():
         return b""
-    if not real.is_file() or real.stat().st_size > _LARGEST:
-        raise core.Failure(f"{path} is not a file of at most {_LARGEST >> 20} MB", "move it away or trim it")
+    if not real.is_file() or real.stat().st_size > _LARGEST_FILE:
+        raise core.Failure(f"{path} is not a file of at most {_LARGEST_FILE >> 20} MB", "move it away or trim it")
     return real.read_bytes()
 
 
 def read(top: str) -> tuple[list[Json], list[str]]:
-    """The records, and a sentence for each file that could not be read. Lines that are not JSON are passed over."""
+    """Read a repository's records.
+
+    It returns them, and a sentence for each file that could not be read. Lines that are not JSON are skipped.
+    """
     records: list[Json] = []
     problems = []
     for path in sorted(Path(top, FOLDER).glob("*.json*")):
@@ -73,7 +84,8 @@ def read(top: str) -> tuple[list[Json], list[str]]:
         except (core.Failure, OSError) as error:
             problems.append(f"{error}.")
             continue
-        for piece in data.split(b"\n") if path.suffix == ".jsonl" else [data]:
+        text = core.decode_text(data, "replace")
+        for piece in text.split("\n") if path.suffix == ".jsonl" else [text]:
             with suppress(ValueError, RecursionError):
                 value = json.loads(piece)
                 records += _objects(value if isinstance(value, list) else [value])
@@ -84,7 +96,8 @@ def _objects(value: Any) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _claims(record: Json, top: str) -> Iterator[_Claim]:
+def _line_ranges(record: Json, top: str) -> Iterator[_LineRange]:
+    # Some hooks write a flat record, which is its own single range.
     flat = {"path": record.get("file_path"), "conversations": [{"ranges": [record], "contributor": {"type": "ai"}}]}
     for file in _objects(record.get("files", [flat])):
         path = core.normal_path(as_text(file.get("path"))).removeprefix(f"{top}/").removeprefix("./")
@@ -93,49 +106,51 @@ def _claims(record: Json, top: str) -> Iterator[_Claim]:
                 first, last = span.get("start_line"), span.get("end_line")
                 if isinstance(first, int) and isinstance(last, int) and 0 < first <= last:
                     who = as_dict(span.get("contributor") or conversation.get("contributor"))
-                    yield _Claim(record, conversation, path, first, last, who)
+                    yield _LineRange(record, conversation, path, first, last, who)
 
 
-def of_line(db: Db, top: str, records: list[Json], path: str, origin: Origin, until: int) -> list[Attribution]:
-    """Newest first. `path` is the file's present name, and `until` the time of the line's commit."""
-    claims = [claim for record in records for claim in _claims(record, top) if claim.path in (path, origin.path)]
+def of_line(db: Db, top: str, records: list[Json], path: str, origin: LineOrigin, until: int) -> list[Attribution]:
+    """What the records say about one line, newest first.
+
+    `path` is the file's present name, and `until` is the time of the line's commit.
+    """
+    claims = [claim for record in records for claim in _line_ranges(record, top) if claim.path in (path, origin.path)]
     if not claims:
         return []
     claims.sort(key=lambda claim: core.to_millis(claim.record.get("timestamp")) or 0, reverse=True)
-    parent = history.resolved(top, f"{origin.sha}^" if origin.sha else "HEAD") or ""
-    since = history.last_change(top, parent, origin.path) + 1000 if parent else 0
+    parent = git.resolve(top, f"{origin.sha}^" if origin.sha else "HEAD") or ""
+    previous = git.last_commit_of(top, parent, origin.path) if parent else None
+    since = previous.committed_at + 1000 if previous else 0
     found: list[Attribution] = []
     blames = 0
     for claim in claims:
         at, revision = core.to_millis(claim.record.get("timestamp")) or 0, claim.revision
         covers = claim.path == origin.path and claim.first <= origin.line <= claim.last
-        ours = OURS in as_dict(claim.record.get("metadata"))
+        ours = METADATA_KEY in as_dict(claim.record.get("metadata"))
         exact = True
         if revision and (origin.sha or "").startswith(revision):
             applies = covers
         elif ours:  # It names only lines that its own commit added.
             applies = False
         elif parent.startswith(revision):  # A hook records each edit as it is made, under HEAD or no revision.
-            applies, exact = covers and since <= at <= until + CLOCK_SLACK, False
-        elif applies := bool(origin.sha) and at >= until and blames < _MOST_BLAMES:
+            applies = covers and since <= at <= until + CLOCK_SLACK
+            exact = False
+        elif origin.sha and at >= until and blames < _MOST_BLAMES:  # Trace a later record back to the line's commit.
             blames += 1
-            applies = origin in history.blame(top, claim.path, claim.first, claim.last, revision)
+            applies = origin in repository.blame(top, claim.path, claim.first, claim.last, revision)
+        else:
+            applies = False
         if applies and (attribution := _attribution(db, claim, exact=exact)) not in found:
             found.append(attribution)
     return found
 
 
-def _attribution(db: Db, claim: _Claim, *, exact: bool) -> Attribution:
+def _attribution(db: Db, claim: _LineRange, *, exact: bool) -> Attribution:
     record, url = claim.record, as_text(claim.conversation.get("url"))
     metadata, at = as_dict(record.get("metadata")), core.to_millis(record.get("timestamp"))
     last = url.rpartition("/")[2].removesuffix(".jsonl").removesuffix(".json")
     # A Codex transcript's name ends in its id.
     names = [last, last[-36:], metadata.get("conversation_id"), metadata.get("session_id"), record.get("session_id")]
-    thread = db.execute(
-        "SELECT coalesce(p.id, t.id) FROM json_each(?) n JOIN threads t ON n.value IN (t.id, t.native_id) "
-        "LEFT JOIN threads p ON p.id = t.parent AND p.size > 0 WHERE t.size > 0 ORDER BY n.key LIMIT 1",
-        (index.as_list(filter(None, map(as_text, names))),),
-    ).get
     return {
         "record": as_text(record.get("id")) or None,
         "at": core.iso(at) if at else None,
@@ -143,6 +158,15 @@ def _attribution(db: Db, claim: _Claim, *, exact: bool) -> Attribution:
         "contributor": as_text(claim.contributor.get("type")) or "unknown",
         "model": as_text(claim.contributor.get("model_id")) or None,
         "url": url or None,
-        "thread": thread,
+        "thread": _conversation_named(db, [as_text(name) for name in names]),
         "exact": exact,
     }
+
+
+def _conversation_named(db: Db, names: list[str]) -> str | None:
+    """The id of the conversation of the first name that is a thread's id or native id."""
+    number = db.execute(
+        "SELECT t.no FROM json_each(?) n JOIN shown_threads t ON n.value IN (t.id, t.native_id) ORDER BY n.key LIMIT 1",
+        (index.as_list(filter(None, names)),),
+    ).get
+    return None if number is None else thread_rows.conversation_of(db, number).id

@@ -9,32 +9,32 @@ from typing import TypedDict
 from callimachus import core
 from callimachus.insight import commits
 from callimachus.insight.errors import recurring
-from callimachus.insight.provenance import history
-from callimachus.insight.provenance.history import Commit
-from callimachus.insight.provenance.why import Behind, Lead, behind
+from callimachus.insight.provenance import repository
+from callimachus.insight.provenance.repository import ShownCommit
+from callimachus.insight.provenance.why import LinkedThread, Support, linked_thread
 from callimachus.memory import overview, scope, view
-from callimachus.store import git, index
+from callimachus.store import git, index, thread_rows
 from callimachus.store.index import Db
 from callimachus.threads import files, projects
 from callimachus.threads.files import FileThread
 from callimachus.threads.filters import Filters
 
-_ERRORS, _FACTS = 10, 50
+_MOST_ERRORS, _MOST_FACTS = 10, 50
 
 
-class LinkedCommit(Commit):
-    threads: list[Behind]
+class AuditedCommit(ShownCommit):
+    threads: list[LinkedThread]
 
 
-class ChangedFile(TypedDict):
+class AuditedFile(TypedDict):
     path: str
     threads: list[FileThread]
 
 
 class Audit(TypedDict):
     project: str
-    commits: list[LinkedCommit]
-    files: list[ChangedFile]
+    commits: list[AuditedCommit]
+    files: list[AuditedFile]
     recurring_errors: list[recurring.Issue]
     memory: overview.Memory
 
@@ -42,47 +42,51 @@ class Audit(TypedDict):
 def of_change(
     db: Db, folder: str, changed: Sequence[str] = (), shas: Sequence[str] = (), base: str | None = None, limit: int = 5
 ) -> Audit:
-    """With no `changed` files, those of the commits. `limit` is the number of earlier threads for each."""
-    top = history.top_of(folder)
-    wanted = [history.require(top, sha) for sha in shas]
+    """Gather the conversations behind a change, the earlier ones on its files, and the project's errors and memory.
+
+    The change is the commits `shas` and those that HEAD has and `base` lacks. Its files are `changed`, or else those of
+    the commits. Each file gets up to `limit` earlier threads.
+    """
+    top = repository.top_of(folder)
+    wanted = [repository.require_commit(top, sha) for sha in shas]
     if base is not None:
-        span = f"{history.require(top, base)}..{history.require(top, 'HEAD')}"
+        span = f"{repository.require_commit(top, base)}..{repository.require_commit(top, 'HEAD')}"
         wanted += git.run(top, "rev-list", "--reverse", span, "--").split()
-    wanted = list(dict.fromkeys(wanted))
-    names = dict.fromkeys(_inside(top, name) for name in changed) or history.changed_files(top, wanted)
+    change = git.commits_named(top, wanted, with_files=not changed)
+    if changed:
+        names = list(dict.fromkeys(_path_from_top(top, name) for name in changed))
+    else:
+        names = sorted({name for commit in change for name in commit.files})
     links = sorted(commits.links(db, top, wanted) if wanted else [], key=lambda link: -link.confidence)
-    described = history.commits(top, wanted)
-    with view.opened(here := scope.at(top)) as memory:
-        linked: list[LinkedCommit] = [
-            {
-                **commit,
-                "threads": [
-                    behind(db, memory, k.thread, Lead(k.confidence, k.evidence))
-                    for k in links
-                    if k.sha == commit["sha"]
-                ],
-            }
-            for commit in described
-        ]
-    key = projects.key_at(db, top)
-    until = max((core.to_millis(commit["at"]) or 0 for commit in described), default=core.now())
-    not_earlier = index.column(
-        db,
-        "SELECT id FROM threads WHERE started_at > ?2 OR coalesce(parent, id) IN (SELECT value FROM json_each(?1))",
-        index.as_list(link.thread for link in links),
-        until + 1000,
-    )
-    earlier = Filters(without=not_earlier)
+    here = scope.at(top)
+    audited: list[AuditedCommit] = []
+    with view.opened(here) as memory:
+        for commit in change:
+            threads = [
+                linked_thread(db, memory, link.thread, Support(link.confidence, link.evidence))
+                for link in links
+                if link.sha == commit.sha
+            ]
+            audited.append({**repository.shown(commit), "threads": threads})
+    until = max((commit.committed_at for commit in change), default=core.now())
+    earlier = Filters(without=_own_or_later_threads(db, [link.thread for link in links], until))
     return {
         "project": top,
-        "commits": linked,
+        "commits": audited,
         "files": [{"path": name, "threads": files.threads_for(db, f"{top}/{name}", earlier, limit)} for name in names],
-        "recurring_errors": recurring.of_project(db, key, _ERRORS),
-        "memory": overview.of(db, here, _FACTS),
+        "recurring_errors": recurring.of_project(db, projects.key_at(db, top), _MOST_ERRORS),
+        "memory": overview.of(db, here, _MOST_FACTS),
     }
 
 
-def _inside(top: str, name: str) -> str:
+def _own_or_later_threads(db: Db, conversations: list[str], until: int) -> list[str]:
+    """The ids of the conversations that made a change, of their subagents, and of the threads that began after it."""
+    numbers = "SELECT no FROM threads WHERE id IN (SELECT value FROM json_each(?))"
+    condition = f"started_at > ? OR conversation IN ({numbers})"
+    return [thread.id for thread in thread_rows.shown(db, condition, until + 1000, index.as_list(conversations))]
+
+
+def _path_from_top(top: str, name: str) -> str:
     path = core.normal_path(os.path.normpath(os.path.join(top, name)))
     if not core.is_within(path, top):
         path = core.normal_path(os.path.realpath(path))

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
 from typing import TypedDict
 
 from callimachus import core
 from callimachus.core import Json
 from callimachus.insight import commits
-from callimachus.insight.provenance import agent_trace, history
-from callimachus.insight.provenance.edits import CLOCK_SLACK, TELLING, Edit, Edits, squeezed
-from callimachus.store import index
+from callimachus.insight.provenance import agent_trace, repository
+from callimachus.insight.provenance.edits import CLOCK_SLACK, SHORTEST_MATCH, ProjectEdits, ThreadEdit, without_spacing
+from callimachus.store import git, index, thread_rows
 from callimachus.store.index import MESSAGE_BITS, Db
 
 _PROVIDERS = {
@@ -26,7 +25,7 @@ _PROVIDERS = {
 }
 
 
-class Export(TypedDict):
+class TraceExport(TypedDict):
     path: str
     dry_run: bool
     results: list[Json]
@@ -34,27 +33,36 @@ class Export(TypedDict):
     already_there: int
 
 
-def export(db: Db, folder: str, *, dry_run: bool) -> Export:
-    top = history.top_of(folder)
-    history.require(top, "HEAD")
+Export = TraceExport
+
+
+def export(db: Db, folder: str, *, dry_run: bool) -> TraceExport:
+    """Add a record to the repository's `.agent-trace/traces.jsonl` for each link that has none yet."""
+    top = repository.top_of(folder)
+    repository.require_commit(top, "HEAD")
     path = Path(top, agent_trace.FOLDER, "traces.jsonl")
     agent_trace.content(top, path)  # A dry run refuses what a real one would.
-    links = {_id(link): link for link in sorted(commits.links(db, top), key=lambda k: (k.at, k.sha, k.thread))}
+    oldest_first = sorted(commits.links(db, top), key=lambda link: (link.at, link.sha, link.thread))
+    links = {_id(link): link for link in oldest_first}
     new = _missing(top, set(links))
-    shas = sorted({links[id].sha for id in new} - history.cut_off(top))
-    added, edits = history.added_lines(top, shas), Edits(db, top)
-    made = (_record(db, edits, link, added.get(link.sha, {})) for id, link in links.items() if id in new)
-    records = [record for record in made if record["files"]]
+    shas = sorted({links[id].sha for id in new} - repository.shallow_ends(top))
+    patches = {patch.sha: patch.files for patch in git.patches(top, shas)}
+    edits = ProjectEdits(db, top)
+    records = [
+        record
+        for id, link in links.items()
+        if id in new and (record := _record(db, edits, link, patches.get(link.sha, [])))
+    ]
     if records and not dry_run:
         with core.lock("agent-trace"):
-            still = _missing(top, new)
-            records = [record for record in records if record["id"] in still]
+            still_new = _missing(top, new)  # Another export may have run meanwhile.
+            records = [record for record in records if record["id"] in still_new]
             _append(top, path, records)
     return {"path": str(path), "dry_run": dry_run, "results": records, "already_there": len(links) - len(new)}
 
 
-def _id(link: commits.Link) -> str:
-    """The same on every run and machine, which is what keeps a record from being written twice."""
+def _id(link: commits.CommitLink) -> str:
+    """A record's id. It is the same on every run and machine, which keeps a record from being written twice."""
     return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{agent_trace.THREAD_URL}{link.thread}#{link.sha}"))
 
 
@@ -63,50 +71,73 @@ def _missing(top: str, ids: set[str]) -> set[str]:
 
 
 def _append(top: str, path: Path, records: list[Json]) -> None:
-    """Not by replacing the file: other tools' hooks append to it, and take no lock of ours."""
+    """Append records in place.
+
+    Replacing the file could lose what other tools' hooks append, since they take no lock of ours.
+    """
     real = core.inside_repository(top, path)
     real.parent.mkdir(exist_ok=True)
-    torn = agent_trace.content(top, path)[-1:] not in (b"", b"\n")
+    data = b"".join(map(core.json_line, records))
+    existing = agent_trace.content(top, path)
+    if existing and not existing.endswith(b"\n"):
+        data = b"\n" + data
     with real.open("ab") as file:
-        file.write(b"\n" * torn + b"".join(map(core.json_line, records)))
+        file.write(data)
 
 
-def _record(db: Db, edits: Edits, link: commits.Link, added: dict[str, dict[int, str]]) -> Json:
+def _record(db: Db, edits: ProjectEdits, link: commits.CommitLink, patches: list[git.FilePatch]) -> Json | None:
+    """The record for one link, or None if the conversation's edits hold none of the commit's lines."""
     files = []
-    for name, lines in added.items():
+    for name, lines in patches:
         own = [edit for edit in edits.of_file(name) if edit.thread == link.thread and edit.at <= link.at + CLOCK_SLACK]
         written = {line for edit in own for line in edits.lines(edit)}
         if ranges := list(_ranges(lines, written)):
             contributor = {"type": "ai", **_model(db, max(own, key=lambda edit: edit.at))}
             conversation = {"url": agent_trace.THREAD_URL + link.thread, "contributor": contributor, "ranges": ranges}
             files.append({"path": name, "conversations": [conversation]})
-    source, native_id = index.rows(db, "SELECT source, native_id FROM threads WHERE id = ?", link.thread)[0]
+    thread = thread_rows.with_id(db, link.thread)
+    if not files or thread is None:
+        return None
     # Some sources name a thread by its file, and no path of this machine belongs in a repository.
-    session = {} if "/" in native_id or "\\" in native_id else {"session_id": native_id}
+    session = {} if "/" in thread.native_id or "\\" in thread.native_id else {"session_id": thread.native_id}
     return {
         "version": "0.1.0",
         "id": _id(link),
         "timestamp": core.iso(link.at),
         "vcs": {"type": "git", "revision": link.sha},
-        "tool": {"name": source},
+        "tool": {"name": thread.source},
         "files": files,
-        "metadata": {**session, agent_trace.OURS: {"thread": link.thread, "confidence": link.confidence}},
+        "metadata": {**session, agent_trace.METADATA_KEY: {"thread": link.thread, "confidence": link.confidence}},
     }
 
 
 def _ranges(added: dict[int, str], written: set[str]) -> Iterator[Json]:
-    """Runs of added lines that were written, with the blank ones among them. A stray brace is not enough."""
-    texts = {number: squeezed(text) for number, text in added.items()}
+    """The runs of added lines that are among those `written`, with the blank lines inside them.
+
+    A short run, such as a stray brace, counts only if it is a whole hunk.
+    """
+    texts = {number: without_spacing(text) for number, text in added.items()}
     held = [number for number, text in texts.items() if not text or text in written]
-    for _, group in groupby(enumerate(held), lambda pair: pair[1] - pair[0]):
-        run = [number for _, number in group]
+    for run in _consecutive(held):
         filled = [number for number in run if texts[number]]
         whole_hunk = run[0] - 1 not in added and run[-1] + 1 not in added
-        if filled and (whole_hunk or sum(len(texts[number]) for number in filled) >= TELLING):
+        if filled and (whole_hunk or sum(len(texts[number]) for number in filled) >= SHORTEST_MATCH):
             yield {"start_line": filled[0], "end_line": filled[-1]}
 
 
-def _model(db: Db, edit: Edit) -> dict[str, str]:
+def _consecutive(numbers: list[int]) -> list[list[int]]:
+    """Split ascending numbers where there is a gap: 1, 2, 5 becomes [1, 2] and [5]."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    return runs
+
+
+def _model(db: Db, edit: ThreadEdit) -> dict[str, str]:
+    """The `model_id` field for an edit, from the nearest message that names a model. It is empty if none does."""
     nearest = "SELECT model FROM messages WHERE id BETWEEN ? AND ? AND model != '' ORDER BY abs(id - ?) LIMIT 1"
     model = db.execute(nearest, (*index.message_range(edit.message >> MESSAGE_BITS), edit.message)).get
     if not model:

@@ -8,29 +8,40 @@ from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.insight import commits
-from callimachus.insight.provenance import agent_trace, history
+from callimachus.insight.provenance import agent_trace, repository
 from callimachus.insight.provenance.agent_trace import Attribution
-from callimachus.insight.provenance.edits import CLOCK_SLACK, TELLING, Edit, Edits, Exchange, exchange, squeezed
-from callimachus.insight.provenance.history import Commit
+from callimachus.insight.provenance.edits import (
+    CLOCK_SLACK,
+    SHORTEST_MATCH,
+    EditExchange,
+    ProjectEdits,
+    ThreadEdit,
+    comparable,
+    exchange_of,
+)
+from callimachus.insight.provenance.repository import ShownCommit
 from callimachus.memory import kinds, scope, view
+from callimachus.store import git
 from callimachus.store.index import Db
 from callimachus.threads import listing
 from callimachus.threads.listing import Thread
 
-_AROUND = 4
+_NEIGHBOURS = 4
 """Lines on each side that tell one `return nil` from another."""
 _MOST_THREADS = 5
 _BY_TEXT, _BY_RECORD, _BY_EARLY_RECORD = 0.7, 0.9, 0.6
 """Confidences that order the kinds of evidence. They are not measured rates."""
 
 
-class Behind(Thread, kinds.FactsByKind):
+class LinkedThread(Thread, kinds.FactsByKind):
+    """A conversation behind some code, with the evidence for that and the facts that were recorded in it."""
+
     confidence: float
     evidence: list[str]
 
 
-class LineThread(Behind):
-    exchange: Exchange | None
+class LineThread(LinkedThread):
+    exchange: EditExchange | None
 
 
 class Why(TypedDict):
@@ -38,7 +49,7 @@ class Why(TypedDict):
     path: str
     line: int
     text: str
-    commit: Commit | None
+    commit: ShownCommit | None
     original_path: str
     original_line: int
     shallow: bool
@@ -48,66 +59,78 @@ class Why(TypedDict):
     notes: list[str]
 
 
-class Lead(NamedTuple):
+class Support(NamedTuple):
+    """How sure we are that a conversation is behind some code, and why."""
+
     confidence: float
     evidence: list[str]
 
 
-def behind(db: Db, memory: view.View, id: str, lead: Lead, for_agent: str | None = None) -> Behind:
+def linked_thread(db: Db, memory: view.View, id: str, support: Support, for_agent: str | None = None) -> LinkedThread:
+    """Describe a conversation with its evidence, and the facts from it that the reader may see."""
     thread = listing.describe(db, [listing.find(db, id)])[0]
     facts = memory.from_thread(id, for_agent)
-    return {**thread, "confidence": round(lead.confidence, 2), "evidence": lead.evidence, **kinds.grouped(facts)}
+    return {**thread, "confidence": round(support.confidence, 2), "evidence": support.evidence, **kinds.grouped(facts)}
 
 
 def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
-    lines = _read(path, line)
-    real = core.normal_path(os.path.realpath(path))
-    top = history.top_of(os.path.dirname(real))
-    name = real[len(top) :].lstrip("/")
-    origin = history.origin_of(top, name, line)
-    commit = history.commits(top, [origin.sha])[0] if origin.sha else None
-    until = (commit and core.to_millis(commit["at"])) or core.now()
-    shallow = origin.sha in history.cut_off(top)
-    links = commits.links(db, top, [origin.sha]) if origin.sha and not shallow else []
-    leads = {link.thread: Lead(link.confidence, list(link.evidence)) for link in links}
+    """Find the commit and the conversations behind one line of a file as it is now.
 
-    def note(thread: str, confidence: float, evidence: str) -> None:
-        known = leads.get(thread, Lead(0, []))
+    The evidence is the commit's links, Agent Trace records, and edits that hold the line's text.
+    """
+    lines = _lines_of(path, line)
+    real = core.normal_path(os.path.realpath(path))
+    top = repository.top_of(os.path.dirname(real))
+    name = real[len(top) :].lstrip("/")
+    origin = repository.origin_of(top, name, line)
+    commit = git.commits_named(top, [origin.sha])[0] if origin.sha else None
+    until = commit.committed_at if commit else core.now()
+    shallow = origin.sha in repository.shallow_ends(top)
+    links = commits.links(db, top, [origin.sha]) if origin.sha and not shallow else []
+    candidates = {link.thread: Support(link.confidence, list(link.evidence)) for link in links}
+
+    def add_evidence(thread: str, confidence: float, evidence: str) -> None:
+        known = candidates.get(thread, Support(0, []))
         if evidence not in known.evidence:
-            leads[thread] = Lead(max(known.confidence, confidence), [*known.evidence, evidence])
+            candidates[thread] = Support(max(known.confidence, confidence), [*known.evidence, evidence])
 
     records, notes = agent_trace.read(top)
     attributions = agent_trace.of_line(db, top, records, name, origin, until)
     for found in attributions:
         if found["thread"]:
-            note(found["thread"], _BY_RECORD if found["exact"] else _BY_EARLY_RECORD, "an Agent Trace record names it")
-    written = _writers(Edits(db, top), {name, origin.path}, lines, line, until, set(leads), newest=not commit)
-    for rank, thread in enumerate(written):
-        note(thread, _BY_TEXT / (rank + 1), "one of its edits holds this line")
+            add_evidence(
+                found["thread"], _BY_RECORD if found["exact"] else _BY_EARLY_RECORD, "an Agent Trace record names it"
+            )
+    writers = _writers(
+        ProjectEdits(db, top), {name, origin.path}, lines, line, until, set(candidates), newest=not commit
+    )
+    for rank, thread in enumerate(writers):
+        add_evidence(thread, _BY_TEXT / (rank + 1), "one of its edits holds this line")
 
-    ranked = sorted(leads, key=lambda id: (id not in written, -leads[id].confidence))[:_MOST_THREADS]
+    # Threads whose edits hold the line come first.
+    ranked = sorted(candidates, key=lambda id: (id not in writers, -candidates[id].confidence))[:_MOST_THREADS]
     with view.opened(scope.at(top)) as memory:
         results: list[LineThread] = [
             {
-                **behind(db, memory, id, leads[id], for_agent),
-                "exchange": exchange(db, written[id]) if id in written else None,
+                **linked_thread(db, memory, id, candidates[id], for_agent),
+                "exchange": exchange_of(db, writers[id]) if id in writers else None,
             }
             for id in ranked
         ]
     if shallow:
         notes.append("This clone is shallow, so the line may be older than its commit; `git fetch --unshallow` tells.")
-    if not commit and not history.resolved(top, "HEAD"):
+    if not commit and not git.resolve(top, "HEAD"):
         notes.append("This repository has no commits yet, so only the text of edits was compared.")
     if not results:
         notes.append(
-            "No thread is known to have written this line. If the project has moved, see `callimachus projects link`."
+            "No thread is known to have writers this line. If the project has moved, see `callimachus projects link`."
         )
     return {
         "project": top,
         "path": name,
         "line": line,
         "text": lines[line - 1].removesuffix("\r"),
-        "commit": commit,
+        "commit": repository.shown(commit) if commit else None,
         "original_path": origin.path,
         "original_line": origin.line,
         "shallow": shallow,
@@ -117,56 +140,67 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
     }
 
 
-def _read(path: str, line: int) -> list[str]:
+def _lines_of(path: str, line: int) -> list[str]:
+    """The lines of a text file. It fails unless the file has the line that was asked for."""
     if not os.path.isfile(path):
         raise core.Failure(f"{path} is not a file", "`callimachus files PATH` finds threads for one that is gone")
-    text = Path(path).read_bytes().decode("utf-8-sig", "replace")
-    if "\0" in text[:8000]:
+    data = Path(path).read_bytes()
+    text = core.decode_text(data, "replace")
+    if b"\0" in data[:8000]:  # Git's own test, by which UTF-16 is not text either.
         raise core.Failure(f"{path} is not a text file", "`callimachus files PATH` lists the threads that touched it")
     lines = text.removesuffix("\n").split("\n") if text else []  # As git counts them.
     if not 0 < line <= len(lines):
         remedy = f"give a number from 1 to {len(lines)}" if lines else "it is empty"
-        raise core.BadUsage(f"{path} has no line {line}", f"{remedy}")
+        raise core.BadUsage(f"{path} has no line {line}", remedy)
     return lines
 
 
 def _writers(
-    edits: Edits, names: set[str], lines: list[str], line: int, until: int, linked: set[str], *, newest: bool
-) -> dict[str, Edit]:
-    """By thread, the edit that wrote a line, likeliest first. Of equal edits the first wrote it and later ones
-    repeat it, but what is not committed yet is most likely from the `newest`."""
-    before = list(filter(None, map(squeezed, lines[: line - 1])))[-_AROUND:]
-    after = list(filter(None, map(squeezed, lines[line - 1 :])))[: _AROUND + 1]  # A blank line goes with the next.
+    edits: ProjectEdits, names: set[str], lines: list[str], line: int, until: int, linked: set[str], *, newest: bool
+) -> dict[str, ThreadEdit]:
+    """For each conversation, its edit that wrote a line, likeliest first.
 
-    def holding(candidates: list[Edit], least: int) -> dict[str, Edit]:
-        sizes = {
-            edit: _shared(edits.lines(edit), before, after) for edit in candidates if edit.at <= until + CLOCK_SLACK
-        }
-        found: dict[str, Edit] = {}
-        for edit in sorted(sizes, key=lambda e: (e.at > until + 1000, -sizes[e], -e.at if newest else e.at, e.message)):
-            if sizes[edit] >= least:
+    Of equal edits, the first wrote the line and later ones repeat it. With `newest` the last is taken instead, which
+    suits a line that is not committed yet.
+    """
+    before = comparable(lines[: line - 1])[-_NEIGHBOURS:]
+    after = comparable(lines[line - 1 :])[: _NEIGHBOURS + 1]  # A blank line goes with the next.
+
+    def holding(candidates: list[ThreadEdit], shortest: int) -> dict[str, ThreadEdit]:
+        in_time = [edit for edit in candidates if edit.at <= until + CLOCK_SLACK]
+        sizes = {edit: _matched_size(edits.lines(edit), before, after) for edit in in_time}
+
+        def rank(edit: ThreadEdit) -> tuple[bool, int, int, int]:
+            is_after_the_commit = edit.at > until + 1000
+            return is_after_the_commit, -sizes[edit], -edit.at if newest else edit.at, edit.message
+
+        found: dict[str, ThreadEdit] = {}
+        for edit in sorted(sizes, key=rank):
+            if sizes[edit] >= shortest:
                 found.setdefault(edit.thread, edit)
         return found
 
     of_file = [edit for name in names for edit in edits.of_file(name)]
     return (
         holding([edit for edit in of_file if edit.thread in linked], 1)
-        or holding(edits.of_threads(linked), TELLING)  # Written under another name, and moved before the commit.
-        or holding(of_file, TELLING)
+        or holding(edits.of_threads(linked), SHORTEST_MATCH)  # Written under another name, and moved before the commit.
+        or holding(of_file, SHORTEST_MATCH)
     )
 
 
-def _shared(written: list[str], before: list[str], after: list[str]) -> int:
+def _matched_size(written: list[str], before: list[str], after: list[str]) -> int:
     """The characters in the longest unbroken run of lines around `after[0]` that an edit holds."""
     best = 0
-    for index, text in enumerate(written):
+    for position, text in enumerate(written):
         if after and text == after[0]:
-            earlier = written[max(0, index - _AROUND) : index][::-1]
-            best = max(best, _run(written[index : index + len(after)], after) + _run(earlier, before[::-1]))
+            forwards = _common_start(written[position : position + len(after)], after)
+            backwards = _common_start(written[max(0, position - _NEIGHBOURS) : position][::-1], before[::-1])
+            best = max(best, forwards + backwards)
     return best
 
 
-def _run(these: list[str], those: list[str]) -> int:
+def _common_start(these: list[str], those: list[str]) -> int:
+    """The characters in the lines with which both lists begin."""
     size = 0
     for this, that in zip(these, those, strict=False):
         if this != that:

@@ -5,24 +5,30 @@ from __future__ import annotations
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.insight.spend.prices import Prices
-from callimachus.insight.spend.usage import Use, day_of, uses
+from callimachus.insight.spend.usage import TokenUse, day_of, token_uses
+from callimachus.store import thread_rows
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.filters import Filters
 from callimachus.threads.listing import Tokens
 
 GROUPINGS = ("model", "thread", "commit", "project", "day")
-_KINDS = ("fresh input", "output", "re-reading cached context", "writing the cache")
-
-Group = tuple[str | None, str]
-"""A row's key and its label."""
+_TOKEN_KINDS = ("fresh input", "output", "re-reading cached context", "writing the cache")
+"""Words for the fields of `TokenCounts`, in their order."""
 
 
-class Sum(TypedDict):
+class _Group(NamedTuple):
+    """What tells one row from another."""
+
+    key: str | None
+    label: str
+
+
+class CostSum(TypedDict):
     usd: float | None
     """Of the models that have a price; None if none has."""
     tokens: Tokens
@@ -30,7 +36,7 @@ class Sum(TypedDict):
     unpriced: list[str]
 
 
-class Row(Sum):
+class CostRow(CostSum):
     key: str | None
     label: str
     notes: list[str]
@@ -47,25 +53,28 @@ class Costs(TypedDict):
     since: str | None
     basis: str
     prices: PriceTable
-    total: Sum
-    results: list[Row]
+    total: CostSum
+    results: list[CostRow]
 
 
-def costs(db: Db, by: str, filters: Filters, folder: str | None = None) -> Costs:
-    """Dearest first, or newest first by day. By commit, it covers the repository at `folder`, or here."""
+def costs(db: Db, by: str, filters: Filters, project_as_typed: str | None = None) -> Costs:
+    """Sum up tokens and their price in rows, dearest first, or by day newest first.
+
+    `by` is one of `GROUPINGS`. By commit, it covers the repository that `project_as_typed` names, or else the current
+    one.
+    """
     if by == "commit":
-        checkout = core.find_checkout(folder or os.getcwd())
-        if checkout is None:
-            raise core.Failure(f"{folder or os.getcwd()} is not in a git repository", "name one with --project")
-        filters, group = filters._replace(project=projects.key_at(db, checkout.top)), _by_commit(db, checkout.top)
+        top = _repository(db, filters.project, project_as_typed)
+        filters = filters._replace(project=projects.key_at(db, top))
+        group_of = _by_commit(db, top)
     else:
-        group = _GROUPS[by]
+        group_of = _GROUP_OF[by]
     prices = Prices()
-    spent = uses(db, filters, prices)
-    groups: dict[Group, list[Use]] = {}
+    spent = token_uses(db, filters, prices)
+    groups: dict[_Group, list[TokenUse]] = {}
     for use in spent:
-        groups.setdefault(group(use), []).append(use)
-    rows: list[Row] = [
+        groups.setdefault(group_of(use), []).append(use)
+    rows: list[CostRow] = [
         {"key": key, "label": label, **_sum(part), "notes": list(_notes(part)) if by == "thread" else []}
         for (key, label), part in groups.items()
     ]
@@ -83,62 +92,90 @@ def costs(db: Db, by: str, filters: Filters, folder: str | None = None) -> Costs
 
 
 def money(usd: float | None) -> str:
-    return "unpriced" if usd is None else "<$0.01" if 0 < usd < 0.005 else f"${usd:,.2f}"
+    """Dollars as text, such as `$1,204.50`."""
+    if usd is None:
+        return "unpriced"
+    if 0 < usd < 0.005:
+        return "<$0.01"
+    return f"${usd:,.2f}"
 
 
-def amount(total: Sum) -> str:
-    """A plus marks a figure that leaves unpriced models out."""
+def amount(total: CostSum) -> str:
+    """A sum's dollars as text. A plus marks a figure that leaves unpriced models out."""
     if not total["threads"]:
         return "not recorded"
-    return money(total["usd"]) + "+" * bool(total["unpriced"] and total["usd"] is not None)
+    if total["unpriced"] and total["usd"] is not None:
+        return f"{money(total['usd'])}+"
+    return money(total["usd"])
 
 
-_GROUPS: dict[str, Callable[[Use], Group]] = {
-    "model": lambda use: (use.model, use.model),
-    "thread": lambda use: (use.owner.id, use.owner.title),
-    "project": lambda use: (use.owner.project, use.owner.project or "(no project)"),
-    "day": lambda use: (day_of(use.at),) * 2 if use.at else (None, "(undated)"),
+_GROUP_OF: dict[str, Callable[[TokenUse], _Group]] = {
+    "model": lambda use: _Group(use.model, use.model),
+    "thread": lambda use: _Group(use.conversation.id, use.conversation.title),
+    "project": lambda use: _Group(use.conversation.project_path, use.conversation.project_path or "(no project)"),
+    "day": lambda use: _Group(day_of(use.at), day_of(use.at)) if use.at else _Group(None, "(undated)"),
 }
 
 
-def _by_commit(db: Db, top: str) -> Callable[[Use], Group]:
-    """Tokens go to the next commit that their thread made."""
+def _repository(db: Db, project: str | None, typed: str | None) -> str:
+    """The top of the working tree whose commits are meant. A typed folder may be another worktree than the usual."""
+    if not typed:
+        folder = os.getcwd()
+    elif project and not os.path.isdir(typed):
+        folder = thread_rows.project_path(db, project) or projects.full_path(typed)
+    else:
+        folder = projects.full_path(typed)
+    checkout = core.find_checkout(folder)
+    if checkout is None:
+        raise core.Failure(f"{folder} is not in a git repository", "name one with --project")
+    return checkout.top
+
+
+def _by_commit(db: Db, top: str) -> Callable[[TokenUse], _Group]:
+    """Group tokens under the next commit that their conversation made."""
     from callimachus.insight import commits
 
-    made: dict[str, list[tuple[int, str, str]]] = {}
+    links_of: dict[str, list[commits.CommitLink]] = {}
     for link in sorted(commits.links(db, top), key=lambda link: link.at):
-        made.setdefault(link.thread, []).append((link.at + 999, link.sha, link.subject))  # Git drops milliseconds.
+        links_of.setdefault(link.thread, []).append(link)
 
-    def group(use: Use) -> Group:
-        own = made.get(use.owner.id, [])
-        index = bisect_left(own, (use.at or 0,))
-        return own[index][1:] if index < len(own) else (None, "(no commit)")
+    def group_of(use: TokenUse) -> _Group:
+        links = links_of.get(use.conversation.id, [])
+        position = bisect_left(links, use.at or 0, key=lambda link: link.at + 999)  # Git drops milliseconds.
+        if position == len(links):
+            return _Group(None, "(no commit)")
+        return _Group(links[position].sha, links[position].subject)
 
-    return group
+    return group_of
 
 
-def _dollars(spent: list[Use]) -> float:
+def _dollars(spent: list[TokenUse]) -> float:
     return sum(sum(use.dollars) for use in spent if use.dollars)
 
 
-def _sum(spent: list[Use]) -> Sum:
-    input, output, read, write = (sum(use.tokens[kind] for use in spent) for kind in range(4))
+def _sum(spent: list[TokenUse]) -> CostSum:
     return {
         "usd": round(_dollars(spent), 6) if any(use.dollars for use in spent) else None,
-        "tokens": Tokens(input=input, output=output, cache_read=read, cache_write=write),
-        "threads": len({use.owner.number for use in spent}),
+        "tokens": Tokens(
+            input=sum(use.tokens.input for use in spent),
+            output=sum(use.tokens.output for use in spent),
+            cache_read=sum(use.tokens.cache_read for use in spent),
+            cache_write=sum(use.tokens.cache_write for use in spent),
+        ),
+        "threads": len({use.conversation.number for use in spent}),
         "unpriced": sorted({use.model for use in spent if not use.dollars}),
     }
 
 
-def _notes(spent: list[Use]) -> Iterator[str]:
+def _notes(spent: list[TokenUse]) -> Iterator[str]:
+    """Where most of a conversation's money went: kinds of token, subagents, and the main model of several."""
     if not (total := _dollars(spent)):
         return
-    shares = [sum(use.dollars[kind] for use in spent if use.dollars) / total for kind in range(4)]
-    for share, kind in sorted(zip(shares, _KINDS, strict=True), reverse=True):
+    shares = [sum(use.dollars[kind] for use in spent if use.dollars) / total for kind in range(len(_TOKEN_KINDS))]
+    for share, kind in sorted(zip(shares, _TOKEN_KINDS, strict=True), reverse=True):
         if share >= 0.2:
             yield f"{share:.0%} {kind}"
-    if (share := _dollars([use for use in spent if use.delegated]) / total) >= 0.1:
+    if (share := _dollars([use for use in spent if use.by_subagent]) / total) >= 0.1:
         yield f"{share:.0%} in subagents"
     if len(models := sorted({use.model for use in spent if use.dollars})) > 1:
         dollars, model = max((_dollars([use for use in spent if use.model == name]), name) for name in models)

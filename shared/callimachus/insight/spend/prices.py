@@ -1,4 +1,4 @@
-"""List prices in dollars a million tokens: the bundled table, under the user's own."""
+"""List prices in dollars a million tokens: the bundled table, and the user's own, which override it."""
 
 from __future__ import annotations
 
@@ -29,27 +29,31 @@ def plain(model: str) -> str:
 
 
 def undated(name: str) -> str:
+    """A model's name without the date at its end."""
     return re.sub(r"-20\d\d-?\d\d-?\d\d$", "", name)
 
 
 class Prices:
+    """The price of each model. Making one fails if a price in the settings file is unusable."""
+
     def __init__(self) -> None:
         table = json.loads(TABLE.read_bytes())
         self.source: str = table["source"]
         self.date: str = table["date"]
         self._listed = {name: Rates(*rates) for name, rates in table["models"].items()}
-        given = _given()
+        given = _prices_in_settings()
         self.overridden = sorted(given)
-        self._known: dict[str, Rates | None] = {model: self._completed(model, given[model]) for model in given}
-        self._own = {plain(model): rates for model, rates in self._known.items() if rates}
+        self._known: dict[str, Rates | None] = {model: self._with_missing_rates(model, given[model]) for model in given}
+        self._users_own = {plain(model): rates for model, rates in self._known.items() if rates}
 
     def of(self, model: str) -> Rates | None:
+        """A model's rates, or None if it has no price. A model that runs locally gets none from the bundled table."""
         if model not in self._known:
             listed = None if model.lower().startswith(_RUN_LOCALLY) else _look_up(self._listed, model)
-            self._known[model] = _look_up(self._own, model) or listed
+            self._known[model] = _look_up(self._users_own, model) or listed
         return self._known[model]
 
-    def _completed(self, model: str, given: dict[str, float]) -> Rates:
+    def _with_missing_rates(self, model: str, given: dict[str, float]) -> Rates:
         if listed := _look_up(self._listed, model):
             return listed._replace(**given)
         if not {"input", "output"} <= given.keys():
@@ -58,11 +62,11 @@ class Prices:
 
 
 def _look_up(table: dict[str, Rates], model: str) -> Rates | None:
-    """Whole names only: a model with a similar name may cost ten times as much."""
+    """Find a model by its whole name only, since a model with a similar name may cost ten times as much."""
     return table.get(plain(model)) or table.get(undated(plain(model)))
 
 
-def _given() -> dict[str, dict[str, float]]:
+def _prices_in_settings() -> dict[str, dict[str, float]]:
     given: dict[str, dict[str, float]] = {}
     for key, value in core.saved_settings().items():
         section, _, rest = key.partition(".")
@@ -78,4 +82,4 @@ def _given() -> dict[str, dict[str, float]]:
 
 
 def _unusable(reason: str) -> core.Failure:
-    return core.Failure(f"{reason}", f"correct it in {core.settings_path()}")
+    return core.Failure(reason, f"correct it in {core.settings_path()}")
