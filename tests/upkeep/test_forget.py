@@ -1,4 +1,8 @@
+import pytest
+
 from builders import Claude, Codex, delete_cache, everything_stored
+from callimachus import core
+from callimachus.upkeep.forget import request
 
 
 def test_it_previews_and_then_erases_for_good(home, cli):
@@ -27,6 +31,17 @@ def test_it_reaches_forks_made_before_and_after(home, cli):
     origin.fork(home, "late").ask("own words")
     cli("index", "--rebuild")
     assert [cli.texts(name) for name in ("early", "late", "child")] == [["own words"]] * 3
+    assert "zebrafish" not in everything_stored()
+
+
+def test_undated_messages_are_counted_and_taken_out_of_forks(home, cli):
+    origin = Claude(home, "origin").ask("zebrafish plans", timestamp=None).say("zebrafish noted", timestamp=None)
+    origin.ask("dated words")
+    copied = origin.path.read_bytes().replace(b'"sessionId": "origin"', b'"sessionId": "the-fork"')
+    Claude(home, "the-fork", days_ago=0.5).raw(copied).ask("own words")
+    erased = cli("forget", "origin", "--yes")["results"]
+    assert erased[0]["messages"] == 3
+    assert cli.texts("the-fork") == ["own words"]
     assert "zebrafish" not in everything_stored()
 
 
@@ -84,4 +99,15 @@ def test_it_reaches_excluded_forks_titles_tags_and_grandchildren(home, cli):
     fork.raw({"type": "ai-title", "aiTitle": "Zebrafish"})
     Codex(home, "grandchild", forked_from_id="child").ask("zebrafish").ask("own words")
     cli("index")
+    assert "zebrafish" not in everything_stored()
+
+
+def test_the_library_plans_without_erasing_and_refuses_an_empty_request(home, cli, db):
+    log = Claude(home, "one").ask("zebrafish plans")
+    cli("index")
+    with pytest.raises(core.BadUsage):
+        request.plan(db, request.ForgetRequest(), str(home))
+    plan = request.plan(db, request.ForgetRequest(id="one"), str(home))
+    assert "zebrafish" in everything_stored()
+    assert request.carry_out(plan).copies.listed() == [str(log.path)]
     assert "zebrafish" not in everything_stored()

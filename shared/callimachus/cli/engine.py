@@ -1,4 +1,4 @@
-"""engine."""
+"""The `engine` command."""
 
 from __future__ import annotations
 
@@ -38,10 +38,10 @@ def engine(args: Args) -> Output:
     if args.action != "use" and any(typed):
         raise core.BadUsage(f"`engine {args.action}` is about the engine in use", "choose one with `engine use ENGINE`")
     if args.remove and args.action != "key":
-        raise core.BadUsage("--remove goes with `engine key`")
+        raise core.BadUsage("--remove goes with `engine key`", "leave it out")
     if args.action == "use":
         if not args.name:
-            raise core.BadUsage(f"say which engine: {', '.join(registry.ENGINES)}")
+            raise core.BadUsage("no engine is named", f"say which engine: {', '.join(registry.ENGINES)}")
         return _use(args, switch.chosen(*typed))
     if args.action == "test":
         return _test()
@@ -55,33 +55,39 @@ def engine(args: Args) -> Output:
     return Output(status, lambda: _status_lines(status), status["problem"] if status["engine"] else how)
 
 
-def _status_lines(status: switch.Status) -> Iterator[str]:
+def _status_lines(status: switch.EngineStatus) -> Iterator[str]:
     purposes = ", ".join(f"{purpose} {tokens:,}" for purpose, tokens in status["spent_by_purpose"].items())
-    spent = f"{status['spent_today']:,} of {status['daily_tokens']:,} tokens" + f" ({purposes})" * bool(purposes)
+    spent = f"{status['spent_today']:,} of {status['daily_tokens']:,} tokens"
+    if purposes:
+        spent += f" ({purposes})"
+    distils = "in the background" if status["automatic"] else "only when you ask"
     rows = {
         "Engine": status["engine"],
         "Model": status["model"],
         "Sends to": status["destination"],
-        "Key": status["key_source"] and f"{status['key_variable']}, from the {status['key_source']}",
-        "Today": (status["engine"] or purposes) and spent,
-        "Distils": status["engine"] and ("in the background" if status["automatic"] else "only when you ask"),
+        "Key": f"{status['key_variable']}, from the {status['key_source']}" if status["key_source"] else None,
+        "Today": spent if status["engine"] or purposes else None,
+        "Distils": distils if status["engine"] else None,
     }
     return (f"{style.dim(label.ljust(10))}{style.one_line(value)}" for label, value in rows.items() if value)
 
 
 def _terms(choice: Choice) -> Iterator[str]:
+    """What the user agrees to by choosing an engine."""
     yield style.one_line(f"Your transcripts, with secrets removed, will go to {registry.destination(choice)}.")
     if variable := keys.variable(choice):
         yield f"The key in {variable} goes with them."
     if choice.name == "codex":
         yield "Codex adds the AGENTS.md in its own folder, if you have one, to every call."
-    when = "in the background, and " * core.setting("distill.auto") + "when you or an agent of yours asks for a model"
+    when = "when you or an agent of yours asks for a model"
+    if core.setting("distill.auto"):
+        when = f"in the background, and {when}"
     yield f"That happens {when}, up to {core.setting('engine.daily_tokens'):,} tokens a day."
 
 
 def _use(args: Args, choice: Choice) -> Output:
-    terms, known = list(_terms(choice)), switch.agreed(choice)
-    if not known and not confirmed(args, "Use this engine?", terms):
+    terms, agreed_before = list(_terms(choice)), switch.agreed(choice)
+    if not agreed_before and not confirmed(args, "Use this engine?", terms):
         offer: shapes.EngineOffer = {
             "engine": choice.name,
             "destination": registry.destination(choice),
@@ -90,11 +96,12 @@ def _use(args: Args, choice: Choice) -> Output:
         return Output(offer, lambda: terms, "Nothing was changed. Add --yes to agree to this.")
     switch.turn_on(choice)
     status = switch.status()
-    notice = f"The engine is {choice.name}" + (
-        f", but {status['problem']}." if status["problem"] else ". Try it with `callimachus engine test`."
-    )
+    if status["problem"]:
+        notice = f"The engine is {choice.name}, but {status['problem']}."
+    else:
+        notice = f"The engine is {choice.name}. Try it with `callimachus engine test`."
     chosen: shapes.EngineChosen = {**status, "changed": True}
-    return Output(chosen, lambda: terms if known or args.yes else [], notice)
+    return Output(chosen, lambda: terms if agreed_before or args.yes else [], notice)
 
 
 def _test() -> Output:
@@ -113,14 +120,13 @@ def _test() -> Output:
 def _key(args: Args) -> Output:
     from getpass import getpass
 
-    choice = registry.saved()
-    registry.usable(choice)
-    if not (variable := keys.variable(choice)):
-        raise core.Failure(f"the engine {choice.name} sends no key", "a server that needs one takes --key-variable")
+    variable = keys.variable_in_use()
     if args.remove:
         keys.store(variable, None)
+        notice = f"{variable} is not in the system's keychain."
     else:
-        keys.store(variable, (getpass(f"{variable}: ") if sys.stdin.isatty() else sys.stdin.readline()).strip())
-    notice = f"{variable} is {'not ' * args.remove}in the system's keychain."
+        secret = getpass(f"{variable}: ") if sys.stdin.isatty() else sys.stdin.readline()
+        keys.store(variable, secret.strip())
+        notice = f"{variable} is in the system's keychain."
     data: shapes.EngineKey = {"key_variable": variable, "stored": not args.remove}
     return Output(data, list, notice)

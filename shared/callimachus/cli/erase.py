@@ -1,4 +1,4 @@
-"""forget."""
+"""The `forget` command."""
 
 from __future__ import annotations
 
@@ -6,22 +6,20 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, confirmed, index_for
 from callimachus.cli.facts import fact_lines
-from callimachus.memory import record, scope
-from callimachus.store import backup_log
-from callimachus.store.index import Db
-from callimachus.threads import listing, projects
 from callimachus.threads.filters import moment
-from callimachus.upkeep.forget import fact as erase
-from callimachus.upkeep.forget import threads as forgetting
-from callimachus.upkeep.wiki import copies as published
+from callimachus.upkeep.forget import request as forgetting
+from callimachus.upkeep.forget.request import Copies, FactPlan, ForgetRequest, ThreadsPlan
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
     from callimachus.memory.model import Fact
+    from callimachus.upkeep.forget.threads import Erasure
+
+_QUESTION = "Erase this for good?"
+_NOT_ERASED = "Nothing was erased. Add --yes to erase this."
 
 
 def forget_options(parser: Parser) -> None:
@@ -34,80 +32,66 @@ def forget_options(parser: Parser) -> None:
 
 
 def forget(args: Args) -> Output:
-    if all(value is None for value in (args.id, args.project, args.since, args.until)):
-        raise core.BadUsage("say what to forget: an ID, --project, or --since and --until")
     since = None if args.since is None else moment(args.since)
     until = None if args.until is None else moment(args.until, end=True)
-    if since and until and since > until:
-        raise core.BadUsage("--since is later than --until", "swap them")
+    request = ForgetRequest(args.id, args.project, since, until)
+    request.check()  # Before catching up, which can take a while.
     with index_for(args) as db:
-        if args.id and (erased_fact := _forget_fact(db, args)):
-            return erased_fact
-        thread = None if args.id is None else listing.find(db, args.id)
-        project = None if args.project is None else projects.find(db, args.project)
-        plan = forgetting.plan(db, thread, project, since, until)
-    pages = published.of_threads([erasure["id"] for erasure in plan.erasures])
-    backups = backup_log.copies() if plan.erasures else []
+        plan = forgetting.plan(db, request, os.getcwd())
+    return _forget_fact(args, plan) if isinstance(plan, FactPlan) else _forget_threads(args, plan)
 
-    def lines() -> Iterator[str]:
-        for erasure in plan.erasures:
-            extent = ("all " if erasure["whole"] else "only ") + style.counted(erasure["messages"], "message")
-            yield f"{style.short(erasure['id'])}  {style.one_line(erasure['title'], 70)}  {style.dim(extent)}"
-        if plan.copies:
-            yield "\nThe agents' own files are not ours to change. They will not be read for this again:"
-            yield from (f"  {style.home_relative(path)}" for path in plan.copies)
-        if pages:
-            yield "\nThese exports and wiki pages hold or cite it, and stay until you delete them:"
-            yield from (f"  {style.home_relative(path)}" for path in pages)
 
-        if core.setting("sync.target") and (since or until) and not (thread or project):
-            yield "\nA sync erases this stretch of time on your other machines too, also from threads not listed here."
-        if backups:
-            yield "\nThese copies may hold it. A restore or a sync does not bring it back here:"
-            yield from (f"  {style.home_relative(path)}" for path in backups)
+def _carry_out(plan: FactPlan | ThreadsPlan) -> Copies:
+    outcome = forgetting.carry_out(plan)
+    if outcome.wiki_problem:
+        style.warn(f"the kept wiki may still hold it: {outcome.wiki_problem}")
+    return outcome.copies
 
-    erased = bool(plan.erasures) and confirmed(args, "Erase this for good?", lines())
-    if erased:
-        forgetting.carry_out(plan)
-        pages += _update_wiki()
-        notice = "Erased." + " To keep new threads out too, add the project to exclude.projects." * bool(project)
+
+def _forget_fact(args: Args, plan: FactPlan) -> Output:
+    erased = confirmed(args, _QUESTION, _fact_lines(plan, plan.copies))
+    copies = _carry_out(plan) if erased else plan.copies
+    data: shapes.Forgotten[Fact] = {"results": [plan.fact], "erased": erased, "copies": copies.listed()}
+    already_shown = erased and not args.yes
+    return Output(
+        data, lambda: [] if already_shown else _fact_lines(plan, copies), "Erased." if erased else _NOT_ERASED
+    )
+
+
+def _forget_threads(args: Args, plan: ThreadsPlan) -> Output:
+    erasures = plan.erasing.erasures
+    erased = bool(erasures) and confirmed(args, _QUESTION, _thread_lines(plan, plan.copies))
+    copies = _carry_out(plan) if erased else plan.copies
+    if not erased:
+        notice = _NOT_ERASED if erasures else "Nothing matches."
+    elif args.project:
+        notice = "Erased. To keep new threads out too, add the project to exclude.projects."
     else:
-        notice = "Nothing was erased. Add --yes to erase this." if plan.erasures else "Nothing matches."
-    data: shapes.Forgotten[forgetting.Erasure] = {
-        "results": plan.erasures,
-        "erased": erased,
-        "copies": plan.copies + pages + backups,
-    }
-    return Output(data, list if erased and not args.yes else lines, notice)
+        notice = "Erased."
+    data: shapes.Forgotten[Erasure] = {"results": erasures, "erased": erased, "copies": copies.listed()}
+    already_shown = erased and not args.yes
+    return Output(data, lambda: [] if already_shown else _thread_lines(plan, copies), notice)
 
 
-def _update_wiki() -> list[str]:
-    """The kept wiki's folder, if it could not be brought up to date and so is one more copy."""
-    if problem := published.update_kept():
-        style.warn(f"the kept wiki may still hold it: {problem}")
-        return [core.setting("wiki.folder")]
-    return []
+def _fact_lines(plan: FactPlan, copies: Copies) -> Iterator[str]:
+    yield from fact_lines(plan.fact)
+    yield from (f"It stays in {style.one_line(copy)}." for copy in copies.listed())
 
 
-def _forget_fact(db: Db, args: Args) -> Output | None:
-    """None if the id is no fact's."""
-    here = scope.named(db, args.project, os.getcwd())
-    book = record.Editor(here)
-    if not book.matching(args.id):
-        return None
-    if listing.matching(db, args.id):
-        raise core.Failure(f"{args.id!r} fits both a thread and a fact", "give more of the id")
-    fact = book.find(args.id)
-    copies = erase.copies(book, fact) + published.of_fact(fact["id"], fact["text"]) + backup_log.copies()
+def _thread_lines(plan: ThreadsPlan, copies: Copies) -> Iterator[str]:
+    for erasure in plan.erasing.erasures:
+        extent = ("all " if erasure["whole"] else "only ") + style.counted(erasure["messages"], "message")
+        yield f"{style.short(erasure['id'])}  {style.one_line(erasure['title'], 70)}  {style.dim(extent)}"
+    yield from _paths(
+        "The agents' own files are not ours to change. They will not be read for this again:", copies.originals
+    )
+    yield from _paths("These exports and wiki pages hold or cite it, and stay until you delete them:", copies.pages)
+    if plan.reaches_other_machines:
+        yield "\nA sync erases this stretch of time on your other machines too, also from threads not listed here."
+    yield from _paths("These copies may hold it. A restore or a sync does not bring it back here:", copies.backups)
 
-    def lines() -> Iterator[str]:
-        yield from fact_lines(fact)
-        yield from (f"It stays in {style.one_line(copy)}." for copy in copies)
 
-    if erased := confirmed(args, "Erase this for good?", lines()):
-        with record.editing(here) as book:
-            erase.forget(book, fact)
-        copies += _update_wiki()
-    notice = "Erased." if erased else "Nothing was erased. Add --yes to erase this."
-    data: shapes.Forgotten[Fact] = {"results": [fact], "erased": erased, "copies": copies}
-    return Output(data, list if erased and not args.yes else lines, notice)
+def _paths(heading: str, paths: list[str]) -> Iterator[str]:
+    if paths:
+        yield f"\n{heading}"
+        yield from (f"  {style.home_relative(path)}" for path in paths)

@@ -1,4 +1,4 @@
-"""backup, restore and sync."""
+"""The `backup`, `restore` and `sync` commands."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from callimachus.cli.command import Args, Output, Parser, index_for, progress_ba
 from callimachus.threads import projects
 from callimachus.upkeep.backup import backup as backups
 from callimachus.upkeep.backup import sync as syncing
-from callimachus.upkeep.backup.merge import Counts
+from callimachus.upkeep.backup.merge import Transferred
 
 
-def _counted(counts: Counts) -> str:
+def _counted(counts: Transferred) -> str:
     nouns = {"thread": counts["threads"], "journal record": counts["journal_records"], "snapshot": counts["snapshots"]}
     return ", ".join(style.counted(count, noun) for noun, count in nouns.items() if count) or "nothing new"
 

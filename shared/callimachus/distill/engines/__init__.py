@@ -9,11 +9,11 @@ from callimachus.core import Json
 from callimachus.distill.engines import answers, budget, registry
 from callimachus.distill.engines.budget import spent_by_purpose, spent_today
 from callimachus.distill.engines.contract import (
-    Answer,
     BadReply,
-    Call,
     CallFailure,
+    ModelCall,
     OverCap,
+    RawAnswer,
     Reply,
     TooLong,
     Unavailable,
@@ -36,24 +36,28 @@ __all__ = [
 
 
 def current() -> str | None:
+    """The name of the engine in use, or None."""
     return str(core.setting("engine.name")) or None
 
 
 def destination() -> str:
-    """Where text goes, for people."""
+    """Where the engine in use sends text, in words for the user."""
     return registry.destination(registry.saved()) if current() else "nowhere"
 
 
 def complete(system: str, text: str, schema: Json, purpose: str) -> Reply:
-    """Ask for one object of the schema. The text is redacted, and framed as notes."""
+    """Ask the engine for one JSON object of the schema.
+
+    The text is redacted and framed as notes first. The tokens count against the daily cap under `purpose`.
+    """
     choice = registry.saved()
     engine = registry.usable(choice)
-    call = Call(
+    call = ModelCall(
         _encodable(system), _encodable(framed([redact(text)])), schema, choice, engine, core.setting("engine.timeout")
     )
     reservation = budget.reserve(call.estimate(), purpose, choice.name)
     try:
-        answer: Answer = import_module(f"{__name__}.{engine.module}").send(call)
+        answer: RawAnswer = import_module(f"{__name__}.{engine.module}").send(call)
     except CallFailure as failure:
         budget.settle(reservation, failure.tokens)
         raise
@@ -63,5 +67,5 @@ def complete(system: str, text: str, schema: Json, purpose: str) -> Reply:
 
 
 def _encodable(text: str) -> str:
-    """Real transcripts hold lone surrogates, which UTF-8 refuses."""
+    """Replace lone surrogates, which real transcripts hold and UTF-8 refuses."""
     return text.encode("utf-8", "replace").decode()

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 
 from callimachus.core import Json
-from callimachus.distill.engines.contract import Answer, Call, anthropic_tokens, text_of, words
-from callimachus.distill.engines.web import Server
+from callimachus.distill.engines.contract import ModelCall, RawAnswer, anthropic_tokens, text_at, text_of
+from callimachus.distill.engines.web import ModelServer
 
 _SMALL_ANSWER = 4096
 
 
-def send(call: Call) -> Answer:
+def send(call: ModelCall) -> RawAnswer:
+    """Send a call. An older model that rejects the schema or the answer's limit is asked again for less."""
     body = {
         "model": call.choice.model,
         "max_tokens": call.engine.answer_tokens,
@@ -28,7 +29,7 @@ def send(call: Call) -> Answer:
             return {**rest, "system": call.system_with_schema()}
         return None
 
-    server = Server(call, "x-api-key", {"anthropic-version": "2023-06-01"})
+    server = ModelServer(call, "x-api-key", {"anthropic-version": "2023-06-01"})
     data = server.post("/messages" if server.url.endswith("/v1") else "/v1/messages", body, simplified)
     tokens, reason = anthropic_tokens(data.get("usage")) or None, data.get("stop_reason")
     if reason == "refusal":
@@ -38,5 +39,5 @@ def send(call: Call) -> Answer:
     if reason == "model_context_window_exceeded":
         raise call.too_long(tokens)
     if "content" not in data:
-        raise server.strange()
-    return Answer(text_of(data["content"]), tokens, words(data, "model"))
+        raise server.not_an_answer()
+    return RawAnswer(text_of(data["content"]), tokens, text_at(data, "model"))

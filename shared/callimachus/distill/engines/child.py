@@ -13,22 +13,28 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from callimachus.distill.engines.contract import Call, Unavailable, quoted
+from callimachus import core
+from callimachus.distill.engines.contract import ModelCall, Unavailable, quoted
 
 
 class Finished(NamedTuple):
+    """A program's exit status and output."""
+
     status: int
     out: str
     err: str
 
     def complaint(self) -> str:
-        """Programs put the cause last."""
+        """The last line on stderr, which is where programs put the cause of a failure."""
         lines = self.err.strip().splitlines()
         return lines[-1] if lines else f"exit status {self.status}"
 
 
 def find(name: str) -> str:
-    """A hook's PATH often lacks ~/.local/bin, where Claude Code installs itself."""
+    """The full path of a program.
+
+    It also looks in ~/.local/bin, where Claude Code installs itself and which a hook's PATH often lacks.
+    """
     found = shutil.which(os.path.expanduser(name)) or shutil.which(Path.home() / ".local/bin" / name)
     if found is None:
         raise Unavailable(f"cannot find the program `{quoted(name)}`", "put it on PATH, or choose another engine")
@@ -36,15 +42,20 @@ def find(name: str) -> str:
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def empty_folder() -> Iterator[Path]:
+    """A temporary folder that is deleted afterwards."""
     with tempfile.TemporaryDirectory(prefix="callimachus-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 
-def run(call: Call, command: Sequence[str], stdin: str = "", **variables: str) -> Finished:
+def run(call: ModelCall, command: Sequence[str], stdin: str = "", **variables: str) -> Finished:
+    """Run a command to its end, with `variables` added to its environment.
+
+    At the call's time-out it is ended, with its children.
+    """
     # Files and not pipes, since a grandchild that kept a pipe open would hold us past the program's end.
     with (
-        scratch() as folder,
+        empty_folder() as folder,
         tempfile.TemporaryFile() as given,
         tempfile.TemporaryFile() as out,
         tempfile.TemporaryFile() as err,
@@ -73,7 +84,7 @@ def run(call: Call, command: Sequence[str], stdin: str = "", **variables: str) -
                 _end_with_children(process)
         out.seek(0)
         err.seek(0)
-        return Finished(status, out.read().decode("utf-8-sig", "replace"), err.read().decode("utf-8", "replace"))
+        return Finished(status, core.decode_text(out.read(), "replace"), core.decode_text(err.read(), "replace"))
 
 
 def _end_with_children(process: subprocess.Popen[bytes]) -> None:

@@ -7,16 +7,16 @@ import re
 
 from callimachus.distill.engines import child
 from callimachus.distill.engines.contract import (
-    Answer,
-    Call,
     CallFailure,
+    ModelCall,
+    RawAnswer,
     Unavailable,
-    count,
-    loaded,
-    part,
+    json_or_none,
     quoted,
     says_too_long,
-    words,
+    sum_of,
+    text_at,
+    value_at,
 )
 
 _FEATURES = ("hooks", "plugins", "apps", "shell_tool", "view_image", "memories")
@@ -32,8 +32,9 @@ _JOINER = "\u2060"
 """Invisible. After a `$` it keeps Codex from sending the skill of that name, which no setting prevents."""
 
 
-def send(call: Call) -> Answer:
-    with child.scratch() as folder:
+def send(call: ModelCall) -> RawAnswer:
+    """Run `codex exec` on a call."""
+    with child.empty_folder() as folder:
         prompt, schema = folder / "prompt.md", folder / "schema.json"
         prompt.write_text(call.system, "utf-8")
         schema.write_text(json.dumps(call.schema), "utf-8")
@@ -42,37 +43,43 @@ def send(call: Call) -> Answer:
         command = ["codex", "exec", "--json", "--ephemeral", "--skip-git-repo-check", "-s", "read-only"]
         command += [word for feature in _FEATURES for word in ("--disable", feature)]
         command += [word for setting in settings for word in ("-c", setting)]
-        command += [f"--model={call.choice.model}"] * bool(call.choice.model)
+        if call.choice.model:
+            command.append(f"--model={call.choice.model}")
         text = re.sub(r"\$(?=[\w:-])", f"${_JOINER}", call.text)
         done = child.run(call, [*command, "--output-schema", str(schema), "-"], text)
-    events = [loaded(line) for line in done.out.split("\n")]
-    last = {words(event, "item", "type") or words(event, "type"): event for event in events}
-    if "turn.completed" not in last:
-        complaint = words(last, "turn.failed", "error", "message") or words(last, "error", "message")
-        raise _failure(call, complaint or done.complaint(), None if "turn.started" in last else 0)
-    answer = words(last, "agent_message", "item", "text").replace(_JOINER, "").replace("$\\u2060", "$")
-    return Answer(answer, count(part(last, "turn.completed", "usage"), "input_tokens", "output_tokens"))
+    events = [json_or_none(line) for line in done.out.split("\n")]
+    last_by_type = {text_at(event, "item", "type") or text_at(event, "type"): event for event in events}
+    if "turn.completed" not in last_by_type:
+        complaint = text_at(last_by_type, "turn.failed", "error", "message") or text_at(
+            last_by_type, "error", "message"
+        )
+        raise _failure(call, complaint or done.complaint(), None if "turn.started" in last_by_type else 0)
+    answer = text_at(last_by_type, "agent_message", "item", "text").replace(_JOINER, "").replace("$\\u2060", "$")
+    return RawAnswer(answer, sum_of(value_at(last_by_type, "turn.completed", "usage"), "input_tokens", "output_tokens"))
 
 
 def _toml(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _servers_off(call: Call) -> str:
-    """Codex lists them itself, since they may come from several files. One table, since a name may hold a dot."""
+def _servers_off(call: ModelCall) -> str:
+    """The setting that turns off all of the user's MCP servers.
+
+    Codex lists them itself, since they may come from several files. They go in one table, since a name may hold a dot.
+    """
     try:
         done = child.run(call, ["codex", "mcp", "list", "--json", "--disable", "plugins"])
     except Unavailable as failure:
-        raise Unavailable(str(failure)) from None  # No text has left yet, so nothing is counted.
-    servers = loaded(done.out)
+        raise Unavailable(failure.cause, failure.remedy) from None  # No text has left yet, so nothing is counted.
+    servers = json_or_none(done.out)
     if not isinstance(servers, list):
         cause = f"cannot list Codex's MCP servers to switch them off ({quoted(done.complaint())})"
-        raise Unavailable(f"{cause}", "check that `codex mcp list` works")
-    return "mcp_servers={" + ",".join(f"{_toml(words(server, 'name'))}={{enabled=false}}" for server in servers) + "}"
+        raise Unavailable(cause, "check that `codex mcp list` works")
+    return "mcp_servers={" + ",".join(f"{_toml(text_at(server, 'name'))}={{enabled=false}}" for server in servers) + "}"
 
 
-def _failure(call: Call, complaint: str, tokens: int | None) -> CallFailure:
-    complaint = words(loaded(complaint), "error", "message") or complaint
+def _failure(call: ModelCall, complaint: str, tokens: int | None) -> CallFailure:
+    complaint = text_at(json_or_none(complaint), "error", "message") or complaint
     if says_too_long(complaint):
         return call.too_long()
     if "max_output_tokens" in complaint:

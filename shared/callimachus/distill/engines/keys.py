@@ -18,8 +18,13 @@ class Key(NamedTuple):
 
 
 def variable(choice: Choice) -> str:
-    """Also the key's name in the keychain. Empty if the engine sends no key."""
-    return (choice.key_variable or registry.ENGINES[choice.name].key_variable) if registry.address(choice) else ""
+    """The environment variable for a choice's key, which is also its name in the keychain.
+
+    It is empty if the engine sends no key.
+    """
+    if not registry.address(choice):
+        return ""
+    return choice.key_variable or registry.ENGINES[choice.name].key_variable
 
 
 def _find(name: str) -> Key | None:
@@ -35,18 +40,28 @@ def _find(name: str) -> Key | None:
 
 
 def needed(choice: Choice) -> Key | None:
+    """The key that a choice sends, or None if it sends none. It fails if the key is missing or malformed."""
     if not (name := variable(choice)):
         return None
     if (key := _find(name)) is None:
         cause = f"there is no key for {choice.name} in the environment or an unlocked keychain"
-        raise Unavailable(f"{cause}", f"set {name}, or run `callimachus engine key`")
+        raise Unavailable(cause, f"set {name}, or run `callimachus engine key`")
     if not _is_plain(key.secret):
         raise Unavailable(f"{name} in the {key.source} holds characters that no key has", "copy the key again")
     return key
 
 
+def variable_in_use() -> str:
+    """The variable that holds the key of the engine in use. It fails if there is no engine, or if that sends no key."""
+    choice = registry.saved()
+    registry.usable(choice)
+    if not (name := variable(choice)):
+        raise core.Failure(f"the engine {choice.name} sends no key", "a server that needs one takes --key-variable")
+    return name
+
+
 def store(name: str, secret: str | None) -> None:
-    """None removes it."""
+    """Put a key in the system's keychain, or with None take it out."""
     import keyring
 
     if secret is not None and not _is_plain(secret):
@@ -58,7 +73,7 @@ def store(name: str, secret: str | None) -> None:
             keyring.delete_password(_SERVICE, name)
     except Exception as error:
         cause = f"the system's keychain is locked or absent ({type(error).__name__})"
-        raise core.Failure(f"{cause}", f"unlock it, or keep the key in {name} in the environment") from None
+        raise core.Failure(cause, f"unlock it, or keep the key in {name} in the environment") from None
 
 
 def _is_plain(secret: str) -> bool:

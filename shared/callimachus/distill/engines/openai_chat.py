@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 
 from callimachus.core import Json
-from callimachus.distill.engines.contract import Answer, Call, count, part, text_of, words
-from callimachus.distill.engines.web import Server
+from callimachus.distill.engines.contract import ModelCall, RawAnswer, sum_of, text_at, text_of, value_at
+from callimachus.distill.engines.web import ModelServer
 
 _SMALL_ANSWER = 4096
 
 
-def send(call: Call) -> Answer:
+def send(call: ModelCall) -> RawAnswer:
+    """Send a call. A server that rejects the schema or the answer's limit is asked again for less."""
     # OpenAI's reasoning models reject max_tokens, and many other servers silently ignore its successor.
     limit = "max_completion_tokens" if call.choice.name == "openai" else "max_tokens"
     body: Json = {
@@ -25,24 +26,27 @@ def send(call: Call) -> Answer:
     }
     if call.choice.name == "openrouter":
         body["transforms"] = []  # Or it drops the middle of a text that is too long for a small model.
-    server = Server(call)
+    server = ModelServer(call)
     data = server.post("/chat/completions", body, _simplified)
-    message, reason = part(data, "choices", 0, "message"), words(data, "choices", 0, "finish_reason")
+    message, reason = value_at(data, "choices", 0, "message"), text_at(data, "choices", 0, "finish_reason")
     usage = data.get("usage")
-    tokens = count(usage, "total_tokens") or count(usage, "prompt_tokens", "completion_tokens") or None
-    if words(message, "refusal") or reason.startswith("content_filter"):
-        raise call.refused(words(message, "refusal") or "its content filter", tokens)
+    tokens = sum_of(usage, "total_tokens") or sum_of(usage, "prompt_tokens", "completion_tokens") or None
+    if text_at(message, "refusal") or reason.startswith("content_filter"):
+        raise call.refused(text_at(message, "refusal") or "its content filter", tokens)
     if reason == "length":
         # An answer that stops well short of any limit of ours ran into the end of the context.
-        cramped = tokens and tokens - count(usage, "prompt_tokens") < _SMALL_ANSWER * 0.9
-        raise call.too_long(tokens) if cramped else call.cut_off(tokens)
+        context_is_full = tokens and tokens - sum_of(usage, "prompt_tokens") < _SMALL_ANSWER * 0.9
+        raise call.too_long(tokens) if context_is_full else call.cut_off(tokens)
     if message is None:
-        raise server.strange()
-    return Answer(text_of(part(message, "content")), tokens, words(data, "model"))
+        raise server.not_an_answer()
+    return RawAnswer(text_of(value_at(message, "content")), tokens, text_at(data, "model"))
 
 
 def _simplified(body: Json, complaint: str) -> Json | None:
-    """Every step leads one way, so that no server can keep us asking."""
+    """A request without what the server complained of, or None.
+
+    No step can be undone by another, so no server can keep us asking.
+    """
     limit = "max_tokens" if "max_tokens" in body else "max_completion_tokens"
     if limit == "max_tokens" and re.search(r"(?i)(?:unsupported|not supported).*max_completion_tokens", complaint):
         return {("max_completion_tokens" if name == limit else name): value for name, value in body.items()}

@@ -35,13 +35,13 @@ ENGINES = {
 
 
 def saved() -> Choice:
-    """From one reading of the file, which `engine use` may be changing."""
+    """The choice in the settings. It comes from one reading of the file, which `engine use` may be changing."""
     values = core.saved_settings()
     return Choice(*(values.get(f"engine.{field}", "") for field in Choice._fields))
 
 
 def usable(choice: Choice) -> Engine:
-    """The engine of a choice that has all it needs."""
+    """The engine of a choice. It fails unless the choice has all that the engine needs."""
     if not choice.name:
         raise Unavailable("no engine is set", "choose one with `callimachus engine use`")
     if choice.name not in ENGINES:
@@ -53,7 +53,9 @@ def usable(choice: Choice) -> Engine:
             raise Unavailable(f"the engine {choice.name} needs a {field}", f"run `{remedy}`")
     variable = choice.key_variable
     if variable and (not variable.isidentifier() or redact(variable) != variable):
-        raise Unavailable("--key-variable takes the name of an environment variable, such as MY_KEY, and not the key")
+        raise Unavailable(
+            "--key-variable takes the name of an environment variable, and not the key", "give one such as MY_KEY"
+        )
     if address(choice):
         _check_address(address(choice))
     return engine
@@ -72,12 +74,13 @@ def _check_address(url: str) -> None:
 
 
 def address(choice: Choice) -> str:
-    """Empty for an engine that is not a server."""
+    """The URL that a choice's calls go to. It is empty for an engine that is not a server."""
     engine = ENGINES[choice.name]
     return (choice.url or engine.url).rstrip("/") if "url" in engine.needs + engine.takes else ""
 
 
 def is_loopback(url: str) -> bool:
+    """Whether a URL names this machine."""
     from ipaddress import ip_address
 
     host = urlsplit(url).hostname or ""
@@ -88,6 +91,7 @@ def is_loopback(url: str) -> bool:
 
 
 def destination(choice: Choice) -> str:
+    """Where a choice sends text, in words for the user. Consent is given for these words."""
     usable(choice)
     if choice.name == "program":
         return f"the program `{quoted(shlex.join(choice.command))}`, and wherever that sends text"
@@ -98,4 +102,6 @@ def destination(choice: Choice) -> str:
         return f"Ollama's cloud, by way of {url}"
     if is_loopback(url):
         return f"{url}, a server on this machine"
-    return url + ", without encryption" * (urlsplit(url).scheme == "http")
+    if urlsplit(url).scheme == "http":
+        return f"{url}, without encryption"
+    return url

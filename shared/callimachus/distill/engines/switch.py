@@ -15,7 +15,7 @@ from callimachus.store import journal, settings
 _PROGRAMS = {"claude-code": "claude", "codex": "codex"}
 
 
-class Status(TypedDict):
+class EngineStatus(TypedDict):
     engine: str | None
     model: str | None
     destination: str | None
@@ -28,33 +28,43 @@ class Status(TypedDict):
     automatic: bool
 
 
+Status = EngineStatus
+
+
 def chosen(name: str, model: str, url: str, command: str, key_variable: str) -> Choice:
     """A choice from what was typed, checked as far as it can be without a call."""
     choice = Choice(name, model.strip(), url.strip(), _command(command), key_variable)
     try:
         engine = registry.usable(choice)
     except Unavailable as failure:
-        raise core.BadUsage(str(failure)) from None
+        raise core.BadUsage(failure.cause, failure.remedy) from None
     for field in Choice._fields[1:]:
         if getattr(choice, field) and field not in engine.needs + engine.takes:
             raise core.BadUsage(f"the engine {name} takes no --{field.replace('_', '-')}", "leave it out")
-    _find_program(choice)
+    _require_program(choice)
     return choice
 
 
 def _command(typed: str) -> list[str]:
-    """Files get their full paths, since the program will run in an empty folder."""
+    """Split a typed command into words. Files get their full paths, since the program will run in an empty folder."""
     try:
         words = shlex.split(typed.replace("\\", "\\\\") if os.name == "nt" else typed)
     except ValueError as error:
         raise core.BadUsage(f"cannot read --command ({error})", "quote it as for a shell") from None
     paths = [os.path.expanduser(word) for word in words]
-    return [os.path.abspath(path) if os.path.isfile(path) and {".", "/", os.sep} & {*path} else path for path in paths]
+    return [os.path.abspath(path) if _names_a_file(path) else path for path in paths]
 
 
-def _find_program(choice: Choice) -> None:
-    if program := choice.command[0] if choice.name == "program" else _PROGRAMS.get(choice.name):
-        child.find(program)
+def _names_a_file(word: str) -> bool:
+    """A bare word such as `python3` does not, even if the current folder has a file of that name."""
+    return any(sign in word for sign in (".", "/", os.sep)) and os.path.isfile(word)
+
+
+def _require_program(choice: Choice) -> None:
+    if choice.name == "program":
+        child.find(choice.command[0])
+    elif choice.name in _PROGRAMS:
+        child.find(_PROGRAMS[choice.name])
 
 
 def _consent(choice: Choice) -> str:
@@ -62,33 +72,35 @@ def _consent(choice: Choice) -> str:
 
 
 def agreed(choice: Choice) -> bool:
+    """Whether the user has already agreed to send text where this choice sends it."""
     consent = _consent(choice)
     return any(record.get("id") == consent for record in core.read_journal(journal.CONSENTS))
 
 
 def turn_on(choice: Choice) -> None:
-    """For a choice that the user has agreed to."""
+    """Record the user's consent to a choice, and make it the engine in use. The caller must have asked them."""
     if not agreed(choice):
         core.write_journal(journal.CONSENTS, [{"id": _consent(choice), "destination": registry.destination(choice)}])
     settings.save("engine.name", None)  # Off meanwhile, or a running worker could pair one's key with another's URL.
-    for field in reversed(Choice._fields):
+    for field in reversed(Choice._fields):  # The name comes last.
         settings.save(f"engine.{field}", getattr(choice, field) or None)
 
 
 def turn_off() -> None:
+    """Remove the engine from the settings, and turn automatic distillation off."""
     for key in ("distill.auto", *(f"engine.{field}" for field in Choice._fields)):
         if key in core.saved_settings():
             settings.save(key, None)
 
 
-def status() -> Status:
-    """It calls nothing."""
+def status() -> EngineStatus:
+    """Describe the engine in use and today's spending, without calling a model."""
     choice, spent = registry.saved(), engines.spent_by_purpose()
     destination = variable = key = problem = None
     if choice.name:
         try:
             destination, variable = registry.destination(choice), keys.variable(choice)
-            _find_program(choice)
+            _require_program(choice)
             key = keys.needed(choice)
         except Unavailable as failure:
             problem = str(failure)
@@ -107,7 +119,7 @@ def status() -> Status:
 
 
 def try_out() -> Reply:
-    """One small call that holds nothing of the user's."""
+    """Make one small call that holds nothing of the user's."""
     schema = {
         "type": "object",
         "properties": {"colour": {"type": "string"}},

@@ -123,7 +123,7 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
         notes.append("This repository has no commits yet, so only the text of edits was compared.")
     if not results:
         notes.append(
-            "No thread is known to have writers this line. If the project has moved, see `callimachus projects link`."
+            "No thread is known to have written this line. If the project has moved, see `callimachus projects link`."
         )
     return {
         "project": top,

@@ -10,18 +10,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from callimachus import __version__, core
 from callimachus.indexing.report import Progress
 from callimachus.store import archive, backup_log, settings
 from callimachus.upkeep.backup import layout, merge
-from callimachus.upkeep.backup.merge import Counts
+from callimachus.upkeep.backup.merge import Transferred
 
 DEFAULT_FOLDER = "~/callimachus-backups"
 _MANIFEST, _SETTINGS = "manifest.json", "config.toml"
 _LARGEST_FILE = 1 << 30
-_UNSOUND = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError)
+_BYTES_AN_ENTRY = 400
+"""Room for a file's entries in the zip's directory and in the manifest."""
+_DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError)
 
 
 class Backup(TypedDict):
@@ -36,18 +38,24 @@ class Backup(TypedDict):
 class Restored(TypedDict):
     file: str
     made_at: str
-    gained: Counts
+    gained: Transferred
     settings: list[str]
     """Those that were not set here, and were taken from the backup."""
     unreadable: list[str]
 
 
+class _OpenBackup(NamedTuple):
+    bundle: zipfile.ZipFile
+    manifest: core.Json
+
+
 def make(folder: Path) -> Backup:
+    """Write a backup into a folder. It gets its name only after it has been read back against its checksums."""
     with core.lock("index", float("inf")):
         paths = {name: core.data_dir() / name for name in layout.names_in(core.data_dir())}
         if core.settings_path().is_file():
             paths[_SETTINGS] = core.settings_path()
-        size = sum(path.stat().st_size + 400 for path in paths.values())
+        size = sum(path.stat().st_size + _BYTES_AN_ENTRY for path in paths.values())
         layout.need_room(folder, size, "free some space, or name another folder with --to")
         core.remove_drafts(core.private_dir(folder), "callimachus-*.zip")
         target = _unused_name(folder)
@@ -65,7 +73,8 @@ def make(folder: Path) -> Backup:
 
 
 def _unused_name(folder: Path) -> Path:
-    stem, number = time.strftime("callimachus-%Y-%m-%d-%H%M%S", time.localtime(core.now() // 1000)), 1
+    stem = time.strftime("callimachus-%Y-%m-%d-%H%M%S", time.localtime(core.now() // 1000))
+    number = 1
     path = folder / f"{stem}.zip"
     while path.exists():
         number += 1
@@ -74,9 +83,11 @@ def _unused_name(folder: Path) -> Path:
 
 
 def _pack(bundle: zipfile.ZipFile, paths: dict[str, Path]) -> list[str]:
+    """Write the files and their manifest into a zip, and return the paths of the archive files that are damaged."""
     checksums, damaged = {}, []
     for name, path in paths.items():
-        data, is_archive = merge.content(path), layout.store_of(name) == "archive"
+        data = merge.content(path)
+        is_archive = layout.store_of(name) == "archive"
         if is_archive and archive.is_damaged(path, data):
             damaged.append(str(path))
         bundle.writestr(name, data, zipfile.ZIP_STORED if is_archive else zipfile.ZIP_DEFLATED)
@@ -87,7 +98,8 @@ def _pack(bundle: zipfile.ZipFile, paths: dict[str, Path]) -> list[str]:
 
 
 @contextmanager
-def _verified(path: Path, *, room_in: Path | None = None) -> Iterator[tuple[zipfile.ZipFile, core.Json]]:
+def _verified(path: Path, *, room_in: Path | None = None) -> Iterator[_OpenBackup]:
+    """Open a backup after checking all of it. With `room_in`, that folder must also have room for its files."""
     with open(path, "rb") as file:
         try:
             bundle = zipfile.ZipFile(file)
@@ -97,10 +109,10 @@ def _verified(path: Path, *, room_in: Path | None = None) -> Iterator[tuple[zipf
             if room_in:
                 layout.need_room(room_in, sum(sizes), "free some space, or set CALLIMACHUS_HOME to another disk")
             manifest = _checked_manifest(bundle, path)
-        except (*_UNSOUND, OSError) as error:
+        except (*_DAMAGE_ERRORS, OSError) as error:
             cause = f"{path} is not a whole Callimachus backup ({error})"
-            raise core.Failure(f"{cause}", "nothing was changed, so try another copy") from None
-        yield bundle, manifest
+            raise core.Failure(cause, "nothing was changed, so try another copy") from None
+        yield _OpenBackup(bundle, manifest)
 
 
 def _checked_manifest(bundle: zipfile.ZipFile, path: Path) -> core.Json:
@@ -116,6 +128,7 @@ def _checked_manifest(bundle: zipfile.ZipFile, path: Path) -> core.Json:
 
 
 def restore(path: Path, progress: Progress | None = None) -> Restored:
+    """Merge a backup into what is here. Nothing is changed unless the whole backup is sound."""
     if not path.is_file():
         raise core.Failure(f"{path} is not a file", "give a .zip that `callimachus backup` wrote")
     with _verified(path, room_in=core.data_dir()) as (bundle, manifest):

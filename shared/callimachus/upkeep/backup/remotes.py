@@ -33,16 +33,22 @@ class Retry(core.Failure):
 
 
 class Remote(Protocol):
-    def open(self) -> Path: ...
+    """A folder or a git remote that machines sync through."""
 
-    def close(self, *, changed: bool, erased: bool) -> None: ...
+    def open(self) -> Path:
+        """Return a folder that holds the remote's files, to be read and changed."""
+
+    def close(self, *, changed: bool, erased: bool) -> None:
+        """Pass on what was done to the folder. `erased` means that no older state of it may be kept."""
 
 
 def is_url(target: str) -> bool:
+    """Whether a target is a URL, or an SSH address such as `host:path`."""
     return bool(re.match(r"[\w+]+://|[\w.@-]{2,}:", target))
 
 
 def named(target: str, *, is_new: bool) -> Remote:
+    """The remote that a target names. A folder's files may be missing only if the target `is_new`."""
     if is_url(target) or all(os.path.exists(os.path.join(target, name)) for name in ("HEAD", "objects", "refs")):
         return _Git(target)
     if target.endswith(".git"):
@@ -50,6 +56,12 @@ def named(target: str, *, is_new: bool) -> Remote:
             f"{target} is not a git repository", "make one with `git init --bare`, or name a plain folder"
         )
     return _Folder(Path(target), is_new)
+
+
+def _reason(error: core.Failure) -> str:
+    """Why a git command failed, in git's own words if it ran at all."""
+    complaint = error.complaint if isinstance(error, git.GitFailure) else ""
+    return one_line(complaint or str(error), 300)
 
 
 class _Folder:
@@ -67,22 +79,24 @@ class _Folder:
 
 
 class _Git:
-    """Our own branch, whose history holds nothing that its tip does not: an erasure starts it again."""
+    """Our own branch of a git remote. An erasure starts its history again, so that holds nothing that its tip lacks."""
 
     def __init__(self, url: str) -> None:
         self._url = url
         self._tip = ""
         self._in_use = backup_log.clone() / ".git" / "in-use"
         """Left behind by a sync that failed or was killed, whose clone is not trusted."""
-        self._first = self._in_use.with_name("first-commit")
+        self._first_commit = self._in_use.with_name("first-commit")
+        """Holds the id of the branch's first commit, which changes when any machine erases something."""
 
     def open(self) -> Path:
         try:
             listed = git.run(str(core.private_dir(core.cache_dir())), "ls-remote", "--", self._url, _BRANCH)
         except core.Failure as error:
-            cause = one_line(str(error).partition(": ")[2] or str(error), 300)
-            raise core.Failure(f"cannot reach {self._url} ({cause})", "check it with `git ls-remote`") from None
-        if not listed or self._in_use.exists() or not self._first.exists():
+            raise core.Failure(
+                f"cannot reach {self._url} ({_reason(error)})", "check it with `git ls-remote`"
+            ) from None
+        if not listed or self._in_use.exists() or not self._first_commit.exists():
             self._make_clone()
         self._in_use.touch()
         self._tip = ""
@@ -107,18 +121,20 @@ class _Git:
             lease = f"--force-with-lease={_BRANCH}:{self._tip}"
             self._git("push", "--quiet", lease, "--", self._url, f"{commit}:{_BRANCH}")
             self._git("update-ref", "refs/remote", commit)
-        first = self._git("rev-list", "--max-parents=0", "refs/remote").encode()
-        if erased or (self._first.exists() and self._first.read_bytes() != first):
+        first_commit = self._git("rev-list", "--max-parents=0", "refs/remote").encode()
+        if erased or (self._first_commit.exists() and self._first_commit.read_bytes() != first_commit):
             backup_log.remove_clone()  # Its old objects keep what this machine or another one erased.
         else:
-            core.replace_file(self._first, first)
+            core.replace_file(self._first_commit, first_commit)
             self._in_use.unlink()
 
     def _git(self, *words: str) -> str:
-        """The git folder is named, or a damaged one would have git act on a repository around the cache."""
+        """Run git in the clone.
+
+        The git folder is named, or a damaged one would have git act on a repository around the cache.
+        """
         try:
             return git.run(str(backup_log.clone()), "--git-dir=.git", "--work-tree=.", *words, timeout=_TIMEOUT).strip()
         except core.Failure as error:
-            cause = one_line(str(error).partition(": ")[2] or str(error), 300)
             remedy = "check that you may push, and force-push, to its branch `callimachus`"
-            raise Retry(f"git {words[0]} failed for {self._url} ({cause})", f"{remedy}") from None
+            raise Retry(f"git {words[0]} failed for {self._url} ({_reason(error)})", remedy) from None

@@ -10,12 +10,13 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.insight import commits
 from callimachus.memory.model import DISTILLED
-from callimachus.store import archive, index, journal, tombstones
+from callimachus.store import archive, index, journal, thread_rows, tombstones
 from callimachus.store.index import MESSAGE_BITS, Db
-from callimachus.threads import listing
 
 
 class Erasure(TypedDict):
+    """What goes from one thread."""
+
     id: str
     source: str
     title: str
@@ -23,58 +24,93 @@ class Erasure(TypedDict):
     whole: bool
 
 
-class Plan(NamedTuple):
+class ErasurePlan(NamedTuple):
     erasures: list[Erasure]
-    stones: list[Json]
+    tombstones: list[Json]
     copies: list[str]
     """Files that hold the text and are not ours to change."""
 
 
+class _MessageKey(NamedTuple):
+    key: int
+    checksum: int | None
+    """Of the text of a prompt or an answer. A tool call has none."""
+
+
+class _HeldKey(NamedTuple):
+    """A message's key, and the number of a thread that holds the message."""
+
+    thread: int
+    key: int
+
+
 def plan(
     db: Db, thread: int | None = None, project: str | None = None, since: int | None = None, until: int | None = None
-) -> Plan:
-    """What forgetting would erase. A thread takes its subagents with it, and its messages out of its forks;
-    a date range takes only the messages inside it."""
-    chosen = index.column(
-        db,
-        "WITH RECURSIVE family (no, id) AS (SELECT no, id FROM threads WHERE (?1 IS NULL OR no = ?1) "
-        "AND (?2 IS NULL OR project = ?2) UNION SELECT t.no, t.id FROM threads t JOIN family f ON t.parent = f.id) "
-        "SELECT no FROM family",
-        thread,
-        project,
-    )
-    doomed: dict[int, set[int]] = {}
-    whole: set[int] = set()
-    for number in chosen:
-        own = index.rows(
-            db,
-            "SELECT key, at BETWEEN ? AND ? FROM messages WHERE id BETWEEN ? AND ? AND NOT inherited",
-            since or 0,
-            until or 1 << 62,
-            *index.message_range(number),
-        )
-        if keys := {key for key, inside in own if inside}:
-            doomed[number] = keys
-        if not (since or until):
-            whole.add(number)
-            doomed.setdefault(number, set()).add(index.thread_key(listing.id_of(db, number)))
-    for number, keys in list(doomed.items()):
-        for other, key in db.execute(
-            f"SELECT id >> {MESSAGE_BITS}, key FROM messages WHERE key IN (SELECT value FROM json_each(?)) AND "
-            f"(role = {index.TITLE} OR inherited AND id >> {MESSAGE_BITS} IN (SELECT b FROM relatives WHERE a = ?))",
-            (index.as_list(keys), number),
-        ):
-            doomed.setdefault(other, set()).add(key)
+) -> ErasurePlan:
+    """Work out what forgetting would erase, and change nothing.
 
-    result = Plan([], [], [])
-    for number, keys in doomed.items():
-        _add(db, result, number, keys, number in whole)
+    A thread takes its subagents with it, and its messages out of its forks. A date range takes only the messages
+    inside it.
+    """
+    chosen = thread_rows.with_subagents(db, _matching_threads(db, thread, project))
+    is_range = bool(since or until)
+    keys_by_thread: dict[int, set[int]] = {}
+    for number in chosen:
+        keys = _own_keys(db, number, since, until)
+        if not is_range:  # Another thread's log may hold this one's title, under this key.
+            keys.add(index.thread_key(thread_rows.numbered(db, number).id))
+        if keys:
+            keys_by_thread[number] = keys
+    for number, keys in list(keys_by_thread.items()):
+        for held in _held_elsewhere(db, number, keys):
+            keys_by_thread.setdefault(held.thread, set()).add(held.key)
+
+    whole_threads = set() if is_range else set(chosen)
+    result = ErasurePlan(erasures=[], tombstones=[], copies=[])
+    for number, keys in keys_by_thread.items():
+        _add_thread(db, result, number, keys, whole=number in whole_threads)
     result.copies.extend(_published({erasure["id"] for erasure in result.erasures}))
-    if since or until:  # By time as well, for messages that are not indexed or that come back under other ids.
-        ids = [listing.id_of(db, number) for number in chosen] if thread or project else [tombstones.EVERY_THREAD]
+    if is_range:  # By time as well, for messages that are not indexed or that come back under other ids.
+        if thread or project:
+            ids = [thread_rows.numbered(db, number).id for number in chosen]
+        else:
+            ids = [tombstones.EVERY_THREAD]
         span = {"since": since or 0, "until": min(until or core.now(), core.now())}
-        result.stones.extend(tombstones.for_thread(id, whole=False) | span for id in ids)
+        result.tombstones.extend(tombstones.for_thread(id, whole=False) | span for id in ids)
     return result
+
+
+def _matching_threads(db: Db, thread: int | None, project: str | None) -> list[int]:
+    """The numbers of the threads that were named. Those that are not shown count too, since they can hold text."""
+    select = "SELECT no FROM threads WHERE (?1 IS NULL OR no = ?1) AND (?2 IS NULL OR project = ?2)"
+    return index.column(db, select, thread, project)
+
+
+def _own_keys(db: Db, thread: int, since: int | None, until: int | None) -> set[int]:
+    """The keys of a thread's own messages between two times. An undated message counts only if neither is given."""
+    select = (
+        "SELECT key FROM messages WHERE id BETWEEN ?1 AND ?2 AND NOT inherited "
+        "AND (?3 IS NULL OR at >= ?3) AND (?4 IS NULL OR at <= ?4)"
+    )
+    return set(index.column(db, select, *index.message_range(thread), since, until))
+
+
+def _held_elsewhere(db: Db, thread: int, keys: set[int]) -> list[_HeldKey]:
+    """Where forks have inherited these messages of a thread, and where a title was made from one of them."""
+    rows = index.rows(
+        db,
+        f"SELECT id >> {MESSAGE_BITS}, key FROM messages WHERE key IN (SELECT value FROM json_each(?)) AND "
+        f"(role = {index.TITLE} OR inherited AND id >> {MESSAGE_BITS} IN (SELECT b FROM relatives WHERE a = ?))",
+        index.as_list(keys),
+        thread,
+    )
+    return [_HeldKey(*row) for row in rows]
+
+
+def _messages_of(db: Db, thread: int) -> list[_MessageKey]:
+    """A thread's prompts, answers and tool calls, inherited or not."""
+    select = f"SELECT key, checksum FROM messages WHERE id BETWEEN ? AND ? AND role <= {index.TOOL}"
+    return [_MessageKey(*row) for row in index.rows(db, select, *index.message_range(thread))]
 
 
 def _published(ids: set[str]) -> list[str]:
@@ -85,37 +121,37 @@ def _published(ids: set[str]) -> list[str]:
     return sorted({str(core.fact_log(event["root"], event["kind"])) for event in distilled if event["id"] in shared})
 
 
-def _add(db: Db, result: Plan, number: int, keys: set[int], whole: bool) -> None:
-    id = listing.id_of(db, number)
-    source, title = index.rows(db, "SELECT source, title FROM threads WHERE no = ?", number)[0]
-    found = index.rows(
-        db,
-        f"SELECT key, checksum FROM messages WHERE id BETWEEN ? AND ? AND role <= {index.TOOL}",
-        *index.message_range(number),
-    )
-    going = [(key, checksum) for key, checksum in found if key in keys]
-    speech = [tombstones.fingerprint(key, checksum) for key, checksum in going if checksum is not None]
-    speech = speech or [key for key, _ in going]
-    result.stones.append(tombstones.for_thread(id, whole=whole, keys=keys, speech=speech))
-    if going or whole:
+def _add_thread(db: Db, result: ErasurePlan, number: int, keys: set[int], *, whole: bool) -> None:
+    """Add the erasure of some of a thread's messages to a plan."""
+    thread = thread_rows.numbered(db, number)
+    messages = _messages_of(db, number)
+    erased = [message for message in messages if message.key in keys]
+    speech = [tombstones.fingerprint(key, checksum) for key, checksum in erased if checksum is not None]
+    if not speech:  # With nothing said, a later fork is recognised by its tool calls.
+        speech = [message.key for message in erased]
+    result.tombstones.append(tombstones.for_thread(thread.id, whole=whole, keys=keys, speech=speech))
+    if erased or whole:
         result.erasures.append(
             {
-                "id": id,
-                "source": source,
-                "title": title,
-                "messages": len(going),
-                "whole": whole or len(going) == len(found),
+                "id": thread.id,
+                "source": thread.source,
+                "title": thread.title,
+                "messages": len(erased),
+                "whole": whole or len(erased) == len(messages),
             }
         )
-        origins = archive.load(id).header.get("origins", ())
+        origins = archive.load(thread.id).header.get("origins", ())
         result.copies.extend(path for path in origins if os.path.exists(path) and path not in result.copies)
 
 
-def carry_out(erasing: Plan) -> None:
-    """The tombstones go first: from then on, any pass finishes the job even if this one is cut short."""
+def carry_out(erasing: ErasurePlan) -> None:
+    """Erase what a plan names.
+
+    The tombstones are written first: from then on, any pass finishes the job even if this one is cut short.
+    """
     from callimachus.indexing.refresh import refresh
 
-    core.write_journal(journal.TOMBSTONES, erasing.stones)
+    core.write_journal(journal.TOMBSTONES, erasing.tombstones)
     refresh()
     with closing(index.open_index()) as db:
-        commits.link_known(db)  # Which drops the hashes of the lines that they wrote.
+        commits.link_known(db)  # This also drops the hashes of the lines that the erased threads wrote.
