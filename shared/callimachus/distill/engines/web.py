@@ -29,7 +29,7 @@ from callimachus.distill.engines.contract import (
 from callimachus.text.redact import MARK
 
 Simplify = Callable[[Json, str], Json | None]
-"""Given a request and the server's complaint about it, a request that asks for simpler, if there is one."""
+"""Given a request and the server's complaint about it, a request that asks for less, if there is one."""
 
 _TRIES = 4
 _LARGEST_RESPONSE = 8 << 20
