@@ -103,7 +103,9 @@ def _plan_for_fact(db: Db, id: str, home: scope.Scope) -> FactPlan | None:
     if listing.matching(db, id):
         raise core.Failure(f"{id!r} fits both a thread and a fact", "give more of the id")
     fact = editor.find(id)
-    copies = Copies(fact_erasure.copies(editor, fact), wiki_copies.of_fact(fact["id"], fact["text"]), backup_log.copies())
+    copies = Copies(
+        fact_erasure.copies(editor, fact), wiki_copies.of_fact(fact["id"], fact["text"]), backup_log.copies()
+    )
     return FactPlan(fact, home, copies)
 
 
