@@ -144,9 +144,6 @@ class Editor:
         return bool(self.scope.top and core.setting("memory.share"))
 
 
-Book = Editor
-
-
 @contextmanager
 def editing(scope: Scope) -> Iterator[Editor]:
     """Open a project's memory, holding the lock that keeps other writers out."""

@@ -64,7 +64,7 @@ class Freshness:
             self._good_until = time.monotonic() + _SLOW_CHECK_LASTS
 
 
-class Call:
+class McpCall:
     """One call of a tool or a resource."""
 
     def __init__(self, host: str | None, meta: Json, freshness: Freshness) -> None:

@@ -10,7 +10,7 @@ from callimachus import core, search
 from callimachus.distill import ask
 from callimachus.distill.facts import Claim, from_agent
 from callimachus.hosts.server import shapes
-from callimachus.hosts.server.call import Call
+from callimachus.hosts.server.call import McpCall
 from callimachus.insight import commits
 from callimachus.insight.errors import recurring
 from callimachus.insight.provenance import why
@@ -67,7 +67,7 @@ def _has_vectors() -> bool:
 
 
 def _search(
-    call: Call, query: str, project: str | None, limit: int, also: Sequence[str] = (), **filters: Any
+    call: McpCall, query: str, project: str | None, limit: int, also: Sequence[str] = (), **filters: Any
 ) -> Result:
     with call.index() as db:
         found = search.search(
@@ -81,7 +81,7 @@ def _search(
 
 @tool(shapes.THREADS, lean=True)
 def search_threads(
-    call: Call,
+    call: McpCall,
     query: str,
     also: Sequence[str] = (),
     project: str = "",
@@ -96,14 +96,14 @@ def search_threads(
 
 
 @tool(shapes.THREADS)
-def search_current_project(call: Call, query: str, sources: Sequence[str] = (), limit: int = 5) -> Result:
+def search_current_project(call: McpCall, query: str, sources: Sequence[str] = (), limit: int = 5) -> Result:
     """Like search_threads, in this repository only."""
     return _search(call, query, "", limit, names=sources)
 
 
 @tool(shapes.THREADS)
 def recent_threads(
-    call: Call, project: str = "", sources: Sequence[str] = (), tag: str = "", limit: int = 10
+    call: McpCall, project: str = "", sources: Sequence[str] = (), tag: str = "", limit: int = 10
 ) -> Result:
     """The newest conversations. project: a name, a folder, or "." for this one."""
     with call.index() as db:
@@ -111,7 +111,7 @@ def recent_threads(
 
 
 @tool(shapes.ONE_THREAD, lean=True)
-def get_thread(call: Call, thread_id: str, around: str = "", budget: int = DEFAULT_BUDGET) -> Result:
+def get_thread(call: McpCall, thread_id: str, around: str = "", budget: int = DEFAULT_BUDGET) -> Result:
     """Read a conversation, within budget characters (at most 96000). around: a snippet's message id to centre on."""
     with call.index() as db:
         number = listing.find(db, thread_id)
@@ -122,13 +122,13 @@ def get_thread(call: Call, thread_id: str, around: str = "", budget: int = DEFAU
     shapes.KNOWLEDGE,
     description=f"The handoff, {kinds.plurals()}, TODOs, files and commits that came out of one conversation.",
 )
-def get_thread_knowledge(call: Call, thread_id: str) -> Result:
+def get_thread_knowledge(call: McpCall, thread_id: str) -> Result:
     with call.index() as db:
         return overview.of_thread(db, listing.find(db, thread_id), call.agent)
 
 
 @tool(shapes.FILE_THREADS)
-def threads_for_file(call: Call, path: str, line: int = 0, project: str = "", limit: int = 10) -> Result:
+def threads_for_file(call: McpCall, path: str, line: int = 0, project: str = "", limit: int = 10) -> Result:
     """The conversations that edited or read a file or folder. With line: why that line is as it is."""
     with call.index() as db:
         if os.path.isabs(path):
@@ -141,7 +141,7 @@ def threads_for_file(call: Call, path: str, line: int = 0, project: str = "", li
 
 
 @tool(shapes.COMMITS)
-def linked_commits(call: Call, thread_id: str = "", project: str = "", limit: int = 10) -> Result:
+def linked_commits(call: McpCall, thread_id: str = "", project: str = "", limit: int = 10) -> Result:
     """Commits with the conversations that produced them, newest first; or one conversation's commits."""
     with call.index() as db:
         thread = listing.describe(db, [listing.find(db, thread_id)])[0] if thread_id else None
@@ -150,21 +150,21 @@ def linked_commits(call: Call, thread_id: str = "", project: str = "", limit: in
 
 
 @tool(shapes.ISSUES)
-def recurring_issues(call: Call, project: str = "", limit: int = 10) -> Result:
+def recurring_issues(call: McpCall, project: str = "", limit: int = 10) -> Result:
     """Errors that keep coming back in this project, each with its fix if there was one."""
     with call.index() as db:
         return {"results": recurring.of_project(db, call.project_key(db, project), _bounded(limit))}
 
 
 @tool(shapes.PROJECTS)
-def list_projects(call: Call) -> Result:
+def list_projects(call: McpCall) -> Result:
     """The projects that have history."""
     with call.index() as db:
         return {"results": purpose.of_projects(db)[:_MOST_RESULTS]}
 
 
 @tool(shapes.TAGS)
-def list_tags(call: Call) -> Result:
+def list_tags(call: McpCall) -> Result:
     """The user's tags on conversations."""
     with call.index() as db:
         return {"results": listing.tag_counts(db)}
@@ -173,12 +173,12 @@ def list_tags(call: Call) -> Result:
 # Memory
 
 
-def _facts(call: Call, kind: str | None, query: str, project: str, limit: int) -> list[view.Checked]:
+def _facts(call: McpCall, kind: str | None, query: str, project: str, limit: int) -> list[view.Checked]:
     hybrid = bool(query.strip()) and _has_vectors()
     return view.listing(call.scope(project), kind, query, _bounded(limit), call.agent, hybrid=hybrid).facts
 
 
-def _recall(call: Call, kind: str, query: str, project: str, limit: int) -> Result:
+def _recall(call: McpCall, kind: str, query: str, project: str, limit: int) -> Result:
     facts = _facts(call, kind, query, project, limit)
     if facts or not query.strip():
         return {"results": facts}
@@ -190,7 +190,7 @@ def _recall(call: Call, kind: str, query: str, project: str, limit: int) -> Resu
 
 
 @tool(shapes.MEMORY, lean=True, description=f"This project's {kinds.plurals()} and open TODOs: pinned, then newest.")
-def project_memory(call: Call, project: str = "", limit: int = 20) -> Result:
+def project_memory(call: McpCall, project: str = "", limit: int = 20) -> Result:
     with call.index() as db:
         memory = overview.of(db, call.scope(project), _bounded(limit), call.agent)
     notices = memory["problems"][:3]
@@ -201,7 +201,7 @@ def project_memory(call: Call, project: str = "", limit: int = 20) -> Result:
 
 def _offer_recall(kind: FactKind) -> None:
     @tool(shapes.FACTS, name=f"recall_{kind.plural}", description=kind.recall_description)
-    def recall(call: Call, query: str = "", project: str = "", limit: int = 10) -> Result:
+    def recall(call: McpCall, query: str = "", project: str = "", limit: int = 10) -> Result:
         return _recall(call, kind.name, query, project, limit)
 
 
@@ -210,13 +210,13 @@ for _kind in KINDS:
 
 
 @tool(shapes.FACTS, lean=True)
-def check_decision(call: Call, proposal: str, project: str = "", limit: int = 5) -> Result:
+def check_decision(call: McpCall, proposal: str, project: str = "", limit: int = 5) -> Result:
     """Before a design choice: the decisions that bear on it, with status and any replacement."""
     return _recall(call, "decision", proposal, project, limit)
 
 
 @tool(shapes.PRIOR_WORK)
-def find_prior_work(call: Call, query: str, project: str = "", limit: int = 5) -> Result:
+def find_prior_work(call: McpCall, query: str, project: str = "", limit: int = 5) -> Result:
     """Before a task: earlier conversations and facts about similar work."""
     found = _search(call, search.as_prose(query), project or None, limit)
     try:
@@ -226,7 +226,7 @@ def find_prior_work(call: Call, query: str, project: str = "", limit: int = 5) -
 
 
 @tool(shapes.ANSWER, calls_model=True)
-def ask_history(call: Call, query: str, project: str = "", limit: int = 5) -> Result:
+def ask_history(call: McpCall, query: str, project: str = "", limit: int = 5) -> Result:
     """A cited answer to a question, from the user's engine; without one, the passages."""
     try:
         scope = call.scope(project)
@@ -243,7 +243,7 @@ def ask_history(call: Call, query: str, project: str = "", limit: int = 5) -> Re
 def _offer_record(kind: FactKind) -> None:
     @tool(shapes.ONE_FACT, writes=True, lean=True, name=f"record_{kind.name}", description=kind.record_description)
     def record_fact(
-        call: Call,
+        call: McpCall,
         text: str,
         rationale: str = "",
         replaces: str = "",
@@ -270,7 +270,7 @@ for _kind in KINDS:
 
 
 @tool(shapes.ONE_FACT, writes=True)
-def flag_fact(call: Call, fact_id: str, reason: str) -> Result:
+def flag_fact(call: McpCall, fact_id: str, reason: str) -> Result:
     """Flag a fact of this project as stale or wrong, for the user to review."""
     with record.editing(call.scope()) as editor:
         fact, notice = curate.flag(editor, editor.find(fact_id), reason, call.author)
@@ -278,14 +278,14 @@ def flag_fact(call: Call, fact_id: str, reason: str) -> Result:
 
 
 @tool(shapes.FACTS)
-def list_open_todos(call: Call, project: str = "", limit: int = 20) -> Result:
+def list_open_todos(call: McpCall, project: str = "", limit: int = 20) -> Result:
     """What this project's conversations left open in the last 30 days."""
     with call.index() as db:
         return {"results": todos.open_todos(db, call.project_key(db, project))[: _bounded(limit)]}
 
 
 @tool(shapes.ONE_FACT, writes=True)
-def complete_todo(call: Call, todo_id: str) -> Result:
+def complete_todo(call: McpCall, todo_id: str) -> Result:
     """Close a TODO."""
     with call.index() as db:
         return todos.close(db, todo_id)
@@ -295,7 +295,7 @@ def complete_todo(call: Call, todo_id: str) -> Result:
 
 
 @tool(shapes.ONE_SNAPSHOT, writes=True)
-def snapshot_session(call: Call, thread_id: str = "", label: str = "") -> Result:
+def snapshot_session(call: McpCall, thread_id: str = "", label: str = "") -> Result:
     """Mark this conversation, or another, so that any agent can carry on from here."""
     with call.index() as db:
         if thread_id:
@@ -307,14 +307,14 @@ def snapshot_session(call: Call, thread_id: str = "", label: str = "") -> Result
 
 
 @tool(shapes.SNAPSHOTS)
-def list_snapshots(call: Call, project: str = "", limit: int = 10) -> Result:
+def list_snapshots(call: McpCall, project: str = "", limit: int = 10) -> Result:
     """Snapshots, newest first."""
     with call.index() as db:
         return {"results": snapshots.newest(db, call.project_key(db, project) if project else None, _bounded(limit))}
 
 
 @tool(shapes.ONE_SNAPSHOT)
-def load_snapshot(call: Call, snapshot_id: str, budget: int = DEFAULT_BUDGET) -> Result:
+def load_snapshot(call: McpCall, snapshot_id: str, budget: int = DEFAULT_BUDGET) -> Result:
     """Read a conversation as it stood at a snapshot."""
     with call.index() as db:
         return snapshots.load(db, snapshot_id, _bounded(budget, LARGEST_BUDGET))

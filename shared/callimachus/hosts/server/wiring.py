@@ -20,7 +20,7 @@ from pydantic import PrivateAttr
 from callimachus import __version__, core
 from callimachus.core import Json
 from callimachus.hosts.server import shapes, tools
-from callimachus.hosts.server.call import Call, Freshness
+from callimachus.hosts.server.call import Freshness, McpCall
 from callimachus.hosts.server.json_schema import Generator
 from callimachus.indexing.recovery import explain, repairing_caches
 from callimachus.memory import kinds, overview, render
@@ -58,7 +58,7 @@ class _Argument(NamedTuple):
 
 
 def _arguments(function: tools.Function) -> dict[str, _Argument]:
-    """A tool's arguments by name: its function's, after the first, which is the `Call`."""
+    """A tool's arguments by name: its function's, after the first, which is the `McpCall`."""
     types = get_type_hints(function)
     parameters = list(inspect.signature(function).parameters.values())[1:]
     return {parameter.name: _Argument(types[parameter.name], parameter.default) for parameter in parameters}
@@ -100,7 +100,7 @@ def _converted(name: str, value: Any, wanted: Any) -> Any:
         raise core.BadUsage(f"`{name}` has the wrong type: {error}") from None
 
 
-def _answer(entry: tools.ToolSpec, call: Call, arguments: Json) -> ToolResult:
+def _answer(entry: tools.ToolSpec, call: McpCall, arguments: Json) -> ToolResult:
     """Run a tool, and put its result into both the text and the structured form."""
     if core.disabled():
         raise ToolError(_OFF, log_level=10)
@@ -130,9 +130,9 @@ def build(host: str | None, *, lean: bool) -> FastMCP:
     server = FastMCP("callimachus", INSTRUCTIONS, version=__version__, resource_security=None)
     freshness = Freshness()
 
-    def new_call() -> Call:
+    def new_call() -> McpCall:
         request = get_context().request_context
-        return Call(host, dict(request.meta or {}) if request else {}, freshness)
+        return McpCall(host, dict(request.meta or {}) if request else {}, freshness)
 
     for name, entry in tools.TOOLS.items():
         if entry.lean or not lean:
@@ -178,7 +178,7 @@ def build(host: str | None, *, lean: bool) -> FastMCP:
     return server
 
 
-def _memory_text(call: Call, project: str) -> str:
+def _memory_text(call: McpCall, project: str) -> str:
     if core.disabled():
         raise ResourceError(_OFF)
     try:
