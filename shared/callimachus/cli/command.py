@@ -14,7 +14,7 @@ from callimachus.cli import style
 from callimachus.indexing.recovery import explain
 from callimachus.indexing.refresh import refresh
 from callimachus.indexing.report import Progress, Report
-from callimachus.store import index, settings
+from callimachus.store import index
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.filters import Filters, moment
@@ -186,6 +186,10 @@ def catch_up(*, rebuild: bool = False, wait: float = float("inf")) -> Report:
 
 def warn_of_idle_settings() -> None:
     """Name each entry of the settings file that has no effect."""
+    if not core.saved_settings():
+        return  # With no settings, a search is spared the import.
+    from callimachus.store import settings
+
     for warning in settings.warnings():
         style.warn(warning)
 
