@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -100,6 +101,8 @@ class Fixture:
 def old(request, home, cli, clock, monkeypatch):
     """A clone of the release's repository, on the day on which the release wrote its data."""
     old = Fixture(request.param, home, cli)
+    if hasattr(time, "tzset"):
+        time.tzset()  # TZ has just been cleared, and the zone must not change in the middle of the test.
     clock.set(old.expected["made_at"])
     monkeypatch.chdir(repository(home / "shop", old.expected["remote"]))
     old.copy("home/shop")
