@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from callimachus.indexing.embed import embed
 from callimachus.indexing.refresh import refresh
-from callimachus.search import search
+from callimachus.search.finding import search
 from callimachus.store import index
 from callimachus.threads.filters import Filters
 from harness import isolated

@@ -16,7 +16,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
-from callimachus.search import search
+from callimachus.search.finding import search
 from callimachus.store import index
 from callimachus.threads.filters import Filters
 from harness import CALLIMACHUS, isolated, peak_memory, seconds

@@ -11,7 +11,7 @@ import re
 import sys
 import time
 from bisect import insort
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
@@ -603,24 +603,6 @@ def write_journal(topic: Topic, records: Sequence[Json]) -> None:
             if file.read(1) != b"\n":
                 data = b"\n" + data  # A torn line must not take the next record with it.
         append_file(path, data)
-
-
-def erase_from_journal(topic: Topic, must_go: Callable[[Json], bool]) -> None:
-    """Rewrite a topic without some records, as only forgetting does. A torn line goes too: it could hold anything."""
-
-    def stays(line: bytes) -> bool:
-        try:
-            record = json.loads(line)
-        except ValueError:
-            return False
-        return not (isinstance(record, dict) and must_go(record))
-
-    with lock("journal"):
-        for path in journal_files(topic):
-            remove_drafts(path.parent)
-            data = path.read_bytes()
-            if (kept := b"".join(line + b"\n" for line in data.split(b"\n") if stays(line))) != data:
-                replace_file(path, kept)
 
 
 # A repository's fact log: .callimachus/memory/<kind>s.jsonl

@@ -63,7 +63,7 @@ def test_a_hook_is_refused_for_what_has_no_hooks(name):
 
 def test_no_other_file_tests_for_a_hosts_name():
     for path in PACKAGE.parent.rglob("*.py"):
-        if path.parent.name in ("agents", "server"):
+        if path.parent.name == "agents":
             continue
         comparisons = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Compare)]
         compared = {node.value for each in comparisons for node in ast.walk(each) if isinstance(node, ast.Constant)}

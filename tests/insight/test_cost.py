@@ -1,10 +1,9 @@
-import json
-
 import pytest
 
-from builders import SAMPLES, Claude, git, use_home
+from builders import Claude, git
 from callimachus import core
 from callimachus.insight.spend.prices import Prices
+from sample_homes import OWN
 
 
 def configure(text):
@@ -21,10 +20,11 @@ def dollar_a_reply():
     configure('[prices."house-1.5"]\ninput = 2\noutput = 1\ncache_read = 0.5\ncache_write = 4')
 
 
-@pytest.mark.parametrize("sample", sorted(path.parent.name for path in SAMPLES.glob("*/expected.json")))
+@pytest.mark.parametrize("sample", OWN, ids=lambda sample: sample.source)
 def test_token_totals_equal_the_samples(cli, home, sample):
-    use_home(SAMPLES / sample / "home", home)
-    threads = json.loads((SAMPLES / sample / "expected.json").read_text("utf-8"))["threads"]
+    sample.copy_to(home)
+    sample.index(cli)
+    threads = sample.expected["threads"]
     total = cli("cost")["total"]["tokens"]
     assert total == {kind: sum((thread["tokens"] or {}).get(kind, 0) for thread in threads) for kind in total}
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builders import Claude, Codex
-from callimachus.search import postings, search
+from callimachus.search import postings
+from callimachus.search.finding import search
 from callimachus.threads.filters import Filters
 
 TEXT = (

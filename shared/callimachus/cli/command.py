@@ -13,7 +13,7 @@ from callimachus import core, sources
 from callimachus.cli import style
 from callimachus.indexing.recovery import explain
 from callimachus.indexing.refresh import refresh
-from callimachus.indexing.report import Progress, Report
+from callimachus.indexing.report import IndexReport, Progress
 from callimachus.store import index
 from callimachus.store.index import Db
 from callimachus.threads import projects
@@ -172,7 +172,7 @@ def progress_bar(label: str, smallest: int = 0) -> Iterator[Progress | None]:
             bar.stop()
 
 
-def catch_up(*, rebuild: bool = False, wait: float = float("inf")) -> Report:
+def catch_up(*, rebuild: bool = False, wait: float = float("inf")) -> IndexReport:
     """Index new history, with a progress bar. Raises Busy if another process indexes for over `wait` seconds."""
     from_scratch = rebuild or not (index.folder() / "index.db").exists()
     with progress_bar("Indexing history", 0 if from_scratch else _BYTES_WORTH_A_BAR) as progress:

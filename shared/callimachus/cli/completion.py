@@ -50,16 +50,15 @@ def _open_choices() -> dict[str, list[str]]:
     A key is an argument's `dest`, with the command's name before it unless it holds for every command.
     """
     from callimachus.distill.engines.registry import ENGINES
-    from callimachus.hosts.hooks.hosts import HOSTS
-    from callimachus.hosts.install import hosts, stage
+    from callimachus.hosts import agents
 
     return {
         "source": list(sources.SOURCES),
         "config key": settings.keys(),
         "engine name": list(ENGINES),
-        "hook host": list(HOSTS),
-        "install only": (wired := [host.name for host in hosts.every("uv", stage.contents("uv"))]),
-        "mcp host": wired,
+        "hook host": [host.name for host in agents.with_hooks()],
+        "install only": list(agents.NAMES),
+        "mcp host": list(agents.NAMES),
         "resume agent": [source.name for source in sources.SOURCES.values() if source.start],
         "schema name": list(COMMANDS),
     }

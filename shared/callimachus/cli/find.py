@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from callimachus import search as searching
 from callimachus import sources
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
 from callimachus.memory import mentions
-from callimachus.search import Hit
+from callimachus.search import finding
+from callimachus.search.finding import Hit
 from callimachus.store.index import Db
 from callimachus.threads import files as touched
 from callimachus.threads import listing
@@ -41,7 +41,7 @@ def search_options(parser: Parser) -> None:
 def search(args: Args) -> Output:
     """Find threads by a query, and mention any fact of this project that matches it closely."""
     with index_for(args) as db:
-        found = searching.search(db, args.query, _filters(db, args), args.limit, also=args.also, hybrid=args.hybrid)
+        found = finding.search(db, args.query, _filters(db, args), args.limit, also=args.also, hybrid=args.hybrid)
     facts = [] if args.project else mentions.for_query(args.query, os.getcwd())
     notices = [f"Recorded {fact['kind']} {fact['id'][:8]}: “{style.one_line(fact['text'], 160)}”." for fact in facts]
     if found.notice:
@@ -57,7 +57,7 @@ def similar_options(parser: Parser) -> None:
 def similar(args: Args) -> Output:
     """Find earlier work like a task."""
     with index_for(args) as db:
-        return _hits_output(searching.similar(db, args.task, _filters(db, args), args.limit))
+        return _hits_output(finding.similar(db, args.task, _filters(db, args), args.limit))
 
 
 def related_options(parser: Parser) -> None:
@@ -68,7 +68,7 @@ def related_options(parser: Parser) -> None:
 def related(args: Args) -> Output:
     """Find other threads on a thread's subject."""
     with index_for(args) as db:
-        return _hits_output(searching.related(db, listing.find(db, args.id), _filters(db, args), args.limit))
+        return _hits_output(finding.related(db, listing.find(db, args.id), _filters(db, args), args.limit))
 
 
 def _filters(db: Db, args: Args) -> Filters:
@@ -76,7 +76,7 @@ def _filters(db: Db, args: Args) -> Filters:
     return filters_of(db, args)._replace(live=list(sources.live_threads()))
 
 
-def _hits_output(found: searching.Found) -> Output:
+def _hits_output(found: finding.Found) -> Output:
     data: shapes.Hits = {"results": found.hits, "mode": "hybrid" if found.hybrid else "keyword"}
     return Output(data, lambda: _hit_lines(found.hits), found.notice)
 

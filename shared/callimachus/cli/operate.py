@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from callimachus import core, sources
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, catch_up, index_for, progress_bar, warn_of_idle_settings
-from callimachus.indexing.report import Report
+from callimachus.indexing.report import IndexReport
 from callimachus.store import index, settings, thread_rows
 from callimachus.store.index import Problem
 from callimachus.threads import stats as counting
@@ -39,7 +39,7 @@ def index_(args: Args) -> Output:
     """Read new history now, and say how much there was."""
     warn_of_idle_settings()
     notice = None
-    report: Report = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": []}
+    report: IndexReport = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": []}
     try:
         report = catch_up(rebuild=args.rebuild, wait=0 if args.if_stale else float("inf"))
     except core.Busy:

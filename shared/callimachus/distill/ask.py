@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, TypedDict
 
-from callimachus import core, search
+from callimachus import core
 from callimachus.distill import engines, excerpts, request
 from callimachus.distill.excerpts import Passage
 from callimachus.memory import render, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
+from callimachus.search import finding
 from callimachus.store import vectors
 from callimachus.store.index import Db
 from callimachus.text.frame import clean
@@ -29,7 +30,7 @@ answer, set found to false and say what is missing. Answer with one JSON object.
 _SCHEMA = request.record_of(found={"type": "boolean"}, answer=request.TEXT)
 
 
-class Source(search.Hit):
+class Source(finding.Hit):
     passages: list[Passage]
     cited: bool
 
@@ -56,7 +57,7 @@ def ask(db: Db, question: str, filters: Filters, scope: Scope | None, limit: int
     if not question.strip():
         raise core.BadUsage("the question is empty", "say what you want to know")
     hybrid = vectors.model_in_use() is not None
-    found = search.search(db, question, filters, min(limit, MOST_THREADS), hybrid=hybrid)
+    found = finding.search(db, question, filters, min(limit, MOST_THREADS), hybrid=hybrid)
     size = min(1500, _ALL_PASSAGES // 4 // max(1, len(found.hits)))
     sources: list[Source] = [{**hit, "passages": excerpts.around(db, hit, size), "cited": False} for hit in found.hits]
     facts: list[Fact] = []

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypedDict
 
-from callimachus import core, search
+from callimachus import core
 from callimachus.core import Json
 from callimachus.distill import engines, excerpts, request
 from callimachus.distill.excerpts import Passage
@@ -15,6 +15,7 @@ from callimachus.memory import record, render, view
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
+from callimachus.search import finding
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.filters import Filters
@@ -76,7 +77,7 @@ def _case(db: Db, project: str, fact: Fact, similar: list[Fact]) -> _Case:
     later: list[Passage] = []
     if since := core.to_millis(fact["at"]):
         filters = Filters(project=project, since=since, without=[fact["thread"] or "", *fact["evidence"]])
-        for hit in search.search(db, search.as_prose(fact["text"]), filters, 2).hits:
+        for hit in finding.search(db, finding.as_prose(fact["text"]), filters, 2).hits:
             later += [passage for passage in excerpts.around(db, hit, 500) if (passage["at"] or "") > core.iso(since)]
     return _Case(fact, similar, later)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypedDict
 
 from callimachus.core import Message
-from callimachus.search import Hit
+from callimachus.search.finding import Hit
 from callimachus.store import index, thread_rows
 from callimachus.store.index import Db
 from callimachus.text.frame import one_line

@@ -118,6 +118,3 @@ def launch(resumption: Resumption) -> None:
         subprocess.run([program, *words], cwd=resumption["cwd"])
     finally:
         note.unlink(missing_ok=True)
-
-
-Handoff = Resumption  # The name that cli/schemas/outputs.py imports.

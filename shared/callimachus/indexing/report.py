@@ -19,6 +19,3 @@ class IndexReport(TypedDict):
     threads_changed: int
     messages_indexed: int
     problems: list[Problem]
-
-
-Report = IndexReport

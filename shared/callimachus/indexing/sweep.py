@@ -67,7 +67,7 @@ def run() -> None:
         for topic in (*_ABOUT_THREADS, journal.DISTILLED, journal.FACTS):
             if any(sweep.erases(topic, record) for record in core.read_journal(topic)):
                 discard_caches()  # First as well, since nothing would tell the next run if this one were cut short.
-                core.erase_from_journal(topic, partial(sweep.erases, topic))
+                journal.erase(topic, partial(sweep.erases, topic))
                 discard_caches()
 
 

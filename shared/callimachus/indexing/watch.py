@@ -10,11 +10,11 @@ import apsw
 from callimachus import core
 from callimachus.indexing.recovery import explain
 from callimachus.indexing.refresh import refresh
-from callimachus.indexing.report import Report
+from callimachus.indexing.report import IndexReport
 from callimachus.store.index import Problem
 
 
-class Batch(Report):
+class Batch(IndexReport):
     at: str
     seconds: float
 

@@ -29,16 +29,11 @@ def changed(top: str, wanted: Sequence[tuple[int, Sequence[str]]]) -> list[list[
     from callimachus.store import git
 
     with suppress(core.Failure):
+        last = git.last_authored(top, paths, min(at for at, _ in wanted), timeout=_TIMEOUT)
         literal = [f":(literal){path}" for path in paths]
-        since = min(at for at, _ in wanted) // 1000
-        log = git.run(
-            top, "log", f"--max-age={since}", "--format=%x01%at", "--name-only", "--", *literal, timeout=_TIMEOUT
-        )
         status = git.run(top, "status", "--porcelain", "-z", "-uall", "--no-renames", "--", *literal, timeout=_TIMEOUT)
-        last = dict.fromkeys((entry[3:] for entry in status.split("\0")), core.now() + core.DAY)
-        for commit in log.split("\x01")[1:]:
-            at, *names = commit.split("\n")
-            last |= {name: max(last.get(name, 0), int(at) * 1000) for name in names}
+        uncommitted = (entry[3:] for entry in status.split("\0"))
+        last |= dict.fromkeys(uncommitted, core.now() + core.DAY)
         return [
             [path for path in some if last.get(path, 0) > at + _COMMITTED_AFTER]
             for (at, _), some in zip(wanted, suspects, strict=True)

@@ -6,9 +6,9 @@ from typing import Generic, Literal, TypedDict, TypeVar
 
 from callimachus.core import Json
 from callimachus.distill.engines import switch
-from callimachus.indexing.report import Report as IndexReport
+from callimachus.indexing.report import IndexReport
 from callimachus.insight.spend import costs, report
-from callimachus.search import Hit
+from callimachus.search.finding import Hit
 from callimachus.store import settings
 
 Item = TypeVar("Item")
@@ -27,7 +27,7 @@ class CostRows(costs.Costs):
     omitted: int
 
 
-class DrawnReport(report.Report):
+class DrawnReport(report.WorkReport):
     png: str | None
 
 
@@ -37,7 +37,7 @@ class EngineOffer(TypedDict):
     changed: bool
 
 
-class EngineChosen(switch.Status):
+class EngineChosen(switch.EngineStatus):
     changed: bool
 
 

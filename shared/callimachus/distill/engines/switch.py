@@ -28,9 +28,6 @@ class EngineStatus(TypedDict):
     automatic: bool
 
 
-Status = EngineStatus
-
-
 def chosen(name: str, model: str, url: str, command: str, key_variable: str) -> Choice:
     """A choice from what was typed, checked as far as it can be without a call."""
     choice = Choice(name, model.strip(), url.strip(), _command(command), key_variable)

@@ -29,6 +29,9 @@ class CodexHost(Host):
     config_file = "config.toml"
     config_syntax = "toml"
     advice = "Start `codex` and trust the Callimachus hooks when it asks; until then it skips them silently."
+    call_metadata_key = "x-codex-turn-metadata"
+    folder_variables = ("PWD",)
+    starts_server_in_plugin = True
     root_variable = "${PLUGIN_ROOT}"
     instruction_files = ("AGENTS.md",)
     events: Mapping[str, str] = {

@@ -75,6 +75,15 @@ class Host:
         for folder in list(filter(os.path.isdir, folders)) or folders[:1]:
             installer.add_server(os.path.join(folder, self.config_file), self.server_keys)
 
+    # Its calls of the MCP server
+
+    call_metadata_key = ""
+    """A key of a call's `_meta` by which it is recognised. The value lists its folders under `workspaces`."""
+    folder_variables: tuple[str, ...] = ()
+    """Environment variables that name the folder it works in, for this host alone."""
+    starts_server_in_plugin = False
+    """Whether the server's working folder may be the plugin's, and so says nothing of the user's project."""
+
     # Its plugin, if it has a folder under plugins/
 
     root_variable = ""

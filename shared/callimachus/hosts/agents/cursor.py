@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class CursorHost(Host):
     name = "cursor"
     label = "Cursor"
+    starts_server_in_plugin = True
     root_variable = "${CURSOR_PLUGIN_ROOT}"
     instruction_files = ("AGENTS.md",)
     session_key = "conversation_id"

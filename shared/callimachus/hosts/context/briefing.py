@@ -97,7 +97,7 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
         with _history(agent) as db:
             if db:
                 _add_digest(page, db, scope, [thread or "", told or ""], current_only)
-    return _finished(page, facts, f"{total - shown} more facts are recorded. " * (total > shown))
+    return _finished(page, facts, f"{total - shown} more facts are recorded. " if total > shown else "")
 
 
 def beside_block(scope: Scope, agent: str, block: str) -> tuple[str, list[str]]:
@@ -117,7 +117,7 @@ def beside_block(scope: Scope, agent: str, block: str) -> tuple[str, list[str]]:
     ]
     page.section(
         "In the project memory that you were given, these no longer hold:",
-        [", ".join(sorted(outdated)[:60])] * bool(outdated),
+        [", ".join(sorted(outdated)[:60])] if outdated else [],
     )
     page.section("Also recorded:", (render.fact_line(fact, _FACT_SIZE) for fact in facts))
     return _finished(page, facts)

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from callimachus.memory import render, view
 from callimachus.memory.scope import Scope
-from callimachus.search import answers, as_prose, snippets
+from callimachus.search import answers, snippets
+from callimachus.search.finding import as_prose
 from callimachus.search.postings import rarity
 from callimachus.search.query import Query
 from callimachus.search.rank import Candidate, Ranking

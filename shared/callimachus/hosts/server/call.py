@@ -11,6 +11,8 @@ from pathlib import Path
 
 from callimachus import core, sources
 from callimachus.core import Json
+from callimachus.hosts import agents
+from callimachus.hosts.agents.contract import Host
 from callimachus.indexing.recovery import explain
 from callimachus.indexing.refresh import refresh
 from callimachus.memory import scope
@@ -68,7 +70,10 @@ class McpCall:
     """One call of a tool or a resource."""
 
     def __init__(self, host: str | None, meta: Json, freshness: Freshness) -> None:
-        self.agent = "codex" if "x-codex-turn-metadata" in meta else host
+        known = [agents.load(name) for name in agents.NAMES]
+        recognised = (each.name for each in known if each.call_metadata_key and each.call_metadata_key in meta)
+        self.agent = next(recognised, host)
+        self._host = next((each for each in known if each.name == self.agent), Host())
         self.notices: list[str] = []
         self._meta = meta
         self._freshness = freshness
@@ -87,13 +92,12 @@ class McpCall:
     def folder(self) -> str:
         """The folder that the caller works in. Codex starts us in the plugin's folder, and editors anywhere, so our own
         working folder is the last resort."""
-        turn = self._meta.get("x-codex-turn-metadata")
+        turn = self._meta.get(self._host.call_metadata_key)
         workspaces = turn.get("workspaces") if isinstance(turn, dict) else None
         named = [*(workspaces or ()), *(os.environ.get(name, "").split(",")[0] for name in _FOLDER_VARIABLES)]
-        if self.agent == "codex":
-            named.append(os.environ.get("PWD", ""))
+        named += [os.environ.get(name, "") for name in self._host.folder_variables]
         cwd = Path.cwd()
-        started_in_plugin = cwd == _PLUGIN_ROOT and self.agent in ("codex", "cursor")
+        started_in_plugin = cwd == _PLUGIN_ROOT and self._host.starts_server_in_plugin
         if cwd not in (Path.home(), Path(cwd.anchor)) and not started_in_plugin:
             named.append(str(cwd))
         for folder in named:

@@ -9,7 +9,6 @@ from __future__ import annotations
 from types import GenericAlias, NoneType
 from typing import Any, Required, TypedDict, get_args, get_origin, get_type_hints
 
-from callimachus import search
 from callimachus.core import Json
 from callimachus.distill import ask
 from callimachus.insight import commits
@@ -17,6 +16,7 @@ from callimachus.insight.errors import recurring
 from callimachus.insight.provenance import why
 from callimachus.memory import overview, purpose, record, view
 from callimachus.memory.kinds import KINDS
+from callimachus.search import finding
 from callimachus.text import frame
 from callimachus.threads import conversation, files, listing, snapshots
 
@@ -79,7 +79,7 @@ _THREAD = (
     _pick(
         listing.Thread, "id", "source", "native_id", "title", "project", "branch", "updated_at", "files_edited", "tags"
     )
-    | _pick(search.Hit, "changed_files", snippets=_SNIPPET)
+    | _pick(finding.Hit, "changed_files", snippets=_SNIPPET)
     | _pick(files.FileThread, "edited")
 )
 _MESSAGE = ("id", "role", "text", "tool", "kind", "failed", "abandoned", "skipped_before")

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from callimachus import core, search
+from callimachus import core
 from callimachus.distill import ask
 from callimachus.distill.facts import Claim, from_agent
 from callimachus.hosts.server import shapes
@@ -16,6 +16,7 @@ from callimachus.insight.errors import recurring
 from callimachus.insight.provenance import why
 from callimachus.memory import curate, kinds, overview, purpose, record, todos, view
 from callimachus.memory.kinds import KINDS, FactKind
+from callimachus.search import finding
 from callimachus.store import vectors
 from callimachus.threads import conversation, files, listing, snapshots
 
@@ -70,7 +71,7 @@ def _search(
     call: McpCall, query: str, project: str | None, limit: int, also: Sequence[str] = (), **filters: Any
 ) -> Result:
     with call.index() as db:
-        found = search.search(
+        found = finding.search(
             db, query, call.filters(db, project, **filters), _bounded(limit), also=also, hybrid=_has_vectors()
         )
     return {"results": found.hits, "notice": found.notice}
@@ -182,7 +183,7 @@ def _recall(call: McpCall, kind: str, query: str, project: str, limit: int) -> R
     facts = _facts(call, kind, query, project, limit)
     if facts or not query.strip():
         return {"results": facts}
-    closest = _search(call, search.as_prose(query), project, 3)["results"]
+    closest = _search(call, finding.as_prose(query), project, 3)["results"]
     notice = f"No recorded {kind} bears on this."
     if closest:
         notice += " These are the closest conversations."
@@ -218,7 +219,7 @@ def check_decision(call: McpCall, proposal: str, project: str = "", limit: int =
 @tool(shapes.PRIOR_WORK)
 def find_prior_work(call: McpCall, query: str, project: str = "", limit: int = 5) -> Result:
     """Before a task: earlier conversations and facts about similar work."""
-    found = _search(call, search.as_prose(query), project or None, limit)
+    found = _search(call, finding.as_prose(query), project or None, limit)
     try:
         return {**found, "facts": _facts(call, None, query, project, limit)}
     except core.Failure:  # No repository is known, and the threads are from all of them anyway.

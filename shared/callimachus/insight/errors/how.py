@@ -35,9 +35,6 @@ class WorkingCommand(TypedDict):
     thread: str
 
 
-Command = WorkingCommand
-
-
 class _ScoredCommand(NamedTuple):
     score: float
     command: WorkingCommand

@@ -33,9 +33,6 @@ class TraceExport(TypedDict):
     already_there: int
 
 
-Export = TraceExport
-
-
 def export(db: Db, folder: str, *, dry_run: bool) -> TraceExport:
     """Add a record to the repository's `.agent-trace/traces.jsonl` for each link that has none yet."""
     top = repository.top_of(folder)

@@ -50,9 +50,6 @@ class WorkReport(TimeWorked):
     ledger: list[usage_counts.Week]
 
 
-Report = WorkReport
-
-
 def report(db: Db, project: str | None = None, since: int | None = None) -> WorkReport:
     """Sum up the work on the project with this key, or on all projects.
 

@@ -1,48 +1,17 @@
-"""Claude Code: projects/<folder>/<session>.jsonl, with subagents inline, beside it or below it."""
+"""Claude Code: find its transcripts. Every search does that, so the parser in `log` is loaded only to read one."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable
-from contextlib import suppress
 from operator import methodcaller
+from typing import TYPE_CHECKING
 
-from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.blocks import between, of_type, without
 from callimachus.sources.contract import Item, walk
-from callimachus.sources.jsonl import LogParser, load_file, members
-from callimachus.sources.transcript import Reading
-from callimachus.sources.values import as_count, as_dict, as_text, text_of
 
-_BOOKKEEPING = frozenset(
-    """progress file-history-snapshot file-history-delta queue-operation system last-prompt permission-mode mode
-    pr-link cost-state call-started tools-used atis-latch api-request api-request-route api-request-shape
-    api-request-blob agent-name agent-color agent-setting tag worktree-state content-replacement""".split()
-)
-_NOTICES = (
-    "[Request interrupted",
-    "<local-command-",
-    "<task-notification>",
-    "<user-prompt-submit-hook>",
-    "Operation stopped by hook:",
-    "Stop hook feedback:",
-    "Caveat: The messages below were generated",
-)
-_INJECTED_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
-_LOCAL_COMMANDS = frozenset(
-    """add-dir agents branch cd color compact config context copy effort export fast fork ide login mcp memory
-    model output-style permissions plugin rename resume rewind status tasks theme""".split()
-)
-KEYS = """type uuid parentUuid sessionId timestamp cwd gitBranch message isSidechain isMeta isCompactSummary
-    attachment summary leafUuid customTitle aiTitle entrypoint forkedFrom"""
-_BLOCK = members("type text id name input content tool_use_id is_error")
-_USAGE = members("input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens")
-_MESSAGE = members("id model", usage=_USAGE | None, content=str | list[_BLOCK])  # type: ignore[valid-type]
-_INTERLEAVED_REPLIES = 8
-_REWIND_REACH = 200
-"""How many prompts back a rewind is recognised. The list is stored with every cursor."""
+if TYPE_CHECKING:
+    from callimachus.sources.transcript import Reading
 
 
 def find(roots: list[str]) -> Iterable[Item]:
@@ -59,187 +28,6 @@ def _transcripts(root: str) -> Iterable[Item]:
 
 def read(item: Item, cursor: Json | None) -> Reading:
     """Read a transcript, from the cursor on if it was only appended to."""
+    from callimachus.sources.claude_code.log import ClaudeLog
+
     return ClaudeLog.read(item, cursor)
-
-
-def _without_injections(text: str) -> str:
-    return without(text, *_INJECTED_TAGS)
-
-
-def _typed(text: str) -> str:
-    """What the person typed, if anything. Commands that never reach the model are not prompts."""
-    if text.startswith(_NOTICES):
-        return ""
-    if text.startswith(("<command-name>", "<command-message>")):
-        name, arguments = between(text, "command-name"), between(text, "command-args")
-        local = name.lstrip("/") in _LOCAL_COMMANDS or not arguments
-        return "" if local and text.startswith("<command-name>") else f"{name} {arguments}"
-    return text.partition("\n\nIf you need specific details from before exiting plan mode")[0]
-
-
-class ClaudeLog(LogParser):
-    """Parses one transcript. Claude Desktop's Cowork writes the same format."""
-
-    source = "claude-code"
-    shape = members(KEYS, message=_MESSAGE)
-
-    def __init__(self, item: Item) -> None:
-        super().__init__(item)
-        self.name = os.path.basename(item.path).removesuffix(".jsonl")
-        self.is_subagent = self.name.startswith("agent-")
-        self.thread.header["native_id"] = self.name
-        self.reply = ""
-
-    def is_noise(self, line: bytes) -> bool:
-        """Whether a line is a progress record. Those repeat a subagent's messages, and can be most of a file."""
-        position = line.find(b'"type":"progress","data":', 0, 600)
-        return position > 0 and line.find(b"{", 1, position) < 0
-
-    def feed(self, record: Json) -> None:
-        kind, thread = record.get("type"), self.thread
-        if "born" not in self.state:
-            self._note_birth(record)
-        if kind in ("user", "assistant"):
-            self._enter(record)
-            if kind == "user":
-                self._user(record, record["message"])
-            else:
-                self._assistant(record, record["message"])
-        elif kind == "attachment":
-            self._attachment(record)
-        elif kind == "summary":
-            thread.label(as_text(record.get("leafUuid")), as_text(record.get("summary")))
-        elif kind in ("custom-title", "ai-title"):
-            thread.describe(name=record.get("customTitle"), title=record.get("aiTitle"))
-        elif kind not in _BOOKKEEPING:
-            self.reading.note_unknown(kind)
-
-    def finish(self) -> None:
-        if self.is_subagent and self.reading.whole:
-            with suppress(OSError, ValueError):
-                meta = load_file(self.item.path.removesuffix(".jsonl") + ".meta.json")
-                self.thread.describe(title=as_dict(meta).get("description"))
-
-    def _note_birth(self, record: Json) -> None:
-        """Note when the thread began, from its first own record. A fork's copied records keep their old times."""
-        own = self.is_subagent or record.get("sessionId") == self.name
-        if own and "forkedFrom" not in record and (born := core.to_millis(record.get("timestamp"))):
-            self.state["born"] = self.thread.header["born"] = born
-
-    def _enter(self, record: Json) -> None:
-        """Take a record's time, folder, branch and origin for the messages that come from it."""
-        thread = self.thread
-        thread.set_time(record.get("timestamp"))
-        if (cwd := record.get("cwd")) != thread.cwd:
-            thread.set_folder(cwd)
-        thread.sidechain = bool(record.get("isSidechain")) and not self.is_subagent
-        if (branch := record.get("gitBranch")) and isinstance(branch, str):
-            thread.header["branch"] = branch
-        if self.is_subagent and "parent" not in thread.header:
-            thread.set_parent(as_text(record.get("sessionId")))
-        if "forkedFrom" in record:
-            thread.set_forked_from(as_text(as_dict(record["forkedFrom"]).get("sessionId")))
-        if "entrypoint" in record and as_text(record["entrypoint"]).startswith("sdk"):
-            thread.header["scripted"] = True
-
-    def _id(self, record: Json) -> str:
-        return as_text(record.get("uuid")) or f"{self.name}:{self.position}"
-
-    def _user(self, record: Json, message: Json) -> None:
-        thread, content = self.thread, message["content"]
-        results = of_type(content, "tool_result")
-        for block in results:
-            self._result(block)
-        if results or record.get("isMeta"):
-            return
-        id, text = self._id(record), _without_injections(text_of(content)).strip()
-        if record.get("isCompactSummary") or text.startswith("This session is being continued"):
-            summary = text.partition("\nSummary:")[2] or text.partition("\n")[2] or text
-            summary = re.split(r"\n(?:If you need specific details|Please continue the conv)", summary)[0]
-            thread.answer(id, summary, kind="summary")
-        elif text.startswith("<bash-input>"):
-            thread.call(id, "Bash", between(text, "bash-input"))
-            self.waiting = {id}
-        elif text.startswith("<bash-stdout>"):
-            output = "\n".join(filter(None, (between(text, "bash-stdout"), between(text, "bash-stderr"))))
-            thread.result(min(self.waiting, default=id), output)
-            self.waiting.clear()
-        elif thread.sidechain:
-            thread.answer(id, text, kind="task")
-        elif not self.name.startswith("agent-acompact") and (typed := _typed(text).strip()):
-            self.waiting.clear()
-            self._note_rewind(id, as_text(record.get("parentUuid")))
-            thread.prompt(id, typed)
-
-    def _note_rewind(self, id: str, parent: str) -> None:
-        """Abandon what the user went back over. The sign is a second prompt under the same parent."""
-        if not parent:
-            return
-        asked: list[list[str]] = self.state.get("asked", [])
-        for index, (earlier_parent, earlier) in enumerate(asked):
-            if earlier_parent == parent and earlier != id:
-                self.thread.abandon_from(earlier)
-                asked = asked[:index]
-                break
-        self.state["asked"] = [*asked[-_REWIND_REACH:], [parent, id]]
-
-    def _result(self, block: Json) -> None:
-        id, failed = as_text(block.get("tool_use_id")) or self.position, bool(block.get("is_error"))
-        output = _without_injections(text_of(block.get("content")))
-        call = self.thread.messages.get(id, {})
-        if not call:
-            self.needs_earlier_lines()
-        exit = None
-        if call.get("action") == "shell":
-            if not failed:
-                exit = 0
-            elif status := re.match(r"(?:Error: )?Exit code (\d{1,9})\n?", output):
-                output, exit = output[status.end() :], int(status[1])
-        self.thread.result(id, output, exit=exit, failed=failed)
-        self.waiting.discard(id)
-
-    def _assistant(self, record: Json, message: Json) -> None:
-        thread, model, id = self.thread, as_text(message.get("model")), self._id(record)
-        if model == "<synthetic>":
-            return
-        reply = as_text(message.get("id")) or id
-        if reply != self.reply and not thread.sidechain:
-            self.waiting.clear()  # Calls of an earlier reply will get no result now.
-        self.reply = reply
-        content = message["content"]
-        if text := text_of(content):
-            thread.answer(id, text, model, "summary" if self.name.startswith("agent-acompact") else "")
-        for block in of_type(content, "tool_use"):
-            self._call(block, model)
-        self._usage(reply, model, message.get("usage"))
-
-    def _call(self, block: Json, model: str) -> None:
-        id, name = as_text(block.get("id")) or self.position, as_text(block.get("name"))
-        arguments = block.get("input")
-        if name == "ExitPlanMode":
-            self.thread.answer(f"{id}:plan", as_text(as_dict(arguments).get("plan")), model, "plan")
-            arguments = {}
-        self.thread.call(id, name, arguments)
-        self.waiting.add(id)
-
-    def _usage(self, reply: str, model: str, usage: object) -> None:
-        """Keep a reply's highest token count. Each of its blocks repeats the usage, the early ones only in part."""
-        if not isinstance(usage, dict):
-            return
-        output = as_count(usage.get("output_tokens"))
-        most: dict[str, int] = self.state.get("usage", {})
-        earlier = self.thread.messages.get(f"usage:{reply}")
-        if output < most.get(reply, 0) or (earlier and output < earlier["tokens"][1]):
-            return
-        if most.get(reply) != output:
-            most = self.state["usage"] = {**most, reply: output}
-            if len(most) > _INTERLEAVED_REPLIES:
-                del most[next(iter(most))]
-        cached = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-        self.thread.usage(reply, model, usage.get("input_tokens"), output, *cached)
-
-    def _attachment(self, record: Json) -> None:
-        attachment = as_dict(record.get("attachment"))
-        if attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
-            self._enter(record)
-            self.thread.prompt(self._id(record), _typed(_without_injections(text_of(attachment.get("prompt")))))

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.claude_code import KEYS, ClaudeLog
+from callimachus.sources.claude_code.log import KEYS, ClaudeLog
 from callimachus.sources.claude_desktop import scheduled_tasks
 from callimachus.sources.contract import Item, file_item, names_in, walk
 from callimachus.sources.jsonl import load_file, members

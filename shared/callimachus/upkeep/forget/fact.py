@@ -46,5 +46,5 @@ def forget(editor: Editor, fact: Fact) -> None:
     projects = dict.fromkeys([(home.root, home.remote), *((event["root"], event.get("remote")) for event in about_it)])
     tombstone = {"fact": id, "replaces": fact["replaces"], "restores": restores}
     core.write_journal(journal.TOMBSTONES, [{**tombstone, "root": root, "remote": remote} for root, remote in projects])
-    core.erase_from_journal(journal.FACTS, about_it.__contains__)
+    journal.erase(journal.FACTS, about_it.__contains__)
     sweep.discard_caches()
