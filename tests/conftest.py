@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing, redirect_stderr, redirect_stdout
 from datetime import datetime, timedelta
 from itertools import count
@@ -43,6 +44,8 @@ def home(tmp_path, monkeypatch):
     folders = {"HOME": home, "USERPROFILE": home, "CALLIMACHUS_HOME": tmp_path.resolve() / "state"}
     for name, value in {**git, **folders, "GIT_CONFIG_NOSYSTEM": "1"}.items():
         monkeypatch.setenv(name, str(value))
+    if hasattr(time, "tzset"):
+        time.tzset()  # TZ has just been cleared.
     monkeypatch.chdir(home)
     return home
 

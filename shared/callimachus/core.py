@@ -3,8 +3,6 @@
 Hooks import this file at every prompt, so it needs only apsw and platformdirs and loads the rest late.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

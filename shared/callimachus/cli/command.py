@@ -1,7 +1,5 @@
 """What commands share: their options, catching up with new history, asking first, and printing a result."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys

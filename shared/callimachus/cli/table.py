@@ -4,8 +4,6 @@ A command's module has a function of its name, and `<name>_options` if it takes 
 taken the name, the function's ends in an underscore, as in `import_`.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from callimachus import core

@@ -1,7 +1,5 @@
 """What an indexing pass is given, and what it reports."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypedDict
 

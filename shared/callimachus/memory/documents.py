@@ -3,8 +3,6 @@
 Both are committed, so they are made from the repository's lines alone: the same for everyone, nothing private.
 """
 
-from __future__ import annotations
-
 import codecs
 from contextlib import suppress
 from pathlib import Path

@@ -4,8 +4,6 @@ To add a kind, add its name to `core.FACT_KINDS`, and here an entry in `KINDS` a
 command, its MCP tools, its JSON fields and its place in the wiki, the managed block and distilling follow from that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple, TypedDict, cast
 

@@ -3,8 +3,6 @@
 The result depends on which lines there are, never on their order or dates.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple, TypedDict

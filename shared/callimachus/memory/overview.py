@@ -1,7 +1,5 @@
 """Everything now in force for a project."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from callimachus.memory import kinds, purpose, todos, view

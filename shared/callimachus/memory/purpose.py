@@ -1,7 +1,5 @@
 """What a project is for, in a sentence or two."""
 
-from __future__ import annotations
-
 from typing import TypedDict
 
 from callimachus import core

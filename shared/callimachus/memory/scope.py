@@ -1,7 +1,5 @@
 """Which project, and which working tree of it, a question about memory is asked in."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Between the journal and the repository: publish your facts, and see what other people's lines change."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from typing import TypedDict, cast

@@ -1,7 +1,5 @@
 """Open work, from what conversations said. Only closing one is stored."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Run a search and put its hits together."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import NamedTuple

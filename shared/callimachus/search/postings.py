@@ -1,7 +1,5 @@
 """Look terms up in the full-text tables, within a budget of work."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from math import log

@@ -1,7 +1,5 @@
 """Turn any string into search terms. Only words that we have quoted ourselves ever reach MATCH."""
 
-from __future__ import annotations
-
 import re
 from itertools import pairwise
 from typing import NamedTuple, cast

@@ -3,8 +3,6 @@
 The evidence beside each constant is from benchmarks/quality.py; docs/benchmarks.md has the method.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Quote the part of a thread that answers a query."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, TypedDict
 
 from callimachus import core

@@ -3,8 +3,6 @@
 Frames are small, so the cache can point into one instead of holding a second copy of the text.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import zlib
@@ -273,7 +271,7 @@ def remove(thread: str, keep: str = "", *, damaged_too: bool) -> None:
                 path.unlink(missing_ok=True)
 
 
-class Reader:
+class MessageReader:
     """Fetches single messages by place, keeping the frames that it opened last."""
 
     def __init__(self) -> None:

@@ -1,7 +1,5 @@
 """What distillation has produced, apart from facts. The journal keeps it, and distilled.db saves hooks the parsing."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypedDict

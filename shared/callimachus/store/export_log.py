@@ -1,7 +1,5 @@
 """Where wikis and exports were written: to link to them, and to name them when something is forgotten."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

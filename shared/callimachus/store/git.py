@@ -1,7 +1,5 @@
 """Run git, and read its log. Callers put `--` or `--end-of-options` ahead of anything that came from text."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import re

@@ -9,8 +9,6 @@ Row ids carry meaning, so that a thread's rows are one range and ranking needs n
     passage id = thread number << 30 | position << 6 | kind << 3 | length class
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -224,7 +222,7 @@ class Texts:
 
     def __init__(self, db: Db) -> None:
         self._db = db
-        self._reader = archive.Reader()
+        self._reader = archive.MessageReader()
 
     def get(self, id: int) -> Message | None:
         """The message with this id in the index, or None if there is none or its archive file cannot be read."""

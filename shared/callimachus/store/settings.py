@@ -1,7 +1,5 @@
 """Show and change the settings file, keeping its comments."""
 
-from __future__ import annotations
-
 import os
 from typing import Any, TypedDict
 
@@ -53,10 +51,6 @@ def warnings() -> list[str]:
     found = [f"unknown setting {key!r}" for key in unknown]
     found += [f"unknown source {name!r}" for name in core.setting("exclude.sources") if name not in sources.SOURCES]
     return [f"{what} in {core.settings_path()} has no effect" for what in found]
-
-
-doubts = warnings
-"""The name under which hosts/doctor calls it."""
 
 
 def change(key: str, typed: list[str] | None) -> Entry:

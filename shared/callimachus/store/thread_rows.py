@@ -1,7 +1,5 @@
 """Named queries on the index's threads, and the row that they return."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 

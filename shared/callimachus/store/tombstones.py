@@ -1,7 +1,5 @@
 """What the user has forgotten. A tombstone holds ids and hashes, never text, and outlives every rebuild."""
 
-from __future__ import annotations
-
 import struct
 from base64 import b64decode, b64encode
 from collections.abc import Iterable

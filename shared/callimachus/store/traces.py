@@ -1,7 +1,5 @@
 """Traces: short facts about a message that the index can look up, such as a file that it edited."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from callimachus.store import index

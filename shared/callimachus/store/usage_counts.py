@@ -1,7 +1,5 @@
 """A local count of how often Callimachus was of use: one letter an event, one file a week."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from datetime import timedelta

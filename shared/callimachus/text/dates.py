@@ -1,7 +1,5 @@
 """The stretch of time that a query names, such as "last week" or "in March". English only, in the local zone."""
 
-from __future__ import annotations
-
 import re
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple

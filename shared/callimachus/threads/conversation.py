@@ -1,7 +1,5 @@
 """Read a thread back: whole, within a budget, or around one message."""
 
-from __future__ import annotations
-
 from typing import NotRequired, TypedDict
 
 from callimachus import core

@@ -1,7 +1,5 @@
 """Exchanges: the prompt that a message follows, and the answer that the agent ended with."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from callimachus.store import index

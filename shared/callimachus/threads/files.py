@@ -1,7 +1,5 @@
 """Which threads touched a file, and which files were touched most."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple, TypedDict
 

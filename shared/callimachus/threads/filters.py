@@ -1,7 +1,5 @@
 """Which threads a search or a listing covers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Find threads by id, and describe and list them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from typing import TypedDict

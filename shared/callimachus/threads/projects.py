@@ -3,8 +3,6 @@
 A project's key is its remote if it has one, else its folder. Keys are derived, so only the cache holds them.
 """
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Snapshots: a thread as it stood at one time. The archive never loses text, so a snapshot only points into it."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict

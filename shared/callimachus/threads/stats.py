@@ -1,7 +1,5 @@
 """What is indexed, and how well each source could be read."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections import Counter

@@ -1,7 +1,5 @@
 """Decide what a conversation is told at its start: the briefing, only what its instruction file lacks, or nothing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A rank only says which thread is best, and some thread always is. So this asks a
 the prompt does one place in that thread hold, and how unlikely is that by chance? It loads no model.
 """
 
-from __future__ import annotations
-
 from collections.abc import Container
 from contextlib import closing
 from math import inf, log

@@ -51,7 +51,7 @@ def settings_file() -> Iterator[CheckResult]:
     """Whether the settings can be read, and any that have no effect."""
     count, path = len(core.saved_settings()), str(core.settings_path())
     yield ok(f"{counted(count, 'setting')} in {home_relative(path)}.", path=path)
-    yield from (note(f"{doubt}.", "correct or remove it") for doubt in settings.doubts())
+    yield from (note(f"{doubt}.", "correct or remove it") for doubt in settings.warnings())
 
 
 def locks() -> Iterator[CheckResult]:

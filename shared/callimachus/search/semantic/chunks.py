@@ -4,8 +4,6 @@ Embedding costs a thousand times what indexing does, so only what carries a thre
 its prompts and what each led to. Pieces are packed from the start, so an appended turn changes only the last.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
