@@ -28,7 +28,7 @@ from callimachus.text.frame import one_line
 _PATH_METAVARS = {"FILE", "FILE:LINE", "DIR", "FOLDER", "PATH", "OLD_PATH", "REPO", "PROJECT"}
 
 
-class Candidates(TypedDict):
+class Completion(TypedDict):
     shell: str
     script: str
 
@@ -152,5 +152,5 @@ def completion_options(parser: Parser) -> None:
 def completion(args: Args) -> Output:
     """Print the script for one shell."""
     script = SCRIPTS[args.shell].replace("@CASES@", "\n".join(_CASES[args.shell](_table())))
-    result: Candidates = {"shell": args.shell, "script": script}
+    result: Completion = {"shell": args.shell, "script": script}
     return Output(result, script.splitlines)

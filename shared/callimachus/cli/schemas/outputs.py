@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from callimachus.cli import watch
+from callimachus.cli.completion import Completion
 from callimachus.cli.schemas import shapes
 from callimachus.cli.schemas.shapes import Results
 from callimachus.distill import ask, conflicts, queue
@@ -98,7 +99,7 @@ FORMS: dict[str, Any] = {
     "backup": backup.Backup,
     "restore": backup.Restored,
     "sync": sync.Synced,
-    "completion": shapes.Completion,
+    "completion": Completion,
     "schema": Results[shapes.Subject],
     "schema NAME": shapes.Schema,
     "schema --to": Results[documents.Written],

@@ -107,11 +107,6 @@ class Settings(SettingsPath):
     results: list[settings.Entry]
 
 
-class Completion(TypedDict):
-    shell: str
-    script: str
-
-
 class Subject(TypedDict):
     name: str
     kind: Literal["command", "tool"]
