@@ -1,4 +1,4 @@
-"""The `backup`, `restore` and `sync` commands."""
+"""The `backup` and `restore` commands."""
 
 from __future__ import annotations
 
@@ -10,20 +10,22 @@ from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, progress_bar
 from callimachus.threads import projects
 from callimachus.upkeep.backup import backup as backups
-from callimachus.upkeep.backup import sync as syncing
 from callimachus.upkeep.backup.merge import Transferred
 
 
-def _counted(counts: Transferred) -> str:
+def transferred(counts: Transferred) -> str:
+    """The counts in words, or "nothing new"."""
     nouns = {"thread": counts["threads"], "journal record": counts["journal_records"], "snapshot": counts["snapshots"]}
     return ", ".join(style.counted(count, noun) for noun, count in nouns.items() if count) or "nothing new"
 
 
-def _unreadable(names: list[str], cause: str) -> Iterator[str]:
+def skipped(names: list[str], cause: str) -> Iterator[str]:
+    """One line for each file that was left alone."""
     return (f"{style.paint('31', 'skipped')} {style.one_line(name)}: {cause}" for name in names)
 
 
-def _catch_up(args: Args) -> None:
+def catch_up(args: Args) -> None:
+    """Index new history before it is copied. The demo is refused."""
     if args.demo:
         raise core.BadUsage("--demo would mix a made-up history into your copies", "leave it out")
     with index_for(args):
@@ -39,7 +41,7 @@ def backup(args: Args) -> Output:
     folder = Path(projects.full_path(args.to))
     if folder.exists() and not folder.is_dir():
         raise core.BadUsage(f"{folder} is a file", "--to takes a folder")
-    _catch_up(args)
+    catch_up(args)
     made = backups.make(folder)
     size = f"{style.counted(made['threads'], 'thread')}, {style.megabytes(made['bytes'])}"
     damage = f"{style.counted(len(made['damaged']), 'archive file')} had damage; see `callimachus doctor --deep`."
@@ -56,33 +58,9 @@ def restore(args: Args) -> Output:
         done = backups.restore(Path(projects.full_path(args.file)), progress)
 
     def lines() -> Iterator[str]:
-        yield f"Merged the backup of {style.clean(done['made_at'][:10])}: {_counted(done['gained'])}."
+        yield f"Merged the backup of {style.clean(done['made_at'][:10])}: {transferred(done['gained'])}."
         if done["settings"]:
             yield f"Took these settings from it: {style.clean(', '.join(done['settings']))}."
-        yield from _unreadable(done["unreadable"], "nothing in it can be read")
-
-    return Output(done, lines)
-
-
-def sync_options(parser: Parser) -> None:
-    parser.add_argument(
-        "target", nargs="?", metavar="TARGET", help="a private git remote or a folder; it is remembered"
-    )
-
-
-def sync(args: Args) -> Output:
-    _catch_up(args)
-    with progress_bar("Indexing history", 8 << 20) as progress:
-        done = syncing.sync(args.target, progress)
-
-    def lines() -> Iterator[str]:
-        yield f"Synced with {style.home_relative(done['target'])}"
-        yield f"  received  {_counted(done['received'])}"
-        yield f"  sent      {_counted(done['sent'])}"
-        if done["erased"]:
-            yield f"  erased    {style.counted(done['erased'], 'file')} there, in whole or in part"
-        yield from _unreadable(
-            done["unreadable"], "it is still arriving, damaged or a conflicted copy; if it stays so, delete it"
-        )
+        yield from skipped(done["unreadable"], "nothing in it can be read")
 
     return Output(done, lines)

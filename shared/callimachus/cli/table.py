@@ -104,7 +104,7 @@ GROUPS = {
     "Keep safe": {
         "backup": Command("keep", "Write everything that cannot be rebuilt to one file", "backup --to /mnt/backups"),
         "restore": Command("keep", "Merge a backup into what is here", "restore callimachus-2026-03-01-120000.zip"),
-        "sync": Command("keep", "Merge the history of your own machines", "sync git@example.com:me/history.git"),
+        "sync": Command("sync", "Merge the history of your own machines", "sync git@example.com:me/history.git"),
     },
     "Script": {
         "completion": Command("completion", "Print a shell's completion script", "completion zsh", when_disabled=True),

@@ -16,7 +16,7 @@ from callimachus.sources.transcript import Reading, Transcript
 from callimachus.store import archive, index, tombstones
 from callimachus.store.archive import Place, Stored
 from callimachus.text.redact import redact, redact_header, redact_message
-from callimachus.threads import projects
+from callimachus.threads import exclusion
 
 
 class IndexJob(NamedTuple):
@@ -140,7 +140,7 @@ def _plan_addition(thread: Transcript) -> ThreadChange | None:
     """Append what followed the cursor, without opening what is archived already."""
     header = thread.header
     forgotten = tombstones.current()
-    if forgotten.covers(header) or projects.is_excluded(header):
+    if forgotten.covers(header) or exclusion.is_excluded(header):
         return None
     erased = forgotten.erased(header, thread.messages.values())
     messages = [message for id, message in thread.messages.items() if id not in erased]
@@ -173,7 +173,7 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> ThreadChange
         return change
     if "source" not in header:
         return change
-    if excluded := projects.is_excluded(header):  # It gains nothing, but what must be erased from it still is.
+    if excluded := exclusion.is_excluded(header):  # It gains nothing, but what must be erased from it still is.
         thread, header = None, stored.header.copy()
         if not header:
             return change

@@ -19,7 +19,7 @@ from callimachus.store import distilled, index, journal, worker_flags
 from callimachus.store.index import Db
 from callimachus.text import frame
 from callimachus.text.frame import one_line
-from callimachus.threads import projects
+from callimachus.threads import exclusion, projects
 
 if TYPE_CHECKING:
     from callimachus.memory.scoring import Outdated
@@ -44,7 +44,7 @@ def mute(scope: Scope, on: bool) -> None:
 
 
 def why_silent(scope: Scope) -> str | None:
-    if projects.is_excluded({"cwd": scope.folder, "root": scope.root, "remote": scope.remote or ""}):
+    if exclusion.is_excluded({"cwd": scope.folder, "root": scope.root, "remote": scope.remote or ""}):
         return f"{scope.root} is in exclude.projects"
     return f"{scope.root} is muted; `callimachus hook --unmute` undoes that" if is_muted(scope) else None
 

@@ -13,7 +13,7 @@ from callimachus.hosts.doctor.findings import REBUILD, CheckResult, fault, note,
 from callimachus.store import archive, index, thread_rows, tombstones, vectors
 from callimachus.store.index import Db
 from callimachus.text.human import counted, home_relative
-from callimachus.threads import projects
+from callimachus.threads import exclusion
 from callimachus.upkeep.backup.merge import whole_lines
 
 _IDS_SHOWN = 5
@@ -77,7 +77,7 @@ def _mismatch(db: Db, id: str) -> _Mismatch | None:
     indexed = queries.indexed_archive(db, id)
     if indexed is None:
         header = stored.header
-        is_left_out = not stored.messages or projects.is_excluded(header) or tombstones.current().covers(header)
+        is_left_out = not stored.messages or exclusion.is_excluded(header) or tombstones.current().covers(header)
         return None if is_left_out else _BEHIND
     if indexed.sizes != stored.sizes:
         has_shrunk = any(stored.sizes.get(machine, 0) < size for machine, size in indexed.sizes.items())

@@ -200,10 +200,10 @@ def _after_compaction(event: HookEvent) -> None:
 def _may_be_kept(event: HookEvent) -> bool:
     """False for an excluded conversation, and for a forgotten one, which a summary could retell."""
     from callimachus.store import tombstones
-    from callimachus.threads import projects
+    from callimachus.threads import exclusion, projects
 
     root = projects.repository_at(event.cwd).root or event.cwd
-    if projects.is_excluded({"source": event.host.name, "cwd": event.cwd, "root": root}):
+    if exclusion.is_excluded({"source": event.host.name, "cwd": event.cwd, "root": root}):
         return False
     return event.thread not in tombstones.current().threads
 

@@ -13,7 +13,7 @@ from callimachus.memory.scope import EVERYWHERE, NOWHERE, Scope
 from callimachus.store import distilled, index, journal, thread_rows, traces
 from callimachus.store.distilled import Handoff
 from callimachus.store.index import MESSAGE_BITS, Db
-from callimachus.threads import files, projects
+from callimachus.threads import exclusion, files, projects
 
 
 class CitedThread(NamedTuple):
@@ -78,7 +78,7 @@ def _projects_with_threads(db: Db) -> list[_WorkedIn]:
 
 def _is_excluded(root: str, remote: str | None) -> bool:
     header: Header = {"root": root, "remote": remote} if remote else {"root": root}
-    return projects.is_excluded(header)
+    return exclusion.is_excluded(header)
 
 
 def scopes(db: Db) -> dict[str, Scope]:
