@@ -17,6 +17,7 @@ from itertools import cycle
 from pathlib import Path
 
 from callimachus import core
+from callimachus.store import fact_files
 from harness import CALLIMACHUS, isolated, seconds
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -55,7 +56,7 @@ def main() -> None:
             print(f"{'a prompt':<22}{ratio(baseline, 'UserPromptSubmit', repo, prompts)}")
             print(f"{'end of a turn':<22}{ratio(baseline, 'Stop', repo)}")
             facts = [{"id": f"{n:016x}", "kind": "decision", "text": f"Fact {n} on retries"} for n in range(500)]
-            core.change_fact_log(str(repo), "decision", facts)
+            fact_files.change_fact_log(str(repo), "decision", facts)
             print(f"{'start, 500 facts':<22}{ratio(baseline, 'SessionStart', repo)}")
         if (log := core.cache_dir() / "hooks.log").exists():
             print(log.read_text())

@@ -7,6 +7,7 @@ import random
 import subprocess
 
 from callimachus import core
+from callimachus.store import fact_files
 from harness import CALLIMACHUS, isolated, medians
 
 COMMANDS = (["memory"], ["memory", "--json"], ["check", "should we use word3 and word40 for the word700 service"])
@@ -26,7 +27,7 @@ def main() -> None:
                     {"id": core.digest(kind, str(n)), "kind": kind, "text": sentence(), "rationale": sentence()}
                     for n in range(count // 2)
                 ]
-                core.change_fact_log(str(home / str(count)), kind, lines)
+                fact_files.change_fact_log(str(home / str(count)), kind, lines)
         for words in COMMANDS:
             few, many = medians(*([[CALLIMACHUS, *words, "--project", str(home / n)]] * 21 for n in ("50", "5000")))
             print(f"{' '.join(words)[:14]:<16}{few:>7.3f}s{many:>7.3f}s{many / few:>7.2f}")

@@ -7,9 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from builders import COMMAND, Claude, Codex, context, delete_cache, everything_stored, git, wait_for_worker
-from callimachus import core
 from callimachus.hosts import worker
-from callimachus.store import settings, worker_flags
+from callimachus.store import fact_files, settings, worker_flags
 from loopback_model import LoopbackModel, Raw, Said
 from mcp_client import call
 
@@ -64,7 +63,7 @@ def test_a_thread_becomes_dated_quoted_facts_and_is_paid_for_once(storm, repo, c
     assert len(model.requests) == 1
     assert git(repo, "status", "--porcelain") == ""
     cli("memory", "publish")
-    assert "capped" not in core.fact_log(str(repo), "decision").read_text().lower()
+    assert "capped" not in fact_files.fact_log(str(repo), "decision").read_text().lower()
 
 
 def test_only_speech_commands_and_related_public_facts_are_sent(storm, cli, model):
@@ -260,14 +259,14 @@ def test_conflicts_are_filed_once_and_change_nothing(home, repo, cli, model):
         {**none, "fact": three[:8], "thread": thread, "quote": "words that nobody said"},
         {**none, "fact": three[:8], "thread": thread, "quote": "moved the queue from Redis"},
     ]
-    model.steps, before = [{"conflicts": found}], core.fact_log(str(repo), "decision").read_bytes()
+    model.steps, before = [{"conflicts": found}], fact_files.fact_log(str(repo), "decision").read_bytes()
     assert [conflict["id"] for conflict in cli("memory", "conflicts")["results"]] == [one, three]
     assert {item["id"] for item in cli("memory", "review")["results"]} == {one, two, three}
     assert len(in_force(cli)) == 3
     assert cli("memory", "conflicts")["unchanged"] == 3
     assert len(model.requests) == 1
     cli("memory", "review", "keep", two)
-    assert core.fact_log(str(repo), "decision").read_bytes() == before
+    assert fact_files.fact_log(str(repo), "decision").read_bytes() == before
     assert [item["id"] for item in cli("memory", "review")["results"]] == [three]
 
 

@@ -11,12 +11,12 @@ import pytest
 from builders import COMMAND, ROOT, Claude, Codex, context, delete_cache, everything_stored, git, wait_for_worker
 from callimachus import __version__, core, sources
 from callimachus.hosts.hooks import events
-from callimachus.store import index, worker_flags
+from callimachus.store import fact_files, index, worker_flags
 
 
 def fill(repo, count, text="Filler fact number {} about nothing in particular"):
     lines = [{"id": f"{n:016x}", "kind": "decision", "text": text.format(n), "at": "2099-01-01"} for n in range(count)]
-    core.change_fact_log(str(repo), "decision", lines)
+    fact_files.change_fact_log(str(repo), "decision", lines)
 
 
 def test_day_one_gets_a_digest_and_one_welcome(home, repo, cli, fire):
@@ -269,5 +269,5 @@ def test_facts_arrive_while_another_process_holds_their_cache(repo, cli, fire):
     cli("memory")
     with closing(apsw.Connection(str(index.folder() / "memory.db"))) as other:
         other.execute("BEGIN IMMEDIATE")
-        core.change_fact_log(str(repo), "gotcha", [{"id": "a", "text": "Pulled just now"}])
+        fact_files.change_fact_log(str(repo), "gotcha", [{"id": "a", "text": "Pulled just now"}])
         assert "Pulled just now" in context(fire())

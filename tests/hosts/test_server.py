@@ -10,6 +10,7 @@ from fastmcp.client.transports import StdioTransport
 
 from builders import COMMAND, Claude, Codex, git, repository
 from callimachus import core
+from callimachus.store import fact_files
 from mcp_client import ask, call
 
 NAMES = """search_threads search_current_project recent_threads get_thread list_tags list_projects list_open_todos
@@ -62,7 +63,7 @@ def test_recording_and_recalling(history, repo, monkeypatch):
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "here")
     assert call("search_current_project", query="webhook")["results"] == []
     old = call("record_decision", text="Retry webhooks forever", rationale="simple")
-    assert (old["agent"], old["file"]) == ("claude-code", str(core.fact_log(str(repo), "decision")))
+    assert (old["agent"], old["file"]) == ("claude-code", str(fact_files.fact_log(str(repo), "decision")))
     call("record_decision", text="Stop at five", replaces=old["id"])
     gotcha = call("record_gotcha", text="Webhooks arrive twice")
     assert call("check_decision", proposal="retry forever")["results"][0]["replacement"]["text"] == "Stop at five"

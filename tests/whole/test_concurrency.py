@@ -5,7 +5,7 @@ import subprocess
 import processes
 from builders import COMMAND, Claude, holdings, wait_for_worker
 from callimachus import core
-from callimachus.store import worker_flags
+from callimachus.store import fact_files, worker_flags
 
 
 def test_eight_indexers_twenty_hooks_and_six_writers(home, repo, cli):
@@ -36,7 +36,9 @@ def test_eight_indexers_twenty_hooks_and_six_writers(home, repo, cli):
     threads, in_force = holdings(cli)
     assert {name: len(texts) for name, (_, _, texts) in threads.items()} == {log.name: log.count for log in logs}
     assert threads["t0"][1] == ["tag0", "tag1", "tag2"]
-    assert in_force == sorted(line["text"] for line in core.read_fact_logs(str(repo))[0]) == [*facts, "Known before"]
+    assert (
+        in_force == sorted(line["text"] for line in fact_files.read_fact_logs(str(repo))[0]) == [*facts, "Known before"]
+    )
     logged = worker_flags.log_path().read_text().splitlines() if worker_flags.log_path().exists() else []
     # On a machine this loaded a hook may go on without the index, which it must never wait long for.
     assert [line for line in logged if "\tclaude-code\tBusy" not in line] == []

@@ -12,8 +12,7 @@ import sys
 import pytest
 
 from builders import ROOT, Claude, Codex, everything_stored, git, holdings
-from callimachus import core
-from callimachus.store import index, vectors
+from callimachus.store import fact_files, index, vectors
 
 KILLS = int(os.environ.get("TEST_KILLS", 8))
 
@@ -69,7 +68,7 @@ def test_remember(history, survives, repo, cli):
     cli("remember", "decision", "Use UTC")
 
     def shared():
-        return sorted(line["text"] for line in core.read_fact_logs(str(repo))[0])
+        return sorted(line["text"] for line in fact_files.read_fact_logs(str(repo))[0])
 
     assert survives("remember", "decision", "Use pence", "--replaces", first, also=shared)[0][1] == [
         "Use UTC",

@@ -11,7 +11,7 @@ from builders import Claude
 from callimachus import core
 from callimachus.hosts.install.document import JSONC, TOML, YAML, Document
 from callimachus.sources.front_matter import front_matter
-from callimachus.store import archive
+from callimachus.store import archive, fact_files
 from sample_homes import every_sample, fresh_copy
 
 ROUNDS = int(os.environ.get("TEST_FUZZ", 15))
@@ -79,7 +79,7 @@ def test_a_repositorys_memory(repo, cli, fire):
     first = cli("remember", "decision", "Use cents", "--because", "floats drift")["id"]
     cli("memory", "hide", cli("remember", "decision", "Use pence", "--replaces", first)["id"])
     cli("remember", "gotcha", "Still here")
-    path, chance = core.fact_log(str(repo), "decision"), random.Random(1)
+    path, chance = fact_files.fact_log(str(repo), "decision"), random.Random(1)
     sound = path.read_bytes()
     for _ in range(ROUNDS):
         for data in (mutated(sound, chance), b"\n".join(retyped(line, chance) for line in sound.splitlines())):
@@ -91,7 +91,7 @@ def test_a_repositorys_memory(repo, cli, fire):
 
 @pytest.mark.parametrize("line", [{"kind": "retraction", "retracts": "\0"}, {"text": "\x1b[0m"}])
 def test_a_line_that_is_empty_once_cleaned(line, repo, cli):
-    core.replace_file(core.fact_log(str(repo), "decision"), core.json_line(line))
+    core.replace_file(fact_files.fact_log(str(repo), "decision"), core.json_line(line))
     assert cli("memory")["facts"] == 0
 
 

@@ -13,6 +13,7 @@ import zstandard
 from builders import Claude, Codex
 from callimachus import core
 from callimachus.sources import exports, jsonl, tools
+from callimachus.store import fact_files
 from callimachus.text.redact import redact
 from callimachus.text.shell_steps import errors_of
 from callimachus.text.todo_lines import todo_traces
@@ -86,7 +87,7 @@ def test_queries_and_facts(home, repo):
 
 def test_a_memory_file(repo):
     command("remember", "gotcha", "Still here")
-    with core.fact_log(str(repo), "decision").open("wb") as file:
+    with fact_files.fact_log(str(repo), "decision").open("wb") as file:
         file.truncate(4 << 30)
     shown = command("memory")
     assert ("Still here" in shown.stdout, "at most 32 MB" in shown.stderr) == (True, True)
@@ -95,9 +96,9 @@ def test_a_memory_file(repo):
 
 @pytest.mark.parametrize("line", [b"\n", b"x\n", b"{}\n", b'{"text":"%d"}\n'])
 def test_a_memory_file_that_is_all_lines(line, repo):
-    count = core.LARGEST_FACT_LOG // (len(line) + 6 * (b"%" in line))
+    count = fact_files.LARGEST_FACT_LOG // (len(line) + 6 * (b"%" in line))
     data = b"".join(line % number for number in range(count)) if b"%" in line else line * count
-    core.replace_file(core.fact_log(str(repo), "decision"), data)
+    core.replace_file(fact_files.fact_log(str(repo), "decision"), data)
     assert "50,000 lines" in command("memory").stderr
 
 

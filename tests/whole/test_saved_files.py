@@ -6,6 +6,7 @@ import pytest
 
 from builders import Claude
 from callimachus import core
+from callimachus.store import fact_files
 
 FORMS = {
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -25,7 +26,7 @@ def test_settings(form, cli):
 
 
 def test_memory(form, repo, cli):
-    core.replace_file(core.fact_log(str(repo), "gotcha"), FORMS[form]('{"text": "Café"}\n{"text": "Thé"}\n'))
+    core.replace_file(fact_files.fact_log(str(repo), "gotcha"), FORMS[form]('{"text": "Café"}\n{"text": "Thé"}\n'))
     cli("remember", "gotcha", "Eau")
     memory = cli("memory")
     assert (sorted(fact["text"] for fact in memory["gotchas"]), memory["problems"]) == (["Café", "Eau", "Thé"], [])

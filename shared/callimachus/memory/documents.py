@@ -13,6 +13,7 @@ from callimachus.memory import render
 from callimachus.memory.gather import shared_only
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact, resolve
+from callimachus.store import working_tree
 from callimachus.text import frame
 from callimachus.text.frame import BLOCK_END, BLOCK_START
 
@@ -95,7 +96,7 @@ def _holding_block(top: str) -> list[str]:
 
 def _holds_block(top: str, name: str) -> bool:
     try:
-        path = core.inside_repository(top, Path(top, name))
+        path = working_tree.inside_repository(top, Path(top, name))
     except core.Failure:  # A link that leaves the working tree, such as a shared .claude folder, is never followed.
         return False
     return path.is_file() and _span(_read(path).text, path) is not None
@@ -117,7 +118,7 @@ def write_block(top: str, name: str | None, *, remove: bool = False, dry_run: bo
 
 
 def _write_block(top: str, name: str, remove: bool, dry_run: bool) -> Written:
-    path = core.inside_repository(top, Path(top, name))
+    path = working_tree.inside_repository(top, Path(top, name))
     text, encoding = _read(path)
     newline = "\r\n" if "\r\n" in text else "\n"
     span = _span(text, path)
@@ -137,7 +138,7 @@ def _write_block(top: str, name: str, remove: bool, dry_run: bool) -> Written:
 
 
 def _page(top: str) -> Path:
-    return core.inside_repository(top, Path(top, ".callimachus", "memory.md"))
+    return working_tree.inside_repository(top, Path(top, ".callimachus", "memory.md"))
 
 
 def write_page(top: str) -> Written:

@@ -13,7 +13,7 @@ from callimachus.core import FactLine, Json
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Records
 from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.sources.claude_code import auto_memory
-from callimachus.store import index, journal
+from callimachus.store import fact_files, index, journal
 from callimachus.text.frame import one_line
 from callimachus.text.redact import redact
 
@@ -50,7 +50,7 @@ def _has_content(line: Mapping[str, Any]) -> bool:
 def shared_only(top: str | None) -> Records:
     """The records in a checkout's own files, which are the same for everyone who has it."""
     records = Records()
-    lines, records.problems = core.read_fact_logs(top) if top else ([], [])
+    lines, records.problems = fact_files.read_fact_logs(top) if top else ([], [])
     # Two people can record one fact, and a line can be edited by hand under filed id. Either way, sort.
     for line in sorted(map(_sanitised, lines), key=lambda line: (line.get("at", ""), line.get("text", ""), str(line))):
         if not _has_content(line):

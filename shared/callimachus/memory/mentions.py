@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from callimachus import core
-from callimachus.store import journal
+from callimachus.store import fact_files, journal
 
 if TYPE_CHECKING:
     from callimachus.memory.model import Fact
@@ -19,7 +19,7 @@ _LEAST_SHARE = 0.6
 def for_query(query: str, folder: str) -> list[Fact]:
     """The facts of the project at a folder that match a query closely."""
     checkout = core.find_checkout(folder)
-    has_shared_facts = checkout is not None and os.path.isdir(core.fact_log(checkout.top, "decision").parent)
+    has_shared_facts = checkout is not None and os.path.isdir(fact_files.fact_log(checkout.top, "decision").parent)
     if not has_shared_facts and not core.journal_files(journal.FACTS):
         return []
     from callimachus.memory import scope, view  # Only now, so that a search where nothing is recorded stays quick.

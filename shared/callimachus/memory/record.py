@@ -11,6 +11,7 @@ from callimachus.core import FactLine, Json
 from callimachus.memory.gather import gather, tidy
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Fact, resolve
 from callimachus.memory.scope import EVERYWHERE, Scope
+from callimachus.store import fact_files, working_tree
 
 AGENT_REPLACEMENTS_A_DAY = 5
 
@@ -90,7 +91,7 @@ class Editor:
         fact, top = self.facts[id], self.scope.top
         return {
             **fact,
-            "file": str(core.fact_log(top, fact["kind"])) if top and id in self.records.in_checkout else None,
+            "file": str(fact_files.fact_log(top, fact["kind"])) if top and id in self.records.in_checkout else None,
         }
 
     def home_of(self, fact: Fact) -> Editor:
@@ -108,7 +109,7 @@ class Editor:
         """Write a line to the journal, and to the repository too if it is shared. `kind` names the repository's file,
         since a retraction goes where its fact is."""
         if visibility == "shared" and self.scope.top:
-            core.inside_repository(self.scope.top, core.fact_log(self.scope.top, kind))
+            working_tree.inside_repository(self.scope.top, fact_files.fact_log(self.scope.top, kind))
         backdated = {"recorded": core.iso(core.now())} if "at" in line else {}
         line.setdefault("at", core.iso(core.now()))
         record: Json = {"type": "line", **line, "visibility": visibility, "branch": self.scope.branch, **backdated}
@@ -116,7 +117,7 @@ class Editor:
             record["held"] = held
         self.scope.write(record)
         if visibility == "shared" and self.scope.top:
-            core.change_fact_log(self.scope.top, kind, [self.public(line)])
+            fact_files.change_fact_log(self.scope.top, kind, [self.public(line)])
 
     def public(self, line: FactLine) -> FactLine:
         """A line for the repository: where it replaces a private fact, it names the nearest shared one."""
@@ -134,7 +135,7 @@ class Editor:
         assert self.scope.top
         for kind in core.FACT_KINDS:
             if chosen := [self.public(shared.line) for shared in lines if shared.kind == kind]:
-                core.change_fact_log(self.scope.top, kind, chosen)
+                fact_files.change_fact_log(self.scope.top, kind, chosen)
         ids = [shared.line["id"] for shared in lines]
         self.scope.write(*({"type": "share", "id": id, "branch": self.scope.branch} for id in ids))
 

@@ -8,7 +8,7 @@ from callimachus import core
 from callimachus.core import FactLine
 from callimachus.memory.model import Fact
 from callimachus.memory.record import Editor, SharedLine
-from callimachus.store import git
+from callimachus.store import fact_files, git
 
 
 class Change(Fact):
@@ -46,7 +46,7 @@ def stranded(editor: Editor) -> set[str]:
             missing -= {line.rpartition('"')[2] for line in ids.split("\n")}
         for line in git.run(top, "worktree", "list", "--porcelain").split("\n"):
             if line.startswith("worktree ") and os.path.isdir(tree := line.removeprefix("worktree ")):
-                missing -= {fact["id"] for fact in core.read_fact_logs(tree)[0]}
+                missing -= {fact["id"] for fact in fact_files.read_fact_logs(tree)[0]}
     return missing
 
 

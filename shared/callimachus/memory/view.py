@@ -17,7 +17,7 @@ from callimachus.memory.scope import EVERYWHERE, NOWHERE, Scope, at
 from callimachus.search import query as queries
 from callimachus.search.query import Query
 from callimachus.sources.claude_code import auto_memory
-from callimachus.store import index, journal
+from callimachus.store import fact_files, index, journal
 from callimachus.store.index import Db
 from callimachus.text import words
 from callimachus.threads import staleness
@@ -164,7 +164,7 @@ class View:
     def _inputs(self) -> str:
         """A value that changes whenever anything that the facts come from does."""
         scope = self.scope
-        files = [core.fact_log(scope.top, kind) for kind in core.FACT_KINDS] if scope.top else []
+        files = [fact_files.fact_log(scope.top, kind) for kind in core.FACT_KINDS] if scope.top else []
         files += [index.playbooks_path(), *auto_memory.files((scope.root, *scope.former))]
         stamps = [*map(core.stamp, files), core.journal_stamp(journal.FACTS), core.journal_stamp(journal.TOMBSTONES)]
         return core.digest(str(scope), *map(str, files), *stamps)

@@ -12,6 +12,7 @@ from pathlib import Path
 from callimachus import core, sources
 from callimachus.core import FactLine
 from callimachus.sources.demo_logs import WRITERS
+from callimachus.store import fact_files
 
 _HOUR = 3_600_000
 
@@ -47,7 +48,7 @@ def _write_history(home: Path) -> Path:
         core.replace_file(home / name, b"".join(map(core.json_line, records)))
     threads = {thread["id"]: thread for thread in script["thread"]}
     for fact in script["fact"]:
-        core.change_fact_log(str(repository), fact["kind"], [_fact_line(fact, threads[fact["thread"]])])
+        fact_files.change_fact_log(str(repository), fact["kind"], [_fact_line(fact, threads[fact["thread"]])])
     return repository
 
 

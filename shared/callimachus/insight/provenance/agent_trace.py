@@ -15,7 +15,7 @@ from callimachus.insight.provenance import repository
 from callimachus.insight.provenance.edits import CLOCK_SLACK
 from callimachus.insight.provenance.repository import LineOrigin
 from callimachus.sources.values import as_dict, as_text
-from callimachus.store import git, index, thread_rows
+from callimachus.store import git, index, thread_rows, working_tree
 from callimachus.store.index import Db
 
 FOLDER = ".agent-trace"
@@ -61,7 +61,7 @@ def content(top: str, path: Path) -> bytes:
 
     It fails for one that is too large or lies outside the repository.
     """
-    real = core.inside_repository(top, path)
+    real = working_tree.inside_repository(top, path)
     if not real.exists():
         return b""
     if not real.is_file() or real.stat().st_size > _LARGEST_FILE:

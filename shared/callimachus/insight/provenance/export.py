@@ -12,7 +12,7 @@ from callimachus.core import Json
 from callimachus.insight import commits
 from callimachus.insight.provenance import agent_trace, repository
 from callimachus.insight.provenance.edits import CLOCK_SLACK, SHORTEST_MATCH, ProjectEdits, ThreadEdit, without_spacing
-from callimachus.store import git, index, thread_rows
+from callimachus.store import git, index, thread_rows, working_tree
 from callimachus.store.index import MESSAGE_BITS, Db
 
 _PROVIDERS = {
@@ -72,7 +72,7 @@ def _append(top: str, path: Path, records: list[Json]) -> None:
 
     Replacing the file could lose what other tools' hooks append, since they take no lock of ours.
     """
-    real = core.inside_repository(top, path)
+    real = working_tree.inside_repository(top, path)
     real.parent.mkdir(exist_ok=True)
     data = b"".join(map(core.json_line, records))
     existing = agent_trace.content(top, path)

@@ -8,7 +8,7 @@ from callimachus.memory import curate, documents
 from callimachus.memory.model import Fact
 from callimachus.memory.record import Editor
 from callimachus.memory.scope import EVERYWHERE
-from callimachus.store import journal
+from callimachus.store import fact_files, journal
 
 
 def copies(editor: Editor, fact: Fact) -> list[str]:
@@ -18,7 +18,7 @@ def copies(editor: Editor, fact: Fact) -> list[str]:
         found.append("Claude Code's own memory folder")
     if fact["visibility"] == "shared":
         if not fact["mine"] and editor.scope.top:
-            found.append(str(core.fact_log(editor.scope.top, fact["kind"])))
+            found.append(str(fact_files.fact_log(editor.scope.top, fact["kind"])))
         found.append("the repository's history, its other branches and its other clones, if it was committed")
     if fact["thread"]:
         found.append(f"thread {fact['thread'][:8]}, in which it was recorded, and its handoff if it has one")
@@ -36,7 +36,7 @@ def forget(editor: Editor, fact: Fact) -> None:
             line["id"] = core.digest(line["id"], "forgotten")
             if replaces := editor.public(editor.records.lines[id]).get("replaces"):
                 line["replaces"] = replaces
-            core.change_fact_log(scope.top, fact["kind"], [line], erase={id})
+            fact_files.change_fact_log(scope.top, fact["kind"], [line], erase={id})
         documents.refresh_existing(scope.top)
     old = editor.facts.get(fact["replaces"] or "")
     restores = bool(old and old["status"] != "superseded") or fact["status"] == "elsewhere"

@@ -10,7 +10,7 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.insight import commits
 from callimachus.memory.model import DISTILLED
-from callimachus.store import archive, index, journal, thread_rows, tombstones
+from callimachus.store import archive, fact_files, index, journal, thread_rows, tombstones
 from callimachus.store.index import MESSAGE_BITS, Db
 
 
@@ -118,7 +118,9 @@ def _published(ids: set[str]) -> list[str]:
     events = core.read_journal(journal.FACTS)
     shared = {event.get("id") for event in events if event.get("type") == "share"}
     distilled = (event for event in events if event.get("origin") == DISTILLED and event.get("thread") in ids)
-    return sorted({str(core.fact_log(event["root"], event["kind"])) for event in distilled if event["id"] in shared})
+    return sorted(
+        {str(fact_files.fact_log(event["root"], event["kind"])) for event in distilled if event["id"] in shared}
+    )
 
 
 def _add_thread(db: Db, result: ErasurePlan, number: int, keys: set[int], *, whole: bool) -> None:

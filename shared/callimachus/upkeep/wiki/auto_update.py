@@ -8,7 +8,7 @@ from pathlib import Path
 
 from callimachus import __version__, core
 from callimachus.sources.claude_code import auto_memory
-from callimachus.store import export_log, index, journal, settings
+from callimachus.store import export_log, fact_files, index, journal, settings
 from callimachus.store.index import Db
 from callimachus.upkeep.wiki import contents, folder
 
@@ -29,7 +29,7 @@ def _inputs(db: Db, where: Path, private: bool) -> str:
         paths.append(index.playbooks_path())
     for project in contents.scopes(db).values():
         if project.top:
-            paths += [core.fact_log(project.top, kind) for kind in core.FACT_KINDS]
+            paths += [fact_files.fact_log(project.top, kind) for kind in core.FACT_KINDS]
         if private:
             paths += auto_memory.files((project.root, *project.former))
     stamps = [*map(core.journal_stamp, _TOPICS), *map(core.stamp, paths)]
