@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
@@ -68,6 +68,7 @@ class Message(TypedDict, total=False):
     text: str
     model: str
     tokens: list[int]
+    cwd: str
     about: str
     tool: str
     action: str
@@ -555,6 +556,8 @@ class Topic(NamedTuple):
     name: str
     fields: dict[str, Any]
     """The type of each field that its readers rely on. A record may lack any of them, and may have others."""
+    not_before: Callable[[], int] | None = None
+    """Gives the earliest time that a new record may have, if it has to sort after others whatever the clock says."""
 
 
 def journal_files(topic: Topic) -> list[Path]:
@@ -595,8 +598,9 @@ def write_journal(topic: Topic, records: Sequence[Json]) -> None:
     assert all(_has_types(record, topic.fields) for record in records), f"{topic.name} could not be read back"
     path = data_dir() / "journal" / machine() / f"{topic.name}.jsonl"
     with lock("journal"):
-        at = iso(now())
-        data = b"".join(json_line({"v": FORMAT, "at": at, **record}) for record in records)
+        at, earliest = now(), topic.not_before() if topic.not_before else 0
+        dates = {"at": iso(at)} if at >= earliest else {"at": iso(earliest), "recorded": iso(at)}
+        data = b"".join(json_line({"v": FORMAT, **dates, **record}) for record in records)
         with suppress(OSError), open(path, "rb") as file:
             file.seek(-1, os.SEEK_END)
             if file.read(1) != b"\n":

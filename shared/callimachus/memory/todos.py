@@ -173,5 +173,6 @@ def close(db: Db, text: str, on: bool = True) -> Todo:
         raise core.Failure(cause, "`callimachus todos` lists them")
     [todo] = found.values()
     mentions = [other for other in every if _identity(other) == _identity(todo)]
-    core.write_journal(journal.TODOS, [{"id": mention["id"], "on": on} for mention in mentions])
+    marks = [{"id": mention["id"], "thread": mention["thread"], "on": on} for mention in mentions]
+    core.write_journal(journal.TODOS, marks)
     return {**todo, "status": "done" if on else "open", "in_force": not on}

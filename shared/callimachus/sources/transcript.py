@@ -48,7 +48,7 @@ class Transcript:
         self.at = core.to_millis(value) or self.at
 
     def set_folder(self, cwd: object) -> None:
-        """Set the working folder. The first is the thread's; later ones only resolve relative paths."""
+        """Set the working folder. The first is the thread's; a later one is noted on the messages from it."""
         if isinstance(cwd, str) and 0 < len(cwd) <= tools.LONGEST_PATH and "\0" not in cwd:
             self.cwd = cwd
             self.header.setdefault("cwd", cwd)
@@ -89,7 +89,10 @@ class Transcript:
 
     def call(self, id: str, tool: str, arguments: Any, action: str = "", paths: Sequence[str] = ()) -> None:
         """Add a tool call. Its action and paths come from the usual names unless the reader gives them."""
-        self._add({"id": id, "role": "tool", **tools.describe(tool, arguments, self.cwd, action, paths)})
+        message = self._add({"id": id, "role": "tool", **tools.describe(tool, arguments, self.cwd, action, paths)})
+        workdir = arguments.get("workdir") if isinstance(arguments, dict) else None
+        if workdir and isinstance(workdir, str):
+            self._note_folder(message, tools.absolute(workdir[: tools.LONGEST_PATH], self.cwd))
 
     def result(self, id: str, output: str, *, exit: int | None = None, failed: bool = False) -> None:
         """Add what a call returned. Output whose call is missing is kept under an unnamed tool."""
@@ -138,8 +141,15 @@ class Transcript:
             message["at"] = self.at
         if self.sidechain:
             message["sidechain"] = True
+        if message["role"] not in ("usage", "title"):
+            self._note_folder(message, self.cwd)
         self.messages[message["id"]] = message
         return message
+
+    def _note_folder(self, message: Message, folder: str) -> None:
+        """Note a folder other than the thread's own, so that a sync can tell work in an excluded one."""
+        if folder and folder != self.header.get("cwd") and "\0" not in folder:
+            message["cwd"] = folder
 
 
 class Reading:

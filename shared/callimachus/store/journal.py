@@ -11,6 +11,28 @@ from callimachus.core import Json, Topic
 
 _TEXT_OR_NULL = str | None
 _PROJECT = {"root": _TEXT_OR_NULL, "remote": _TEXT_OR_NULL}
+_TIME = rb'"(?:at|recorded)": ?"([^"]+)"'
+
+
+def _after(*names: str) -> Callable[[], int]:
+    """Make a topic's `not_before`, so that a new record follows all that the named topics hold.
+
+    The latest record wins, and the clock of the machine that wrote an earlier one may be ahead of ours.
+    """
+
+    def not_before() -> int:
+        paths = (path for name in names for path in core.journal_files(Topic(name, {})))
+        times = {time for path in paths for time in core.compiled(_TIME).findall(path.read_bytes())}
+        newest_first = (core.to_millis(time.decode("ascii", "replace")) for time in sorted(times, reverse=True))
+        return next(filter(None, newest_first), 0) + 1
+
+    return not_before
+
+
+def time_after(seen: str | None) -> str:
+    """The present time, or one just after `seen` if that came from a clock that is ahead."""
+    return core.iso(max(core.now(), (core.to_millis(seen) or 0) + 1))
+
 
 FACTS = Topic(
     "facts",
@@ -20,12 +42,13 @@ FACTS = Topic(
         **dict.fromkeys(("thread", "rival", "replaces", "rationale", "agent", "branch", "in_favour_of"), _TEXT_OR_NULL),
         "ids": list,
     },
+    _after("facts"),
 )
-PURPOSE = Topic("purpose", {**_PROJECT, "text": str})
-TODOS = Topic("todos", {"id": str})
-MARKS = Topic("marks", {"type": str, "thread": str, "tag": str})
-LINKS = Topic("links", {**_PROJECT, "folder": str})
-MUTED = Topic("muted", _PROJECT)
+PURPOSE = Topic("purpose", {**_PROJECT, "text": str}, _after("purpose"))
+TODOS = Topic("todos", {"id": str}, _after("todos"))
+MARKS = Topic("marks", {"type": str, "thread": str, "tag": str}, _after("marks"))
+LINKS = Topic("links", {**_PROJECT, "folder": str}, _after("links"))
+MUTED = Topic("muted", _PROJECT, _after("muted"))
 TOMBSTONES = Topic(
     "tombstones",
     {
@@ -34,8 +57,9 @@ TOMBSTONES = Topic(
         **dict.fromkeys(("thread", "replaces"), _TEXT_OR_NULL),
         **dict.fromkeys(("since", "until"), int),
     },
+    _after("facts", "distilled"),  # It erases what a model wrote before it.
 )
-DISTILLED = Topic("distilled", {"thread": str, "through": int, "pieces": list, "todos": list})
+DISTILLED = Topic("distilled", {"thread": str, "through": int, "pieces": list, "todos": list}, _after("distilled"))
 ATTEMPTS = Topic("attempts", {"thread": str})
 CONSENTS = Topic("consents", {"id": str})
 SPENT = Topic("spent", {"thread": _TEXT_OR_NULL})

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.store import journal, thread_rows
+from callimachus.store import journal, thread_rows, tombstones
 from callimachus.store.index import Db
 from callimachus.store.tombstones import Tombstones
 from callimachus.text.frame import one_line
@@ -59,7 +59,8 @@ def take(thread: str, label: str | None, until: int | None = None) -> str:
     until = until or core.now()
     id = core.digest("snapshot", thread, str(until), label or "")
     if not _path(id).exists():
-        save({"v": core.FORMAT, "id": id, "thread": thread, "label": label, "at": core.iso(core.now()), "until": until})
+        at = journal.time_after(tombstones.current().snapshots.get(id))
+        save({"v": core.FORMAT, "id": id, "thread": thread, "label": label, "at": at, "until": until})
     return id
 
 
@@ -124,8 +125,9 @@ def load(db: Db, text: str, budget: int = BUDGET) -> Loaded:
 
 def delete(text: str) -> str:
     """Delete a snapshot, on other machines too once they sync, and return its id."""
-    id: str = find(text)["id"]
-    core.write_journal(journal.TOMBSTONES, [{"snapshot": id}])
+    record = find(text)
+    id: str = record["id"]
+    core.write_journal(journal.TOMBSTONES, [{"snapshot": id, "at": journal.time_after(record["at"])}])
     _path(id).unlink(missing_ok=True)
     return id
 
