@@ -205,8 +205,11 @@ def test_forgetting_reaches_what_only_the_other_machine_has(on, sync, target, cl
         cli("index")
     with on("a"):
         cli("forget", "one", "--yes")
-        assert "other machines too" in cli.run("forget", "--until", "20", "--yes").out
-    sync("aba")
+        assert "only if you agree there" in cli.run("forget", "--until", "20", "--yes").out
+    [spared] = sync("ab")["forgotten"]["spared"]
+    with on("b"):
+        cli(*spared["command"].split()[1:], "--yes")
+    sync("ba")
     assert "walrus" not in held_at(target)
     with on("b"):
         assert holdings(cli)[0] == {"fork": (False, [], ["an okapi"])}

@@ -8,6 +8,7 @@ from pathlib import Path
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, progress_bar
+from callimachus.cli.erasures import received_lines
 from callimachus.threads import projects
 from callimachus.upkeep.backup import backup as backups
 from callimachus.upkeep.backup.merge import Transferred
@@ -62,5 +63,6 @@ def restore(args: Args) -> Output:
         if done["settings"]:
             yield f"Took these settings from it: {style.clean(', '.join(done['settings']))}."
         yield from skipped(done["unreadable"], "nothing in it can be read")
+        yield from received_lines(done["forgotten"])
 
     return Output(done, lines)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, progress_bar
+from callimachus.cli.erasures import received_lines
 from callimachus.cli.keep import catch_up, skipped, transferred
 from callimachus.upkeep.backup import sync as syncing
 
@@ -30,5 +31,6 @@ def sync(args: Args) -> Output:
         yield from skipped(
             done["unreadable"], "it is still arriving, damaged or a conflicted copy; if it stays so, delete it"
         )
+        yield from received_lines(done["forgotten"])
 
     return Output(done, lines)

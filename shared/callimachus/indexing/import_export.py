@@ -32,14 +32,14 @@ def import_export(path: Path, progress: Progress | None = None) -> Imported:
     """
     reading = Reading()
     counts = Counter[str]()
-    names = set()
+    names, leftovers = set(), store.Leftovers()
     with core.lock("index", float("inf")):
         for thread in exports.threads(path, reading):
             names.add(thread.source)
             change = ingest.plan_import(thread)
             if change.frames and not (counts["added"] or counts["updated"]):  # Before the first write.
                 archive.renew_generation()
-            store.write_archive(change)
+            store.write_archive(change, leftovers)
             counts[_outcome(change)] += 1
     if not names:
         raise core.Failure(f"{path} holds no claude.ai or ChatGPT conversation", "give one of their data exports")

@@ -51,6 +51,8 @@ class ThreadChange:
         """Whether part of it was forgotten, which only a whole reading can take into account."""
         self.damaged: list[str] = []
         """The paths of its damaged archive files."""
+        self.tombstones: list[Json] = []
+        """Those that it takes over from the thread that started it, and that are to be written."""
 
 
 class JobResult(NamedTuple):
@@ -168,6 +170,7 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> ThreadChange
         thread = None
     header = _merged_header(stored.header, thread, origin)
     forgotten = tombstones.current()
+    change.tombstones = forgotten.handed_down({**header, "id": id})
     if id in forgotten.whole or forgotten.covers(header):
         change.rewrite = change.erases = bool(stored.sizes)
         return change
@@ -221,7 +224,7 @@ class _Draft:
             self.appended = _merge_messages(self.stored, self.messages, thread, origin)
 
     def erase(self, forgotten: tombstones.Tombstones) -> None:
-        erased = forgotten.erased(self.header, self.messages.values())
+        erased = forgotten.erased(self.header, self.messages.values(), self.stored.messages)
         if not erased:
             return
         self.messages = {id: message for id, message in self.messages.items() if id not in erased}

@@ -16,7 +16,7 @@ from callimachus.indexing.report import FoundItems, IndexReport, Progress
 from callimachus.insight.errors import recurring
 from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
-from callimachus.store import archive, index, thread_rows, tombstones, traces, vectors
+from callimachus.store import archive, index, journal, thread_rows, tombstones, traces, vectors
 from callimachus.store.index import Db
 from callimachus.threads import projects, snapshots
 
@@ -43,6 +43,10 @@ class Pass:
         self.reloaded: set[str] = set()
         """The threads that this pass has indexed whole."""
         self.unflushed: list[Path] = []
+        self.leftovers = store.Leftovers()
+        self.handed_down: list[core.Json] = []
+        """Tombstones that subagents take over from their parents, and that are not written yet."""
+        self.wrote_tombstones = False
 
     def run(self, found: FoundItems, inputs: dict[str, str]) -> None:
         """Index what has changed. `inputs` holds the stamps from `refresh.inputs`."""
@@ -63,10 +67,9 @@ class Pass:
             items.remove_all(db)
         self._read_sources(found)
         if "tombstones" in changed and inputs["tombstones"]:
-            sweep.run()
-            snapshots.erase(tombstones.current())
-            to_reload |= self._maybe_forgotten()
+            to_reload |= self._apply_tombstones()
         self._reload(sorted(to_reload - self.reloaded))
+        self._forget_nested_subagents(inputs)
         self._drop_unmirrored(found)
         while regained := settle.settle(db):
             self._reload(regained)
@@ -94,9 +97,26 @@ class Pass:
         """Index threads again from the archive."""
         self._run_jobs([IndexJob(thread=id) for id in threads])
 
-    def _maybe_forgotten(self) -> set[str]:
-        """The threads that a tombstone may erase something from."""
+    def _forget_nested_subagents(self, inputs: dict[str, str]) -> None:
+        """Follow a forgotten conversation down through its subagents, one level a round."""
+        self._write_tombstones()
+        while self.wrote_tombstones:
+            self.wrote_tombstones = False
+            inputs["tombstones"] = core.journal_stamp(journal.TOMBSTONES)
+            self._reload(sorted(self._apply_tombstones()))
+            self._write_tombstones()
+
+    def _write_tombstones(self) -> None:
+        if self.handed_down:
+            core.write_journal(journal.TOMBSTONES, self.handed_down)
+            self.handed_down = []
+            self.wrote_tombstones = True
+
+    def _apply_tombstones(self) -> set[str]:
+        """Erase from the journal and the snapshots, and return the threads that may have something to erase too."""
+        sweep.run()
         forgotten = tombstones.current()
+        snapshots.erase(forgotten)
         named = {id for id in forgotten.threads if archive.sizes_of(id) or self._is_indexed(id)}
         excluded = archive.all_sizes().keys() - thread_rows.all_ids(self.db)  # The index cannot say what these hold.
         return named | forgotten.reached(self.db) | excluded
@@ -205,6 +225,7 @@ class Pass:
 
     def _commit(self) -> None:
         """The archive reaches the disk first, or after a power cut the cache could claim what was lost."""
+        self._write_tombstones()
         while self.unflushed:
             core.flush_file(self.unflushed.pop())
         store.commit(self.db)
@@ -234,11 +255,14 @@ class Pass:
 
     def _write(self, changes: Iterable[ThreadChange]) -> None:
         for change in changes:
+            self.handed_down += change.tombstones
+            if any(tombstone["whole"] for tombstone in change.tombstones):
+                continue  # Until its tombstone is written, only its files lead to the subagents that it started.
             if (change.frames or change.rewrite) and not self.generation:
                 self.generation = archive.renew_generation()
             if change.erases:
                 vectors.drop_threads([change.thread])
-            path = store.write_archive(change, flush=False)
+            path = store.write_archive(change, self.leftovers, flush=False)
             if change.frames:
                 self.unflushed.append(path)
             store.write_cache(self.db, change)

@@ -36,15 +36,40 @@ def still_holds(db: Db, change: ThreadChange) -> bool:
     return change.whole or indexed == sizes_text(change.base)
 
 
-def write_archive(change: ThreadChange, *, flush: bool = True) -> Path:
+class Leftovers:
+    """The archive's damaged copies and unfinished drafts, which must go when text is erased from their thread.
+
+    The folders are listed once, on first need, since listing them for each thread would take quadratic time.
+    """
+
+    def __init__(self) -> None:
+        self._by_thread: dict[str, list[Path]] | None = None
+
+    def set_aside(self, path: Path) -> None:
+        """Keep a copy of a damaged file."""
+        archive.set_aside(path)
+        self._by_thread = None
+
+    def remove(self, thread: str) -> None:
+        """Delete those of one thread."""
+        if self._by_thread is None:
+            self._by_thread = archive.leftovers()
+        for path in self._by_thread.pop(thread, ()):
+            path.unlink(missing_ok=True)
+
+
+def write_archive(change: ThreadChange, leftovers: Leftovers, *, flush: bool = True) -> Path:
     """Carry out the archive's part of a change, and return the path of this machine's file."""
     path = archive.path_of(change.thread, core.machine())
     if change.rewrite:
-        for damaged in change.damaged:
-            archive.set_aside(Path(damaged))
+        if change.erases:
+            leftovers.remove(change.thread)
+        else:
+            for damaged in change.damaged:
+                leftovers.set_aside(Path(damaged))
         if change.frames:
             core.replace_file(path, change.frames)
-        archive.remove(change.thread, core.machine() if change.frames else "", damaged_too=change.erases)
+        archive.remove(change.thread, core.machine() if change.frames else "")
     elif change.frames:
         if change.offset < change.base.get(core.machine(), 0):
             os.truncate(path, change.offset)
@@ -151,7 +176,8 @@ def _clear(db: Db, number: int) -> None:
     db.execute("DELETE FROM messages WHERE id BETWEEN ? AND ?", span)
     db.execute("DELETE FROM traces WHERE message BETWEEN ? AND ?", span)
     db.execute("UPDATE threads SET unsettled = 0 WHERE no IN (SELECT b FROM relatives WHERE a = ?)", (number,))
-    db.execute("DELETE FROM relatives WHERE a = ?1 OR b = ?1", (number,))
+    for other in index.column(db, "DELETE FROM relatives WHERE a = ? RETURNING b", number):  # `b` has no index.
+        db.execute("DELETE FROM relatives WHERE a = ? AND b = ?", (other, number))
     db.execute(
         "UPDATE threads SET next_message = 0, next_speech = 1, next_tool = 0, title = NULL, unsettled = 0 WHERE no = ?",
         (number,),

@@ -10,6 +10,7 @@ from callimachus.memory import view
 from callimachus.memory.model import DISTILLED
 from callimachus.memory.record import written_at
 from callimachus.store import backup_log, distilled, journal, vectors
+from callimachus.store.tombstones import for_purpose
 
 _ABOUT_THREADS = (journal.MARKS, journal.ATTEMPTS, journal.PUBLISHED)
 
@@ -22,6 +23,7 @@ class Sweep:
         self._trimmed_at = {
             record.get("thread"): str(record.get("at")) for record in tombstones if record.get("messages")
         }
+        self._purposes = {record["purpose"] for record in tombstones if "purpose" in record}
         self.erased_facts: set[str] = set()
         self._facts: dict[str, list[Json]] = {}
         for tombstone in tombstones:
@@ -32,6 +34,8 @@ class Sweep:
         """Whether a record is about something forgotten, or was derived from it."""
         if topic in _ABOUT_THREADS:
             return record.get("thread") in self._whole
+        if topic == journal.PURPOSE:
+            return for_purpose(record)["purpose"] in self._purposes
         if topic == journal.FACTS and self._is_of_forgotten_fact(record):
             return True
         if record.get("type") == "dispute" and not self.erased_facts.isdisjoint((record["id"], record.get("rival"))):
@@ -64,7 +68,7 @@ def run() -> None:
         distilled_facts = [e for e in events if e.get("origin") == DISTILLED and sweep.erases(journal.FACTS, e)]
         sweep.erased_facts = {event["id"] for event in distilled_facts}
         _keep_chains_whole(distilled_facts, events)
-        for topic in (*_ABOUT_THREADS, journal.DISTILLED, journal.FACTS):
+        for topic in (*_ABOUT_THREADS, journal.PURPOSE, journal.DISTILLED, journal.FACTS):
             if any(sweep.erases(topic, record) for record in core.read_journal(topic)):
                 discard_caches()  # First as well, since nothing would tell the next run if this one were cut short.
                 journal.erase(topic, partial(sweep.erases, topic))

@@ -261,14 +261,19 @@ def header_record(header: Header) -> Json:
     return {"type": "thread", **header, "written": core.now()}
 
 
-def remove(thread: str, keep: str = "", *, damaged_too: bool) -> None:
+def remove(thread: str, keep: str = "") -> None:
     """Delete a thread's files, except the machine `keep`'s."""
     for machine in machines():
         if machine != keep:
             path_of(thread, machine).unlink(missing_ok=True)
-        if damaged_too:
-            for path in (folder() / machine).glob(f"*{thread}{SUFFIX}.*"):
-                path.unlink(missing_ok=True)
+
+
+def leftovers() -> dict[str, list[Path]]:
+    """The damaged copies and unfinished drafts of the archive's files, by thread id."""
+    found: dict[str, list[Path]] = {}
+    for path in folder().glob(f"*/*{SUFFIX}.*"):
+        found.setdefault(path.name.partition(SUFFIX)[0].lstrip("."), []).append(path)
+    return found
 
 
 class MessageReader:

@@ -2,8 +2,8 @@
 
 import struct
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Container, Iterable
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -12,12 +12,29 @@ from callimachus.core import Header, Json, Message
 from callimachus.store import index, journal
 
 EVERY_THREAD = "*"
-"""Stands for a thread's id in a tombstone whose date range covers all threads."""
+"""Stands for a thread's id in a date range that is not tied to one thread."""
 
 
-class _DateRange(NamedTuple):
+class DateRange(NamedTuple):
+    """From `since` to `until`, both included."""
+
     since: int
     until: int
+
+    def holds(self, message: Message) -> bool:
+        """Whether a message is from this time. An undated one is not."""
+        return self.since <= message.get("at", -1) <= self.until
+
+
+class OpenRange(NamedTuple):
+    """A forgotten stretch of time, as it bears on threads that its preview did not list.
+
+    It erases nothing that is archived. The machine that forgot it reads no more messages from that time.
+    """
+
+    thread: str
+    """A thread's id, or EVERY_THREAD."""
+    dates: DateRange
 
 
 def _pack(keys: Iterable[int]) -> str:
@@ -40,9 +57,29 @@ def for_thread(thread: str, *, whole: bool, keys: Iterable[int] = (), speech: It
     return {"thread": thread, "whole": whole, "messages": _pack(keys), "speech": _pack(speech)}
 
 
+def for_dates(dates: DateRange, thread: str | None = None) -> Json:
+    """Make the journal record that erases a stretch of time from a thread, or with none the record of an OpenRange.
+
+    The latter names no thread, not even `*`, for which an earlier version would erase that time from every thread.
+    """
+    if thread is None:
+        return dates._asdict()
+    return for_thread(thread, whole=False) | dates._asdict() | {"listed": True}
+
+
+def for_purpose(record: Json) -> Json:
+    """Make the journal record that forgets one record of a project's purpose."""
+    return {"purpose": core.digest(str(record.get("at")), str(record.get("root")))}
+
+
 def checksum(message: Message) -> int:
     """A checksum of a message's text."""
     return crc32(message.get("text", "").encode())
+
+
+def key_of(header: Header, message: Message) -> int:
+    """The number by which a tombstone names a message. For a title, it is that of what the title is about."""
+    return index.message_key(header["source"], header["id"], message.get("about") or message["id"])
 
 
 def fingerprint(key: int, text_checksum: int) -> int:
@@ -50,10 +87,19 @@ def fingerprint(key: int, text_checksum: int) -> int:
     return key ^ text_checksum
 
 
+def _has_dates(record: Json) -> bool:
+    return "since" in record and "until" in record
+
+
+def _range_of(record: Json) -> OpenRange:
+    return OpenRange(record.get("thread") or EVERY_THREAD, DateRange(record["since"], record["until"]))
+
+
 class Tombstones:
     """All of the tombstones for threads and snapshots, arranged for asking what they erase."""
 
-    def __init__(self, records: list[Json]) -> None:
+    def __init__(self, records: list[Json], own: Iterable[Json] = ()) -> None:
+        """`own` are those of the records that this machine wrote."""
         of_threads = [record for record in records if isinstance(record.get("thread"), str)]
         self.whole = {record["thread"] for record in of_threads if record.get("whole")}
         """The ids of the threads that were forgotten altogether."""
@@ -63,13 +109,40 @@ class Tombstones:
         """When each snapshot was deleted."""
         self._packed_keys: dict[str, list[str]] = {}
         self._thread_by_fingerprint: dict[int, str] = {}
-        self._date_ranges: dict[str, list[_DateRange]] = {}
         for record in of_threads:
             thread = str(record["thread"])
-            if "since" in record and "until" in record:
-                self._date_ranges.setdefault(thread, []).append(_DateRange(record["since"], record["until"]))
             self._packed_keys.setdefault(thread, []).append(record.get("messages", ""))
             self._thread_by_fingerprint |= dict.fromkeys(_unpack(record.get("speech", "")), thread)
+        self.open_ranges: set[OpenRange] = set()
+        self._date_ranges: dict[str, set[DateRange]] = {}
+        self._sort_ranges(records)
+        self._unread_ranges: dict[str, set[DateRange]] = {}
+        for thread, dates in self.open_ranges.intersection(map(_range_of, filter(_has_dates, own))):
+            self._unread_ranges.setdefault(thread, set()).add(dates)
+
+    def _sort_ranges(self, records: list[Json]) -> None:
+        """Tie each date range to the threads that its preview listed, and keep the rest of it as an OpenRange.
+
+        A record without `listed` does not say which those were. They are the threads whose messages were forgotten
+        at the same instant.
+        """
+        listed_at: dict[str, set[str]] = {}
+        for record in records:
+            if record.get("messages") and record.get("thread"):
+                listed_at.setdefault(str(record.get("at")), set()).add(record["thread"])
+        for record in filter(_has_dates, records):
+            thread, dates = _range_of(record)
+            listed = listed_at.get(str(record.get("at")), set())
+            # A conversation that is kept out from now on has a range that reaches into the future.
+            is_for_the_future = dates.until > (core.to_millis(record.get("at")) or dates.until)
+            if thread == EVERY_THREAD:
+                for id in listed:
+                    self._date_ranges.setdefault(id, set()).add(dates)
+                self.open_ranges.add(OpenRange(thread, dates))
+            elif record.get("listed") or thread in listed or is_for_the_future:
+                self._date_ranges.setdefault(thread, set()).add(dates)
+            else:
+                self.open_ranges.add(OpenRange(thread, dates))
 
     @property
     def threads(self) -> set[str]:
@@ -86,30 +159,48 @@ class Tombstones:
         if self._thread_by_fingerprint:
             fingerprints = "coalesce((key | checksum) - (key & checksum), key)"  # SQLite has no exclusive or.
             found += index.column(db, f"{holding} {fingerprints} {among})", index.as_list(self._thread_by_fingerprint))
-        for since, until in self._date_ranges.get(EVERY_THREAD, ()):
-            found += index.column(db, f"{holding} at BETWEEN ? AND ?)", since, until)
         return set(found)
 
     def covers(self, header: Header) -> bool:
         """Whether all of a thread is forgotten, because it or the thread that started it was."""
         return header.get("id") in self.whole or header.get("parent") in self.whole
 
-    def erased(self, header: Header, messages: Iterable[Message]) -> set[str]:
-        """The ids of the messages that were forgotten, here or in a thread that this one copied."""
-        if not self._packed_keys:
+    def handed_down(self, header: Header) -> list[Json]:
+        """The tombstones that a subagent takes over from the thread that started it, and does not have yet.
+
+        A header names only its parent. Once these are written, they reach the subagents that this one started.
+        """
+        thread, parent = header.get("id", ""), header.get("parent", "")
+        if thread in self.whole:
+            return []
+        if parent in self.whole:
+            return [for_thread(thread, whole=True)]
+        lacking = self._date_ranges.get(parent, set()) - self._date_ranges.get(thread, set())
+        return [for_dates(dates, thread) for dates in sorted(lacking)]
+
+    def erased(self, header: Header, messages: Iterable[Message], archived: Container[str] = ()) -> set[str]:
+        """The ids of the messages that were forgotten, here or in a thread that this one copied.
+
+        `archived` has the ids of those that the archive holds already, which an OpenRange leaves alone.
+        """
+        if not self._packed_keys and not self._unread_ranges:
             return set()
-        source, thread, parent = header["source"], header["id"], header.get("parent", "")
-        keyed = [(index.message_key(source, thread, m.get("about") or m["id"]), m) for m in messages]
+        thread, parent = header["id"], header.get("parent", "")
+        keyed = [(key_of(header, message), message) for message in messages]
         gone = self._keys({thread, parent, header.get("forked_from", ""), *self._copied_from(header, keyed)})
         for owner in (thread, parent, EVERY_THREAD):
-            for since, until in self._date_ranges.get(owner, ()):
-                gone |= {key for key, message in keyed if since <= message.get("at", -1) <= until}
+            for dates in self._date_ranges.get(owner, ()):
+                gone |= {key for key, message in keyed if dates.holds(message)}
+            for dates in self._unread_ranges.get(owner, ()):
+                gone |= {key for key, message in keyed if dates.holds(message) and message["id"] not in archived}
         erased = {message["id"] for key, message in keyed if message["role"] != "title" and key in gone}
         # A title can be about a message of any other thread, and goes with that message.
-        if titles := [(key, message) for key, message in keyed if message["role"] == "title"]:
-            gone_anywhere = self._keys(self._packed_keys)
-            erased |= {message["id"] for key, message in titles if key in gone_anywhere}
-        return erased
+        titles = [(key, message) for key, message in keyed if message["role"] == "title"]
+        return erased | {message["id"] for key, message in titles if key in self._all_keys}
+
+    @cached_property
+    def _all_keys(self) -> set[int]:
+        return self._keys(self._packed_keys)
 
     def _copied_from(self, header: Header, keyed: list[tuple[int, Message]]) -> set[str]:
         """The forgotten threads that these messages are copies from, where the source's ids can show that."""
@@ -126,9 +217,16 @@ class Tombstones:
 
 def current() -> Tombstones:
     """The tombstones as they are now. The journal is read again only if it has changed."""
-    return _load(core.journal_stamp(journal.TOMBSTONES))
+    return _load(f"{core.data_dir()} {core.journal_stamp(journal.TOMBSTONES)}")
 
 
 @lru_cache(maxsize=1)
 def _load(_version: str) -> Tombstones:
-    return Tombstones(core.read_journal(journal.TOMBSTONES))
+    records = core.read_journal(journal.TOMBSTONES)
+    return Tombstones(records, _written_here() if any(map(_has_dates, records)) else ())
+
+
+def _written_here() -> list[Json]:
+    paths = [path for path in core.journal_files(journal.TOMBSTONES) if path.parent.name == core.machine()]
+    lines = (line for path in paths for line in path.read_bytes().splitlines())
+    return list(filter(None, (core.parse_record(line, journal.TOMBSTONES.fields) for line in lines)))

@@ -9,7 +9,18 @@ from callimachus.store import index
 from callimachus.store.index import Db
 from callimachus.store.marks import Marks
 
-_UNITS = {"h": core.DAY // 24, "d": core.DAY, "w": 7 * core.DAY, "m": 30 * core.DAY, "y": 365 * core.DAY}
+_HOUR = core.DAY // 24
+_UNITS = {
+    "min": _HOUR // 60,
+    "h": _HOUR,
+    "": core.DAY,
+    "d": core.DAY,
+    "w": 7 * core.DAY,
+    "m": 30 * core.DAY,
+    "mo": 30 * core.DAY,
+    "y": 365 * core.DAY,
+}
+_DIGITS_OF_A_DATE = len("20260131")
 
 
 class Filters(NamedTuple):
@@ -60,12 +71,12 @@ class Filters(NamedTuple):
 def moment(text: str, *, end: bool = False) -> int:
     """Turn a time that the user typed into milliseconds.
 
-    `30` and `30d` mean that many days ago, and h, w, m and y are the other units. A date or a time is in the local
-    zone. With `end`, a date means its last instant.
+    `30` and `30d` mean that many days ago, and the other units are min, h, w, mo (or m) and y. A date or a time is in
+    the local zone. With `end`, a date means its last instant.
     """
     word = text.strip().lower()
-    count, unit = (word[:-1], word[-1]) if word[-1:] in _UNITS else (word, "d")
-    if count.isascii() and count.isdigit() and len(count) < 7:
+    count, unit = _count_and_unit(word)
+    if 0 < len(count) < 7 and unit in _UNITS:
         return max(1, core.now() - int(count) * _UNITS[unit])
     if word == "today":
         word = core.today().isoformat()
@@ -75,8 +86,31 @@ def moment(text: str, *, end: bool = False) -> int:
         start = datetime.fromisoformat(word.upper())
         if end and len(word) <= len("2026-01-31"):
             return int((start + timedelta(days=1)).timestamp() * 1000) - 1
-        return max(1, int(start.timestamp() * 1000))
+        return max(1, round(start.timestamp() * 1000))
     except (ValueError, OverflowError, OSError):
         raise core.BadUsage(
-            f"{text!r} is not a time", "use days (30), a span (12h, 2w) or a date (2026-03-01)"
+            f"{text!r} is not a time", "use days (30), a span (45min, 12h, 2w, 6mo) or a date (2026-03-01)"
         ) from None
+
+
+def unambiguous_moment(text: str, *, end: bool = False) -> int:
+    """As `moment`, for a command that cannot be undone. It refuses what a person could mean in another way."""
+    count, unit = _count_and_unit(text.strip().lower())
+    if count and unit == "m":
+        raise core.BadUsage(f"{text!r} could be minutes or months", f"write {count}min or {count}mo")
+    could_be_a_date = len(count) > 3 or (len(count) > 1 and count.startswith("0"))
+    if not unit and could_be_a_date and len(count) != _DIGITS_OF_A_DATE:
+        example = f"{count}-12-31" if end else f"{count}-01-01"
+        date = example if len(count) == 4 and count[0] == "2" else "2026-03-01"
+        raise core.BadUsage(
+            f"{text!r} could be a date or a number of days", f"write {count}d, or a whole date ({date})"
+        )
+    if unit == "y" and len(count) > 3:
+        raise core.BadUsage(f"{text!r} could be a year or a number of years", f"write a whole date ({count}-01-01)")
+    return moment(text, end=end)
+
+
+def _count_and_unit(word: str) -> tuple[str, str]:
+    """Split a word after its leading digits."""
+    unit = word.lstrip("0123456789")
+    return word.removesuffix(unit), unit

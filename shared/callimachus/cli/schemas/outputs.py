@@ -25,7 +25,6 @@ from callimachus.store import settings
 from callimachus.threads import files, listing, snapshots, stats
 from callimachus.threads.conversation import Conversation
 from callimachus.upkeep.backup import backup, sync
-from callimachus.upkeep.forget import threads as forget
 from callimachus.upkeep.wiki import export, folder
 
 # A form is the command's name and whatever selects it, as one would type it.
@@ -79,7 +78,7 @@ FORMS: dict[str, Any] = {
     "star": listing.Thread,
     "tag": listing.Thread,
     "tags": Results[listing.TagCount],
-    "forget": shapes.Forgotten[forget.Erasure],
+    "forget": shapes.ForgottenThreads,
     "forget FACT": shapes.Forgotten[Fact],
     "install [uninstall]": shapes.Installed,
     "install status": shapes.Wiring,

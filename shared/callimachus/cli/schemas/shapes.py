@@ -10,6 +10,8 @@ from callimachus.indexing.report import IndexReport
 from callimachus.insight.spend import costs, report
 from callimachus.search.finding import Hit
 from callimachus.store import settings
+from callimachus.upkeep.erasures.reach import Erasure
+from callimachus.upkeep.forget.request import ErasedFact
 
 Item = TypeVar("Item")
 
@@ -61,6 +63,15 @@ class Forgotten(TypedDict, Generic[Item]):
     results: list[Item]
     erased: bool
     copies: list[str]
+
+
+class ForgottenThreads(Forgotten[Erasure]):
+    since: str | None
+    until: str | None
+    """The times that --since and --until were taken to mean."""
+    facts: list[ErasedFact]
+    purpose: str | None
+    snapshots: list[str]
 
 
 class FileChange(TypedDict):

@@ -17,6 +17,7 @@ from callimachus.indexing.report import Progress
 from callimachus.store import archive, backup_log, settings
 from callimachus.upkeep.backup import layout, merge
 from callimachus.upkeep.backup.merge import Transferred
+from callimachus.upkeep.erasures.received import Forgetting
 
 DEFAULT_FOLDER = "~/callimachus-backups"
 _MANIFEST, _SETTINGS = "manifest.json", "config.toml"
@@ -42,6 +43,7 @@ class Restored(TypedDict):
     settings: list[str]
     """Those that were not set here, and were taken from the backup."""
     unreadable: list[str]
+    forgotten: Forgetting
 
 
 class _OpenBackup(NamedTuple):
@@ -134,7 +136,16 @@ def restore(path: Path, progress: Progress | None = None) -> Restored:
     with _verified(path, room_in=core.data_dir()) as (bundle, manifest):
         # Settings go first, since they may exclude some of what follows.
         taken = settings.adopt(bundle.read(_SETTINGS)) if _SETTINGS in manifest["sha256"] else []
-        gained, unreadable = merge.absorb(filter(layout.is_durable, manifest["sha256"]), bundle.read, progress)
+        gained, unreadable, forgotten = merge.absorb(
+            filter(layout.is_durable, manifest["sha256"]), bundle.read, progress
+        )
     backup_log.note_backup(path)
     made_at = str(manifest.get("at"))
-    return {"file": str(path), "made_at": made_at, "gained": gained, "settings": taken, "unreadable": unreadable}
+    return {
+        "file": str(path),
+        "made_at": made_at,
+        "gained": gained,
+        "settings": taken,
+        "unreadable": unreadable,
+        "forgotten": forgotten,
+    }

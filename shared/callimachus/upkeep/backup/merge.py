@@ -17,6 +17,7 @@ from callimachus.store.archive import Stored
 from callimachus.store.index import Db
 from callimachus.threads import snapshots
 from callimachus.upkeep.backup.layout import store_of, subject_of
+from callimachus.upkeep.erasures import received
 
 
 class Transferred(TypedDict):
@@ -32,6 +33,7 @@ class Merged(NamedTuple):
     """What was new here."""
     unreadable: list[str]
     """The names of the files of which nothing could be read."""
+    forgotten: received.Forgetting
 
 
 class _Holdings(NamedTuple):
@@ -56,17 +58,25 @@ def absorb(names: Iterable[str], read: Callable[[str], bytes], progress: Progres
     before = _holdings()
     with core.lock("index", float("inf")), closing(index.open_index()) as db:
         merge = _Merge(db)
-        tombstones_first = sorted(names, key=lambda name: (subject_of(name) != journal.TOMBSTONES.name, name))
-        for name in tombstones_first:
-            merge.take(name, read(name))
+        arrival = received.Arrival(db)
+        names = sorted(names)
+        for name in names:
+            if subject_of(name) == journal.TOMBSTONES.name:
+                merge.take(name, read(name))
+        arrival.note_what_goes(db)
+        for name in names:
+            if subject_of(name) != journal.TOMBSTONES.name:
+                merge.take(name, read(name))
     refresh(progress)
+    with closing(index.open_index()) as db:
+        forgotten = arrival.report(db)
     after = _holdings()
     gained: Transferred = {
         "threads": len([thread for thread in merge.threads if archive.sizes_of(thread)]),
         "journal_records": (after.journal_records - before.journal_records).total(),
         "snapshots": (after.snapshots - before.snapshots).total(),
     }
-    return Merged(gained, merge.unreadable)
+    return Merged(gained, merge.unreadable, forgotten)
 
 
 def _holdings() -> _Holdings:
@@ -184,7 +194,8 @@ def _reconciled_files(thread: str, path: Path, ours: bytes, theirs: bytes, incom
     own = archive.merged([(own_path, own_data)])
     held = winner.messages | own.messages
     header = loser.header | winner.header
-    erased = tombstones.current().erased(header, loser.messages.values()) if "source" in header else set()
+    forgotten = tombstones.current()
+    erased = forgotten.erased(header, loser.messages.values(), loser.messages) if "source" in header else set()
     is_newer = loser.written > max(winner.written, own.written)
     missing: list[Any] = [
         message

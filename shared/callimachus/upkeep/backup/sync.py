@@ -18,6 +18,7 @@ from callimachus.threads import snapshots
 from callimachus.upkeep.backup import layout, merge, remotes
 from callimachus.upkeep.backup.layout import store_of, subject_of
 from callimachus.upkeep.backup.merge import Transferred, content, whole_lines
+from callimachus.upkeep.erasures import received as forgetting
 
 _LOCAL_TOPICS = (journal.CONSENTS.name, journal.PUBLISHED.name, journal.BACKUPS.name)
 _FORMAT_FILE = "format"
@@ -33,6 +34,7 @@ class Synced(TypedDict):
     """Files of the remote that were removed or rewritten."""
     unreadable: list[str]
     """Files of the remote that were left as they are: damaged, still arriving, or a drive's conflicted copies."""
+    forgotten: forgetting.Forgetting
 
 
 def sync(typed: str | None, progress: Progress | None = None) -> Synced:
@@ -40,11 +42,12 @@ def sync(typed: str | None, progress: Progress | None = None) -> Synced:
     target = _checked_target(typed if typed is not None else core.setting("sync.target"))
     remote = remotes.named(target, is_new=typed is not None)
     received: Transferred = {"threads": 0, "journal_records": 0, "snapshots": 0}
+    forgotten = forgetting.nothing()
     with core.lock("sync"):
         for _ in range(_ATTEMPTS - 1):
             with suppress(remotes.Retry):
-                return _attempt(target, remote, received, progress)
-        return _attempt(target, remote, received, progress)
+                return _attempt(target, remote, received, forgotten, progress)
+        return _attempt(target, remote, received, forgotten, progress)
 
 
 def _checked_target(target: str) -> str:
@@ -74,8 +77,14 @@ def _remotes_of_projects() -> set[str]:
     return found
 
 
-def _attempt(target: str, remote: remotes.Remote, received: Transferred, progress: Progress | None) -> Synced:
-    """Sync once. `received` is added to, so that it keeps what an attempt merged before it failed."""
+def _attempt(
+    target: str,
+    remote: remotes.Remote,
+    received: Transferred,
+    forgotten: forgetting.Forgetting,
+    progress: Progress | None,
+) -> Synced:
+    """Sync once. `received` and `forgotten` are added to, and so keep what an attempt merged before it failed."""
     folder = remote.open()
     if (version := content(folder / _FORMAT_FILE).strip()) not in (b"", b"%d" % core.FORMAT):
         raise core.Failure(f"{target} was written by a later Callimachus", "upgrade this one")
@@ -83,7 +92,8 @@ def _attempt(target: str, remote: remotes.Remote, received: Transferred, progres
     sizes = ((folder / name).stat().st_size for name in seen if not (core.data_dir() / name).exists())
     layout.need_room(core.data_dir(), sum(sizes), "free some space, and sync again")
     arriving: list[str] = []
-    gained, unreadable = merge.absorb(seen, partial(_whole_part, folder, arriving), progress)
+    gained, unreadable, lost = merge.absorb(seen, partial(_whole_part, folder, arriving), progress)
+    forgetting.add(forgotten, lost)
     for key in ("threads", "journal_records", "snapshots"):
         received[key] += gained[key]
 
@@ -104,6 +114,7 @@ def _attempt(target: str, remote: remotes.Remote, received: Transferred, progres
         "sent": mirror.sent,
         "erased": mirror.erased,
         "unreadable": left_alone + layout.strays_in(folder),
+        "forgotten": forgotten,
     }
 
 

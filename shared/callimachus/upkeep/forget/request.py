@@ -5,16 +5,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from callimachus import core
+from callimachus.indexing.sweep import Sweep
 from callimachus.memory import record, scope
 from callimachus.memory.model import Fact
-from callimachus.store import backup_log
+from callimachus.store import backup_log, journal
 from callimachus.store.index import Db
-from callimachus.threads import listing, projects
+from callimachus.threads import listing, snapshots
 from callimachus.upkeep.forget import fact as fact_erasure
+from callimachus.upkeep.forget import project as project_erasure
 from callimachus.upkeep.forget import threads as thread_erasure
+from callimachus.upkeep.forget.excluded import ExcludedThreads
 from callimachus.upkeep.wiki import copies as wiki_copies
 
 
@@ -58,11 +61,27 @@ class FactPlan(NamedTuple):
     copies: Copies
 
 
+class ErasedFact(TypedDict):
+    """A fact that goes with a project, or with the thread from which it was distilled."""
+
+    id: str
+    kind: str
+    text: str
+
+
 class ThreadsPlan(NamedTuple):
     erasing: thread_erasure.ErasurePlan
     copies: Copies
-    reaches_other_machines: bool
-    """Whether a sync will also erase from threads that only other machines have, and that the plan cannot list."""
+    facts: list[ErasedFact]
+    purpose: str | None
+    snapshots: list[str]
+    """The ids of the snapshots that go with their threads."""
+    is_by_time_alone: bool
+    """Whether no thread or project is named, so that the range is also offered to other machines for theirs."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.erasing.erasures or self.facts or self.purpose)
 
 
 class ForgetOutcome(NamedTuple):
@@ -77,9 +96,15 @@ def plan(db: Db, request: ForgetRequest, folder: str) -> FactPlan | ThreadsPlan:
     A fact is looked up in the request's project, or else in the one that holds `folder`.
     """
     request.check()
-    if request.id and (of_fact := _plan_for_fact(db, request.id, scope.named(db, request.project, folder))):
+    excluded = ExcludedThreads(db)
+    project = None if request.project is None else project_erasure.find(db, request.project, folder, excluded)
+    home = project.home if project else scope.at(folder)
+    if request.id and (of_fact := _plan_for_fact(db, request.id, home)):
+        if excluded.matching(request.id):
+            raise _fits_both(request.id)
+        _check_dates(of_fact.fact, request)
         return of_fact
-    return _plan_for_threads(db, request)
+    return _plan_for_threads(db, request, project, excluded)
 
 
 def carry_out(planned: FactPlan | ThreadsPlan) -> ForgetOutcome:
@@ -101,7 +126,7 @@ def _plan_for_fact(db: Db, id: str, home: scope.Scope) -> FactPlan | None:
     if not editor.matching(id):
         return None
     if listing.matching(db, id):
-        raise core.Failure(f"{id!r} fits both a thread and a fact", "give more of the id")
+        raise _fits_both(id)
     fact = editor.find(id)
     copies = Copies(
         fact_erasure.copies(editor, fact), wiki_copies.of_fact(fact["id"], fact["text"]), backup_log.copies()
@@ -109,11 +134,55 @@ def _plan_for_fact(db: Db, id: str, home: scope.Scope) -> FactPlan | None:
     return FactPlan(fact, home, copies)
 
 
-def _plan_for_threads(db: Db, request: ForgetRequest) -> ThreadsPlan:
-    thread = None if request.id is None else listing.find(db, request.id)
-    project = None if request.project is None else projects.find(db, request.project)
-    erasing = thread_erasure.plan(db, thread, project, request.since, request.until)
+def _fits_both(id: str) -> core.Failure:
+    return core.Failure(f"{id!r} fits both a thread and a fact", "give more of the id")
+
+
+def _check_dates(fact: Fact, request: ForgetRequest) -> None:
+    at = core.to_millis(fact["at"])
+    if at and not (request.since or at) <= at <= (request.until or at):
+        raise core.Failure(f"fact {fact['id'][:8]} is not from that time", "leave out --since and --until")
+
+
+def _thread_id(db: Db, text: str, excluded: ExcludedThreads) -> str:
+    """The id of the one thread that a text names. An excluded thread counts if no other fits, or if it fits whole."""
+    found = excluded.matching(text)
+    fits_whole = any(text in (id, excluded.headers[id].get("native_id")) for id in found)
+    shown = listing.matching(db, text)
+    if not found or any(not fits_whole or text in (thread.id, thread.native_id) for thread in shown):
+        return listing.id_of(db, listing.find(db, text))
+    if len(found) > 1:
+        raise core.Failure(f"{text!r} fits {len(found)} threads ({', '.join(found[:4])})", "give more of the id")
+    return found[0]
+
+
+def _plan_for_threads(
+    db: Db, request: ForgetRequest, project: project_erasure.Project | None, excluded: ExcludedThreads
+) -> ThreadsPlan:
+    thread = None if request.id is None else _thread_id(db, request.id, excluded)
+    selection = thread_erasure.Selection(thread, project.key if project else None, request.since, request.until)
+    erasing = thread_erasure.plan(db, selection, excluded)
+    facts, purpose = _distilled_facts(erasing.tombstones), None
+    if project and thread is None and selection.dates is None:
+        memory = project_erasure.memory_of(project.home)
+        erasing.tombstones.extend(memory.tombstones)
+        facts |= {fact["id"]: ErasedFact(id=fact["id"], kind=fact["kind"], text=fact["text"]) for fact in memory.facts}
+        purpose = memory.purpose
+
     ids = [erasure["id"] for erasure in erasing.erasures]
-    copies = Copies(erasing.copies, wiki_copies.of_threads(ids), backup_log.copies() if ids else [])
-    is_by_time_alone = thread is None and project is None
-    return ThreadsPlan(erasing, copies, is_by_time_alone and bool(core.setting("sync.target")))
+    pages = wiki_copies.of_threads(ids, {id: fact["text"] for id, fact in facts.items()})
+    copies = Copies(erasing.copies, pages, backup_log.copies() if ids or facts or purpose else [])
+    whole = {tombstone["thread"] for tombstone in erasing.tombstones if tombstone.get("whole")}
+    saved = [snapshot["id"] for snapshot in snapshots.records() if snapshot["thread"] in whole]
+    return ThreadsPlan(erasing, copies, list(facts.values()), purpose, saved, selection.is_by_time_alone)
+
+
+def _distilled_facts(tombstones: list[core.Json]) -> dict[str, ErasedFact]:
+    """The facts that a model drew from the threads that these tombstones are about, by id."""
+    now = core.iso(core.now())
+    sweep = Sweep([{**tombstone, "at": now} for tombstone in tombstones])
+    return {
+        event["id"]: {"id": event["id"], "kind": event["kind"], "text": event["text"]}
+        for event in core.read_journal(journal.FACTS)
+        if {"id", "kind", "text"} <= event.keys() and sweep.erases(journal.FACTS, event)
+    }

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from contextlib import closing
 
 from callimachus import core
@@ -10,26 +11,36 @@ from callimachus.store import export_log, index
 from callimachus.text import page_hash
 from callimachus.upkeep.wiki import auto_update, folder
 
+_THREAD_ID = re.compile(r"thread [0-9a-f]{8}|(?<![0-9a-f])[0-9a-f]{16}")
 
-def of_threads(ids: Collection[str]) -> list[str]:
-    """The exports and wiki pages that hold or cite these threads, and that forgetting will not change."""
-    return _holding([*ids, *(f"thread {id[:8]}" for id in ids)])
+
+def of_threads(ids: Collection[str], facts: dict[str, str]) -> list[str]:
+    """The exports and wiki pages that hold or cite these threads or facts, and that forgetting will not change.
+
+    `facts` has each fact's text by its id.
+    """
+    cited = {*ids, *(f"thread {id[:8]}" for id in ids)}
+    phrases = [*facts.values(), *(f"fact {id[:8]}" for id in facts)]
+    return [
+        path
+        for path, text in _lasting_pages()
+        if not cited.isdisjoint(_THREAD_ID.findall(text)) or any(phrase in text for phrase in phrases)
+    ]
 
 
 def of_fact(id: str, text: str) -> list[str]:
     """The exports and wiki pages that hold a fact, and that forgetting will not change."""
-    return _holding([f"fact {id[:8]}", text])
+    return of_threads((), {id: text})
 
 
-def _holding(phrases: list[str]) -> list[str]:
-    """The pages that hold any of the phrases and will stay as they are: all but the kept wiki's unedited ones."""
+def _lasting_pages() -> Iterator[tuple[str, str]]:
+    """The path and the text of each page that will stay as it is: all but the kept wiki's unedited ones."""
     paths, updated_wiki = list(export_log.exports()), auto_update.location()
     for wiki in export_log.wikis():
         for name, path in folder.possible_pages(wiki).items():
             if wiki != updated_wiki or folder.inspect(wiki, name)[0] is not page_hash.State.INTACT:
                 paths.append(path)
-    texts = ((path, page_hash.text_at(path)) for path in dict.fromkeys(paths))
-    return [str(path) for path, text in texts if any(phrase in text for phrase in phrases)]
+    return ((str(path), page_hash.text_at(path)) for path in dict.fromkeys(paths))
 
 
 def update_kept() -> str | None:
