@@ -5,27 +5,10 @@ import pytest
 
 from builders import Claude, delete_cache, everything_stored, git, outside_data, repository, use_home
 from callimachus import core
+from facts import commit, decide, in_force, repo_text
 
 KEY = "ghp_q7Zk2Vx9Lm4Tb8Nc1Rw6Hy3Jd5Fg0PsAeUoI"
 LOG = ".callimachus/memory/decisions.jsonl"
-
-
-def in_force(cli):
-    memory = cli("memory")
-    return sorted(fact["text"] for fact in memory["decisions"] + memory["gotchas"])
-
-
-def decide(cli, text, *words):
-    return cli("remember", "decision", text, *words)["id"]
-
-
-def repo_text(repo):
-    return "".join(p.read_text("utf-8") for p in repo.rglob("*") if p.is_file() and ".git" not in p.parts)
-
-
-def commit(repo):
-    git(repo, "add", "-A")
-    git(repo, "commit", "-qm", "Memory", "--allow-empty")
 
 
 @pytest.fixture
@@ -65,7 +48,15 @@ def test_check_shows_what_replaced_a_decision(repo, cli):
 def test_private_facts_and_secrets_stay_out_of_the_repository(repo, cli):
     shared = decide(cli, "Deploy on Fridays")
     private = decide(cli, "Zebrafish is leaving", "--private", "--replaces", shared)
-    decide(cli, f"Never deploy with {KEY}", "--replaces", private, "--because", "<private>zebrafish</private> said")
+    decide(
+        cli,
+        f"Never deploy with {KEY}",
+        "--replaces",
+        private,
+        "--share",
+        "--because",
+        "<private>zebrafish</private> said",
+    )
     decide(cli, "Zebrafish again", "--private")
     for words in (["memory", "publish", "--all"], ["memory", "--write"], ["agents"]):
         cli(*words)

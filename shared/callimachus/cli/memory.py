@@ -9,7 +9,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, positive
 from callimachus.cli.facts import PROJECT_HELP, fact_lines, listed, related_line, scope_of, warn_of
-from callimachus.memory import overview
+from callimachus.memory import layout, overview
 
 if TYPE_CHECKING:
     from callimachus.memory.record import Editor
@@ -19,18 +19,19 @@ _ACTIONS = """pin ID: put it first, and guard it from agents. edit ID [TEXT]: re
 hide another's from you. undo ID: take back what last happened to it. flag ID REASON: mark it as stale or wrong.
 review: list disputes and flags. keep ID: settle one in its favour. publish [ID...]: write your unshared facts to
 this checkout. import: show what others changed. conflicts: have a model look for them. brief [TEXT]: set the
-project's purpose"""
+project's purpose. split: keep one file a fact, so that pull requests never conflict"""
 _ON_ONE_FACT = ("pin", "edit", "hide", "undo", "flag", "keep")
 _SHOWN = 30
 
 
 def memory_options(parser: Parser) -> None:
-    choices = (*_ON_ONE_FACT, "review", "publish", "import", "conflicts", "brief")
+    choices = (*_ON_ONE_FACT, "review", "publish", "import", "conflicts", "brief", "split")
     parser.add_argument("action", nargs="?", choices=choices, metavar="ACTION", help=_ACTIONS)
     parser.add_argument("words", nargs="*", metavar="ARGUMENT", help="what the action takes")
     parser.add_argument("-n", "--limit", type=positive, metavar="N", help="at most N of each kind")
     parser.flag("--write", "also write the shared facts to .callimachus/memory.md")
     parser.add_argument("--because", metavar="REASON", help="edit: the new rationale")
+    parser.flag("--share", "edit: share the new wording of a private or global fact")
     parser.flag("--remove", "pin, brief: take it away")
     parser.flag("--all", "publish: also your facts that are on other branches")
     parser.flag("--dry-run", "publish: only list the changes")
@@ -43,6 +44,10 @@ def memory(args: Args) -> Output:
         return _show(args)
     if args.dry_run and args.action != "publish":
         raise core.BadUsage("--dry-run goes with `memory publish` only")
+    if args.share and args.action != "edit":
+        raise core.BadUsage("--share goes with `memory edit` only", "`memory publish ID` shares a fact as it is")
+    if args.action == "split":
+        return _split(args)
     if args.action == "conflicts":
         return _conflicts(args)
     if args.action == "brief":
@@ -89,7 +94,9 @@ def _curate(editor: Editor, args: Args) -> Output:
     if not args.words or (args.words[1:] and args.action not in ("edit", "flag")):
         raise core.BadUsage(f"`memory {args.action}` takes one fact's id", "see `callimachus memory --help`")
     id, text, author = args.words[0], " ".join(args.words[1:]), record.author_of_command()
-    fact, notice = curate.apply(editor, args.action, id, author, text, args.because, on=not args.remove)
+    fact, notice = curate.apply(
+        editor, args.action, id, author, text, args.because, on=not args.remove, shared=args.share
+    )
     return Output(fact, lambda: fact_lines(fact), notice)
 
 
@@ -149,10 +156,28 @@ def _publish(editor: Editor, args: Args) -> Output:
     from callimachus.memory import share
 
     changes = share.publish(editor, args.words, everything=args.all, dry_run=args.dry_run)
-    notice = "Nothing was written." if args.dry_run else "Written to .callimachus/memory/; commit it to share it."
-    if not changes:
-        notice = "Nothing to publish. --all adds your facts from other branches; a private one goes only by its id."
+    if changes and not args.dry_run:
+        notice = editor.written_notice("Written to .callimachus/memory/")
+    else:
+        notice = "Nothing was written."
+        if not changes:
+            notice = "Nothing to publish. --all adds your facts from other branches; a private one goes only by its id."
+        if problem := layout.why_unshared(editor.scope.top):
+            notice += f" {problem}"
     return Output({"results": changes}, lambda: _change_lines(changes), notice)
+
+
+def _split(args: Args) -> Output:
+    if args.words:
+        raise core.BadUsage("`memory split` takes no argument", "name another project with --project")
+    done = layout.split(scope_of(args))
+    warn_of(done["problems"])
+    moved = f"Moved {style.counted(done['moved'], 'line')} in {style.home_relative(done['folder'])} to a file each."
+    notice = (
+        "Commit .callimachus to finish. Teammates whose Callimachus has no `memory split` will see a note to upgrade "
+        "in place of these facts. Run it also on each open branch that adds a fact, so that it merges cleanly."
+    )
+    return Output(done, lambda: [moved], notice)
 
 
 def _import(editor: Editor, args: Args) -> Output:

@@ -23,6 +23,7 @@ def remember_options(parser: Parser) -> None:
     parser.add_argument("--because", metavar="REASON", help="why")
     parser.add_argument("--replaces", metavar="ID", help="the fact that this one reverses")
     parser.flag("--private", "keep it in your journal, out of the repository")
+    parser.flag("--share", "share it although it replaces a private or global fact")
     parser.add_argument("--global", dest="everywhere", action="store_true", help="yours alone, in every project")
     parser.project(PROJECT_HELP)
 
@@ -35,7 +36,7 @@ def remember(args: Args) -> Output:
         raise core.BadUsage("a --global fact has no project", "leave one of the two out")
     where = EVERYWHERE if args.everywhere else scope_of(args)
     fact, notice = record.remember(
-        where, args.kind, args.text, args.because, args.replaces, private=args.private, author=author
+        where, args.kind, args.text, args.because, args.replaces, private=args.private, share=args.share, author=author
     )
     if fact["file"] and where.top and documents.has_block(where.top):
         notice += " Run `callimachus agents` to update the managed block."

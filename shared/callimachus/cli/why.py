@@ -86,6 +86,7 @@ def audit_pr_options(parser: Parser) -> None:
     ):
         parser.add_argument(name, type=_items, action="extend", default=[], metavar=example, help=help)
     parser.add_argument("--base", metavar="REF", help="take the commits that HEAD has and REF does not")
+    parser.flag("--private", "also your own facts and TODOs, which the repository does not hold")
     parser.limit(5)
     parser.set_defaults(json=True)  # The bundle is for a program or a model to read.
 
@@ -96,7 +97,15 @@ def audit_pr(args: Args) -> Output:
     if not (args.changed_files or args.shas or args.base):
         raise core.BadUsage("no change is named", "name the change with --base REF, or with --shas and --changed-files")
     with index_for(args) as db:
-        found = of_change(db, projects.full_path(args.repo), args.changed_files, args.shas, args.base, args.limit)
+        found = of_change(
+            db,
+            projects.full_path(args.repo),
+            args.changed_files,
+            args.shas,
+            args.base,
+            args.limit,
+            private=args.private,
+        )
     empty = not found["commits"] and not found["files"]
     return Output(found, list, f"HEAD has no commit that {args.base} lacks." if empty else None)
 

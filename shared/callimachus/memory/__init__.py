@@ -2,5 +2,5 @@
 
 `kinds` lists the kinds of fact. `gather` collects the records that bear on a project, `model` derives each fact's
 status from them, `view` caches the result and `scoring` matches it against text. `record`, `curate` and `share` add
-records.
+records, and `layout` sees that git takes them.
 """

@@ -4,9 +4,19 @@ from __future__ import annotations
 
 from callimachus import core
 from callimachus.core import FactLine
-from callimachus.memory import share
+from callimachus.memory import layout, scope, share
 from callimachus.memory.model import DISTILLED, Fact
-from callimachus.memory.record import THE_USER, Author, Editor, SharedLine, Update, add_fact, checked_text
+from callimachus.memory.record import (
+    Author,
+    Editor,
+    SharedLine,
+    Update,
+    add_fact,
+    checked_text,
+    require_user,
+    require_user_if_guarded,
+)
+from callimachus.store import journal
 
 FLAGS_A_DAY = 5
 
@@ -24,24 +34,30 @@ def _require_current(fact: Fact) -> None:
         raise core.Failure(f"{fact['id'][:8]} was {fact['status']}", remedy)
 
 
-def pin(editor: Editor, fact: Fact, on: bool) -> Update:
+def pin(editor: Editor, fact: Fact, on: bool, author: Author) -> Update:
     """Pin a fact, which puts it first and guards it from agents; or unpin it."""
     _require_current(fact)
+    if not on:
+        require_user(author, "unpin a fact", "memory", "pin", fact["id"][:8], "--remove")
     editor.scope.write({"type": "pin", "id": fact["id"], "on": on})
     return Update(editor.after(fact["id"]), "Pinned, for you alone." if on else "No longer pinned.")
 
 
-def edit(editor: Editor, fact: Fact, text: str | None, rationale: str | None, author: Author) -> Update:
-    """Reword a fact. The user's edit is a replacement that agents may not overrule, and an agent's is a plain one."""
+def edit(
+    editor: Editor, fact: Fact, text: str | None, rationale: str | None, author: Author, *, shared: bool = False
+) -> Update:
+    """Reword a fact. The user's edit is a replacement that agents may not overrule, and an agent's is a plain one.
+    It is as private as the old wording, unless it is to be `shared`; a private rationale is then left behind."""
     _require_current(fact)
+    if shared and rationale is None and fact["visibility"] == "private":
+        rationale = ""
     text, rationale = text or fact["text"], fact["rationale"] if rationale is None else rationale
     if (text, rationale) == (fact["text"], fact["rationale"]):
         raise core.BadUsage("nothing would change", "give a new TEXT or --because")
     by_user = author.origin == "user"
     author = Author("user", fact["agent"], fact["thread"]) if by_user else author
-    return add_fact(
-        editor, fact["kind"], text, rationale, fact, **_same_visibility(fact), author=author, edited=by_user
-    )
+    visibility = {"private": False, "share": True} if shared else _same_visibility(fact)
+    return add_fact(editor, fact["kind"], text, rationale, fact, **visibility, author=author, edited=by_user)
 
 
 def _same_visibility(fact: Fact) -> dict[str, bool]:
@@ -63,19 +79,22 @@ def retraction(fact: Fact, *, restores: bool = False, winner: str | None = None)
     return line
 
 
-def hide(editor: Editor, fact: Fact, *, restores: bool = False) -> Update:
+def hide(editor: Editor, fact: Fact, author: Author, *, restores: bool = False) -> Update:
     """Retract a fact of your own, or hide anyone else's. With `restores`, what it replaced holds again."""
     id = fact["id"]
+    require_user_if_guarded(author, fact, "hide or retract", "memory", "undo" if restores else "hide", id[:8])
     if fact["mine"] and id in editor.records.in_checkout:
         editor.add(retraction(fact, restores=restores), "shared", fact["kind"])
-        return Update(editor.after(id), "Retracted. That reaches everyone once it is committed.")
+        reach = layout.why_unshared(editor.scope.top) or "That reaches everyone once it is committed."
+        return Update(editor.after(id), f"Retracted. {reach}")
     editor.scope.write({"type": "hide", "id": id, "on": True, "restores": restores})
     return Update(editor.after(id), "Hidden, for you alone.")
 
 
-def undo(editor: Editor, fact: Fact) -> Update:
+def undo(editor: Editor, fact: Fact, author: Author) -> Update:
     """Take back the last thing that happened to a fact."""
     id = fact["id"]
+    require_user_if_guarded(author, fact, "undo a change to", "memory", "undo", id[:8])
     if fact["status"] == "hidden":
         editor.scope.write({"type": "hide", "id": id, "on": False})
         return Update(editor.after(id), "No longer hidden.")
@@ -84,14 +103,14 @@ def undo(editor: Editor, fact: Fact) -> Update:
         if successor:
             raise core.Failure(f"{id[:8]} was followed by {successor['id'][:8]}", "undo that one")
         return add_fact(
-            editor, fact["kind"], fact["text"], fact["rationale"], fact, **_same_visibility(fact), author=THE_USER
+            editor, fact["kind"], fact["text"], fact["rationale"], fact, **_same_visibility(fact), author=author
         )
     if id in editor.records.flags or (fact["status"] == "disputed" and editor.records.disputes.get(id)):
-        return keep(editor, fact)
+        return keep(editor, fact, author)
     if fact["status"] == "superseded":
         fact = editor.find(fact["replaced_by"] or id)
         _require_current(fact)
-    undone, notice = hide(editor, fact, restores=True)
+    undone, notice = hide(editor, fact, author, restores=True)
     old = editor.facts.get(fact["replaces"] or "")
     if old and old["in_force"]:
         notice += f" {old['id'][:8]} holds again."
@@ -116,10 +135,11 @@ def flag(editor: Editor, fact: Fact, reason: str, author: Author) -> Update:
     return Update(flagged, f"Flagged. {effect} until the user runs `callimachus memory review`.")
 
 
-def keep(editor: Editor, fact: Fact) -> Update:
+def keep(editor: Editor, fact: Fact, author: Author) -> Update:
     """Clear a flag or a conflict, accept a replacement, prefer a fact to its rivals, or bring a stranded one over."""
     _require_current(fact)
     id = fact["id"]
+    require_user(author, "settle a dispute or a flag", "memory", "keep", id[:8])
     editor.scope.write({"type": "keep", "id": id})
     editor.reload()
     if editor.shares and (_waited_to_be_shared(fact) or fact["status"] == "elsewhere"):
@@ -130,6 +150,8 @@ def keep(editor: Editor, fact: Fact) -> Update:
         editor.add(retraction(rival, winner=id), "shared" if both_shared else "private", rival["kind"])
         reach = "everyone once it is committed" if both_shared else "you"
         notices.append(f"{rival['id'][:8]} gives way to it, for {reach}.")
+    if problem := layout.why_unshared(editor.scope.top):
+        notices.append(problem)
     return Update(editor.after(id), " ".join(notices))
 
 
@@ -138,6 +160,19 @@ def _waited_to_be_shared(fact: Fact) -> bool:
     if fact["status"] != "disputed" or fact["visibility"] != "local" or fact["origin"] == DISTILLED:
         return False
     return bool(fact["rivals"]) or not fact["in_force"]
+
+
+def require_user_to_forget(author: Author, ids: set[str], *words: str) -> None:
+    """Refuse an agent a `forget` of threads or a project that would take a guarded fact with it. `ids` are the facts
+    that would go, and `words` make up the command."""
+    if author.origin == "user":
+        return
+    events = core.read_journal(journal.FACTS)
+    for root in {event.get("root") for event in events if event.get("id") in ids} - {None}:
+        home = scope.NOWHERE if root == scope.NOWHERE.root else scope.at(str(root))
+        facts = Editor(home).facts
+        for id in ids & facts.keys():
+            require_user_if_guarded(author, facts[id], "forget", *words)
 
 
 def review(editor: Editor) -> list[Item]:
@@ -158,20 +193,27 @@ def review(editor: Editor) -> list[Item]:
 
 
 def apply(
-    editor: Editor, action: str, id: str, author: Author, text: str = "", rationale: str | None = None, on: bool = True
+    editor: Editor,
+    action: str,
+    id: str,
+    author: Author,
+    text: str = "",
+    rationale: str | None = None,
+    on: bool = True,
+    shared: bool = False,
 ) -> Update:
     """Pin, edit, hide, undo, flag or keep the fact whose id begins with `id`. `text` is an edit's new text or a flag's
-    reason. What the user does to a global fact holds in every project; what an agent does, and any flag, holds only in
-    this one."""
+    reason. A change to a global fact holds in every project, except for a flag, an edit that is to be `shared`, and an
+    agent's pin, hide or undo."""
     fact = editor.find(id)
     if action == "flag":
         return flag(editor, fact, text, author)
+    if action == "edit":
+        return edit(editor if shared else editor.home_of(fact), fact, text, rationale, author, shared=shared)
     if author.origin == "user":
         editor = editor.home_of(fact)
     if action == "pin":
-        return pin(editor, fact, on)
-    if action == "edit":
-        return edit(editor, fact, text, rationale, author)
+        return pin(editor, fact, on, author)
     if action == "hide":
-        return hide(editor, fact)
-    return undo(editor, fact) if action == "undo" else keep(editor, fact)
+        return hide(editor, fact, author)
+    return undo(editor, fact, author) if action == "undo" else keep(editor, fact, author)

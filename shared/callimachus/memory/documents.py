@@ -13,7 +13,7 @@ from callimachus.memory import render
 from callimachus.memory.gather import shared_only
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact, resolve
-from callimachus.store import working_tree
+from callimachus.store import fact_files, working_tree
 from callimachus.text import frame
 from callimachus.text.frame import BLOCK_END, BLOCK_START
 
@@ -29,6 +29,7 @@ class Written(TypedDict):
 
 def _lines(top: str, budget: int, size: int) -> list[str]:
     """The newest facts that fit, oldest first, so that a new one adds a line at the end of its section."""
+    working_tree.read_left_out(top, fact_files.FOLDER)  # Facts that cannot be read must not be written up as none.
     facts = [fact for fact in resolve(shared_only(top)).values() if fact["in_force"]]
     newest: list[Fact] = []
     for fact in sorted(facts, key=lambda fact: (fact["at"] or "", fact["id"]), reverse=True):
@@ -117,8 +118,16 @@ def write_block(top: str, name: str | None, *, remove: bool = False, dry_run: bo
     return [_write_block(top, name, remove, dry_run) for name in names]
 
 
-def _write_block(top: str, name: str, remove: bool, dry_run: bool) -> Written:
+def _writable(top: str, name: str) -> Path:
+    """Where a file is written. One that a sparse checkout leaves out is refused, or ours would replace the team's."""
     path = working_tree.inside_repository(top, Path(top, name))
+    if not path.exists() and working_tree.left_out(top, name):
+        raise core.Failure(f"this sparse checkout leaves out {name}", "add it with `git sparse-checkout add`")
+    return path
+
+
+def _write_block(top: str, name: str, remove: bool, dry_run: bool) -> Written:
+    path = _writable(top, name)
     text, encoding = _read(path)
     newline = "\r\n" if "\r\n" in text else "\n"
     span = _span(text, path)
@@ -143,6 +152,7 @@ def _page(top: str) -> Path:
 
 def write_page(top: str) -> Written:
     """Write all the shared facts to .callimachus/memory.md."""
+    working_tree.include(top, ".callimachus")
     heading = "# Project memory\n\nWritten by `callimachus memory --write` from `memory/*.jsonl`; edits here are lost."
     data, path = f"{heading}\n\n{frame.framed(_lines(top, 1 << 30, 10_000))}\n".encode(), _page(top)
     if changed := not path.exists() or path.read_bytes() != data:

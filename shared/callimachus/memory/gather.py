@@ -50,8 +50,10 @@ def _has_content(line: Mapping[str, Any]) -> bool:
 def shared_only(top: str | None) -> Records:
     """The records in a checkout's own files, which are the same for everyone who has it."""
     records = Records()
-    lines, records.problems = fact_files.read_fact_logs(top) if top else ([], [])
-    # Two people can record one fact, and a line can be edited by hand under filed id. Either way, sort.
+    if not top:
+        return records
+    lines, records.problems, records.files = fact_files.read_fact_logs(top)
+    # Two people can record one fact, and a line can be edited by hand under its old id. Either way, sort.
     for line in sorted(map(_sanitised, lines), key=lambda line: (line.get("at", ""), line.get("text", ""), str(line))):
         if not _has_content(line):
             continue  # It held only characters that cannot be shown.
@@ -121,7 +123,7 @@ def _erase_forgotten(records: Records, scope: Scope) -> None:
 def _playbooks(scope: Scope) -> list[FactLine]:
     """The gotchas that indexing made from recurring errors.
 
-    A playbook's id is filed error's, so it is refreshed in place and keeps filed pin."""
+    A playbook's id is its error's, so it is refreshed in place and keeps its pin."""
     with suppress(OSError, ValueError):
         for playbook in json.loads(index.playbooks_path().read_bytes()):
             if not {scope.root, scope.remote}.isdisjoint(playbook["places"]):
@@ -129,12 +131,23 @@ def _playbooks(scope: Scope) -> list[FactLine]:
     return []
 
 
+def _keep_own_line(records: Records, id: str, event: Json) -> None:
+    """The first record of a line counts, unless the fact was recorded again in order to share it. Then only what was
+    said that time may ever reach a repository."""
+    first = records.own_lines.setdefault(id, event)
+    if first.get("visibility") != "shared" and event.get("visibility") == "shared":
+        records.own_lines[id] = event
+        records.quotes.pop(id, None)
+        if first.get("replaces") and not event.get("replaces"):
+            records.own_lines[id] = {**event, "replaces": first["replaces"], "private_link": True}
+
+
 def _apply(records: Records, event: Json) -> None:
     """Add the effect of one journal record."""
     id, type = str(event.get("id")), event.get("type")
     if type == "line" and event.get("kind") in (*core.FACT_KINDS, "retraction"):
         if event.get("id") and _has_content(event):
-            records.own_lines.setdefault(id, event)
+            _keep_own_line(records, id, event)
     elif type == "share" and id in records.own_lines:
         records.own_lines[id] = {**records.own_lines[id], "visibility": "shared", "branch": event.get("branch")}
     elif type == "pin":

@@ -42,7 +42,7 @@ KINDS = (
         "accepted is none.",
         when_to_record="a choice is settled",
         record_description="Record a settled choice in the repository, for the team. replaces: the id of a fact that "
-        "it reverses. thread_id, quote: only when distilling a past conversation.",
+        "it reverses, whose privacy it keeps unless share. thread_id, quote: only when distilling a past conversation.",
         recall_description="What was decided on a topic, and why. With no match, the closest conversations.",
     ),
     FactKind(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from callimachus import core
@@ -19,7 +18,7 @@ _LEAST_SHARE = 0.6
 def for_query(query: str, folder: str) -> list[Fact]:
     """The facts of the project at a folder that match a query closely."""
     checkout = core.find_checkout(folder)
-    has_shared_facts = checkout is not None and os.path.isdir(fact_files.fact_log(checkout.top, "decision").parent)
+    has_shared_facts = checkout is not None and fact_files.may_have_facts(checkout.top)
     if not has_shared_facts and not core.journal_files(journal.FACTS):
         return []
     from callimachus.memory import scope, view  # Only now, so that a search where nothing is recorded stays quick.

@@ -5,6 +5,7 @@ The result depends on which lines there are, never on their order or dates.
 
 from collections import defaultdict
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from callimachus.core import FactLine, Json
@@ -52,8 +53,11 @@ class Records:
         self.lines: dict[str, FactLine] = {}
         self.in_checkout: set[str] = set()
         """The ids of the lines, retractions too, that the checkout's files hold."""
+        self.files: dict[str, Path] = {}
+        """The file that holds each of those."""
         self.own_lines: dict[str, Json] = {}
-        """The user's journal records of facts and retractions, with `visibility`, `branch` and `held`."""
+        """The user's journal records of facts and retractions, with `visibility`, `branch` and `held`. One that
+        was shared without its link to the fact that it replaces also has `private_link`."""
         self.retractions: list[FactLine] = []
         """The retractions that apply in this checkout."""
         self.pins: dict[str, bool] = {}

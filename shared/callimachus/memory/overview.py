@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from callimachus.memory import kinds, purpose, todos, view
+from callimachus.memory import kinds, layout, purpose, todos, view
 from callimachus.memory import scope as scopes
 from callimachus.memory.kinds import KINDS, FactsByKind
 from callimachus.memory.model import Fact
@@ -25,6 +25,7 @@ class Memory(FactsByKind):
 
 def of(db: Db, scope: Scope, limit: int | None = None, for_agent: str | None = None) -> Memory:
     """A project's purpose, facts and open TODOs, with at most `limit` of each kind."""
+    unshared = layout.why_unshared(scope.top)
     with view.opened(scope) as memory:
         facts = [fact for kind in KINDS for fact in memory.in_force(kind.name, limit or -1, for_agent)]
         return {
@@ -33,7 +34,7 @@ def of(db: Db, scope: Scope, limit: int | None = None, for_agent: str | None = N
             **kinds.grouped(facts),
             "todos": todos.open_todos(db, projects.key_at(db, scope.folder))[:limit],
             "facts": memory.count(for_agent),
-            "problems": memory.problems,
+            "problems": [unshared, *memory.problems] if unshared else memory.problems,
         }
 
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, cast
 
-from callimachus import core, sources
+from callimachus import core
 from callimachus.core import FactLine, Json
+from callimachus.memory import layout
 from callimachus.memory.gather import gather, tidy
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Fact, resolve
 from callimachus.memory.scope import EVERYWHERE, Scope
-from callimachus.store import fact_files, working_tree
+from callimachus.sources import running
+from callimachus.store import fact_files
+from callimachus.text.redact import redact
 
 AGENT_REPLACEMENTS_A_DAY = 5
 
@@ -47,9 +51,25 @@ class SharedLine(NamedTuple):
 
 def author_of_command() -> Author:
     """Who runs this process: the agent in whose shell it is, or else the user."""
-    for thread, source in sources.live_threads().items():
-        return Author("agent", source, thread)
-    return THE_USER
+    agent = running.agent()
+    return Author("agent", agent.source, agent.thread) if agent else THE_USER
+
+
+def require_user(author: Author, what: str, *words: str) -> None:
+    """Refuse an agent something that is the user's to do. `words` make up the command that the user would run."""
+    if author.origin != "user":
+        command = shlex.join(["callimachus", *words])
+        raise core.Failure(f"only the user may {what}", f"ask them to run `{command}` in a terminal of their own")
+
+
+def require_user_if_guarded(author: Author, fact: Fact, verb: str, *words: str) -> None:
+    """Refuse an agent a change to a fact that is pinned, in dispute, or was edited by a person."""
+    if fact["pinned"]:
+        require_user(author, f"{verb} a pinned fact", *words)
+    if fact["edited"]:
+        require_user(author, f"{verb} a fact that a person edited", *words)
+    if fact["status"] == "disputed":
+        require_user(author, "settle a dispute", *words)
 
 
 def written_at(record: Json) -> str:
@@ -88,17 +108,19 @@ class Editor:
     def after(self, id: str) -> Recorded:
         """A fact as it stands once the change is made."""
         self.reload()
-        fact, top = self.facts[id], self.scope.top
-        return {
-            **fact,
-            "file": str(fact_files.fact_log(top, fact["kind"])) if top and id in self.records.in_checkout else None,
-        }
+        file = self.records.files.get(id)
+        return {**self.facts[id], "file": str(file) if file else None}
 
     def home_of(self, fact: Fact) -> Editor:
         """The memory in which a change to a fact belongs: the global one for a global fact, else this one. What one
         project did to a global fact stays in that project."""
-        is_global = fact["everywhere"] and fact["visibility"] != "shared" and fact["status"] in ("active", "hidden")
-        return Editor(EVERYWHERE) if is_global and not fact["reason"] else self
+        is_untouched = fact["status"] in ("active", "hidden") and not fact["reason"]
+        is_global = fact["everywhere"] and fact["visibility"] != "shared"
+        return Editor(EVERYWHERE) if is_global and (is_untouched or _is_held(fact)) else self
+
+    def written_notice(self, place: str) -> str:
+        """Complete a sentence such as "Recorded in FILE" with what it takes for the team to get the facts."""
+        return layout.after_writing(self.scope, self.records.events, place)
 
     def events_today(self, type: str) -> list[Json]:
         """The journal's records of one type from the last 24 hours."""
@@ -109,7 +131,7 @@ class Editor:
         """Write a line to the journal, and to the repository too if it is shared. `kind` names the repository's file,
         since a retraction goes where its fact is."""
         if visibility == "shared" and self.scope.top:
-            working_tree.inside_repository(self.scope.top, fact_files.fact_log(self.scope.top, kind))
+            fact_files.prepare(self.scope.top, kind)
         backdated = {"recorded": core.iso(core.now())} if "at" in line else {}
         line.setdefault("at", core.iso(core.now()))
         record: Json = {"type": "line", **line, "visibility": visibility, "branch": self.scope.branch, **backdated}
@@ -122,7 +144,8 @@ class Editor:
     def public(self, line: FactLine) -> FactLine:
         """A line for the repository: where it replaces a private fact, it names the nearest shared one."""
         shared: FactLine = cast(FactLine, {key: value for key, value in line.items() if key != "v"})
-        if old := shared.pop("replaces", None):
+        old = shared.pop("replaces", None)
+        if old and not self.records.own_lines.get(line["id"], {}).get("private_link"):
             chain = (old, *self.records.ancestors(old))
             if nearest := next((id for id in chain if self.records.visibility(id) == "shared"), None):
                 shared["replaces"] = nearest
@@ -167,12 +190,16 @@ def remember(
     replaces: str | None = None,
     *,
     private: bool = False,
+    share: bool = False,
     author: Author = THE_USER,
 ) -> Update:
-    """Record a fact, unless it is known. `replaces` is the id of the fact that it reverses, or the start of that id."""
+    """Record a fact, unless it is known. `replaces` is the id of the fact that it reverses, or the start of that id.
+    The replacement of a global fact is global too, unless `private` or `share` keeps it to this project."""
     with editing(scope) as editor:
         old = editor.find(replaces) if replaces else None
-        return add_fact(editor, kind, text, rationale, old, private=private, author=author)
+        if old and not private and not share:
+            editor = editor.home_of(old)
+        return add_fact(editor, kind, text, rationale, old, private=private, share=share, author=author)
 
 
 def add_fact(
@@ -186,39 +213,59 @@ def add_fact(
     author: Author,
     edited: bool = False,
     local: bool = False,
+    share: bool = False,
 ) -> Update:
     """Record a fact, as the replacement of `old` if that is given. With `local` it stays in the journal until it is
-    published. An agent's replacement of a pinned or edited fact waits for the user's review."""
+    published. The replacement of a private fact is private, unless `share` is set. An agent's replacement of a pinned
+    or edited fact waits for the user's review."""
+    if share and (private or editor.scope == EVERYWHERE):
+        raise core.BadUsage("a private or global fact cannot also be shared", "ask for only one of the two")
+    was_redacted = any(redact(given) != given for given in (text, rationale or ""))
     text = checked_text(text, "the fact", LONGEST_TEXT)
     rationale = checked_text(rationale or "", "its rationale", LONGEST_RATIONALE)
     if text in ("", "[private]", "[REDACTED]"):
         raise core.BadUsage("the fact is empty, or holds nothing but a secret", "say what was decided or found")
     id, replaces = _identify(editor, kind, text, old, author)
+    fields = {"id": id, "kind": kind, "text": text, "rationale": rationale, "replaces": replaces}
+    fields_given = {key: value for key, value in {**fields, **author._asdict(), "edited": edited}.items() if value}
+    line = cast(FactLine, fields_given)
+
+    stays_private = bool(old and old["visibility"] == "private" and not share and not private)
+    if private or stays_private or editor.scope == EVERYWHERE:
+        visibility = "private"
+    elif editor.shares and not local:
+        visibility = "shared"
+    else:
+        visibility = "local"
     if id in editor.facts and editor.facts[id]["origin"] != "claude-memory":
-        return _record_again(editor, editor.facts[id], private or local, rationale)
+        fact, notice = _record_again(editor, line, visibility, author)
+    else:
+        fact, notice = _record_new(editor, line, visibility, old, author)
+    if stays_private and editor.scope.top and fact["visibility"] == "private":
+        notice += f" It is private, like the fact that it replaces; `memory publish {id[:8]}` would share it."
+    if was_redacted:
+        notice += " Part of it was redacted as secret or private, so check that it still says what you meant."
+    return Update(fact, notice)
+
+
+def _record_new(editor: Editor, line: FactLine, visibility: str, old: Fact | None, author: Author) -> Update:
     if old and old["status"] == "superseded":
         successor = (old["replaced_by"] or "")[:8]
         raise core.Failure(f"{old['id'][:8]} was already replaced by {successor}", "replace that one")
-
-    fields = {"id": id, "kind": kind, "text": text, "rationale": rationale, "replaces": replaces}
-    line = {key: value for key, value in {**fields, **author._asdict(), "edited": edited}.items() if value}
     held, needs_review = None, False
     if old and author.origin != "user":
         held = _why_over_limit(editor)
         needs_review = bool(held) or old["pinned"] or old["edited"] or _is_held(old)
-    if private or editor.scope == EVERYWHERE:
-        visibility = "private"
-    elif editor.shares and not needs_review and not local:
-        visibility = "shared"
-    else:
+    if needs_review and visibility == "shared":
         visibility = "local"
-    editor.add(cast(FactLine, line), visibility, kind, held)
+    editor.add(line, visibility, line["kind"], held)
 
-    fact = editor.after(id)
+    fact = editor.after(line["id"])
     if needs_review:
-        return Update(fact, f"Not in force until the user accepts it in `callimachus memory review`: {fact['reason']}.")
+        command = f"callimachus memory keep {fact['id'][:8]}"
+        return Update(fact, f"Not in force: {fact['reason']}. Only the user can accept it, by running `{command}`.")
     if fact["file"]:
-        return Update(fact, f"Recorded in {fact['file']}; commit it to share it.")
+        return Update(fact, editor.written_notice(f"Recorded in {fact['file']}"))
     if fact["everywhere"]:
         return Update(fact, "Recorded in your journal only, for every project.")
     return Update(fact, "Recorded in your journal only.")
@@ -255,17 +302,35 @@ def _is_held(fact: Fact) -> bool:
     return fact["status"] == "disputed" and not fact["in_force"]
 
 
-def _record_again(editor: Editor, fact: Fact, private: bool, rationale: str) -> Update:
+def _record_again(editor: Editor, line: FactLine, visibility: str, author: Author) -> Update:
     """Recording a known fact changes nothing, except that one which was only in the journal is now shared."""
-    id = fact["id"]
+    id = line["id"]
+    fact = editor.facts[id]
     if fact["status"] in ("superseded", "retracted", "hidden"):
         way_back = f"record it as replacing {(fact['replaced_by'] or id)[:8]}"
         return Update(editor.after(id), f"This is known, and was {fact['status']}. To bring it back, {way_back}.")
-    if editor.shares and not private and id not in editor.records.in_checkout and not _is_held(fact):
-        editor.share([SharedLine(fact["kind"], editor.records.lines[id])])
+    if visibility == "shared" and id not in editor.records.in_checkout and not _is_held(fact):
+        if fact["visibility"] == "shared":
+            editor.share([SharedLine(fact["kind"], editor.records.lines[id])])
+        else:
+            _share_as_said_now(editor, fact, line, author)
         shared = editor.after(id)
-        return Update(shared, f"This was in your journal, and is now in {shared['file']} too.")
+        return Update(shared, editor.written_notice(f"This was in your journal, and is now in {shared['file']} too"))
     notice = "This is recorded already."
-    if rationale and rationale != fact["rationale"]:
+    if visibility == "private" and fact["visibility"] != "private":
+        notice += f" It stays {fact['visibility']}; `callimachus forget {id[:8]}` erases it."
+    elif line.get("rationale", fact["rationale"]) != fact["rationale"]:
         notice += " To change its reason, replace it."
+    if fact["visibility"] == "shared" and (problem := layout.why_unshared(editor.scope.top)):
+        notice += f" {problem}"
     return Update(editor.after(id), notice)
+
+
+def _share_as_said_now(editor: Editor, fact: Fact, line: FactLine, author: Author) -> None:
+    """Share a fact of the journal in the words of `line`, without its earlier rationale, thread or date."""
+    require_user_if_guarded(author, fact, "share", "memory", "publish", fact["id"][:8])
+    if fact["edited"]:
+        line["edited"] = True
+    if fact["visibility"] == "local" and fact["replaces"]:
+        line["replaces"] = fact["replaces"]
+    editor.add(line, "shared", fact["kind"])

@@ -32,9 +32,20 @@ def _change(editor: Editor, line: FactLine) -> list[Change]:
     return [{**fact, "change": "replace" if old else "add", "old": old}] if fact else []
 
 
-def stranded(editor: Editor) -> set[str]:
-    """Your shared lines that no branch and no worktree of this clone holds any more."""
+def _missing(editor: Editor) -> set[str]:
+    """Your shared lines that this checkout lacks. One whose own file a commit here deleted is not missed."""
     missing = {id for id in editor.records.own_lines if editor.records.is_elsewhere(id)}
+    if missing and editor.scope.top:
+        with suppress(core.Failure):
+            options = ("--format=", "--name-only", "--no-renames", "--no-show-signature", "--full-history")
+            deleted = git.run(editor.scope.top, "log", *options, "--diff-filter=D", "HEAD", "--", fact_files.FOLDER)
+            missing -= set(map(fact_files.id_in_name, deleted.split("\n")))
+    return missing
+
+
+def stranded(editor: Editor) -> set[str]:
+    """Your shared lines that no branch and no worktree of this clone holds any more, less those that were reverted."""
+    missing = _missing(editor)
     top = editor.scope.top
     if not missing or not top:
         return missing
@@ -42,11 +53,11 @@ def stranded(editor: Editor) -> set[str]:
         branches = set(git.run(top, "for-each-ref", "--format=%(objectname)", "refs/heads").split())
         for start in range(0, len(branches), 500):
             chosen = sorted(branches)[start : start + 500]
-            ids = git.run(top, "grep", "-hoE", '"id": ?"[^"]+', *chosen, "--", ".callimachus/memory", fine=(0, 1))
+            ids = git.run(top, "grep", "-hoE", '"id": ?"[^"]+', *chosen, "--", fact_files.FOLDER, fine=(0, 1))
             missing -= {line.rpartition('"')[2] for line in ids.split("\n")}
         for line in git.run(top, "worktree", "list", "--porcelain").split("\n"):
             if line.startswith("worktree ") and os.path.isdir(tree := line.removeprefix("worktree ")):
-                missing -= {fact["id"] for fact in fact_files.read_fact_logs(tree)[0]}
+                missing -= {fact["id"] for fact in fact_files.read_fact_logs(tree).lines}
     return missing
 
 
@@ -68,7 +79,7 @@ def publish(editor: Editor, ids: list[str], *, everything: bool, dry_run: bool) 
                 f"{refused[:8]} {why}, so it cannot be published", "`remember` records a fact of your own"
             )
     else:
-        missing = {id for id in records.own_lines if records.is_elsewhere(id)} if everything else stranded(editor)
+        missing = _missing(editor) if everything else stranded(editor)
         chosen = [id for id in records.own_lines if id in missing or records.visibility(id) == "local"]
     facts = [id for id in chosen if id not in records.in_checkout and _may_publish(editor, id)]
     # A fact must not arrive without the news that it was retracted or replaced.

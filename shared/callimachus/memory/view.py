@@ -164,9 +164,10 @@ class View:
     def _inputs(self) -> str:
         """A value that changes whenever anything that the facts come from does."""
         scope = self.scope
-        files = [fact_files.fact_log(scope.top, kind) for kind in core.FACT_KINDS] if scope.top else []
-        files += [index.playbooks_path(), *auto_memory.files((scope.root, *scope.former))]
+        files = [index.playbooks_path(), *auto_memory.files((scope.root, *scope.former))]
         stamps = [*map(core.stamp, files), core.journal_stamp(journal.FACTS), core.journal_stamp(journal.TOMBSTONES)]
+        if scope.top:
+            stamps.append(fact_files.stamp(scope.top))
         return core.digest(str(scope), *map(str, files), *stamps)
 
     def _build(self, inputs: str) -> _ViewRow:

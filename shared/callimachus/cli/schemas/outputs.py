@@ -17,7 +17,7 @@ from callimachus.insight import commits
 from callimachus.insight.errors import how, recurring
 from callimachus.insight.provenance import audit, why
 from callimachus.insight.provenance import export as traces
-from callimachus.memory import curate, documents, overview, purpose, record, share, todos, view
+from callimachus.memory import curate, documents, layout, overview, purpose, record, share, todos, view
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.sources.claude_desktop.scheduled_tasks import Task
@@ -51,6 +51,7 @@ FORMS: dict[str, Any] = {
     "memory publish": Results[share.Change],
     "memory import": share.Incoming,
     "memory conflicts": conflicts.Findings,
+    "memory split": layout.Split,
     "memory brief": purpose.Purpose,
     **{kind.plural: Results[view.Checked] for kind in KINDS},
     "check": Results[view.Checked],

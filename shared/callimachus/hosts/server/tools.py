@@ -252,9 +252,12 @@ def _offer_record(kind: FactKind) -> None:
         project: str = "",
         thread_id: str = "",
         quote: str = "",
+        share: bool = False,
     ) -> Result:
         if bool(thread_id) != bool(quote):
             raise core.BadUsage("`thread_id` and `quote` go together", "give both or neither")
+        if thread_id and share:
+            raise core.BadUsage("a distilled fact is shared only by the user's `memory publish`", "leave `share` out")
         if thread_id:
             call.check_project(project)
             claim = Claim(kind.name, text, rationale, quote)
@@ -262,7 +265,9 @@ def _offer_record(kind: FactKind) -> None:
                 update = from_agent(db, listing.find(db, thread_id), claim, replaces, private)
         else:
             scope = call.scope(project)
-            update = record.remember(scope, kind.name, text, rationale, replaces, private=private, author=call.author)
+            update = record.remember(
+                scope, kind.name, text, rationale, replaces, private=private, share=share, author=call.author
+            )
         return {**update.fact, "notice": update.notice}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NamedTuple, TypedDict, cast
 
 from callimachus import core
 from callimachus.insight import commits
@@ -12,7 +12,10 @@ from callimachus.insight.errors import recurring
 from callimachus.insight.provenance import repository
 from callimachus.insight.provenance.repository import ShownCommit
 from callimachus.insight.provenance.why import LinkedThread, Support, linked_thread
-from callimachus.memory import overview, scope, view
+from callimachus.memory import kinds, overview, scope, view
+from callimachus.memory.gather import shared_only
+from callimachus.memory.kinds import FactsByKind
+from callimachus.memory.model import Fact, resolve
 from callimachus.store import git, index, thread_rows
 from callimachus.store.index import Db
 from callimachus.threads import files, projects
@@ -40,12 +43,20 @@ class Audit(TypedDict):
 
 
 def of_change(
-    db: Db, folder: str, changed: Sequence[str] = (), shas: Sequence[str] = (), base: str | None = None, limit: int = 5
+    db: Db,
+    folder: str,
+    changed: Sequence[str] = (),
+    shas: Sequence[str] = (),
+    base: str | None = None,
+    limit: int = 5,
+    *,
+    private: bool = False,
 ) -> Audit:
     """Gather the conversations behind a change, the earlier ones on its files, and the project's errors and memory.
 
     The change is the commits `shas` and those that HEAD has and `base` lacks. Its files are `changed`, or else those of
-    the commits. Each file gets up to `limit` earlier threads.
+    the commits. Each file gets up to `limit` earlier threads. Only with `private` does it hold more of memory than the
+    repository's own files do.
     """
     top = repository.top_of(folder)
     wanted = [repository.require_commit(top, sha) for sha in shas]
@@ -59,6 +70,7 @@ def of_change(
         names = sorted({name for commit in change for name in commit.files})
     links = sorted(commits.links(db, top, wanted) if wanted else [], key=lambda link: -link.confidence)
     here = scope.at(top)
+    shared = _shared_facts(top)
     audited: list[AuditedCommit] = []
     with view.opened(here) as memory:
         for commit in change:
@@ -67,6 +79,9 @@ def of_change(
                 for link in links
                 if link.sha == commit.sha
             ]
+            if not private:
+                for thread in threads:
+                    cast(FactsByKind, thread).update(kinds.grouped(_from_thread(shared.facts, thread["id"])))
             audited.append({**repository.shown(commit), "threads": threads})
     until = max((commit.committed_at for commit in change), default=core.now())
     earlier = Filters(without=_own_or_later_threads(db, [link.thread for link in links], until))
@@ -75,7 +90,38 @@ def of_change(
         "commits": audited,
         "files": [{"path": name, "threads": files.threads_for(db, f"{top}/{name}", earlier, limit)} for name in names],
         "recurring_errors": recurring.of_project(db, projects.key_at(db, top), _MOST_ERRORS),
-        "memory": overview.of(db, here, _MOST_FACTS),
+        "memory": overview.of(db, here, _MOST_FACTS) if private else _shared_memory(here.root, shared),
+    }
+
+
+class _SharedFacts(NamedTuple):
+    facts: list[Fact]
+    """Newest first."""
+    problems: list[str]
+
+
+def _shared_facts(top: str) -> _SharedFacts:
+    """The facts as a teammate sees them. Even a shared fact has private sides, such as its quote and what replaced it,
+    so the journal is not read at all."""
+    records = shared_only(top)
+    facts = sorted(resolve(records).values(), key=lambda fact: (fact["at"] or "", fact["id"]), reverse=True)
+    return _SharedFacts(facts, records.problems)
+
+
+def _from_thread(facts: list[Fact], thread: str) -> list[Fact]:
+    return [fact for fact in facts if fact["thread"] == thread and fact["status"] != "retracted"]
+
+
+def _shared_memory(project: str, shared: _SharedFacts) -> overview.Memory:
+    in_force = [fact for fact in shared.facts if fact["in_force"]]
+    listed = [fact for facts in kinds.sections(kinds.grouped(in_force)).values() for fact in facts[:_MOST_FACTS]]
+    return {
+        "project": project,
+        "purpose": None,
+        **kinds.grouped(listed),
+        "todos": [],
+        "facts": len(in_force),
+        "problems": shared.problems,
     }
 
 

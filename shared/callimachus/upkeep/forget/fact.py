@@ -22,7 +22,7 @@ def copies(editor: Editor, fact: Fact) -> list[str]:
         found.append("Claude Code's own memory folder")
     if fact["visibility"] == "shared":
         if not fact["mine"] and editor.scope.top:
-            found.append(str(fact_files.fact_log(editor.scope.top, fact["kind"])))
+            found.append(str(editor.records.files[fact["id"]]))
             found += [
                 os.path.join(editor.scope.top, name) for name in instruction_files.holding(editor.scope.top, fact)
             ]

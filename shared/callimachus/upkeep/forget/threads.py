@@ -155,9 +155,9 @@ def _published(ids: set[str]) -> list[str]:
     events = core.read_journal(journal.FACTS)
     shared = {event.get("id") for event in events if event.get("type") == "share"}
     distilled = (event for event in events if event.get("origin") == DISTILLED and event.get("thread") in ids)
-    return sorted(
-        {str(fact_files.fact_log(event["root"], event["kind"])) for event in distilled if event["id"] in shared}
-    )
+    published = [event for event in distilled if event["id"] in shared]
+    files = {root: fact_files.read_fact_logs(root).files for root in {event["root"] for event in published}}
+    return sorted({str(files[event["root"]].get(event["id"], fact_files.folder(event["root"]))) for event in published})
 
 
 def _tombstone(thread: str, keys: set[int], erased: list[_MessageKey], *, whole: bool) -> Json:

@@ -24,15 +24,16 @@ def location() -> Path | None:
 
 def _inputs(db: Db, where: Path, private: bool) -> str:
     """Changes when a page would. Newly edited files, which only bear on topics, wait for the next change."""
+    stamps = [*map(core.journal_stamp, _TOPICS)]
     paths = [core.settings_path(), *export_log.notes_near(where).values()]
     if private:
         paths.append(index.playbooks_path())
     for project in contents.scopes(db).values():
         if project.top:
-            paths += [fact_files.fact_log(project.top, kind) for kind in core.FACT_KINDS]
+            stamps += [project.top, fact_files.stamp(project.top)]
         if private:
             paths += auto_memory.files((project.root, *project.former))
-    stamps = [*map(core.journal_stamp, _TOPICS), *map(core.stamp, paths)]
+    stamps += map(core.stamp, paths)
     return core.digest(__version__, str(contents.known_threads(db)), *map(str, paths), *stamps)
 
 
