@@ -1,16 +1,19 @@
 import gzip
+import json
 import os
 import random
+import re
 import shutil
 import subprocess
 from contextlib import chdir, contextmanager
 
 import pytest
 
-from builders import Claude, everything_stored, git, holdings, repository, tree
+from builders import Claude, Codex, everything_stored, git, holdings, repository, tree
 from callimachus import core
-from callimachus.store import journal
-from callimachus.threads import snapshots
+from callimachus.distill.engines import budget
+from callimachus.store import distilled, journal
+from callimachus.threads import projects, snapshots
 from callimachus.upkeep.backup import remotes
 
 REMOTE = "git@example.com:acme/shop.git"
@@ -274,3 +277,229 @@ def test_summaries_follow_exclusion_and_forgetting(on, sync, target, tmp_path, c
         snapshots.keep_summary(core.thread_id("claude-code", "long"), "The walrus start")
     sync("bab")
     assert "walrus" not in held_at(target)
+
+
+NOTHING = {"threads": 0, "journal_records": 0, "snapshots": 0}
+
+
+def test_status_reports_and_changes_nothing(on, sync, target, cli):
+    with on("a") as home:
+        log = Claude(home, "one").ask("first")
+        assert "No target is set" in cli.run("sync", "status").out
+        sync("a")
+        state = cli("sync", "status")
+        assert (state["target"], state["waiting"], state["problem"]) == (str(target), NOTHING, None)
+        assert state["last_sync"]
+        log.ask("second")
+        cli("star", "one")
+        cli("snapshot", "one")
+        before = tree(target), tree(home), core.settings_path().read_bytes()
+        waiting = cli("sync", "status")["waiting"]
+        assert (tree(target), tree(home), core.settings_path().read_bytes()) == before
+        assert waiting == cli("sync")["sent"] == dict.fromkeys(NOTHING, 1)
+        assert cli("sync", "status")["waiting"] == NOTHING
+
+
+def test_a_target_in_a_working_tree_is_refused(on, tmp_path, cli):
+    with on("a") as home:
+        shop = home / "shop-a"
+        (shop / "inner").mkdir()
+        (tmp_path / "link").symlink_to(shop / "inner")
+        (tmp_path / "drive").mkdir()
+        (tmp_path / "drive" / remotes.FOLDER).symlink_to(shop / "inner")
+        git(shop, "init", "-q", "--bare", "bare.git")
+        before = tree(shop)
+        inside = [".", "./new/deep", "inner", ".git", "bare.git", (shop / "bare.git").as_uri()]
+        for target in (*inside, tmp_path / "link" / "new", tmp_path / "drive"):
+            assert "inside the git working tree" in cli.run("sync", target).err, target
+        cli("config", "set", "sync.target", shop / "inner")
+        assert "inside the git working tree" in cli.run("sync").err
+        assert "inside the git working tree" in cli("sync", "status")["problem"]
+        assert tree(shop) == before
+
+
+def test_a_folder_among_dotfiles_must_be_ignored(on, cli):
+    with on("a") as home:
+        repository(home)
+        assert "/Drive/callimachus-sync/ to ~/.gitignore" in cli.run("sync", home / "Drive").err
+        (home / ".gitignore").write_text("/Drive/callimachus-sync/\n")
+        cli("sync", home / "Drive")
+        assert "Drive" not in git(home, "status", "--porcelain", "--untracked-files=all")
+
+
+def test_a_slip_makes_no_folder_and_keeps_the_saved_target(on, tmp_path, cli):
+    with on("a") as home, chdir(home):
+        cli("sync", "./disk")
+        for word in ("stauts", "origin", "example.com/me/history"):
+            assert "neither a folder nor" in cli.run("sync", word).err
+            assert not (home / word).exists()
+        (tmp_path / "later" / remotes.FOLDER).mkdir(parents=True)
+        (tmp_path / "later" / remotes.FOLDER / "format").write_text("99")
+        for failing in (tmp_path / "later", (tmp_path / "missing").as_uri()):
+            assert cli.run("sync", failing).status == 1
+        assert cli("sync", "status")["target"] == str(home / "disk")
+        shutil.rmtree(home / "disk")
+        assert "connect its disk" in cli("sync", "status")["problem"]
+
+
+@folder_only
+@pytest.mark.parametrize("pattern", ["~/walrus-client", "https://example.com/Walrus/*"])
+def test_no_record_of_an_excluded_project_is_sent(pattern, on, sync, target, cli):
+    with on("a") as home:
+        client = repository(home / "walrus-client", "git@example.com:walrus/api.git")
+        Claude(home, "client", cwd=client).ask("the walrus contract").say("- [ ] Sign the walrus contract")
+        thread = core.thread_id("claude-code", "client")
+        with chdir(client):
+            fact = cli("remember", "gotcha", "A walrus bites", "--private")["id"]
+            cli("memory", "pin", fact)
+            cli("forget", cli("remember", "gotcha", "A walrus sleeps", "--private")["id"], "--yes")
+            cli("memory", "brief", "Feeds the walrus")
+            cli("hook", "--mute")
+            cli("done", cli("todos")["results"][0]["id"])
+        cli("projects", "link", "/old/place", client)
+        cli("tag", "client", "walrus")
+        cli("snapshot", "client", "-l", "walrus")
+        core.write_journal(journal.DISTILLED, [{"thread": thread, "handoff": {"asked": "about the walrus"}}])
+        cli("remember", "gotcha", f"Copy it from {client}/plan.md", "--private")
+        cli("remember", "gotcha", "An okapi kicks", "--private")
+        cli("config", "set", "exclude.projects", pattern)
+        assert cli("sync", "status")["waiting"] == {**NOTHING, "journal_records": 1}
+    done = sync("a")
+    assert (done["sent"], done["withheld"]) == ({**NOTHING, "journal_records": 1}, 1)
+    assert "okapi" in held_at(target)
+    assert not any(word in held_at(target) for word in ("walrus", thread, fact))
+    with on("a"):
+        cli("config", "unset", "exclude.projects")
+    sync("ab")
+    with on("b"):
+        assert cli("cat", "client")["tags"] == ["walrus"]
+
+
+@folder_only
+@pytest.mark.parametrize("pattern", ["~/work/client", "client", "example.com/client/*"])
+def test_a_thread_that_went_into_an_excluded_project_stays(pattern, on, sync, target, cli):
+    with on("a") as home:
+        work = home / "work"
+        client = repository(work / "client", "git@example.com:client/api.git")
+        (home / "shortcut").symlink_to(client)
+        visits = {
+            "cd": lambda log: log.run("cd client && cat plan"),
+            "steps": lambda log: log.run("cd ..").run("cd work").run("cat client/plan"),
+            "home": lambda log: log.run('cat "$HOME/work/client/the plan"'),
+            "argument": lambda log: log.run("grep -r fee client"),
+            "output": lambda log: log.run("grep -r fee", "client/plan:3: the fee"),
+            "link": lambda log: log.run("cat ../shortcut/plan"),
+            "edit": lambda log: log.edit(client / "plan"),
+            "search": lambda log: log.call("Grep", pattern="fee", path=str(client)),
+            "folder": lambda log: log.ask("go on", cwd=str(client)),
+            "prompt": lambda log: log.ask("look in ~/work/client."),
+        }
+        for name, visit in visits.items():
+            visit(Claude(home, name, cwd=work).ask("begin")).say(f"The walrus pays ({name})")
+        Claude(home, "parent", cwd=work).ask("send a helper").say("The walrus pays (parent)")
+        Claude(home, "agent-x", cwd=work, parent="parent").ask("go").edit(client / "plan")
+        codex = Codex(home, "codex", cwd=work).ask("begin").say("The walrus pays (codex)")
+        arguments = json.dumps({"command": ["cat", "plan"], "workdir": str(client)})
+        codex.record("response_item", type="function_call", name="shell", call_id="1", arguments=arguments)
+        Claude(home, "near", cwd=work).ask("an okapi for a client").run("cat client-notes/plan", "client").run("ls")
+        cli("config", "set", "exclude.projects", pattern)
+    done = sync("a")
+    assert re.findall(r"walrus pays \(\w+\)", held_at(target)) == []
+    assert (done["sent"]["threads"], done["withheld"]) == (1, len(visits) + 3)
+    with on("a"):
+        assert set(visits) < set(cli.found("walrus", "-n", "50"))
+
+
+def test_what_was_sent_before_an_exclusion_gains_nothing_and_can_be_forgotten(on, sync, target, cli):
+    with on("a") as home:
+        log = Claude(home, "long", cwd=os.getcwd(), days_ago=9).ask("the okapi part")
+        fact = cli("remember", "gotcha", "An okapi kicks", "--private")["id"]
+    sync("ab")
+    with on("a"):
+        log.later(8).ask("the walrus part")
+        cli("remember", "gotcha", "A walrus bites", "--private")
+        cli("index")
+        cli("config", "set", "exclude.projects", REMOTE)
+    done = sync("aba")
+    assert (done["sent"], done["erased"]) == (NOTHING, 0)
+    assert ("okapi" in held_at(target), "walrus" in held_at(target)) == (True, False)
+    with on("a"):
+        cli("config", "unset", "exclude.projects")
+        cli("forget", "long", "--until", "5", "--yes")
+        cli("forget", fact, "--yes")
+        cli("config", "set", "exclude.projects", REMOTE)
+    sync("aba")
+    assert not any(word in held_at(target) for word in ("okapi", "walrus"))
+    with on("b"):
+        assert "okapi" not in everything_stored()
+
+
+def test_forgetting_an_excluded_project_takes_back_what_was_sent(on, sync, target, cli):
+    with on("a") as home:
+        Claude(home, "one", cwd=os.getcwd()).ask("the walrus plan")
+        cli("remember", "gotcha", "A walrus bites", "--private")
+        cli("memory", "brief", "Feeds the walrus")
+    sync("ab")
+    with on("a"):
+        cli("config", "set", "exclude.projects", REMOTE)
+        cli("forget", "--project", ".", "--yes")
+    sync("ab")
+    assert "walrus" not in held_at(target)
+    with on("b"):
+        assert "walrus" not in everything_stored()
+
+
+@folder_only
+def test_a_change_wins_over_one_from_a_clock_that_is_ahead(on, sync, clock, cli):
+    clock.advance(hours=2)
+    with on("a") as home:
+        Claude(home, "one", cwd=os.getcwd()).ask("plan it").say("- [ ] Feed the okapi")
+        fact, todo = cli("remember", "gotcha", "An okapi kicks", "--private")["id"], cli("todos")["results"][0]["id"]
+        snapshot = cli("snapshot", "one")["id"]
+        for words in (["star", "one"], ["tag", "one", "x"], ["memory", "pin", fact], ["done", todo]):
+            cli(*words)
+        cli("hook", "--unmute")
+        cli("memory", "brief", "The first")
+        cli("projects", "link", "/old/place", ".")
+    sync("a")
+    clock.advance(hours=-2)
+    sync("b")
+    with on("b"):
+        cli("star", "one", "--remove")
+        cli("tag", "one", "x", "--remove")
+        cli("memory", "pin", fact, "--remove")
+        cli("done", todo, "--undo")
+        cli("hook", "--mute")
+        cli("memory", "brief", "The second")
+        cli("projects", "unlink", "/old/place")
+        cli("snapshots", "delete", snapshot)
+        assert cli("remember", "decision", "Dated by this clock", "--private")["at"] <= core.iso(core.now())
+    sync("ba")
+    for name in "ab":
+        with on(name):
+            assert holdings(cli)[0]["one"][:2] == (False, [])
+            memory = cli("memory")
+            assert (memory["gotchas"][0]["pinned"], len(memory["todos"])) == (False, 1)
+            assert memory["purpose"] == "The second"
+            assert "muted" in cli.run("hook", "--explain").out
+            assert (projects.links(), snapshots.records()) == ({}, [])
+    with on("b"):
+        assert cli("snapshot", "one")["id"] == snapshot
+    sync("ba")
+    with on("a"):
+        assert [record["id"] for record in snapshots.records()] == [snapshot]
+
+
+def test_a_clock_that_was_ahead_shields_no_handoff_and_moves_no_spending(home, clock, cli):
+    Claude(home, "long", days_ago=9).ask("the start").later(8).ask("the end")
+    thread = core.thread_id("claude-code", "long")
+    clock.advance(days=2)
+    core.write_journal(journal.DISTILLED, [{"thread": thread, "handoff": {"asked": "the walrus"}}])
+    budget.reserve(7, "ask", "test")
+    clock.advance(days=-2)
+    core.write_journal(journal.DISTILLED, [{"thread": thread, "handoff": {"asked": "the later walrus"}}])
+    assert distilled.handoffs()[thread]["asked"] == "the later walrus"
+    budget.reserve(5, "ask", "test")
+    assert budget.spent_today() == 5
+    cli("forget", "long", "--until", "5", "--yes")
+    assert "walrus" not in everything_stored()

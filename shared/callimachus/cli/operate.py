@@ -13,6 +13,7 @@ from callimachus.cli.command import Args, Output, Parser, catch_up, index_for, p
 from callimachus.indexing.report import IndexReport
 from callimachus.store import index, settings, thread_rows
 from callimachus.store.index import Problem
+from callimachus.threads import exclusion
 from callimachus.threads import stats as counting
 
 if TYPE_CHECKING:
@@ -138,7 +139,14 @@ def config(args: Args) -> Output:
         entry = settings.entry(args.key)
         return Output(entry, lambda: [_value_text(entry)])
     entry = settings.change(args.key, args.values or None)
-    return Output(entry, lambda: [f"{args.key} = {_value_text(entry)}"])
+    lines = [f"{args.key} = {_value_text(entry)}"]
+    if (args.action, args.key) != ("set", "exclude.projects") or core.disabled():
+        return Output(entry, lambda: lines)
+    with closing(index.open_index()) as db:
+        changed: shapes.OneSetting = {**entry, "matches": exclusion.count(db, entry["value"])}
+    for match in changed["matches"]:
+        lines.append(f"  {style.clean(match['pattern'])} matches {style.counted(match['threads'], 'archived thread')}")
+    return Output(changed, lambda: lines)
 
 
 def _value_text(entry: settings.Entry) -> str:

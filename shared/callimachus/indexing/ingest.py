@@ -37,6 +37,8 @@ class ThreadChange:
         """The archive files' sizes that this plan rests on."""
         self.header: Header = {}
         """Empty if the thread is not to be in the cache."""
+        self.excluded: Header = {}
+        """The header, if the settings keep the thread out."""
         self.rows: list[MessageRow] = []
         self.whole = True
         """Whether the rows are all of the thread's, or only new ones."""
@@ -177,6 +179,7 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> ThreadChange
     if "source" not in header:
         return change
     if excluded := exclusion.is_excluded(header):  # It gains nothing, but what must be erased from it still is.
+        change.excluded = header
         thread, header = None, stored.header.copy()
         if not header:
             return change

@@ -18,7 +18,7 @@ from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
 from callimachus.store import archive, index, journal, thread_rows, tombstones, traces, vectors
 from callimachus.store.index import Db
-from callimachus.threads import projects, snapshots
+from callimachus.threads import exclusion, projects, snapshots
 
 _COMMIT_EVERY = 1.0
 _UNUSED_CACHE_LIFE = 30 * 86_400
@@ -43,6 +43,8 @@ class Pass:
         self.reloaded: set[str] = set()
         """The threads that this pass has indexed whole."""
         self.unflushed: list[Path] = []
+        self.excluded: list[core.Header] = []
+        """The headers of the threads that this pass has left out."""
         self.leftovers = store.Leftovers()
         self.handed_down: list[core.Json] = []
         """Tombstones that subagents take over from their parents, and that are not written yet."""
@@ -57,6 +59,7 @@ class Pass:
         index.set_meta(db, "items", None)  # Until the end, so that a pass cut short is not taken as current.
         if "excluded" in changed and index.get_meta(db, "excluded") is not None:
             self._distrust_everything()
+            exclusion.drop_notes()
             changed.add("archive")
         index.set_meta(db, "excluded", inputs["excluded"])
 
@@ -70,6 +73,8 @@ class Pass:
             to_reload |= self._apply_tombstones()
         self._reload(sorted(to_reload - self.reloaded))
         self._forget_nested_subagents(inputs)
+        exclusion.note_remotes(self.excluded)
+        self._reload(exclusion.still_indexed(db))
         self._drop_unmirrored(found)
         while regained := settle.settle(db):
             self._reload(regained)
@@ -266,6 +271,8 @@ class Pass:
             if change.frames:
                 self.unflushed.append(path)
             store.write_cache(self.db, change)
+            if change.excluded:
+                self.excluded.append(change.excluded)
             if change.has_gaps:
                 items.drop_cursors(self.db, change.header.get("origins", ()))
             if any(kind in _PLAYBOOK_TRACES for row in change.rows for kind, _ in row.traces):

@@ -66,8 +66,14 @@ def inputs(found: FoundItems) -> dict[str, str]:
         "archive": archive.generation(),
         "tombstones": core.journal_stamp(journal.TOMBSTONES),
         "links": core.journal_stamp(journal.LINKS),
-        "excluded": repr((core.setting("exclude.projects"), core.setting("exclude.sources"))),
+        "excluded": _exclusions(),
     }
+
+
+def _exclusions() -> str:
+    """A link can move a folder into an excluded project, or out of one."""
+    patterns = core.setting("exclude.projects")
+    return repr((patterns, core.setting("exclude.sources"))) + (core.journal_stamp(journal.LINKS) if patterns else "")
 
 
 def is_current(db: Db, found: FoundItems) -> bool:

@@ -57,7 +57,8 @@ TOMBSTONES = Topic(
         **dict.fromkeys(("thread", "replaces"), _TEXT_OR_NULL),
         **dict.fromkeys(("since", "until"), int),
     },
-    _after("facts", "distilled"),  # It erases what a model wrote before it.
+    # One erases what a model wrote before it, and those of one `forget` are told from the rest by their time.
+    _after("facts", "distilled", "tombstones"),
 )
 DISTILLED = Topic("distilled", {"thread": str, "through": int, "pieces": list, "todos": list}, _after("distilled"))
 ATTEMPTS = Topic("attempts", {"thread": str})

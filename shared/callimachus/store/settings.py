@@ -1,6 +1,7 @@
 """Show and change the settings file, keeping its comments."""
 
 import os
+import re
 from typing import Any, TypedDict
 
 from callimachus import core, sources
@@ -86,7 +87,14 @@ def _parse_list(key: str, typed: list[str]) -> list[str]:
     items = core.check_setting(key, typed)
     if key == "exclude.sources":
         return [sources.named(name).name for name in items]
+    if key == "exclude.projects":
+        items = [_without_login(item) for item in items]
     return [os.path.abspath(item) if _is_read_from_here(key, item) else item for item in items]
+
+
+def _without_login(pattern: str) -> str:
+    """A web address that was copied from `git remote -v` may hold a token, which must not be saved."""
+    return re.sub(r"^(https?://)[^/]*@", r"\1", pattern)
 
 
 def _is_read_from_here(key: str, item: str) -> bool:

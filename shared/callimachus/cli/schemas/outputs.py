@@ -21,7 +21,6 @@ from callimachus.memory import curate, documents, layout, overview, purpose, rec
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.sources.claude_desktop.scheduled_tasks import Task
-from callimachus.store import settings
 from callimachus.threads import files, listing, snapshots, stats
 from callimachus.threads.conversation import Conversation
 from callimachus.upkeep.backup import backup, sync
@@ -92,13 +91,14 @@ FORMS: dict[str, Any] = {
     "tasks": Results[Task],
     "stats": stats.Stats,
     "config list": shapes.Settings,
-    "config get|set|unset": settings.Entry,
+    "config get|set|unset": shapes.OneSetting,
     "config path": shapes.SettingsPath,
     "doctor": doctor.Examination,
     "watch": watch.Batch,
     "backup": backup.Backup,
     "restore": backup.Restored,
     "sync": sync.Synced,
+    "sync status": sync.Status,
     "completion": Completion,
     "schema": Results[shapes.Subject],
     "schema NAME": shapes.Schema,

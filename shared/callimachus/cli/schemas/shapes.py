@@ -10,6 +10,7 @@ from callimachus.indexing.report import IndexReport
 from callimachus.insight.spend import costs, report
 from callimachus.search.finding import Hit
 from callimachus.store import settings
+from callimachus.threads.exclusion import PatternCount
 from callimachus.upkeep.erasures.reach import Erasure
 from callimachus.upkeep.forget.request import ErasedFact
 
@@ -108,6 +109,11 @@ class Muted(TypedDict):
 
 class Indexed(IndexReport):
     threads: int
+
+
+class OneSetting(settings.Entry, total=False):
+    matches: list[PatternCount]
+    """How many threads each pattern matches, when `exclude.projects` was set."""
 
 
 class SettingsPath(TypedDict):

@@ -35,6 +35,9 @@ class Retry(core.Failure):
 class Remote(Protocol):
     """A folder or a git remote that machines sync through."""
 
+    def check(self) -> None:
+        """Fail if it is plain, without a connection, that the remote cannot be opened."""
+
     def open(self) -> Path:
         """Return a folder that holds the remote's files, to be read and changed."""
 
@@ -47,9 +50,19 @@ def is_url(target: str) -> bool:
     return bool(re.match(r"[\w+]+://|[\w.@-]{2,}:", target))
 
 
+def is_git_folder(target: str) -> bool:
+    """Whether a path is that of a bare repository, or of a working tree's `.git`."""
+    return all(os.path.exists(os.path.join(target, name)) for name in ("HEAD", "objects", "refs"))
+
+
+def folder_in(target: Path) -> Path:
+    """The folder that holds our files, for a target that is a plain folder."""
+    return target if target.name == FOLDER else target / FOLDER
+
+
 def named(target: str, *, is_new: bool) -> Remote:
     """The remote that a target names. A folder's files may be missing only if the target `is_new`."""
-    if is_url(target) or all(os.path.exists(os.path.join(target, name)) for name in ("HEAD", "objects", "refs")):
+    if is_url(target) or is_git_folder(target):
         return _Git(target)
     if target.endswith(".git"):
         raise core.Failure(
@@ -66,12 +79,15 @@ def _reason(error: core.Failure) -> str:
 
 class _Folder:
     def __init__(self, target: Path, is_new: bool) -> None:
-        self._folder = target if target.name == FOLDER else target / FOLDER
+        self._folder = folder_in(target)
         self._is_new = is_new
 
-    def open(self) -> Path:
+    def check(self) -> None:
         if not self._is_new and not self._folder.is_dir():  # An unplugged disk's mount point must not be filled.
             raise core.Failure(f"{self._folder} is not there", "connect its disk, or start anew with `sync FOLDER`")
+
+    def open(self) -> Path:
+        self.check()
         return core.private_dir(self._folder)
 
     def close(self, *, changed: bool, erased: bool) -> None:
@@ -88,6 +104,9 @@ class _Git:
         """Left behind by a sync that failed or was killed, whose clone is not trusted."""
         self._first_commit = self._in_use.with_name("first-commit")
         """Holds the id of the branch's first commit, which changes when any machine erases something."""
+
+    def check(self) -> None:
+        """Only a connection would tell."""
 
     def open(self) -> Path:
         try:

@@ -1,11 +1,11 @@
-"""Sync: merge all that the remote holds into ours, apply the tombstones, and make the remote equal the result."""
+"""Sync: merge all that the remote holds into ours, apply the tombstones, and send all but what is excluded."""
 
 from __future__ import annotations
 
-import os
-import re
+import json
 import time
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,15 @@ from callimachus import core, sources
 from callimachus.indexing.report import Progress
 from callimachus.store import archive, backup_log, index, journal, settings, thread_rows, tombstones
 from callimachus.threads import snapshots
-from callimachus.upkeep.backup import layout, merge, remotes
+from callimachus.upkeep.backup import last_sync, layout, merge, remotes, targets
 from callimachus.upkeep.backup.layout import store_of, subject_of
 from callimachus.upkeep.backup.merge import Transferred, content, whole_lines
+from callimachus.upkeep.backup.withheld import Withheld
 from callimachus.upkeep.erasures import received as forgetting
 
 _LOCAL_TOPICS = (journal.CONSENTS.name, journal.PUBLISHED.name, journal.BACKUPS.name)
 _FORMAT_FILE = "format"
+_SUMMARY = b'"summary":'
 _ATTEMPTS = 4
 _OLDEST_DRAFT_SECONDS = 3600
 
@@ -30,6 +32,8 @@ class Synced(TypedDict):
     target: str
     received: Transferred
     sent: Transferred
+    withheld: int
+    """Threads that were not sent, because they are excluded or went into an excluded project."""
     erased: int
     """Files of the remote that were removed or rewritten."""
     unreadable: list[str]
@@ -37,9 +41,21 @@ class Synced(TypedDict):
     forgotten: forgetting.Forgetting
 
 
+class Status(TypedDict):
+    target: str | None
+    last_sync: str | None
+    """When the last sync with this target ended, if one is noted."""
+    waiting: Transferred
+    """What the next sync would send. What it would receive is not known until the target is opened."""
+    withheld: int
+    """Threads that it would not send, because they are excluded or went into an excluded project."""
+    problem: str | None
+    """Why the target cannot be used."""
+
+
 def sync(typed: str | None, progress: Progress | None = None) -> Synced:
     """Sync with the target that was typed, which is then remembered, or else with the remembered one."""
-    target = _checked_target(typed if typed is not None else core.setting("sync.target"))
+    target = targets.checked(typed if typed is not None else core.setting("sync.target"))
     remote = remotes.named(target, is_new=typed is not None)
     received: Transferred = {"threads": 0, "journal_records": 0, "snapshots": 0}
     forgotten = forgetting.nothing()
@@ -50,31 +66,40 @@ def sync(typed: str | None, progress: Progress | None = None) -> Synced:
         return _attempt(target, remote, received, forgotten, progress)
 
 
-def _checked_target(target: str) -> str:
-    """The target in the form in which it is saved. It fails for one that could leak a login or the history."""
-    if not target.strip():
-        raise core.BadUsage(
-            "no target is set", "name a private git remote or a folder the first time: `callimachus sync TARGET`"
-        )
-    if re.match(r"https?://[^/]*@|[\w+]+://[^/:]*:[^/]*@", target):
-        raise core.BadUsage("the URL holds a login, which would be saved", "leave it to git's credential helper")
-    if not remotes.is_url(target):
-        target = os.path.abspath(os.path.expanduser(target))
-        if any(Path(target).resolve().is_relative_to(own.resolve()) for own in (core.data_dir(), core.cache_dir())):
-            raise core.BadUsage(f"{target} is inside Callimachus's own folders", "name one that other machines reach")
-    if core.normal_remote(target) in _remotes_of_projects():
-        raise core.BadUsage(f"{target} is a project's remote, which others may read", "use an empty private repository")
-    return target
+def status() -> Status:
+    """The target, the last sync and what waits to be sent. It writes nothing and makes no connection."""
+    target = core.setting("sync.target")
+    last = last_sync.read(target)
+    outgoing = _Outgoing(last.files, ())
+    threads: set[str] = set()
+    waiting: Transferred = {"threads": 0, "journal_records": 0, "snapshots": 0}
+    for name in _synced_names(core.data_dir()):
+        path = core.data_dir() / name
+        if store_of(name) == "journal":
+            new = (line for line in whole_lines(content(path)) if last_sync.checksum(line) not in last.records)
+            waiting["journal_records"] += sum(outgoing.has_line(name, line) for line in new)
+        elif outgoing.has_file(name) and core.stamp(path) != last.files.get(name):
+            if store_of(name) == "archive":
+                threads.add(subject_of(name))
+            else:
+                waiting["snapshots"] += 1
+    waiting["threads"] = len(threads)
+    return {
+        "target": target or None,
+        "last_sync": last.at,
+        "waiting": waiting,
+        "withheld": len(outgoing.withheld.threads),
+        "problem": _problem_with(target) if target else None,
+    }
 
 
-def _remotes_of_projects() -> set[str]:
-    """The remotes of all indexed projects, and of the repository that we are in."""
-    with closing(index.open_index()) as db:
-        found = set(index.column(db, "SELECT remote FROM projects WHERE remote IS NOT NULL"))
-    checkout = core.find_checkout(os.getcwd())
-    if checkout and checkout.remote:
-        found.add(checkout.remote)
-    return found
+def _problem_with(target: str) -> str | None:
+    """Why a sync with the saved target would fail, as far as that shows without a connection."""
+    try:
+        remotes.named(targets.checked(target), is_new=False).check()
+    except core.Failure as error:
+        return str(error)
+    return None
 
 
 def _attempt(
@@ -97,6 +122,8 @@ def _attempt(
     for key in ("threads", "journal_records", "snapshots"):
         received[key] += gained[key]
 
+    if target != core.setting("sync.target"):
+        backup_log.note_target(target)  # Even a sync that fails from here on may leave a copy there.
     if not version:
         core.replace_file(folder / _FORMAT_FILE, b"%d\n" % core.FORMAT)
     with core.lock("index", float("inf")):
@@ -106,12 +133,13 @@ def _attempt(
     erased = mirror.erased > 0
     remote.close(changed=not version or erased or any(mirror.sent.values()), erased=erased)
     if target != core.setting("sync.target"):
-        backup_log.note_target(target)
         settings.save("sync.target", target)
+    last_sync.write(target, mirror.files, mirror.records)
     return {
         "target": target,
         "received": received,
         "sent": mirror.sent,
+        "withheld": len(mirror.outgoing.withheld.threads),
         "erased": mirror.erased,
         "unreadable": left_alone + layout.strays_in(folder),
         "forgotten": forgotten,
@@ -143,8 +171,37 @@ def _synced_names(folder: Path) -> list[str]:
     return [name for name in names if subject_of(name) not in _LOCAL_TOPICS]
 
 
+class _Outgoing:
+    """Decides what may be sent to a target, given the names of the files and the records of facts that it has."""
+
+    def __init__(self, names_there: Iterable[str], facts_there: Iterable[core.Json]) -> None:
+        self.withheld = Withheld()
+        self._wanted = _threads_to_send() | {subject_of(name) for name in names_there}
+        self._wanted -= self.withheld.threads
+        for snapshot in snapshots.records():
+            if self.withheld.holds(snapshot):
+                self._wanted.discard(snapshot["id"])
+            elif snapshot["thread"] in self._wanted:
+                self._wanted.add(snapshot["id"])
+        self._facts_there = {str(record.get("id")) for record in facts_there}
+
+    def has_file(self, name: str) -> bool:
+        """Whether an archive file or a snapshot may be sent."""
+        return subject_of(name) in self._wanted
+
+    def has_line(self, name: str, line: bytes) -> bool:
+        """Whether a whole line of a journal file may be sent."""
+        record = json.loads(line)
+        if subject_of(name) != journal.TOMBSTONES.name:
+            return not self.withheld.holds(record)
+        # A fact's tombstone names its project, so that of an excluded one goes only to erase what was sent before.
+        return (
+            "fact" not in record or str(record["fact"]) in self._facts_there or not self.withheld.names_project(record)
+        )
+
+
 class _Mirror:
-    """Makes the remote's files equal ours.
+    """Makes the remote's files equal ours. Of what is excluded, it adds nothing and takes back only what was erased.
 
     This is safe only after a merge: whatever the remote had then and we lack now was forgotten, or is in another file.
     """
@@ -154,16 +211,25 @@ class _Mirror:
         self._threads: set[str] = set()
         self.sent: Transferred = {"threads": 0, "journal_records": 0, "snapshots": 0}
         self.erased = 0
+        self.files: dict[str, str] = {}
+        self.records: set[int] = set()
+        """These two are for the note of the last sync."""
+        facts = (content(folder / name) for name in seen if subject_of(name) == journal.FACTS.name)
+        self.outgoing = _Outgoing(seen, (json.loads(line) for data in facts for line in whole_lines(data)))
 
     def run(self, left_alone: list[str]) -> None:
         """Send what is new or changed, and delete what we no longer have."""
         ours = _synced_names(core.data_dir())
-        wanted = _threads_to_send() | {subject_of(name) for name in self._seen}
-        wanted |= {record["id"] for record in snapshots.records() if record["thread"] in wanted}
-        for name in ours:
-            is_wanted = store_of(name) == "journal" or subject_of(name) in wanted
-            if is_wanted and name not in left_alone and self._is_unchanged_since_merge(name):
-                self._send(name, content(core.data_dir() / name), content(self._folder / name))
+        for name in sorted(ours, key=lambda name: subject_of(name) != journal.TOMBSTONES.name):
+            if name in left_alone or not self._is_unchanged_since_merge(name):
+                continue
+            if store_of(name) == "journal":
+                self._send_journal(name)
+            elif self.outgoing.has_file(name):
+                self.files[name] = core.stamp(core.data_dir() / name)
+                self._send_file(name)
+            elif name in self._seen:
+                self._pass_on_erasure(name)
         for name in self._seen.keys() - ours - set(left_alone):
             if store_of(name) != "journal" and self._is_unchanged_since_merge(name):
                 (self._folder / name).unlink(missing_ok=True)
@@ -180,28 +246,43 @@ class _Mirror:
         """What another machine has written to a shared folder since the merge is left for the next sync."""
         return core.stamp(self._folder / name) == self._seen.get(name, "")
 
-    def _send(self, name: str, ours: bytes, theirs: bytes) -> None:
+    def _send_journal(self, name: str) -> None:
+        theirs = Counter(whole_lines(content(self._folder / name)))
+        ours = whole_lines(content(core.data_dir() / name))
+        lines = [line for line in ours if line in theirs or self.outgoing.has_line(name, line)]
+        self.records.update(map(last_sync.checksum, lines))
+        new, gone = Counter(lines) - theirs, theirs - Counter(lines)
+        if new or gone:
+            self.sent["journal_records"] += new.total()
+            self._write(name, b"".join(line + b"\n" for line in lines), erases=bool(gone))
+
+    def _send_file(self, name: str) -> None:
+        ours, theirs = content(core.data_dir() / name), content(self._folder / name)
         if ours == theirs:
             return
-        if store_of(name) == "journal":
-            lines, their_lines = whole_lines(ours), Counter(whole_lines(theirs))
-            new, gone = Counter(lines) - their_lines, their_lines - Counter(lines)
-            if not new and not gone:
-                return
-            ours = b"".join(line + b"\n" for line in lines)
-            self.sent["journal_records"] += new.total()
-            erases = bool(gone)
-        elif store_of(name) == "archive":
+        if store_of(name) == "archive":
             self._threads.add(subject_of(name))
             self.sent["threads"] = len(self._threads)
-            erases = not ours.startswith(theirs)
+            self._write(name, ours, erases=not ours.startswith(theirs))
         else:
             self.sent["snapshots"] += 1
-            erases = b'"summary":' in theirs
+            self._write(name, ours, erases=_SUMMARY in theirs)
+
+    def _pass_on_erasure(self, name: str) -> None:
+        """Take from the remote what was erased here, for a file that went there before it was excluded."""
+        ours, theirs = content(core.data_dir() / name), content(self._folder / name)
+        if store_of(name) == "snapshots":
+            if _SUMMARY in theirs and _SUMMARY not in ours:
+                self._write(name, ours, erases=True)
+        elif not ours.startswith(theirs):  # Ours was rewritten, and cannot replace it since it may hold more.
+            (self._folder / name).unlink(missing_ok=True)
+            self.erased += 1
+
+    def _write(self, name: str, data: bytes, *, erases: bool) -> None:
         if erases:
             self.erased += 1
-        layout.need_room(self._folder, len(ours), "free some space there, and sync again")
-        core.replace_file(self._folder / name, ours)
+        layout.need_room(self._folder, len(data), "free some space there, and sync again")
+        core.replace_file(self._folder / name, data)
 
 
 def _threads_to_send() -> set[str]:
