@@ -45,6 +45,8 @@ class Pass:
         self.unflushed: list[Path] = []
         self.excluded: list[core.Header] = []
         """The headers of the threads that this pass has left out."""
+        self.with_gaps: list[str] = []
+        """The files of partly forgotten threads. Their cursors are dropped together, since each drop is a scan."""
         self.leftovers = store.Leftovers()
         self.handed_down: list[core.Json] = []
         """Tombstones that subagents take over from their parents, and that are not written yet."""
@@ -231,6 +233,9 @@ class Pass:
     def _commit(self) -> None:
         """The archive reaches the disk first, or after a power cut the cache could claim what was lost."""
         self._write_tombstones()
+        if self.with_gaps:
+            items.drop_cursors(self.db, self.with_gaps)
+            self.with_gaps = []
         while self.unflushed:
             core.flush_file(self.unflushed.pop())
         store.commit(self.db)
@@ -274,7 +279,7 @@ class Pass:
             if change.excluded:
                 self.excluded.append(change.excluded)
             if change.has_gaps:
-                items.drop_cursors(self.db, change.header.get("origins", ()))
+                self.with_gaps += change.header.get("origins", ())
             if any(kind in _PLAYBOOK_TRACES for row in change.rows for kind, _ in row.traces):
                 self.playbooks_outdated = True
             if change.whole:

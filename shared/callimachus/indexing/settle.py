@@ -203,9 +203,17 @@ def _title_for_thread(db: Db, id: str) -> str | None:
 
 
 def _title_for_messages(db: Db, span: tuple[int, int]) -> str | None:
-    """The title that any thread's file gave to the latest of these messages."""
+    """The title that any thread's file gave to the latest of these messages.
+
+    The search starts from the titles or from the messages, whichever are fewer. Always starting from the titles would
+    take quadratic time over many threads.
+    """
+    last = db.execute("SELECT max(id) FROM messages WHERE id BETWEEN ? AND ?", span).get or span[0]
+    nth_title = f"SELECT 1 FROM messages WHERE role = {index.TITLE} LIMIT 1 OFFSET ?"
+    has_more_titles = index.rows(db, nth_title, last - span[0])
+    tables = "messages b CROSS JOIN messages a" if has_more_titles else "messages a CROSS JOIN messages b"
     title: str | None = db.execute(
-        f"SELECT a.preview FROM messages a CROSS JOIN messages b USING (key) WHERE a.role = {index.TITLE} "
+        f"SELECT a.preview FROM {tables} USING (key) WHERE a.role = {index.TITLE} "
         f"AND b.role != {index.TITLE} AND b.id BETWEEN ? AND ? AND NOT b.inherited ORDER BY b.id DESC, 1 LIMIT 1",
         span,
     ).get

@@ -123,8 +123,8 @@ class Tombstones:
     def _sort_ranges(self, records: list[Json]) -> None:
         """Tie each date range to the threads that its preview listed, and keep the rest of it as an OpenRange.
 
-        A record without `listed` does not say which those were. They are the threads whose messages were forgotten
-        at the same instant.
+        An earlier version wrote `*`, or each thread of a project, and no `listed`. The threads that it listed are
+        those whose messages were forgotten at the same instant.
         """
         listed_at: dict[str, set[str]] = {}
         for record in records:
@@ -135,7 +135,9 @@ class Tombstones:
             listed = listed_at.get(str(record.get("at")), set())
             # A conversation that is kept out from now on has a range that reaches into the future.
             is_for_the_future = dates.until > (core.to_millis(record.get("at")) or dates.until)
-            if thread == EVERY_THREAD:
+            if "thread" not in record:
+                self.open_ranges.add(OpenRange(thread, dates))
+            elif thread == EVERY_THREAD:
                 for id in listed:
                     self._date_ranges.setdefault(id, set()).add(dates)
                 self.open_ranges.add(OpenRange(thread, dates))

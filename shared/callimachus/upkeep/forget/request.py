@@ -179,8 +179,8 @@ def _plan_for_threads(
 
 def _distilled_facts(tombstones: list[core.Json]) -> dict[str, ErasedFact]:
     """The facts that a model drew from the threads that these tombstones are about, by id."""
-    now = core.iso(core.now())
-    sweep = Sweep([{**tombstone, "at": now} for tombstone in tombstones])
+    after_every_record = "9999"  # They are not dated until they are written, and then they are the latest.
+    sweep = Sweep([{**tombstone, "at": after_every_record} for tombstone in tombstones])
     return {
         event["id"]: {"id": event["id"], "kind": event["kind"], "text": event["text"]}
         for event in core.read_journal(journal.FACTS)
