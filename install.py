@@ -16,7 +16,7 @@
 #     "zstandard>=0.23,<1",
 # ]
 # ///
-"""usage: python3 install.py [status|uninstall] [--yes] [--dry-run] [--only AGENT] [--embed] [--json]
+"""usage: python3 install.py [status|uninstall|keep-transcripts] [--yes] [--dry-run] [--only AGENT] [--embed] [--json]
 
 Wires Callimachus into the coding agents on this machine. See docs/install.md.
 """

@@ -7,18 +7,34 @@ host=$1
 shift
 [ "${1-}" = start ] && starting=1 && shift
 
+if [ -n "${CALLIMACHUS_HOME-}" ]; then folder=$CALLIMACHUS_HOME/cache
+elif [ -n "${LOCALAPPDATA-}" ]; then folder=$LOCALAPPDATA/callimachus/Cache
+elif [ -z "${XDG_CACHE_HOME-}" ] && [ -d "$HOME/Library/Caches" ]; then folder=$HOME/Library/Caches/callimachus
+else folder=${XDG_CACHE_HOME:-$HOME/.cache}/callimachus
+fi
+
 log() {
-  if [ -n "${CALLIMACHUS_HOME-}" ]; then folder=$CALLIMACHUS_HOME/cache
-  elif [ -n "${LOCALAPPDATA-}" ]; then folder=$LOCALAPPDATA/callimachus/Cache
-  elif [ -z "${XDG_CACHE_HOME-}" ] && [ -d "$HOME/Library/Caches" ]; then folder=$HOME/Library/Caches/callimachus
-  else folder=${XDG_CACHE_HOME:-$HOME/.cache}/callimachus
-  fi
   (
     PATH=$PATH:/usr/bin:/bin
     umask 077
     mkdir -p "$folder" &&
       printf '%s\t%s\t%s\t%s\n' "$(date -u +%Y-%m-%dT%H:%M:%S.000Z)" "$host" "$1" "$(printf %s "$2" | tr '\n\t' '  ')" \
         >>"$folder/hooks.log"
+  ) 2>/dev/null
+}
+
+# At a start, and once a day at most, print the reply in the folder $1, which is in the form that this host reads.
+tell() {
+  [ -n "${starting-}" ] && [ -r "$here/$1/$host.json" ] || return
+  case ${CALLIMACHUS_DISABLE-} in "" | 0 | [Ff]alse | FALSE | [Nn]o | NO) ;; *) return ;; esac
+  (
+    PATH=$PATH:/usr/bin:/bin
+    umask 077
+    marker=$folder/told-$1
+    spare=${TMPDIR:-/tmp}/callimachus-$(printf %s "$folder" | cksum | tr -d ' \t')-told-$1
+    [ -z "$(find "$marker" "$spare" -mmin -1440)" ] || exit
+    mkdir -p "$folder" && touch "$marker" || { rm -f "$spare" && mkdir -p "${spare%/*}" && (set -C; true >"$spare"); }
+    cat "$here/$1/$host.json"
   ) 2>/dev/null
 }
 
@@ -31,11 +47,7 @@ done
 
 if [ -z "$uv" ]; then
   log "no uv" "uv is not installed"
-  # The reply that says so, in the form that this host reads.
-  if [ -n "${starting-}" ] && [ -r "$here/no-uv/$host.json" ]; then
-    IFS= read -r reply <"$here/no-uv/$host.json"
-    printf '%s\n' "$reply"
-  fi
+  tell no-uv
   exit 0
 fi
 
@@ -43,5 +55,10 @@ fi
 script=$here/$host/hook.py
 [ -d "$here/$host" ] || script=$here/claude-code/hook.py
 # The reply goes to the host by way of descriptor 3, while what uv complains of is caught for the log.
-{ trouble=$("$uv" run --quiet --script "$script" --for "$host" "$@" 2>&1 >&3 3>&-) || log "uv failed" "$trouble"; } 3>&1
+if { trouble=$("$uv" run --quiet --script "$script" --for "$host" "$@" 2>&1 >&3 3>&-); } 3>&1; then
+  case $trouble in *"callimachus cannot load"*) tell cannot-start ;; esac
+else
+  log "uv failed" "$trouble"
+  tell cannot-start
+fi
 exit 0

@@ -392,6 +392,8 @@ SETTINGS = {
     "errors.recall": Setting(True, "Tell an agent how an error was fixed before, when a command meets it"),
     "memory.share": Setting(True, "Write recorded facts to the repository, and not only to your journal"),
     "sync.target": Setting("", "The git remote or folder that `sync` uses. Set it with `sync TARGET`"),
+    "backup.auto": Setting(True, "Make a backup each week in the background, and keep the last two"),
+    "backup.folder": Setting("", "The folder for those backups, if not the one beside the data folder"),
     "obsidian.exclude": Setting([], "Folders of a vault (or patterns with *) whose notes are not read"),
     "roots.*": Setting([], "More folders to read for a source, each laid out like the agent's own"),
 }

@@ -192,6 +192,7 @@ def test_the_launch_line(host, event, home, repo, cli, uv):
         assert "Use UTC" in launch(host, ROOT, event)
     assert launch(host, home / "missing", event) == ""
     shutil.copytree(ROOT / "plugins", home / "broken" / "plugins", ignore=shutil.ignore_patterns("hook.py"))
+    assert "hooks cannot start" in str(json.loads(launch(host, home / "broken", event)))
     assert launch(host, home / "broken", event) == ""
     (home / "bin").mkdir()
     (home / "bin" / "sh").symlink_to("/bin/sh")

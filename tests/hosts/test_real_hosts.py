@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from builders import ROOT, Claude, git, wait_for_worker
+from callimachus import core
 from callimachus.store import worker_flags
 from real_agents import Agents
 
@@ -75,6 +77,18 @@ def test_a_broken_install_blocks_no_prompt(agents, home):
     assert "still heard" in agents.claude("still heard")[0]
     assert "still heard" in agents.codex("still heard")[0]
     assert "uv failed" in worker_flags.log_path().read_text()
+
+
+def test_a_typo_in_the_settings_is_told_to_the_user_once(agents):
+    def shown():
+        agents.claude("hello", "--output-format", "stream-json", "--verbose")
+        return "not archiving your conversations" in agents.output
+
+    core.replace_file(core.settings_path(), b"[exclude\n")
+    assert (shown(), shown()) == (True, False)
+    transcripts = "".join(path.read_text() for path in Path.home().glob(".claude/projects/*/*.jsonl"))
+    assert transcripts.count('"hook_system_message"') == 1
+    core.settings_path().unlink()
 
 
 @pytest.mark.parametrize(("program", "host"), [("gemini", "gemini"), ("copilot", "copilot-cli")])

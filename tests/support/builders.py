@@ -1,12 +1,14 @@
 """Write histories and repositories for tests."""
 
 import gzip
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -169,10 +171,18 @@ def delete_cache():
     shutil.rmtree(core.cache_dir())
 
 
+def unpacked(name, data):
+    """The bytes of a file, or of all the files in a backup, without their compression."""
+    if name.endswith(".zip"):
+        with zipfile.ZipFile(io.BytesIO(data)) as bundle:
+            return b"\n".join(unpacked(inner, bundle.read(inner)) for inner in bundle.namelist())
+    return gzip.decompress(data) if name.endswith(".gz") else data
+
+
 def everything_stored():
     """Every byte that we keep, unpacked and in small letters, with each word of the full-text index."""
     files = [path for path in core.data_dir().parent.rglob("*") if path.is_file()]
-    stored = [gzip.decompress(p.read_bytes()) if p.suffix == ".gz" else p.read_bytes() for p in files]
+    stored = [unpacked(path.name, path.read_bytes()) for path in files]
     with closing(index.open_index()) as db:
         for table in ("speech", "tools"):
             db.execute(f"CREATE VIRTUAL TABLE temp.words_{table} USING fts5vocab(main, {table}, row)")

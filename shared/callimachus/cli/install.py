@@ -1,18 +1,18 @@
-"""install, install status and install uninstall."""
+"""install, and its actions status, uninstall and keep-transcripts."""
 
 from __future__ import annotations
 
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, confirmed
-from callimachus.hosts.install import stage
+from callimachus.hosts.install import retention, stage
 from callimachus.hosts.install.plan import FAILED, INSTALLED, NOT_INSTALLED, REMOVED, InstallPlan
 from callimachus.store import index, thread_rows, vectors
 
@@ -20,20 +20,31 @@ if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
 
 
+_KEEP = "keep-transcripts"
 _STATES = {NOT_INSTALLED: "not wired", INSTALLED: "wired", REMOVED: "unwired"}
 """Beside an agent's name, the JSON's words would seem to be about the agent itself."""
 
 
 def install_options(parser: Parser) -> None:
-    parser.add_argument("action", nargs="?", choices=("status", "uninstall"), help="leave it out to install")
+    parser.add_argument(
+        "action",
+        nargs="?",
+        choices=("status", "uninstall", _KEEP),
+        help=f"leave it out to install; {_KEEP} has Claude Code keep its transcripts for a year",
+    )
     parser.add_argument("--only", action="append", default=[], metavar="AGENT", help="only this agent (repeatable)")
     parser.flag("--dry-run", "only show the plan")
     parser.flag("--yes", "do not ask")
+    parser.flag("--undo", f"with {_KEEP}: put the earlier period back")
     parser.flag("--embed", "also download the model for search by meaning")
 
 
 def install(args: Args) -> Output:
     only = [name.strip() for names in args.only for name in names.split(",")]
+    if args.action == _KEEP:
+        return _keep_transcripts(args, only)
+    if args.undo:
+        raise core.BadUsage(f"--undo goes with {_KEEP}", "to take Callimachus out, run `callimachus uninstall`")
     plan = InstallPlan(only, removing=args.action == "uninstall")
     if args.action == "status":
         return Output(_data(plan), lambda: _lines(plan, ""), None if plan.jobs else "No agent was found.")
@@ -110,7 +121,64 @@ def _offer_embedding(args: Args) -> list[str]:
 
 def _uninstall(plan: InstallPlan) -> list[str]:
     plan.carry_out()
-    return [f"Your archive and journal stay in {_shown(core.data_dir())}, and the index in {_shown(core.cache_dir())}."]
+    told = [f"Your archive and journal stay in {_shown(core.data_dir())}, and the index in {_shown(core.cache_dir())}."]
+    for edit in retention.editable():
+        with suppress(core.Failure, OSError):  # The plan has reported a broken config.
+            if edit.is_ours():
+                told.append(
+                    f"{edit.host.label} still keeps its transcripts for a year, since it would otherwise delete the "
+                    f"older ones. To end that, run `callimachus install {_KEEP} --undo`."
+                )
+    return told
+
+
+def _keep_transcripts(args: Args, only: list[str]) -> Output:
+    """Have the agents that allow it keep their transcripts for a year, or undo that."""
+    possible = retention.editable()
+    names = [edit.host.name for edit in possible]
+    if not set(only) <= set(names):
+        raise core.BadUsage(f"{_KEEP} works only for {', '.join(names)}", "`callimachus doctor` tells about the others")
+    edits = [edit for edit in possible if edit.host.name in only or (not only and edit.path.parent.is_dir())]
+    to_do = [edit for edit in edits if (edit.is_ours() if args.undo else edit.days() < retention.YEAR)]
+    preview = [_retention_change(edit, undoing=args.undo) for edit in to_do]
+    applied = bool(to_do) and not args.demo and confirmed(args, "Go ahead?", preview)
+    if applied and args.undo and not args.no_refresh and not core.disabled():
+        catch_up()  # What the agent is about to delete goes into the archive first.
+    for edit in to_do if applied else ():
+        if args.undo:
+            edit.undo()
+        else:
+            edit.apply()
+    results: list[shapes.AgentWiring] = [
+        {
+            "agent": edit.host.name,
+            "state": INSTALLED if edit.is_ours() else NOT_INSTALLED,
+            "changes": [{"what": edit.host.retention_setting, "path": str(edit.path)}] if edit in to_do else [],
+            "problem": None,
+        }
+        for edit in edits
+    ]
+    data: shapes.Installed = {"results": results, "plugin": str(stage.folder()), "uv": None, "applied": applied}
+    if to_do and not applied:
+        return Output(data, lambda: preview, "Nothing was changed. To go ahead, run this with --yes.")
+    if not edits:
+        notice = "No agent whose transcripts can be kept was found. To name one, use --only."
+    elif not applied:
+        notice = "There is nothing of ours to undo." if args.undo else "Nothing had to be changed."
+    else:
+        notice = "The earlier period is back." if args.undo else "To undo this, run it again with --undo."
+    lines = [f"{edit.host.label} keeps its transcripts for {edit.days():g} days." for edit in edits]
+    return Output(data, lambda: lines, notice)
+
+
+def _retention_change(edit: retention.YearOfTranscripts, *, undoing: bool) -> str:
+    setting = f"{edit.host.retention_setting} in {_shown(edit.path)}"
+    if undoing:
+        return (
+            f"Put {setting} back. {edit.host.label} will then delete its transcripts that are over "
+            f"{edit.days_after_undoing():g} days old, and only the archive's shorter copies will be left."
+        )
+    return f"Raise {setting} from {edit.days():g} to {retention.YEAR}. The transcripts are not redacted, and take room."
 
 
 def _shown(path: Path) -> str:

@@ -7,17 +7,22 @@ import threading
 import time
 from contextlib import closing, suppress
 
-from callimachus import core
+import apsw
+
+from callimachus import core, sources
+from callimachus.indexing.recovery import as_failure
 from callimachus.indexing.refresh import refresh
 from callimachus.insight import commits
+from callimachus.sources.contract import PART
 from callimachus.store import index, vectors, worker_flags
-from callimachus.store.index import Db
+from callimachus.store.index import Db, Problem
+from callimachus.threads import stats
 from callimachus.upkeep import wiki
+from callimachus.upkeep.backup import automatic
 
-_LONGEST_RUN = 3600
-"""Seconds. Passes resume, so a worker that is stuck can simply be ended."""
 _LONGEST_EMBEDDING = 60
 """CPU seconds in one round, so that new history does not wait long behind a backlog."""
+_IN_USE = 7 * core.DAY
 _MARKER_LIFE = 30 * 86_400
 """Seconds after which what the hooks noted about a conversation is deleted."""
 
@@ -28,7 +33,7 @@ def main() -> None:
         return
     if hasattr(os, "nice"):
         os.nice(10)
-    limit = threading.Timer(_LONGEST_RUN, os._exit, [0])
+    limit = threading.Timer(worker_flags.LONGEST_RUN, os._exit, [0])
     limit.daemon = True
     limit.start()
     wanted, starting = worker_flags.flag("wanted"), worker_flags.flag("starting")
@@ -40,7 +45,8 @@ def main() -> None:
                 try:
                     one_round()
                 except Exception as error:
-                    worker_flags.log("worker", type(error).__name__, str(error))
+                    with suppress(OSError):
+                        worker_flags.log("worker", type(error).__name__, str(error))
             # Checked with the lock free, so a request made meanwhile is seen here or starts a new worker.
             if not wanted.exists() or starting.exists():
                 return
@@ -48,9 +54,11 @@ def main() -> None:
 
 def one_round() -> None:
     """Index what is new, then bring up to date all that is derived from it."""
-    damaged = worker_flags.flag("damaged")
-    refresh(rebuild=damaged.exists())
-    damaged.unlink(missing_ok=True)
+    _archive()
+    try:
+        automatic.keep_up()
+    except (core.Failure, OSError) as error:  # Trouble with the backups' disk must not hold up the rest.
+        worker_flags.log("worker", "backup failed", str(error))
     with closing(index.open_index()) as db:
         commits.link_known(db)
         if core.setting("distill.auto") and core.setting("engine.name"):
@@ -58,6 +66,40 @@ def one_round() -> None:
         wiki.keep_up_to_date(db)
     _embed()
     _delete_old_markers()
+
+
+def _archive() -> None:
+    """Archive and index what is new, and note how that went for the hook at the next start."""
+    damaged = worker_flags.flag("damaged")
+    try:
+        problems = refresh(rebuild=damaged.exists())["problems"]
+        damaged.unlink(missing_ok=True)
+        with closing(index.open_index()) as db:
+            problems += stats.problems(db)
+    except (core.Failure, OSError, apsw.Error) as error:
+        worker_flags.note_failure(as_failure(error))
+        raise
+    except Exception as error:
+        cause = f"its background pass crashed ({type(error).__name__}: {error})"
+        worker_flags.note_failure(core.Failure(cause, "update Callimachus, or run `callimachus index --rebuild`"))
+        raise
+    worker_flags.note_failure(next(filter(None, map(_as_stoppage, problems)), None))
+
+
+def _as_stoppage(problem: Problem) -> core.Failure | None:
+    """The failure for a folder of history that cannot be listed, or for a file in use that cannot be read at all.
+
+    An old file that is beyond repair is left to `doctor`, or the user would hear of it every day for ever.
+    """
+    source, path, text = problem["source"], problem["path"], problem["problem"]
+    if not source or not text.startswith(("cannot be listed", "cannot be read")):
+        return None
+    file = path.partition(PART)[0]
+    with suppress(OSError):
+        if os.path.isfile(file) and core.now() - os.path.getmtime(file) * 1000 > _IN_USE:
+            return None
+    remedy = f"check that path and its permissions, or add {source} to the setting exclude.sources"
+    return core.Failure(f"{sources.label(source)}'s history in {path} {text}", remedy)
 
 
 def _delete_old_markers() -> None:

@@ -30,6 +30,12 @@ class Sweep:
             if "fact" in tombstone:
                 self._facts.setdefault(tombstone["fact"], []).append(tombstone)
 
+    def note_erased_facts(self, events: list[Json]) -> list[Json]:
+        """Find the distilled facts that go, so that the disputes about them go too, and return their records."""
+        erased = [event for event in events if event.get("origin") == DISTILLED and self.erases(journal.FACTS, event)]
+        self.erased_facts |= {event["id"] for event in erased}
+        return erased
+
     def erases(self, topic: core.Topic, record: Json) -> bool:
         """Whether a record is about something forgotten, or was derived from it."""
         if topic in _ABOUT_THREADS:
@@ -65,9 +71,7 @@ def run() -> None:
     with core.lock("memory"):
         sweep = Sweep(core.read_journal(journal.TOMBSTONES))
         events = core.read_journal(journal.FACTS)
-        distilled_facts = [e for e in events if e.get("origin") == DISTILLED and sweep.erases(journal.FACTS, e)]
-        sweep.erased_facts = {event["id"] for event in distilled_facts}
-        _keep_chains_whole(distilled_facts, events)
+        _keep_chains_whole(sweep.note_erased_facts(events), events)
         for topic in (*_ABOUT_THREADS, journal.PURPOSE, journal.DISTILLED, journal.FACTS):
             if any(sweep.erases(topic, record) for record in core.read_journal(topic)):
                 discard_caches()  # First as well, since nothing would tell the next run if this one were cut short.

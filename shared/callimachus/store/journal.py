@@ -64,7 +64,7 @@ DISTILLED = Topic("distilled", {"thread": str, "through": int, "pieces": list, "
 ATTEMPTS = Topic("attempts", {"thread": str})
 CONSENTS = Topic("consents", {"id": str})
 SPENT = Topic("spent", {"thread": _TEXT_OR_NULL})
-BACKUPS = Topic("backups", {"file": str, "target": str})
+BACKUPS = Topic("backups", {"file": str, "target": str, "folder": str, "machine": str})
 PUBLISHED = Topic("published", {"wiki": str, "export": str, "thread": str})
 
 

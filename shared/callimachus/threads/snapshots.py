@@ -38,13 +38,18 @@ def _path(id: str) -> Path:
     return core.data_dir() / "snapshots" / f"{id}.json"
 
 
+def parsed(data: bytes) -> Json | None:
+    """The snapshot in a file's bytes, or None if they hold none."""
+    record = core.parse_record(data, _FIELDS)
+    return record if record and all(record.get(key) for key in ("id", "thread", "at")) else None
+
+
 def records() -> list[Json]:
     """Every stored snapshot, newest first."""
     found = []
     for path in _path("").parent.glob("*.json"):
-        with suppress(OSError, LookupError):
-            record = core.parse_record(path.read_bytes(), _FIELDS)
-            if record and record["id"] == path.stem and record["thread"] and record["at"]:
+        with suppress(OSError):
+            if (record := parsed(path.read_bytes())) and record["id"] == path.stem:
                 found.append(record)
     return sorted(found, key=lambda record: (record["at"], record["id"]), reverse=True)
 
@@ -132,12 +137,22 @@ def delete(text: str) -> str:
     return id
 
 
+def what_stays(record: Json, forgotten: Tombstones, trimmed: set[str]) -> Json | None:
+    """A snapshot goes with its thread, and its summary with any part of it. `trimmed` is `forgotten.threads`."""
+    if record["thread"] in forgotten.whole or record["at"] <= forgotten.snapshots.get(record["id"], ""):
+        return None
+    if record["thread"] in trimmed and record.get("summary"):
+        return {key: value for key, value in record.items() if key != "summary"}
+    return record
+
+
 def erase(forgotten: Tombstones) -> None:
-    """Follow forgetting: a snapshot goes with its thread, and its summary with any part of it."""
+    """Remove from the stored snapshots what was forgotten."""
     trimmed = forgotten.threads
     core.remove_drafts(_path("").parent)
     for record in records():
-        if record["thread"] in forgotten.whole or record["at"] <= forgotten.snapshots.get(record["id"], ""):
+        left = what_stays(record, forgotten, trimmed)
+        if left is None:
             _path(record["id"]).unlink(missing_ok=True)
-        elif record["thread"] in trimmed and record.pop("summary", None):
-            save(record)
+        elif left != record:
+            save(left)

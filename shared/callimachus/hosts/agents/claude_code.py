@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from callimachus.hosts.agents import contract
-from callimachus.hosts.agents.contract import Host, expanded
+from callimachus.hosts.agents.contract import Host, Retention, expanded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,12 +15,17 @@ if TYPE_CHECKING:
     from callimachus.hosts.agents.installer import Installer
 
 
+_DAYS_KEPT = 30
+
+
 class ClaudeCodeHost(Host):
     name = "claude-code"
     label = "Claude Code"
     program = "claude"
     config_file = "settings.json"
     root_variable = "${CLAUDE_PLUGIN_ROOT}"
+    retention_setting = "cleanupPeriodDays"
+    retention_is_days = True
     instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md")
     events: Mapping[str, str] = {
         "SessionStart": contract.START,
@@ -45,6 +50,12 @@ class ClaudeCodeHost(Host):
 
     def folders(self) -> list[str]:
         return [expanded("~/.claude", "CLAUDE_CONFIG_DIR")]
+
+    def retention(self, config: Json) -> Retention:
+        days = config.get(self.retention_setting, _DAYS_KEPT)
+        if type(days) not in (int, float) or days < 0:
+            raise ValueError("is not a number of days")
+        return Retention(days)
 
     def install(self, installer: Installer) -> None:
         from callimachus.hosts.agents.installer import PLUGIN_ID, PluginCommand

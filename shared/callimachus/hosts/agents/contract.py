@@ -35,6 +35,15 @@ def text_in(payload: Json, key: str) -> str:
     return value.encode("utf-8", "replace").decode() if isinstance(value, str) else ""
 
 
+class Retention:
+    """When a host deletes a transcript. A limit that it does not have is None."""
+
+    def __init__(self, days: float | None, most: int | None = None) -> None:
+        self.days = days
+        self.most = most
+        """How many of a project's newest transcripts it keeps."""
+
+
 class Host:
     """An agent that Callimachus can be wired into."""
 
@@ -74,6 +83,17 @@ class Host:
         folders = self.folders()
         for folder in list(filter(os.path.isdir, folders)) or folders[:1]:
             installer.add_server(os.path.join(folder, self.config_file), self.server_keys)
+
+    # How long it keeps its transcripts
+
+    retention_setting = ""
+    """The setting in `config_file` by which it deletes transcripts. It is empty if it is not known to delete any."""
+    retention_is_days = False
+    """Whether that setting is a number of days at the top of the file, which `install keep-transcripts` can raise."""
+
+    def retention(self, config: Json) -> Retention:
+        """What its parsed config says. A value that it cannot use raises ValueError, such as "is not a number"."""
+        return Retention(None)
 
     # Its calls of the MCP server
 

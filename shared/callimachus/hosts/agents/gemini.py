@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 
 from callimachus.hosts.agents import contract
-from callimachus.hosts.agents.contract import Host, expanded
+from callimachus.hosts.agents.contract import Host, Retention, expanded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from callimachus.core import Json
     from callimachus.hosts.agents.installer import Installer
+
+_KEPT_FOR = "30d"
+_DAYS_IN_UNIT = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
 
 
 class GeminiHost(Host):
@@ -20,6 +24,7 @@ class GeminiHost(Host):
     program = "gemini"
     config_file = "settings.json"
     config_syntax = "json with comments"
+    retention_setting = "general.sessionRetention"
     instruction_files = ("GEMINI.md",)
     events: Mapping[str, str] = {
         "SessionStart": contract.START,
@@ -31,6 +36,19 @@ class GeminiHost(Host):
 
     def folders(self) -> list[str]:
         return [os.path.join(expanded("~", "GEMINI_CLI_HOME"), ".gemini")]
+
+    def retention(self, config: Json) -> Retention:
+        general = config.get("general", {})
+        rule = general.get("sessionRetention", {}) if isinstance(general, dict) else None
+        if not isinstance(rule, dict):
+            raise ValueError("is not an object")
+        if rule.get("enabled") is False:
+            return Retention(None)
+        age, most = str(rule.get("maxAge", _KEPT_FOR)), rule.get("maxCount")
+        number, unit = age[:-1], age[-1:]
+        if not number.isdecimal() or unit not in _DAYS_IN_UNIT:
+            raise ValueError('has a maxAge that is not a period such as "30d"')
+        return Retention(int(number) * _DAYS_IN_UNIT[unit], most if type(most) is int else None)
 
     def install(self, installer: Installer) -> None:
         [folder] = self.folders()

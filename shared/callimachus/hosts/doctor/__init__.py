@@ -8,7 +8,7 @@ from typing import TypedDict
 import apsw
 
 from callimachus import core
-from callimachus.hosts.doctor import deep, indexed, storage, wired
+from callimachus.hosts.doctor import deep, indexed, safety, storage, wired
 from callimachus.hosts.doctor.findings import REBUILD, CheckResult, Finding, fault, of_failure
 from callimachus.hosts.doctor.queries import NothingIndexed
 from callimachus.indexing.recovery import as_failure
@@ -21,9 +21,12 @@ _CHECKS: dict[str, Check] = {
     "settings": storage.settings_file,
     "locks": storage.locks,
     "last pass": indexed.last_pass,
+    "background": safety.background_pass,
     "sources": indexed.parse_health,
     "archive": indexed.only_in_archive,
-    "backups": storage.copies,
+    "backups": safety.copies,
+    "weekly": safety.weekly_backups,
+    "retention": safety.transcripts,
     "vectors": indexed.embeddings,
     "agents": wired.wiring,
     "hooks": wired.hooks_that_gave_up,

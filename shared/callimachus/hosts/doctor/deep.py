@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from callimachus import core
 from callimachus.hosts.doctor import queries
 from callimachus.hosts.doctor.findings import REBUILD, CheckResult, fault, note, ok
-from callimachus.store import archive, index, thread_rows, tombstones, vectors
+from callimachus.hosts.doctor.safety import restore_command
+from callimachus.store import archive, backup_log, index, thread_rows, tombstones, vectors
 from callimachus.store.index import Db
 from callimachus.text.human import counted, home_relative
 from callimachus.threads import exclusion
@@ -65,9 +67,19 @@ def threads() -> Iterator[CheckResult]:
                 some += ", …"
             has = "has" if len(found) == 1 else "have"
             text = f"{counted(len(found), 'thread')} {has} {mismatch.what}: {some}."
-            yield mismatch.report(text, mismatch.fix, threads=found)
+            yield mismatch.report(text, _with_backup_named(mismatch.fix), threads=found)
     if sound := by_mismatch[None]:
         yield ok(f"The archive and the cache agree on {counted(len(sound), 'thread')}.", verified=len(sound))
+
+
+def _with_backup_named(fix: str) -> str:
+    """Complete a fix's `callimachus restore` with the newest backup that is at hand."""
+    made = [(each.at, each.path) for each in backup_log.automatic_backups() if each.is_own]
+    made += [(core.to_millis(record["at"]) or 0, Path(record["file"])) for record in backup_log.backups()]
+    if not made:
+        return fix
+    _, newest = max(made)
+    return fix.replace("callimachus restore", restore_command(newest))
 
 
 def _mismatch(db: Db, id: str) -> _Mismatch | None:

@@ -1,4 +1,4 @@
-"""Versions, folders, settings, locks and copies."""
+"""Versions, folders, settings and locks."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import apsw
 
 from callimachus import __version__, core
 from callimachus.hosts.doctor.findings import CheckResult, fault, note, ok
-from callimachus.store import backup_log, settings
-from callimachus.text.human import counted, home_relative, megabytes, when
+from callimachus.store import settings
+from callimachus.text.human import counted, home_relative, megabytes
 from callimachus.threads import stats
 
 _LITTLE_ROOM = 100 << 20
@@ -63,15 +63,3 @@ def locks() -> Iterator[CheckResult]:
         yield note(f"Process {process or '(unknown)'} holds the {name} lock.", fix, lock=name, process=process)
     if not held:
         yield ok("No lock is held.")
-
-
-def copies() -> Iterator[CheckResult]:
-    """When the last backup was made. With nothing archived yet, it says nothing."""
-    backups = backup_log.backups()
-    syncs = bool(core.setting("sync.target"))
-    if backups:
-        yield ok(f"Last backup or restore: {when(backups[-1]['at'])}.", at=backups[-1]["at"], syncs=syncs)
-    elif syncs:
-        yield ok("No backup is at hand, but a sync is set up.", at=None, syncs=True)
-    elif (core.data_dir() / "archive").exists():
-        yield note("No backup is at hand.", "run `callimachus backup`", at=None, syncs=False)

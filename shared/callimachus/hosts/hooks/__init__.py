@@ -38,6 +38,9 @@ def run(words: list[str], worker_script: str | None = None) -> NoReturn:
                 sys.stdout.buffer.flush()
     except BaseException as error:
         _log(host_name, type(error).__name__, str(error))
+        if isinstance(error, ImportError | SyntaxError):  # launch.sh looks for these words, and tells the user.
+            with suppress(OSError):
+                os.write(2, f"callimachus cannot load: {error}\n".encode("utf-8", "replace"))
     os._exit(0)
 
 

@@ -74,7 +74,7 @@ def _then_asks_for_a_pass(handler: Handler) -> Handler:
         try:
             return handler(event)
         finally:
-            with suppress(core.Busy):
+            with suppress(core.Busy, OSError):  # The reply, which may be about that very fault, must still go out.
                 worker_flags.request(event.worker_script)
 
     return handle
@@ -83,25 +83,29 @@ def _then_asks_for_a_pass(handler: Handler) -> Handler:
 @_handles(contract.START)
 @_then_asks_for_a_pass
 def _start(event: HookEvent) -> Json | None:
-    """Brief the agent. At the very first start, also tell the user what is read."""
+    """Brief the agent, and tell the user of anything that stops archiving and, the very first time, what is read."""
+    from callimachus.hosts import stoppages
+
     cause = event.text("source")
-    if event.thread and not sessions.is_first(event.thread, _start_marker(cause), _SAME_EVENT_WITHIN):
-        return None
-    if event.thread and cause in ("compact", "clear"):
-        sessions.clear(event.thread, sessions.SHOWN)
+    with suppress(OSError, core.Busy):  # With nowhere to note it, a second install may answer too.
+        if event.thread and not sessions.is_first(event.thread, _start_marker(cause), _SAME_EVENT_WITHIN):
+            return None
     context = ""
     try:
         from callimachus.hosts.context import opening
 
+        if event.thread and cause in ("compact", "clear"):
+            sessions.clear(event.thread, sessions.SHOWN)
         told = opening.compose(event.host, event.cwd, cause, event.thread)
         context = told.context
         sessions.note_shown(event.thread, told.fact_ids)
         if context:
             usage_counts.count(usage_counts.BRIEFING)
             sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), context)
-    except Exception as error:  # The user is still told what is read.
-        worker_flags.log(event.host.name, type(error).__name__, str(error))
-    return event.reply(context, _welcome())
+    except Exception as error:  # The user must still get their messages.
+        with suppress(OSError):
+            worker_flags.log(event.host.name, type(error).__name__, str(error))
+    return event.reply(context, "\n".join(filter(None, (_welcome(), stoppages.notice(event.worker_script)))))
 
 
 def _start_marker(cause: str) -> str:
@@ -110,10 +114,9 @@ def _start_marker(cause: str) -> str:
 
 def _welcome() -> str:
     """The message for the very first start. After that it is empty."""
-    marker = core.private_dir(core.data_dir()) / "welcomed"
     try:
-        marker.touch(exist_ok=False)
-    except FileExistsError:
+        (core.private_dir(core.data_dir()) / "welcomed").touch(exist_ok=False)
+    except OSError:
         return ""
     return (
         "Callimachus is indexing the history of the coding agents on this machine, in the background. It keeps a "

@@ -11,13 +11,22 @@ from pathlib import Path
 from callimachus.hosts import agents
 from callimachus.hosts.agents.contract import START, Host
 
-_NO_UV = "Callimachus needs uv. Install it (curl -LsSf https://astral.sh/uv/install.sh | sh), then start a new session."
+_WITHOUT_PYTHON = {
+    "no-uv": (
+        "Callimachus needs uv, and archives nothing without it. "
+        "Install it (curl -LsSf https://astral.sh/uv/install.sh | sh), then start a new session."
+    ),
+    "cannot-start": (
+        "Callimachus is not archiving your conversations: its hooks cannot start. To mend it, check that the disk has "
+        "room, and run `callimachus install` while online. hooks.log in its cache folder has the cause."
+    ),
+}
+"""What launch.sh tells the user at a start when it cannot run our code, by the folder that holds the replies."""
 
 
-def _reply_without_uv(host: Host) -> str:
-    """The one line that launch.sh prints at a start when it cannot run Python."""
+def _reply_at_start(host: Host, to_user: str) -> str:
     event = next(event for event, moment in host.events.items() if moment == START)
-    return json.dumps(host.reply(event, "", _NO_UV))
+    return json.dumps(host.reply(event, "", to_user))
 
 
 def contents() -> dict[str, str]:
@@ -27,7 +36,8 @@ def contents() -> dict[str, str]:
         for path, data in host.plugin_files().items():
             texts[path] = json.dumps(data, indent=2) + "\n"
         if START in host.events.values():
-            texts[f"plugins/no-uv/{host.name}.json"] = _reply_without_uv(host) + "\n"
+            for folder, message in _WITHOUT_PYTHON.items():
+                texts[f"plugins/{folder}/{host.name}.json"] = _reply_at_start(host, message) + "\n"
     return texts
 
 

@@ -14,9 +14,10 @@ from callimachus.hosts.install import files
 class Receipt:
     """For one path: the folders made for it and, for a config, its bytes `before` and `after` our edit."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, purpose: str = "") -> None:
+        """`purpose` keeps apart an edit of the same file that is made and undone by itself."""
         self.path = path
-        self.folder = core.data_dir() / "install" / f"{path.name}-{core.digest(str(path))}"
+        self.folder = core.data_dir() / "install" / f"{purpose or path.name}-{core.digest(str(path))}"
 
     def exists(self) -> bool:
         return (self.folder / "receipt.json").exists()

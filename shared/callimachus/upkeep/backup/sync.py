@@ -15,7 +15,7 @@ from callimachus import core, sources
 from callimachus.indexing.report import Progress
 from callimachus.store import archive, backup_log, index, journal, settings, thread_rows, tombstones
 from callimachus.threads import snapshots
-from callimachus.upkeep.backup import last_sync, layout, merge, remotes, targets
+from callimachus.upkeep.backup import automatic, last_sync, layout, merge, remotes, targets
 from callimachus.upkeep.backup.layout import store_of, subject_of
 from callimachus.upkeep.backup.merge import Transferred, content, whole_lines
 from callimachus.upkeep.backup.withheld import Withheld
@@ -118,6 +118,7 @@ def _attempt(
     layout.need_room(core.data_dir(), sum(sizes), "free some space, and sync again")
     arriving: list[str] = []
     gained, unreadable, lost = merge.absorb(seen, partial(_whole_part, folder, arriving), progress)
+    automatic.erase_forgotten()
     forgetting.add(forgotten, lost)
     for key in ("threads", "journal_records", "snapshots"):
         received[key] += gained[key]

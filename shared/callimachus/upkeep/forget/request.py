@@ -14,6 +14,7 @@ from callimachus.memory.model import Fact
 from callimachus.store import backup_log, journal
 from callimachus.store.index import Db
 from callimachus.threads import listing, snapshots
+from callimachus.upkeep.backup import automatic
 from callimachus.upkeep.forget import fact as fact_erasure
 from callimachus.upkeep.forget import project as project_erasure
 from callimachus.upkeep.forget import threads as thread_erasure
@@ -114,7 +115,7 @@ def carry_out(planned: FactPlan | ThreadsPlan) -> ForgetOutcome:
             fact_erasure.forget(editor, planned.fact)
     else:
         thread_erasure.carry_out(planned.erasing)
-    copies = planned.copies
+    copies = planned.copies._replace(backups=[*planned.copies.backups, *automatic.erase_forgotten()])
     if problem := wiki_copies.update_kept():
         copies = copies._replace(pages=[*copies.pages, core.setting("wiki.folder")])
     return ForgetOutcome(copies, problem)
