@@ -52,8 +52,9 @@ def weekly_backups() -> Iterator[CheckResult]:
             yield ok(f"Last automatic backup: {when(at)}, verified, in {shown}.", at=at, file=str(each.path))
             has_shown_last = True
         if any(loss) and not has_offered:
-            lost = f"{counted(loss.threads, 'thread')} and {counted(loss.records, 'other record')}"
-            text = f"The automatic backup of {when(at)} holds {lost} that are damaged or missing here."
+            counts = {"thread": loss.threads, "record": loss.records}
+            lost = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+            text = f"Damaged or missing here, but whole in the automatic backup made {when(at)}: {lost}."
             fix = f"run `{restore_command(each.path)}`"
             details = {"file": str(each.path), "threads": loss.threads, "records": loss.records}
             if each.is_own:
