@@ -93,6 +93,9 @@ class Header(TypedDict, total=False):
     cwd: str
     root: str
     remote: str
+    first_commit: str
+    seen: int
+    presumed: bool
     branch: str
     parent: str
     forked_from: str
@@ -470,6 +473,10 @@ class Checkout(NamedTuple):
     root: str
     remote: str | None
     branch: str | None
+    remotes: tuple[str, ...]
+    """All its remotes, with `remote` first."""
+    git_folder: str
+    """The `.git` folder that its worktrees share."""
 
 
 def normal_path(path: str) -> str:
@@ -509,7 +516,8 @@ def _git_file(*parts: str) -> str:
         return ""
 
 
-def _remote(git_dir: str) -> str | None:
+def _remotes(git_dir: str) -> tuple[str, ...]:
+    """A repository's remotes, with `origin` first."""
     urls: dict[str, str] = {}
     name = None
     for line in map(str.strip, _git_file(git_dir, "config").splitlines()):
@@ -517,7 +525,8 @@ def _remote(git_dir: str) -> str | None:
             name = line.split('"')[1] if line.startswith('[remote "') else None
         elif name and line.partition("=")[0].strip().lower() == "url":
             urls.setdefault(name, line.partition("=")[2])
-    return normal_remote(urls.get("origin") or next(iter(urls.values()), ""))
+    in_order = sorted(urls, key=lambda name: name != "origin")
+    return tuple(filter(None, (normal_remote(urls[name]) for name in in_order)))
 
 
 def find_checkout(folder: str) -> Checkout | None:
@@ -542,7 +551,8 @@ def find_checkout(folder: str) -> Checkout | None:
     if common:  # A linked worktree, of an ordinary repository or of a bare one.
         root = os.path.dirname(shared) if os.path.basename(shared) == ".git" else shared
     branch = head.partition("refs/heads/")[2] or None
-    return Checkout(normal_path(top), normal_path(root), _remote(shared), branch)
+    remotes = _remotes(shared)
+    return Checkout(normal_path(top), normal_path(root), next(iter(remotes), None), branch, remotes, shared)
 
 
 # The journal: journal/<machine>/<topic>.jsonl

@@ -78,6 +78,7 @@ def test_each_server_gets_the_schema_a_limit_and_only_its_own_key(model, engine)
     [request] = model.requests
     assert request.text == framed(["Zoë  [private]"]) and request.system.startswith("Name the colour.")
     assert engines.spent_by_purpose() == {"ask": 120}
+    assert request.body.get("store") is (False if engine == "openai" else None)
     sent = {name: value for name, value in request.headers.items() if KEY in value}
     if engine == "anthropic":
         assert (request.path, sent) == ("/v1/messages", {"x-api-key": KEY})
@@ -196,6 +197,22 @@ def test_a_request_shrinks_to_what_the_server_takes(model, pauses):
 
     model.steps = [error(400, "unsupported: max_tokens, max_completion_tokens, response_format")]
     assert "rejected" in failure(Unavailable)
+
+
+def test_a_server_that_rejects_store_is_asked_without_it(model):
+    model.use("openai")
+    model.steps = [error(400, "Unrecognized request argument supplied: store"), Said(json.dumps(GREEN))]
+    assert ask().data == GREEN
+    assert ["store" in request.body for request in model.requests] == [True, False]
+
+
+def test_openai_is_known_by_its_address():
+    from callimachus.distill.engines.openai_chat import is_openais
+
+    assert all(
+        is_openais(f"https://{host}/v1") for host in ("api.openai.com", "eu.api.openai.com", "a.openai.azure.com")
+    )
+    assert not any(is_openais(url) for url in ("https://api.openai.com.example/v1", "http://localhost/api.openai.com"))
 
 
 def test_an_older_claude_gets_the_schema_in_words(model):

@@ -40,7 +40,7 @@ def test_last_authored_gives_each_path_its_latest_date(repo, monkeypatch):
         monkeypatch.setenv("GIT_AUTHOR_DATE", f"{seconds} +0000")
         commit(repo, "Change", dict.fromkeys(names, str(seconds)))
     found = git.last_authored(str(repo), ["a.py", ODD_NAME, "absent.py"], 0)
-    assert found == {"a.py": 1_700_000_200_000, ODD_NAME: 1_700_000_100_000}
+    assert found == git.AuthorDates({"a.py": 1_700_000_200_000, ODD_NAME: 1_700_000_100_000}, whole=True)
 
 
 def test_a_failure_keeps_gits_own_words_apart(repo):

@@ -24,7 +24,8 @@ def commits_options(parser: Parser) -> None:
 def commits(args: Args) -> Output:
     with index_for(args) as db:
         found = linking.linked(db, args.repo, args.limit)
-    return Output({"results": found}, lambda: _lines(found), None if found else _NOTHING)
+        lacking = linking.partial_clone_note(db, args.repo)
+    return Output({"results": found}, lambda: _lines(found), lacking or (None if found else _NOTHING))
 
 
 def _lines(found: list[linking.LinkedCommit]) -> Iterator[str]:

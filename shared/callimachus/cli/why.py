@@ -131,5 +131,8 @@ def trace(args: Args) -> Output:
         added = f"{'Would add' if args.dry_run else 'Added'} {style.counted(len(rows), 'record')}"
         yield f"{added} to {style.home_relative(done['path'])}, which had {done['already_there']:,} of ours."
 
+    if done["incomplete"]:
+        left_out = style.counted(done["incomplete"], "linked commit")
+        return Output(done, lines, f"This partial clone lacks changes of {left_out}, so no record is made for those.")
     nothing = not done["results"] and not done["already_there"]
     return Output(done, lines, "No commit holds a thread's edits; see `callimachus commits`." if nothing else None)

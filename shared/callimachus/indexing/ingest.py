@@ -13,7 +13,7 @@ from callimachus.core import Header, Json, Message
 from callimachus.indexing.rows import MessageRow, row_of
 from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading, Transcript
-from callimachus.store import archive, index, tombstones
+from callimachus.store import archive, index, occupants, tombstones
 from callimachus.store.archive import Place, Stored
 from callimachus.text.redact import redact, redact_header, redact_message
 from callimachus.threads import exclusion
@@ -80,7 +80,7 @@ def run(job: IndexJob) -> JobResult:
     for thread in reading.threads:
         if not thread.header["native_id"]:
             continue
-        _prepare(thread)
+        _prepare(thread, job.item.path if len(reading.threads) == 1 else "")
         if reading.whole:
             changes.append(_plan_whole(thread.id, thread, job.item.path))
         elif change := _plan_addition(thread):
@@ -122,16 +122,20 @@ def run_all(jobs: list[IndexJob]) -> list[JobResult]:
     return [run(job) for job in jobs]
 
 
-def _prepare(thread: Transcript) -> None:
-    """Redact, and note which repository the folder belongs to while there is still a folder to ask."""
+def _prepare(thread: Transcript, own_file: str = "") -> None:
+    """Redact, and note which repository the folder belongs to while there is still a folder to ask.
+
+    `own_file` holds this thread alone, so its time says when the agent last worked on it.
+    """
     header = thread.header
     header["id"] = thread.id
     header["reader"] = sources.SOURCES[thread.source].version
     header["redactor"] = index.REDACTOR
     if checkout := core.find_checkout(header.get("cwd", "")):
-        header["root"] = checkout.root
-        if checkout.remote:
-            header.setdefault("remote", checkout.remote)
+        times = [message["at"] for message in thread.messages.values() if "at" in message]
+        if own_file:
+            times.append(_modified_at(own_file))
+        occupants.note_in(header, checkout, max(times, default=core.now()))
     redact_header(header)
     for id, message in list(thread.messages.items()):
         if (role := message["role"]) != "usage":
@@ -146,6 +150,7 @@ def _plan_addition(thread: Transcript) -> ThreadChange | None:
     forgotten = tombstones.current()
     if forgotten.covers(header) or exclusion.is_excluded(header):
         return None
+    occupants.leave_out_if_reused(header)
     erased = forgotten.erased(header, thread.messages.values())
     messages = [message for id, message in thread.messages.items() if id not in erased]
     _fill_in_times(messages, core.now())
@@ -281,8 +286,7 @@ def _merged_header(old: Header, thread: Transcript | None, origin: str) -> Heade
     header = old.copy()
     if thread:
         header.update(thread.header)
-        if "root" in old:  # What the folder was then says more than what it is now.
-            header.update(cast(Header, {key: value for key, value in old.items() if key in ("root", "remote")}))
+        occupants.merge_into(header, old)
         header["origins"] = sorted(filter(os.path.exists, {origin, *old.get("origins", ())}))
     return header
 

@@ -18,7 +18,7 @@ from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
 from callimachus.store import archive, index, journal, thread_rows, tombstones, traces, vectors
 from callimachus.store.index import Db
-from callimachus.threads import exclusion, projects, snapshots
+from callimachus.threads import exclusion, grouping, projects, snapshots
 
 _COMMIT_EVERY = 1.0
 _UNUSED_CACHE_LIFE = 30 * 86_400
@@ -81,9 +81,9 @@ class Pass:
         while regained := settle.settle(db):
             self._reload(regained)
 
-        regroup = index.get_meta(db, "links") != inputs["links"]
+        regroup = index.get_meta(db, "links") != inputs["links"] or not projects.know_their_repositories(db)
         if regroup:
-            projects.derive(db)
+            grouping.derive(db)
         if regroup or self.playbooks_outdated or "tombstones" in changed:
             recurring.write_playbooks(db)
         self._note_inputs(inputs)

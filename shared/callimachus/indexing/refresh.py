@@ -10,6 +10,7 @@ from callimachus import core, sources
 from callimachus.indexing.report import FoundItems, IndexReport, Progress
 from callimachus.store import archive, index, journal
 from callimachus.store.index import Db, Problem
+from callimachus.threads import projects
 
 _ROUNDS = 3
 """A pass can bring new projects to light, and those can hold history of their own."""
@@ -79,7 +80,7 @@ def _exclusions() -> str:
 def is_current(db: Db, found: FoundItems) -> bool:
     """Whether a pass would have nothing to do."""
     noted = dict(index.rows(db, "SELECT key, value FROM meta"))
-    return not noted.get("scrub") and inputs(found).items() <= noted.items()
+    return not noted.get("scrub") and inputs(found).items() <= noted.items() and projects.know_their_repositories(db)
 
 
 def refresh(progress: Progress | None = None, *, wait: float = float("inf"), rebuild: bool = False) -> IndexReport:

@@ -11,11 +11,11 @@ from callimachus import core
 from callimachus.core import Header
 from callimachus.indexing.ingest import ThreadChange
 from callimachus.indexing.rows import MessageRow, Passage
-from callimachus.store import archive, index, traces
+from callimachus.store import archive, index, occupants, traces
 from callimachus.store.index import Db
 
 _OPEN_WORK = (traces.TODO, traces.PUT_OFF, traces.UP_NEXT)
-_HEADER_COLUMNS = ("parent", "forked_from", "cwd", "root", "remote", "branch", "name", "title", "born")
+_HEADER_COLUMNS = ("parent", "forked_from", "cwd", *occupants.HEADER_FIELDS, "branch", "name", "title", "born")
 _INSERT_MESSAGE = (
     "INSERT INTO messages (id, key, checksum, role, kind, at, abandoned, machine, frame, line, preview, model, "
     "input, output, cache_read, cache_write, first_passage, last_passage) "
@@ -126,7 +126,7 @@ def _regroup_projects(db: Db) -> None:
 
 def _save_header(db: Db, header: Header, whole: bool) -> int:
     """Create or update a thread's row, and return its number. Only a whole header clears the fields that it lacks."""
-    evidence = "SELECT cwd, root, remote FROM threads WHERE id = ?"
+    evidence = "SELECT cwd, root, remote, first_commit FROM threads WHERE id = ?"
     before = index.rows(db, evidence, header["id"])
     db.execute(
         "INSERT OR IGNORE INTO threads (id, source, native_id) VALUES (?, ?, ?)",

@@ -11,7 +11,7 @@ from unicodedata import normalize
 from callimachus import core
 from callimachus.core import FactLine, Json
 from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Records
-from callimachus.memory.scope import EVERYWHERE, Scope
+from callimachus.memory.scope import EVERYWHERE, Scope, agents_notes
 from callimachus.sources.claude_code import auto_memory
 from callimachus.store import fact_files, index, journal
 from callimachus.text.frame import one_line
@@ -81,12 +81,12 @@ def _stand_in_for_erased(records: Records) -> None:
 def gather(scope: Scope) -> Records:
     """All the records that bear on a checkout, shared and personal."""
     records = shared_only(scope.top)
-    for path in auto_memory.files((scope.root, *scope.former)):
+    records.events = scope.own(core.read_journal(journal.FACTS))  # First, since it may show that a folder was reused.
+    for path in agents_notes(scope):
         for line in map(_sanitised, auto_memory.read(path)):
             records.lines.setdefault(line["id"], line)
     for line in _playbooks(scope):
         records.lines.setdefault(line["id"], line)
-    records.events = scope.own(core.read_journal(journal.FACTS))
     for event in records.events:
         _apply(records, event)
     _add_own_lines(records)
@@ -126,8 +126,11 @@ def _playbooks(scope: Scope) -> list[FactLine]:
     A playbook's id is its error's, so it is refreshed in place and keeps its pin."""
     with suppress(OSError, ValueError):
         for playbook in json.loads(index.playbooks_path().read_bytes()):
-            if not {scope.root, scope.remote}.isdisjoint(playbook["places"]):
-                return list(playbook["lines"])
+            if not {scope.home, scope.remote}.isdisjoint(playbook["places"]):
+                if scope.occupants == 1 or scope.remote in playbook["places"]:
+                    return list(playbook["lines"])
+                # The file may be from before the folder was reused.
+                return [line for line in playbook["lines"] if scope.was_in(scope.root, core.to_millis(line["at"]) or 0)]
     return []
 
 

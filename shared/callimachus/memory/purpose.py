@@ -48,5 +48,5 @@ def save(scope: Scope, text: str) -> Purpose:
     from callimachus.memory.record import checked_text
 
     text = checked_text(text, "the purpose", LONGEST)
-    core.write_journal(journal.PURPOSE, [{"text": text, "root": scope.root, "remote": scope.remote}])
+    core.write_journal(journal.PURPOSE, [{"text": text, **scope.stamp()}])
     return {"project": scope.root, "purpose": text or None}

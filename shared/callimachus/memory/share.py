@@ -51,9 +51,11 @@ def stranded(editor: Editor) -> set[str]:
         return missing
     with suppress(core.Failure):
         branches = set(git.run(top, "for-each-ref", "--format=%(objectname)", "refs/heads").split())
-        for start in range(0, len(branches), 500):
-            chosen = sorted(branches)[start : start + 500]
-            ids = git.run(top, "grep", "-hoE", '"id": ?"[^"]+', *chosen, "--", fact_files.FOLDER, fine=(0, 1))
+        # Git gives up at the first branch that a partial clone cannot read, so there each is searched alone.
+        batch, fine = (1, (0, 1, 128)) if git.is_partial(top) else (500, (0, 1))
+        for start in range(0, len(branches), batch):
+            chosen = sorted(branches)[start : start + batch]
+            ids = git.run(top, "grep", "-hoE", '"id": ?"[^"]+', *chosen, "--", fact_files.FOLDER, fine=fine)
             missing -= {line.rpartition('"')[2] for line in ids.split("\n")}
         for line in git.run(top, "worktree", "list", "--porcelain").split("\n"):
             if line.startswith("worktree ") and os.path.isdir(tree := line.removeprefix("worktree ")):

@@ -1,7 +1,7 @@
 """Run a search and put its hits together."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from callimachus import core
@@ -57,7 +57,7 @@ def search(db: Db, text: str, filters: Filters, limit: int, *, also: Sequence[st
             query, candidates = run.ranked(checked(phrasing))
             matches += [_Match(query, candidate) for candidate in candidates]
         hits = run.hits(_merged(matches)[:limit])
-    _mark_changed_files(hits)
+    _mark_changed_files(hits, run.add_notice)
     if not hits:
         from callimachus.threads.stats import explain_nothing
 
@@ -183,7 +183,7 @@ class _Search:
         ]
 
 
-def _mark_changed_files(hits: Sequence[Hit]) -> None:
+def _mark_changed_files(hits: Sequence[Hit], notify: Callable[[str], None]) -> None:
     """Fill in `changed_files` for the first few hits. Git is asked once for each working tree."""
     by_tree: dict[str, list[Hit]] = {}
     for hit in hits[:_HITS_CHECKED_FOR_CHANGES]:
@@ -194,7 +194,7 @@ def _mark_changed_files(hits: Sequence[Hit]) -> None:
         for hit in tree_hits:
             paths = staleness.inside(hit["cwd"] or "", top, hit["files_edited"])
             edits.append((core.to_millis(hit["updated_at"]) or 0, paths[: staleness.MOST_FILES]))
-        for hit, changed in zip(tree_hits, staleness.changed(top, edits), strict=True):
+        for hit, changed in zip(tree_hits, staleness.changed(top, edits, notify), strict=True):
             hit["changed_files"] = changed
 
 

@@ -232,6 +232,8 @@ def _merge(stored: Stored, place: Place, record: Any) -> None:
         stored.unknown.append(record)
     elif record.get("type") == "thread":
         stored.redactors.add(record.get("redactor", 0))
+        if "root" in record:  # The first release did not say when it saw the repository.
+            stored.header.setdefault("seen", record.get("written", 0))
         stored.header.update(cast(Header, {k: v for k, v in record.items() if k not in ("v", "type", "written")}))
     elif record.get("type") == "order":
         stored.messages = {id: stored.messages[id] for id in record["ids"] if id in stored.messages} | stored.messages

@@ -24,7 +24,7 @@ from callimachus.store import archive
 Db = apsw.Connection
 Result = TypeVar("Result")
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise it when the schema, or anything that is derived into it, changes."""
 REDACTOR = 1
 """Raise it when `redact` learns to remove more, so that the archive is redacted again."""
@@ -49,6 +49,7 @@ CREATE TABLE items (
 CREATE TABLE threads (
     no INTEGER PRIMARY KEY, id TEXT UNIQUE, source, native_id, parent, forked_from, subagent, scripted,
     cwd, root, remote, branch, project, name, given_title, title, born, started_at, updated_at,
+    first_commit, seen, presumed, -- with root and remote, what tells its repository from others in that folder
     conversation,    -- the number of the thread that it counts for: its own, or for a subagent the topmost above it
     prompts DEFAULT 0,
     todos DEFAULT 0, -- whether it may have left any

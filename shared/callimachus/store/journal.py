@@ -10,7 +10,7 @@ from callimachus import core
 from callimachus.core import Json, Topic
 
 _TEXT_OR_NULL = str | None
-_PROJECT = {"root": _TEXT_OR_NULL, "remote": _TEXT_OR_NULL}
+_PROJECT = dict.fromkeys(("root", "remote", "first_commit", "replaced"), _TEXT_OR_NULL)
 _TIME = rb'"(?:at|recorded)": ?"([^"]+)"'
 
 

@@ -1,19 +1,21 @@
-"""Group threads into projects, from the evidence kept with each thread and from the user's links.
+"""Find a project by its folder or name, and keep the user's links. `grouping.py` sorts threads into projects.
 
 A project's key is its remote if it has one, else its folder. Keys are derived, so only the cache holds them.
 """
 
+import json
 import os
-from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.core import is_within, normal_path
-from callimachus.store import index, journal
+from callimachus.store import index, journal, occupants
 from callimachus.store.index import Db
 
-_WORKTREE_FOLDERS = ("/.claude/worktrees/", "/.worktrees/")
+ROOTS_STAMP = "roots_stamp"
+KNOWN_ROOTS = "roots"
+"""A key of the index's `meta`: the repositories' folders at the last grouping, each with its earlier occupants."""
 
 
 class Repository(NamedTuple):
@@ -45,12 +47,11 @@ def repository_at(folder: str) -> Repository:
 
 
 def links() -> dict[str, Repository]:
-    """The folders that the user has linked, each with the repository that it counts for."""
-    found: dict[str, Repository] = {}
-    for record in core.read_journal(journal.LINKS):
-        found.pop(str(record.get("folder")), None)
-        if isinstance(record.get("root"), str):
-            found[str(record.get("folder"))] = Repository(record["root"], record.get("remote"))
+    """The folders that the user has linked, each with the repository that it counts for.
+
+    At either end, a link stays with the repository that was there when it was made.
+    """
+    found = {_linked_folder(record): _link_target(record) for record in _link_records().values()}
     for folder in found:  # A folder that was linked to one that has since moved follows it.
         for _ in found:
             root = found[folder].root or ""
@@ -60,20 +61,52 @@ def links() -> dict[str, Repository]:
     return found
 
 
+def _link_records() -> dict[str, core.Json]:
+    """The links in force, by the folder that they name."""
+    latest = {str(record.get("folder")): record for record in core.read_journal(journal.LINKS)}
+    return {folder: record for folder, record in latest.items() if isinstance(record.get("root"), str)}
+
+
+def _linked_folder(record: core.Json) -> str:
+    history, at = occupants.FolderHistory(str(record.get("folder"))), occupants.of_record(record).at
+    if at >= history.present["since"]:
+        return history.root
+    # The link says that the folder held its target then, which shows a reuse even if no thread does.
+    seen = occupants.Sighting(record.get("remote"), None, at, in_git=True)
+    history.learn([seen])
+    return history.folder_of(history.occupant_of(seen))
+
+
+def _link_target(record: core.Json) -> Repository:
+    history = occupants.FolderHistory(record["root"])
+    history.learn([occupants.of_record(record)])
+    return Repository(history.folder_for(record), record.get("remote"))
+
+
 def link(old: str, target: str) -> Repository:
-    """Count everything that happened under the folder `old` as work on the repository at `target`."""
+    """Count everything that happened under the folder `old` as work on the repository at `target`.
+
+    If `target` is a repository that another has replaced in `old`, the newer one is left out.
+    """
     if not os.path.isdir(full_path(target)):
         raise core.Failure(f"{target} is not a folder", "give the place where the repository is now")
     repository = repository_at(full_path(target))
-    core.write_journal(journal.LINKS, [{"folder": full_path(old), **repository._asdict()}])
+    there = occupants.FolderHistory(repository.root or full_path(target))
+    there.ask_git()
+    history = occupants.FolderHistory(full_path(old))
+    same = history.named_by(occupants.Sighting(repository.remote, there.first_commit, core.now()))
+    folder = history.folder_of(same or history.present)
+    core.write_journal(journal.LINKS, [{"folder": folder, **repository._asdict(), "first_commit": there.first_commit}])
     return repository
 
 
 def unlink(old: str) -> None:
     """Undo the link of a folder."""
-    if full_path(old) not in links():
-        raise core.Failure(f"{old} is not linked", f"the links are: {', '.join(links()) or 'none'}")
-    core.write_journal(journal.LINKS, [{"folder": full_path(old), "root": None}])
+    linked = _link_records()
+    folders = [folder for folder in linked if full_path(old) in (folder, occupants.real_folder(folder))]
+    if not folders:
+        raise core.Failure(f"{old} is not linked", f"the links are: {', '.join(linked) or 'none'}")
+    core.write_journal(journal.LINKS, [{"folder": folder, "root": None} for folder in folders])
 
 
 def enclosing(path: str, folders: Iterable[str]) -> str | None:
@@ -81,78 +114,46 @@ def enclosing(path: str, folders: Iterable[str]) -> str | None:
     return max((folder for folder in folders if is_within(path, folder)), key=len, default=None)
 
 
-def derive(db: Db) -> None:
-    """Give every thread its project. The result depends on the evidence alone, not on its order."""
-    evidence = index.rows(
-        db,
-        "SELECT cwd, root, remote, count(*) FROM threads WHERE cwd IS NOT NULL "
-        "GROUP BY 1, 2, 3 ORDER BY max(updated_at), 1",
-    )
-    linked = links()
-    known = {root: Repository(root, remote) for _, root, remote, _ in evidence if root}
-    known |= {normal_path(cwd): Repository(root, remote) for cwd, root, remote, _ in evidence if root}
-    known |= {repository.root: repository for repository in linked.values() if repository.root}
-    # A vanished worktree shows that the folder around it was a repository, if anyone worked there too.
-    cwds = {normal_path(row[0]) for row in evidence}
-    for cwd in cwds:
-        for top in cwds.intersection(cwd.partition(name)[0] for name in _WORKTREE_FOLDERS if name in cwd):
-            known.setdefault(top, Repository(top, None))
-    placed = [_place(normal_path(cwd), Repository(root, remote), linked, known) for cwd, root, remote, _ in evidence]
-
-    # A root follows its present remote, else the last one seen, so adding or renaming one splits nothing.
-    remotes = {root: remote for root, remote in placed if root and remote}
-    for top in {root for root, _ in placed if root}:
-        if (checkout := core.find_checkout(top)) and checkout.root == top and checkout.remote:
-            remotes[top] = checkout.remote
-    in_use = set(remotes.values())
-    renamed = {remote: remotes[root] for root, remote in placed if root and remote and remote not in in_use}
-
-    aliases: dict[str, str] = {}
-    folders: dict[str, Counter[str]] = {}
-    assigned = []
-    for (cwd, old_root, old_remote, count), (root, remote) in zip(evidence, placed, strict=True):
-        home = root or normal_path(cwd)
-        key = renamed.get(remote, remote) if remote else remotes.get(home, home)
-        folders.setdefault(key, Counter())[home] += count
-        aliases |= dict.fromkeys(filter(None, (home, normal_path(cwd), remote)), key)
-        assigned.append((cwd, old_root, old_remote, key))
-    aliases |= {root: remote for root, remote in remotes.items() if remote in folders}
-
-    db.execute("DELETE FROM projects; DELETE FROM aliases")
-    db.executemany("INSERT INTO aliases VALUES (?, ?)", aliases.items())
-    for key, counts in folders.items():
-        path = min(counts, key=lambda folder: (not os.path.isdir(folder), -counts[folder], folder))
-        remote = None if key in counts else key
-        db.execute("INSERT INTO projects VALUES (?, ?, ?, ?)", (key, path, path.rpartition("/")[2] or path, remote))
-    keys = {tuple(row[:3]): row[3] for row in assigned}
-    threads = index.rows(db, "SELECT no, project, cwd, root, remote FROM threads WHERE cwd IS NOT NULL")
-    moves = [(keys[row[2:]], row[0]) for row in threads if keys[row[2:]] != row[1]]
-    db.executemany("UPDATE threads SET project = ? WHERE no = ?", moves)
-
-
-def _place(cwd: str, seen: Repository, linked: dict[str, Repository], known: dict[str, Repository]) -> Repository:
-    if old := enclosing(cwd, linked) or (seen.root and enclosing(seen.root, linked)):
-        return linked[old]
-    if seen.root:
-        return seen
-    if checkout := core.find_checkout(cwd):
-        return Repository(checkout.root, seen.remote or checkout.remote)
-    home = normal_path(os.path.expanduser("~"))
-    if folder := enclosing(cwd, (folder for folder in known if folder != home)):
-        return Repository(known[folder].root, seen.remote or known[folder].remote)
-    return Repository(normal_path(os.path.realpath(cwd)) if os.path.isdir(cwd) else cwd, seen.remote)
-
-
 def key_at(db: Db, folder: str) -> str:
     """The project that a folder belongs to, whether or not it has any history."""
     folder = normal_path(folder)
     linked = links()
     old = enclosing(folder, linked)
-    root, remote = linked[old] if old else repository_at(folder)
-    for alias in (root, remote, folder, normal_path(os.path.realpath(folder))):
+    checkout = None if old or occupants.real_folder(folder) != folder else core.find_checkout(folder)
+    if checkout:
+        return _key_of_checkout(db, checkout)
+    root, remote = linked[old] if old else Repository(folder, None)
+    return _aliased(db, root, remote, folder, normal_path(os.path.realpath(folder))) or remote or root or folder
+
+
+def _key_of_checkout(db: Db, checkout: core.Checkout) -> str:
+    """Hooks do not wait for the index to catch up, so what it says of a folder may be about an earlier repository."""
+    root, remote = checkout.root, checkout.remote
+    replaced = occupants.FolderHistory(root).labels()
+    known = _known_roots(db).get(root)
+    if known == replaced:
+        return _aliased(db, root, remote) or remote or root
+    if replaced:
+        return _aliased(db, remote) or remote or f"{root}@new"
+    was_a_plain_folder = _aliased(db, root) == root
+    return root if was_a_plain_folder else _aliased(db, remote) or remote or root
+
+
+def _aliased(db: Db, *aliases: str | None) -> str | None:
+    """The project of the first of these folders and remotes that the index knows."""
+    for alias in aliases:
         if key := db.execute("SELECT project FROM aliases WHERE alias = ?", (alias,)).get:
             return str(key)
-    return remote or root or folder
+    return None
+
+
+def _known_roots(db: Db) -> dict[str, list[str]]:
+    return dict(json.loads(index.get_meta(db, KNOWN_ROOTS) or "{}"))
+
+
+def know_their_repositories(db: Db) -> bool:
+    """False once a project's folder has got another repository, until the threads are grouped again."""
+    return bool(index.get_meta(db, ROOTS_STAMP) == occupants.stamp(_known_roots(db)))
 
 
 def find(db: Db, text: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from callimachus import core
@@ -16,11 +16,13 @@ MOST_FILES = 20
 """Files that are checked for one thread or fact."""
 
 
-def changed(top: str, wanted: Sequence[tuple[int, Sequence[str]]]) -> list[list[str]]:
+def changed(
+    top: str, wanted: Sequence[tuple[int, Sequence[str]]], notify: Callable[[str], None] | None = None
+) -> list[list[str]]:
     """For each time and its paths (from the top of a working tree), those that were changed or deleted later.
 
     A file's own time clears most at no cost. But a checkout touches files without changing them, so git has
-    the last word on the rest, if it answers quickly.
+    the last word on the rest, if it answers quickly. `notify` is told if a partial clone lacks part of the answer.
     """
     suspects = [[path for path in paths if _touched(os.path.join(top, path), at)] for at, paths in wanted]
     paths = sorted({path for some in suspects for path in some})
@@ -29,7 +31,9 @@ def changed(top: str, wanted: Sequence[tuple[int, Sequence[str]]]) -> list[list[
     from callimachus.store import git
 
     with suppress(core.Failure):
-        last = git.last_authored(top, paths, min(at for at, _ in wanted), timeout=_TIMEOUT)
+        last, whole = git.last_authored(top, paths, min(at for at, _ in wanted), timeout=_TIMEOUT)
+        if notify and not whole:
+            notify("A partial clone lacks older commits' trees, so more files may have changed than are marked.")
         literal = [f":(literal){path}" for path in paths]
         status = git.run(top, "status", "--porcelain", "-z", "-uall", "--no-renames", "--", *literal, timeout=_TIMEOUT)
         uncommitted = (entry[3:] for entry in status.split("\0"))

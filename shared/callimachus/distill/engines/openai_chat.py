@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from urllib.parse import urlsplit
 
 from callimachus.core import Json
+from callimachus.distill.engines import registry
 from callimachus.distill.engines.contract import ModelCall, RawAnswer, sum_of, text_at, text_of, value_at
 from callimachus.distill.engines.web import ModelServer
 
@@ -26,6 +28,8 @@ def send(call: ModelCall) -> RawAnswer:
     }
     if call.choice.name == "openrouter":
         body["transforms"] = []  # Or it drops the middle of a text that is too long for a small model.
+    if call.choice.name == "openai" or is_openais(registry.address(call.choice)):
+        body["store"] = False  # Other servers may reject a field that they do not know, as Gemini's does.
     server = ModelServer(call)
     data = server.post("/chat/completions", body, _simplified)
     message, reason = value_at(data, "choices", 0, "message"), text_at(data, "choices", 0, "finish_reason")
@@ -42,11 +46,18 @@ def send(call: ModelCall) -> RawAnswer:
     return RawAnswer(text_of(value_at(message, "content")), tokens, text_at(data, "model"))
 
 
+def is_openais(url: str) -> bool:
+    """Whether an address is that of OpenAI's API, in any region or on Azure."""
+    return f".{urlsplit(url).hostname}".endswith((".api.openai.com", ".openai.azure.com"))
+
+
 def _simplified(body: Json, complaint: str) -> Json | None:
     """A request without what the server complained of, or None.
 
     No step can be undone by another, so no server can keep us asking.
     """
+    if "store" in body and re.search(r"\bstore\b", complaint):
+        return {name: value for name, value in body.items() if name != "store"}
     limit = "max_tokens" if "max_tokens" in body else "max_completion_tokens"
     if limit == "max_tokens" and re.search(r"(?i)(?:unsupported|not supported).*max_completion_tokens", complaint):
         return {("max_completion_tokens" if name == limit else name): value for name, value in body.items()}

@@ -40,7 +40,7 @@ def is_muted(scope: Scope) -> bool:
 
 
 def mute(scope: Scope, on: bool) -> None:
-    core.write_journal(journal.MUTED, [{"on": on, "root": scope.root, "remote": scope.remote}])
+    core.write_journal(journal.MUTED, [{"on": on, **scope.stamp()}])
 
 
 def why_silent(scope: Scope) -> str | None:

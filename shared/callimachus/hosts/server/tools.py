@@ -147,7 +147,8 @@ def linked_commits(call: McpCall, thread_id: str = "", project: str = "", limit:
     with call.index() as db:
         thread = listing.describe(db, [listing.find(db, thread_id)])[0] if thread_id else None
         folder = call.scope(project or (thread and thread["project"]) or "").folder
-        return {"results": commits.linked(db, folder, _bounded(limit), thread["id"] if thread else None)}
+        found = commits.linked(db, folder, _bounded(limit), thread["id"] if thread else None)
+        return {"results": found, "notice": commits.partial_clone_note(db, folder)}
 
 
 @tool(shapes.ISSUES)

@@ -59,6 +59,21 @@ def links(db: Db, top: str, shas: Sequence[str] | None = None) -> list[CommitLin
     ]
 
 
+def partial_clone_note(db: Db, folder: str, shas: Sequence[str] | None = None) -> str | None:
+    """A sentence for the user if `links` lacked the changes of some of these commits, or else of any."""
+    checkout = core.find_checkout(projects.full_path(folder))
+    if not checkout or not git.is_partial(checkout.top):
+        return None
+    project = projects.key_at(db, checkout.top)
+    lacking = cache.use(lambda cached: cache.incomplete(cached, checkout.top, project))
+    if shas is not None:
+        lacking &= set(shas)
+    if not lacking:
+        return None
+    which = "one commit" if len(lacking) == 1 else f"{len(lacking):,} commits"
+    return f"This partial clone lacks changes of {which}, so links may be weak or missing. Nothing was fetched."
+
+
 def link_known(db: Db) -> None:
     """Link every project that is still a repository. One that has not changed costs no git process."""
 
@@ -73,7 +88,9 @@ def link_known(db: Db) -> None:
         if checkout is None:
             continue
         head = _head_stamp(checkout.top)
-        stamp = core.digest(head or "", *(thread.stamp for thread in activity.threads_of(db, key)))
+        stamp = core.digest(
+            head or "", git.partial_stamp(checkout.top), *(thread.stamp for thread in activity.threads_of(db, key))
+        )
         with suppress(core.Failure):  # One broken repository must not stop the rest. `commits` reports it.
             if head is None or old_stamps.get(key) != stamp:
                 links(db, checkout.top)

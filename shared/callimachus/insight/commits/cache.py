@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeVar
 from callimachus import core
 from callimachus.insight.commits import activity, changes
 from callimachus.insight.commits.activity import ProjectThread, ThreadActivity
-from callimachus.insight.commits.changes import HashedFile
+from callimachus.insight.commits.changes import HashedFile, HashedPatch
 from callimachus.insight.commits.weigh import LONGEST_WAIT, Evidence, LinkVerdict
-from callimachus.store import index, thread_rows
+from callimachus.store import git, index, thread_rows
 from callimachus.store.git import Commit
 from callimachus.store.index import Db
 from callimachus.threads import projects
@@ -28,6 +28,8 @@ CREATE TABLE changes (sha TEXT PRIMARY KEY, stamp, data);
 CREATE TABLE verdicts (project, sha, stamp, data, PRIMARY KEY (project, sha)) WITHOUT ROWID;
 CREATE TABLE passes (project TEXT PRIMARY KEY, stamp) WITHOUT ROWID
 """
+_INCOMPLETE = ":incomplete:"
+"""In the stamp of a verdict that was reached without all of the commit's changes."""
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -59,7 +61,8 @@ def verdicts_for(
 ) -> dict[str, list[LinkVerdict]]:
     """The verdicts on each commit, by its id.
 
-    A saved verdict is used until a thread near the commit in time changes, appears or goes.
+    A saved verdict is used until a thread near the commit in time changes, appears or goes. One that a partial
+    clone lacked something for is also reached again once that clone has fetched more.
     """
 
     @functools.cache
@@ -69,13 +72,14 @@ def verdicts_for(
         return _Nearby(found, core.digest(_METHOD, *(thread.stamp for thread in found)))
 
     saved = _saved_verdicts(cache, project)
+    incomplete = _INCOMPLETE + git.partial_stamp(top)
     verdicts: dict[str, list[LinkVerdict]] = {}
     new_stamps: dict[Commit, str] = {}
     needed: dict[str, list[ProjectThread]] = {}
     for commit in commits:
         nearby = near(commit.authored_at // core.DAY, max(commit.authored_at, commit.committed_at) // core.DAY)
         stamp = f"{nearby.stamp}:{commit.parents}"  # Deepening a shallow clone gives a commit its parent.
-        if commit.sha in saved and saved[commit.sha].stamp == stamp:
+        if commit.sha in saved and saved[commit.sha].stamp in (stamp, stamp + incomplete):
             verdicts[commit.sha] = [LinkVerdict(*fields) for fields in json.loads(saved[commit.sha].data)]
         elif nearby.threads:
             new_stamps[commit] = stamp
@@ -85,13 +89,22 @@ def verdicts_for(
 
     involved = sorted({thread for group in needed.values() for thread in group})
     evidence = Evidence(_activities(cache, db, involved), [top, *projects.folders_of(db, project)])
-    files = _changed_files(cache, top, list(new_stamps))
+    patches = _changed_files(cache, top, list(new_stamps))
     for commit in new_stamps:
-        verdicts[commit.sha] = evidence.judge(commit, files.get(commit.sha, []))
+        patch = patches.get(commit.sha, HashedPatch([], whole=True))
+        verdicts[commit.sha] = evidence.judge(commit, patch.files)
+        if not patch.whole:
+            new_stamps[commit] += incomplete
     rows = [(project, commit.sha, stamp, json.dumps(verdicts[commit.sha])) for commit, stamp in new_stamps.items()]
     with cache:
         cache.executemany("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)", rows)
     return verdicts
+
+
+def incomplete(cache: Db, top: str, project: str) -> set[str]:
+    """The commits that were weighed without all of their changes, since the partial clone at `top` lacks them."""
+    select = "SELECT sha FROM verdicts WHERE project = ? AND instr(stamp, ?)"
+    return set(index.column(cache, select, project, _INCOMPLETE + git.partial_stamp(top)))
 
 
 def drop_lost_threads(cache: Db, db: Db) -> None:
@@ -135,16 +148,16 @@ def _activities(cache: Db, db: Db, threads: list[ProjectThread]) -> dict[Project
     return activities
 
 
-def _changed_files(cache: Db, top: str, commits: list[Commit]) -> dict[str, list[HashedFile]]:
-    """What each commit changed, by its id. Git is asked only about commits that were not seen before."""
+def _changed_files(cache: Db, top: str, commits: list[Commit]) -> dict[str, HashedPatch]:
+    """What each commit changed, by its id. Git is asked only about commits that were not seen whole before."""
     shas = changes.with_own_changes(top, commits)
     select = f"SELECT sha, data FROM changes WHERE stamp = ? AND sha {_AMONG}"
     saved = {
-        sha: [HashedFile(*fields) for fields in json.loads(data)]
+        sha: HashedPatch([HashedFile(*fields) for fields in json.loads(data)], whole=True)
         for sha, data in index.rows(cache, select, _METHOD, index.as_list(shas))
     }
     new = changes.read(top, [sha for sha in shas if sha not in saved])
     with cache:
-        rows = [(sha, _METHOD, json.dumps(files)) for sha, files in new.items()]
+        rows = [(sha, _METHOD, json.dumps(patch.files)) for sha, patch in new.items() if patch.whole]
         cache.executemany("INSERT OR REPLACE INTO changes VALUES (?, ?, ?)", rows)
     return saved | new

@@ -17,6 +17,13 @@ class HashedFile(NamedTuple):
     added: list[int]
 
 
+class HashedPatch(NamedTuple):
+    """The files of a commit. `whole` is false if a partial clone lacks some of them, or their text."""
+
+    files: list[HashedFile]
+    whole: bool
+
+
 def with_own_changes(top: str, commits: Sequence[git.Commit]) -> list[str]:
     """The ids of the commits whose patch shows work that was done for them.
 
@@ -28,9 +35,11 @@ def with_own_changes(top: str, commits: Sequence[git.Commit]) -> list[str]:
     return [commit.sha for commit in commits if commit.parents in parent_counts]
 
 
-def read(top: str, shas: Sequence[str]) -> dict[str, list[HashedFile]]:
+def read(top: str, shas: Sequence[str]) -> dict[str, HashedPatch]:
     """The files that each of these commits changed, by commit id."""
-    return {patch.sha: [_hashed(file) for file in patch.files] for patch in git.patches(top, shas)}
+    return {
+        patch.sha: HashedPatch([_hashed(file) for file in patch.files], patch.whole) for patch in git.patches(top, shas)
+    }
 
 
 def _hashed(file: git.FilePatch) -> HashedFile:

@@ -40,6 +40,8 @@ class Audit(TypedDict):
     files: list[AuditedFile]
     recurring_errors: list[recurring.Issue]
     memory: overview.Memory
+    notes: list[str]
+    """What the bundle lacks, and why."""
 
 
 def of_change(
@@ -85,8 +87,14 @@ def of_change(
             audited.append({**repository.shown(commit), "threads": threads})
     until = max((commit.committed_at for commit in change), default=core.now())
     earlier = Filters(without=_own_or_later_threads(db, [link.thread for link in links], until))
+    if here.occupants > 1:  # A repository that was in this folder before may have had files of the same names.
+        earlier = earlier._replace(project=projects.key_at(db, top))
+    lacking = commits.partial_clone_note(db, top, wanted)
+    if not lacking and git.is_partial(top) and not all(patch.whole for patch in git.patches(top, wanted)):
+        lacking = "This partial clone lacks some of these commits' changes. Nothing was fetched."
     return {
         "project": top,
+        "notes": [lacking] if lacking else [],
         "commits": audited,
         "files": [{"path": name, "threads": files.threads_for(db, f"{top}/{name}", earlier, limit)} for name in names],
         "recurring_errors": recurring.of_project(db, projects.key_at(db, top), _MOST_ERRORS),

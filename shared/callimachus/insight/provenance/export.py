@@ -31,6 +31,8 @@ class TraceExport(TypedDict):
     results: list[Json]
     """The new records."""
     already_there: int
+    incomplete: int
+    """Linked commits that were left out because a partial clone lacks some of their changes."""
 
 
 def export(db: Db, folder: str, *, dry_run: bool) -> TraceExport:
@@ -43,7 +45,8 @@ def export(db: Db, folder: str, *, dry_run: bool) -> TraceExport:
     links = {_id(link): link for link in oldest_first}
     new = _missing(top, set(links))
     shas = sorted({links[id].sha for id in new} - repository.shallow_ends(top))
-    patches = {patch.sha: patch.files for patch in git.patches(top, shas)}
+    # A record is never written twice, so one made from part of a commit would stay wrong.
+    patches = {patch.sha: patch.files for patch in git.patches(top, shas) if patch.whole}
     edits = ProjectEdits(db, top)
     records = [
         record
@@ -55,7 +58,13 @@ def export(db: Db, folder: str, *, dry_run: bool) -> TraceExport:
             still_new = _missing(top, new)  # Another export may have run meanwhile.
             records = [record for record in records if record["id"] in still_new]
             _append(top, path, records)
-    return {"path": str(path), "dry_run": dry_run, "results": records, "already_there": len(links) - len(new)}
+    return {
+        "path": str(path),
+        "dry_run": dry_run,
+        "results": records,
+        "already_there": len(links) - len(new),
+        "incomplete": len(shas) - len(patches),
+    }
 
 
 def _id(link: commits.CommitLink) -> str:

@@ -26,6 +26,8 @@ class LineOrigin(NamedTuple):
     sha: str | None
     path: str
     line: int
+    exact: bool = True
+    """False if a partial clone lacks the file's older versions. The line is then no younger than `sha`."""
 
 
 def top_of(folder: str) -> str:
@@ -55,12 +57,14 @@ def shown(commit: git.Commit) -> ShownCommit:
 def blame(top: str, path: str, first: int, last: int, revision: str | None = None) -> list[LineOrigin]:
     """Where each of the lines from `first` to `last` came from, looking through renames, moved code and spacing.
 
-    The list is empty if git has no such file or lines.
+    The list is empty if git has no such file or lines, or if a partial clone lacks what it needs to tell.
     """
-    words = ["blame", "--line-porcelain", "--no-textconv", "-w", "-C", f"-L{first},{last}"]
+    words = ["blame", "--line-porcelain", "--no-textconv", "-w", f"-L{first},{last}"]
     if revision:
         words.append(revision)
-    text = git.run(top, *words, "--", path, fine=(0, 128))
+    text = git.run(top, *words, "-C", "--", path, fine=(0, 128))
+    if not text and git.is_partial(top):  # Looking for moved code needs the text of other files too.
+        text = git.run(top, *words, "--", path, fine=(0, 128))
     origins = []
     for sha, line, name in re.findall(r"(?m)^([0-9a-f]{40,64}) (\d+) \d.*\n(?:.*\n)*?filename (.*)", text):
         is_committed = bool(sha.strip("0"))
@@ -72,9 +76,22 @@ def origin_of(top: str, path: str, line: int) -> LineOrigin:
     """Where one line of a file in the working tree came from. A file that git does not track is its own origin."""
     if found := blame(top, path, line, line):
         return found[0]
-    if git.resolve(top, "HEAD") and git.run(top, "ls-files", "--", f":(literal){path}"):
+    head = git.resolve(top, "HEAD")
+    if head and git.run(top, "ls-files", "--", f":(literal){path}"):
+        if git.is_partial(top):
+            return _latest_possible_origin(top, head, path, line)
         git.run(top, "blame", "--no-textconv", f"-L{line},{line}", "--", path)  # Fails with git's own reason.
     return LineOrigin(None, path, line)
+
+
+def _latest_possible_origin(top: str, head: str, path: str, line: int) -> LineOrigin:
+    """The last commit that may have written a line, for when a partial clone cannot follow it back."""
+    found = blame(top, path, line, line, f"^{head}")  # This compares the working tree with HEAD and nothing older.
+    at_head = found[0] if found else LineOrigin(head, path, line)
+    if at_head.sha is None:
+        return at_head
+    last = git.last_commit_of(top, head, at_head.path)
+    return at_head._replace(sha=last.sha if last else head, exact=False)
 
 
 def shallow_ends(top: str) -> set[str]:

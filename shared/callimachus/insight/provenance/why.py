@@ -54,6 +54,8 @@ class Why(TypedDict):
     original_line: int
     shallow: bool
     """The clone ends at `commit`, so the line may be older."""
+    partial: bool
+    """A partial clone lacks the file's versions before `commit`, so the line may be older."""
     results: list[LineThread]
     agent_trace: list[Attribution]
     notes: list[str]
@@ -86,7 +88,8 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
     commit = git.commits_named(top, [origin.sha])[0] if origin.sha else None
     until = commit.committed_at if commit else core.now()
     shallow = origin.sha in repository.shallow_ends(top)
-    links = commits.links(db, top, [origin.sha]) if origin.sha and not shallow else []
+    writing_commits = [origin.sha] if origin.sha and origin.exact and not shallow else []
+    links = commits.links(db, top, writing_commits) if writing_commits else []
     candidates = {link.thread: Support(link.confidence, list(link.evidence)) for link in links}
 
     def add_evidence(thread: str, confidence: float, evidence: str) -> None:
@@ -119,6 +122,13 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
         ]
     if shallow:
         notes.append("This clone is shallow, so the line may be older than its commit; `git fetch --unshallow` tells.")
+    if not origin.exact:
+        notes.append(
+            "This partial clone lacks older versions of the file, so the line may be older than its commit. "
+            "Nothing was fetched; `git blame` on the file fetches them."
+        )
+    elif note := commits.partial_clone_note(db, top, writing_commits):
+        notes.append(note)
     if not commit and not git.resolve(top, "HEAD"):
         notes.append("This repository has no commits yet, so only the text of edits was compared.")
     if not results:
@@ -134,6 +144,7 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
         "original_path": origin.path,
         "original_line": origin.line,
         "shallow": shallow,
+        "partial": not origin.exact,
         "results": results,
         "agent_trace": attributions,
         "notes": notes,

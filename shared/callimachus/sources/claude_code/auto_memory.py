@@ -32,6 +32,11 @@ def files(folders: Iterable[str]) -> list[Path]:
     return sorted({path for place in places for path in place.glob("*.md") if path.is_file()})
 
 
+def is_kept_by_folder(path: Path) -> bool:
+    """Whether a memory file lies where Claude Code puts it by default, and not where a setting sent it."""
+    return path.match("projects/*/memory/*.md")
+
+
 def _moved(settings: Path) -> Path | None:
     """The folder that a settings file's `autoMemoryDirectory` names, if any."""
     with suppress(OSError, ValueError, AttributeError, TypeError):

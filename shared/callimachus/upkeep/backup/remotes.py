@@ -110,7 +110,9 @@ class _Git:
 
     def open(self) -> Path:
         try:
-            listed = git.run(str(core.private_dir(core.cache_dir())), "ls-remote", "--", self._url, _BRANCH)
+            listed = git.run(
+                str(core.private_dir(core.cache_dir())), "ls-remote", "--", self._url, _BRANCH, online=True
+            )
         except core.Failure as error:
             raise core.Failure(
                 f"cannot reach {self._url} ({_reason(error)})", "check it with `git ls-remote`"
@@ -153,7 +155,9 @@ class _Git:
         The git folder is named, or a damaged one would have git act on a repository around the cache.
         """
         try:
-            return git.run(str(backup_log.clone()), "--git-dir=.git", "--work-tree=.", *words, timeout=_TIMEOUT).strip()
+            return git.run(
+                str(backup_log.clone()), "--git-dir=.git", "--work-tree=.", *words, timeout=_TIMEOUT, online=True
+            ).strip()
         except core.Failure as error:
             remedy = "check that you may push, and force-push, to its branch `callimachus`"
             raise Retry(f"git {words[0]} failed for {self._url} ({_reason(error)})", remedy) from None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.core import Header
-from callimachus.store import archive, index, tombstones
+from callimachus.store import archive, index, occupants, tombstones
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.upkeep.erasures import reach
@@ -56,7 +56,7 @@ class ExcludedThreads:
         """The ids of those that have a folder, by the repository or the folder in which they ran."""
         found: dict[Place, list[str]] = {}
         for id, header in self.headers.items():
-            if folder := header.get("root") or header.get("cwd"):
+            if folder := occupants.folder_of_thread(header) if header.get("root") else header.get("cwd"):
                 found.setdefault(Place(core.normal_path(folder), header.get("remote")), []).append(id)
         return found
 

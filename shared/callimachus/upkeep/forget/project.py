@@ -78,7 +78,7 @@ def _key_of(db: Db, text: str, home: Scope) -> str:
     except core.Failure:
         if _indexed_with_name(db, text) > 1:
             raise
-        return projects.key_at(db, home.root)  # It has memory, but no indexed thread.
+        return projects.key_at(db, home.home)  # It has memory, but no indexed thread.
 
 
 def memory_of(home: Scope) -> ProjectMemory:
