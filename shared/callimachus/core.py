@@ -94,6 +94,7 @@ class Header(TypedDict, total=False):
     root: str
     remote: str
     first_commit: str
+    commit: str
     seen: int
     presumed: bool
     branch: str

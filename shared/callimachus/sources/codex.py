@@ -217,6 +217,8 @@ class Rollout(LogParser):
         thread.set_folder(meta.get("cwd"))
         git, origin = as_dict(meta.get("git")), meta.get("source")
         thread.describe(branch=git.get("branch"))
+        if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", as_text(git.get("commit_hash"))):
+            thread.header["commit"] = git["commit_hash"]
         if remote := core.normal_remote(as_text(git.get("repository_url"))):
             thread.header["remote"] = remote
         thread.set_forked_from(as_text(meta.get("forked_from_id")))
