@@ -66,6 +66,7 @@ class Message(TypedDict, total=False):
     kind: str
     at: int
     text: str
+    context: str
     model: str
     tokens: list[int]
     cwd: str
@@ -98,6 +99,7 @@ class Header(TypedDict, total=False):
     seen: int
     presumed: bool
     branch: str
+    pull_request: str
     parent: str
     forked_from: str
     subagent: bool

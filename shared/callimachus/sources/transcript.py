@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from callimachus import core
 from callimachus.core import Header, Json, Message
@@ -15,10 +15,29 @@ from callimachus.sources.values import as_count
 
 WRONG_SHAPE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 _LONGEST_TITLE = 2000
+_LONGEST_CONTEXT = 600
+
+RemarkKind = Literal["interjection", "refusal", "answer", "goal"]
 
 
 class ReadAgain(Exception):
     """A new record changes what came before the cursor, so the item has to be read from its start."""
+
+
+def remark_message(id: str, text: str, kind: RemarkKind, context: str) -> Message:
+    """The record of what a person said outside a prompt."""
+    message: Message = {"id": id, "role": "user", "kind": kind, "text": text}
+    if context := context.strip():
+        message["context"] = tools.opening(context, _LONGEST_CONTEXT)
+    return message
+
+
+def call_summary(call: Message) -> str:
+    """A call's tool with its command or files. It is empty for any other message."""
+    if call.get("role") != "tool":
+        return ""
+    what = call.get("text") or ", ".join(call.get("paths", ()))
+    return ": ".join(filter(None, (call.get("tool"), what)))
 
 
 class Transcript:
@@ -54,7 +73,7 @@ class Transcript:
             self.header.setdefault("cwd", cwd)
 
     def describe(self, **fields: object) -> None:
-        """Set `title` (the agent's), `name` (the user's) or `branch`, ignoring anything but text."""
+        """Set `title` (the agent's), `name` (the user's), `branch` or `pull_request`, ignoring anything but text."""
         for field, value in fields.items():
             if isinstance(value, str) and value.strip():
                 self.header[field] = tools.opening(value.strip(), _LONGEST_TITLE)  # type: ignore[literal-required]
@@ -75,10 +94,23 @@ class Transcript:
         if text := text.strip():
             self._add({"id": id, "role": "user", "text": text})
 
+    def remark(self, id: str, text: str, kind: RemarkKind, context: str = "") -> None:
+        """Add what a person said outside a prompt, whole. Blank text adds nothing.
+
+        `context` is what they refused or were asked, of which the start is kept. `id` must not be that of the call.
+        """
+        if text := text.strip():
+            self._add(remark_message(id, text, kind, context))
+
+    def call_summary(self, id: str) -> str:
+        """A call's tool with its command or files, as the context of a refusal. It is empty for an unknown call."""
+        return call_summary(self.messages.get(id, {}))
+
     def answer(self, id: str, text: str, model: str = "", kind: str = "") -> None:
         """Add what a model wrote. Blank text adds nothing.
 
-        `kind` marks a compaction `summary`, a subagent's `task`, a `plan`, a `note` or an `attachment`.
+        `kind` marks a compaction `summary`, a subagent's `task`, another agent's `report`, a `plan`, a `note` or an
+        `attachment`.
         """
         if text := text.strip():
             message = self._add({"id": id, "role": "assistant", "text": text})

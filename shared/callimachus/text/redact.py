@@ -185,12 +185,12 @@ def _is_secret(found: re.Match[str]) -> bool:
 
 
 def redact_message(message: Message) -> None:
-    for field in ("text", "output", "added"):
+    for field in ("text", "context", "output", "added"):
         if text := message.get(field):
             message[field] = redact(text)  # type: ignore[arg-type]
 
 
 def redact_header(header: Header) -> None:
-    for field in ("title", "name", "branch"):
+    for field in ("title", "name", "branch", "pull_request"):
         if text := header.get(field):
             header[field] = redact(text)  # type: ignore[arg-type]
