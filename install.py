@@ -10,6 +10,7 @@
 #     "msgspec>=0.19,<1",
 #     "numpy>=1.26,<3",
 #     "pydantic>=2.7,<3",
+#     "pystemmer>=3.1,<4",
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
 #     "tomlkit>=0.13,<1",

@@ -15,6 +15,7 @@
 #     "numpy>=1.26,<3",
 #     "pillow>=10.1,<14",
 #     "pydantic>=2.7,<3",
+#     "pystemmer>=3.1,<4",
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
 #     "sqlite-vec>=0.1.6,<0.2",
