@@ -10,6 +10,7 @@ import apsw
 
 from callimachus import core, sources
 from callimachus.core import Header, Json, Message
+from callimachus.indexing import reclassify
 from callimachus.indexing.rows import MessageRow, row_of
 from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading, Transcript
@@ -195,6 +196,8 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> ThreadChange
     if thread:
         draft.take_in(thread, origin)
     draft.erase(forgotten)
+    if not read_only and not excluded and draft.reclassify(thread):
+        draft.erase(forgotten)  # Another machine may have added the same messages, and then forgotten them.
     if change.erases or (stored.damaged and not read_only):
         change.rewrite = True
     if draft.messages:
@@ -230,6 +233,19 @@ class _Draft:
             self.messages = thread.messages
         else:
             self.appended = _merge_messages(self.stored, self.messages, thread, origin)
+
+    def reclassify(self, thread: Transcript | None) -> bool:
+        """Correct what an older reader archived and `thread` no longer holds. Returns whether anything changed."""
+        fresh = thread.messages if thread else {}
+        if self.messages.keys() <= fresh.keys():
+            return False
+        before = self.messages
+        self.messages = reclassify.corrected(self.stored.header, before, fresh)
+        changed = [message for id, message in self.messages.items() if message != before.get(id)]
+        self.appended += changed
+        if len(self.messages) > len(before):
+            self.appended.append({"type": "order", "ids": list(self.messages)})
+        return bool(changed)
 
     def erase(self, forgotten: tombstones.Tombstones) -> None:
         erased = forgotten.erased(self.header, self.messages.values(), self.stored.messages)

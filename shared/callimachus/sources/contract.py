@@ -51,6 +51,14 @@ class Reader(Protocol):
     def read(self, item: Item, cursor: core.Json | None) -> Reading:
         """Read an item, from the cursor that its last reading returned if the format allows."""
 
+    def reclassify(self, messages: list[core.Message]) -> Iterable[core.Message]:
+        """Return a thread that an older reader archived as today's would read it. A reader may omit this.
+
+        It gets copies of the messages in their order, and may change them, add others or leave some out. Each keeps
+        its id, and an added one has the id that `read` would give it. Its own result must come back unchanged, since
+        it is applied whenever the thread is indexed. What it leaves out or cuts stays in the archive, hidden.
+        """
+
 
 def file_item(path: str, *companions: str, hint: Any = None) -> Item:
     """An item for one file, which also counts as changed when any companion does."""

@@ -30,8 +30,8 @@ REDACTOR = 1
 """Raise it when `redact` learns to remove more, so that the archive is redacted again."""
 
 MESSAGE_BITS, PASSAGE_BITS, POSITION_SHIFT = 24, 30, 6
-USER, ASSISTANT, TOOL, USAGE, TITLE = range(5)
-ROLES = {"user": USER, "assistant": ASSISTANT, "tool": TOOL, "usage": USAGE, "title": TITLE}
+USER, ASSISTANT, TOOL, USAGE, TITLE, HIDDEN = range(6)
+ROLES = {"user": USER, "assistant": ASSISTANT, "tool": TOOL, "usage": USAGE, "title": TITLE, "hidden": HIDDEN}
 """The roles of a message. Their order matters: speech is below TOOL, and what a reader sees is up to TOOL."""
 # Passage kinds. Those before CALL are in the `speech` table and the rest in `tools`.
 PROMPT, ANSWER, ASIDE, ABANDONED, HEADING, CALL, LOOKUP, ABANDONED_CALL = range(8)
