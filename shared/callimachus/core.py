@@ -108,6 +108,7 @@ class Header(TypedDict, total=False):
     origins: list[str]
     reader: int
     redactor: int
+    redacted_again: bool
 
 
 class FactLine(TypedDict, total=False):

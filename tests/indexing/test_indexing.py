@@ -10,7 +10,7 @@ from callimachus import core, sources
 from callimachus.indexing import one_pass, pool
 from callimachus.sources import jsonl
 from callimachus.store import archive, index
-from callimachus.text import redact
+from callimachus.text.redact import Secret, places
 
 
 def archive_file():
@@ -128,8 +128,8 @@ def test_a_newer_redactor_redacts_the_archive_and_an_older_leaves_it(home, cli, 
     saved = log.path.read_bytes()
     log.path.unlink()
     with monkeypatch.context() as newer:
-        newer.setattr(index, "REDACTOR", 2)
-        newer.setattr(redact, "_INTRODUCED", (("key is", "key is ", r"\w+"),))
+        newer.setattr(index, "REDACTOR", index.REDACTOR + 1)
+        newer.setattr(places, "find", lambda text, _: [Secret(11, 19, "key")] if text.endswith("zork1234") else [])
         cli("index")
         assert "zork1234" not in everything_stored()
     before = archive_file().read_bytes()

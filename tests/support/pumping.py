@@ -15,7 +15,7 @@ from pathlib import Path
 from re import _parser
 
 import callimachus
-from callimachus.text import redact
+from callimachus.text.redact import headers, labels, places, spans, tokens, values
 
 PACKAGE = Path(callimachus.__file__).parent
 METHODS = ("sub", "match", "search", "findall", "finditer", "split", "fullmatch")
@@ -42,9 +42,21 @@ def patterns():
                         pattern = re.compile(pattern, eval(flags[0]) if flags else 0)
                     if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str):
                         yield name, pattern, node.func.attr if node.func.attr.endswith("match") else "findall"
-    tables = [token for _, token in redact._TOKENS] + [lead + secret for _, lead, secret in redact._INTRODUCED]
-    for pattern in tables:
-        yield "redact.py", re.compile(pattern), "findall"
+    yield from redaction_patterns()
+
+
+def redaction_patterns():
+    """Those that search a whole text. The rest see a short piece of it, or start at one position."""
+    searching = [
+        *map(tokens.pattern_of, tokens.SHAPES),
+        *(place.pattern for place in places.PLACES),
+        *labels.HINTS.values(),
+    ]
+    searching += [spans._PRIVATE_KEY, places._DATA_BLOCK, places._DATA_ENTRY, places._SHORT_OPTION, headers._COOKIE]
+    for pattern in searching:
+        yield "text/redact", re.compile(pattern), "findall"
+    for pattern in (labels.LABELLED, values._PLACEHOLDER, values._PATH, *(option for _, option in places.OPTIONS)):
+        yield "text/redact", re.compile(pattern), "match"
 
 
 def example(tree, chance):

@@ -123,6 +123,9 @@ def test_settings_that_are_nested_without_end():
 HOSTILE = [
     *("password=", "password: a1", "token=\"", "key", "api_key=a1,", "pass=x", "<private>", "</private>", "eyJ", "sk-"),
     *("-----BEGIN PRIVATE KEY-----", "://a:", "@", "Bearer ", "mysql ", "curl  -u ", "<callimachus-notes ", "a", " "),
+    *("key:\n", "Cookie: a=b1;", "Authorization: a=", " -p", "login -p a ", "kind: Secret\ndata:\n a: b\n"),
+    *("a<Private>", "to <private> ", "secret='a ", "password=a(", "ghp_", "pass is ", "token=ab.cd,"),
+    *("a:b@tcp(", "\x1b[0mkey"),
     *("Error: ", "error: _ \n", "a.go:1:", "FAIL ", "not found ", "\x1b[", "'", "[a ", "callimachus ", "- TODO:  \n"),
 ]  # fmt: skip
 

@@ -16,7 +16,7 @@ from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading, Transcript
 from callimachus.store import archive, index, occupants, tombstones
 from callimachus.store.archive import Place, Stored
-from callimachus.text.redact import redact, redact_header, redact_message
+from callimachus.text.redact import is_redacted, redact, redact_header, redact_messages
 from callimachus.threads import exclusion
 
 
@@ -138,10 +138,9 @@ def _prepare(thread: Transcript, own_file: str = "") -> None:
             times.append(_modified_at(own_file))
         occupants.note_in(header, checkout, max(times, default=core.now()))
     redact_header(header)
+    redact_messages(thread.messages.values())
     for id, message in list(thread.messages.items()):
-        if (role := message["role"]) != "usage":
-            redact_message(message)
-        if role in ("user", "assistant") and not message["text"].strip():
+        if message["role"] in ("user", "assistant") and not message["text"].strip():
             del thread.messages[id]
 
 
@@ -220,11 +219,19 @@ class _Draft:
         """The records that turn what is stored into `messages`, if the file need not be rewritten."""
 
     def redact_again(self) -> None:
-        self.header["redactor"] = index.REDACTOR
+        """Apply today's rules to what older ones wrote. If that changes nothing, the files are left alone."""
+        header, messages = self.header.copy(), {id: message.copy() for id, message in self.messages.items()}
         redact_header(self.header)
-        for message in self.messages.values():
-            redact_message(message)
-        self.change.erases = True
+        redact_messages(self.messages.values())
+        if self.header != header or self.messages != messages:
+            self.change.erases = True
+            self.header["redacted_again"] = self._was_read_under_older_rules()
+            self.header["redactor"] = index.REDACTOR
+
+    def _was_read_under_older_rules(self) -> bool:
+        """Whether the source, if it survives, may still give back text that older rules of redaction took."""
+        header = self.stored.header
+        return header.get("redactor", index.REDACTOR) < index.REDACTOR or header.get("redacted_again", False)
 
     def take_in(self, thread: Transcript, origin: str) -> None:
         """Add a whole reading. A mirrored thread, such as a note, is replaced by it instead."""
@@ -232,7 +239,13 @@ class _Draft:
             self.change.rewrite = thread.messages != self.messages
             self.messages = thread.messages
         else:
-            self.appended = _merge_messages(self.stored, self.messages, thread, origin)
+            rules_changed = self._was_read_under_older_rules()
+            self.appended = _merge_messages(self.stored, self.messages, thread, origin, rules_changed=rules_changed)
+            replaced = (record for record in self.appended if record.get("id") in self.stored.messages)
+            if rules_changed and any(map(is_redacted, replaced)):  # The source can reveal a secret that we had clipped.
+                self.change.erases = True
+        if "redacted_again" in self.header:
+            self.header["redacted_again"] = False
 
     def reclassify(self, thread: Transcript | None) -> bool:
         """Correct what an older reader archived and `thread` no longer holds. Returns whether anything changed."""
@@ -315,8 +328,13 @@ def _fill_in_times(messages: Iterable[Message], fallback: int) -> None:
         at = message.setdefault("at", at)
 
 
-def _merge_messages(stored: Stored, messages: dict[str, Message], thread: Transcript, origin: str) -> list[Any]:
-    """Fold a whole reading into `messages`, and return the records that make the same happen on disk."""
+def _merge_messages(
+    stored: Stored, messages: dict[str, Message], thread: Transcript, origin: str, *, rules_changed: bool
+) -> list[Any]:
+    """Fold a whole reading into `messages`, and return the records that make the same happen on disk.
+
+    `rules_changed` says that the source was last read under older rules of redaction.
+    """
     fresh = thread.messages
     modified = _modified_at(origin)
     if not messages:
@@ -326,8 +344,13 @@ def _merge_messages(stored: Stored, messages: dict[str, Message], thread: Transc
     for id, message in fresh.items():
         if "at" not in message:
             message["at"] = messages.get(id, {}).get("at", modified)
-    same_reader = stored.header.get("reader") == thread.header["reader"]
-    records: list[Any] = _add_and_update(messages, fresh, keep_lost_text=same_reader)
+    if stored.header.get("reader") != thread.header["reader"]:
+        read_differently = set(fresh)
+    elif rules_changed:
+        read_differently = {id for id, new in fresh.items() if is_redacted(new) or is_redacted(messages.get(id, new))}
+    else:
+        read_differently = set()
+    records: list[Any] = _add_and_update(messages, fresh, read_differently)
     if _shows_what_was_dropped(stored, thread, origin):
         records += _abandon_missing(stored, messages, fresh)
         records += _reorder(messages, fresh)
@@ -341,15 +364,20 @@ def _modified_at(path: str) -> int:
         return core.now()
 
 
-def _add_and_update(messages: dict[str, Message], fresh: dict[str, Message], *, keep_lost_text: bool) -> list[Message]:
-    """Returns what is new or changed. With `keep_lost_text`, a message that loses text leaves an abandoned copy."""
+def _add_and_update(
+    messages: dict[str, Message], fresh: dict[str, Message], read_differently: set[str]
+) -> list[Message]:
+    """Returns what is new or changed.
+
+    A message that loses text leaves an abandoned copy, unless it is among those that we now read differently.
+    """
     changed = []
     for id, message in fresh.items():
         if old := messages.get(id):
             message = _updated(old, message)
             if message == old:
                 continue
-            if keep_lost_text and _loses_text(old, message):
+            if id not in read_differently and _loses_text(old, message):
                 kept: Message = {**old, "id": f"{id}~{core.digest(str(old))[:8]}", "abandoned": True}
                 changed.append(messages.setdefault(kept["id"], kept))
         messages[id] = message

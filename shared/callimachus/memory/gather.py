@@ -15,7 +15,7 @@ from callimachus.memory.scope import EVERYWHERE, Scope, agents_notes
 from callimachus.sources.claude_code import auto_memory
 from callimachus.store import fact_files, index, journal
 from callimachus.text.frame import one_line
-from callimachus.text.redact import redact
+from callimachus.text.redact import redact, redact_fields
 
 _SHORT_FIELDS = ("id", "replaces", "retracts", "in_favour_of", "origin", "agent", "thread")
 
@@ -87,6 +87,8 @@ def gather(scope: Scope) -> Records:
             records.lines.setdefault(line["id"], line)
     for line in _playbooks(scope):
         records.lines.setdefault(line["id"], line)
+    # Older rules of redaction may have let a secret into the journal.
+    records.events = [redact_fields(event, "text", "rationale", "reason", "quote") for event in records.events]
     for event in records.events:
         _apply(records, event)
     _add_own_lines(records)

@@ -40,7 +40,9 @@ def of_projects(db: Db) -> list[Described]:
 def _latest(records: list[core.Json]) -> str | None:
     if not records:
         return None
-    return records[-1].get("text") or None
+    from callimachus.text.redact import redact
+
+    return redact(records[-1].get("text") or "") or None  # Older rules may have let a secret in.
 
 
 def save(scope: Scope, text: str) -> Purpose:

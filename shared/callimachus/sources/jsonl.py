@@ -154,6 +154,16 @@ def _until_damage(lines: Iterator[_RawLine], packed: int, reading: Reading) -> I
         reading.skip("its compression is damaged; the records before the damage were read")
 
 
+def whole_lines(path: str, reading: Reading) -> Iterator[bytes]:
+    """The lines of a JSON Lines file, unparsed. One that is too long is counted in `reading`."""
+    with _open(path) as file:
+        for number, (line, _, _) in enumerate(_lines_of(path, file, reading), 1):
+            if line is None:
+                reading.skip(f"line {number} is over {LONGEST_RECORD >> 20} MB")
+            else:
+                yield line
+
+
 def records(path: str, reading: Reading, longest: int = 0) -> Iterator[Json]:
     """The objects of a JSON Lines file that has to be read whole. Broken lines are counted in `reading`."""
     with _open(path) as file:

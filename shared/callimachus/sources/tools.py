@@ -11,7 +11,7 @@ from typing import Any
 
 from callimachus.core import Message, compiled, normal_path
 from callimachus.sources.values import as_dict, as_list
-from callimachus.text.redact import redact, redact_spans
+from callimachus.text.redact import redact, redact_after_cut, redact_before_cut, redact_before_sifting, redact_spans
 
 # Names are compared in small letters, without underscores, a `_v2` or a prefix such as `developer__`.
 _NAMES = {
@@ -139,7 +139,8 @@ def absolute(path: str, cwd: str) -> str:
 
 def added_lines(diff: str) -> str:
     """The lines that a diff adds, without their plus signs."""
-    return "\n".join(line[1:] for line in redact_spans(diff).split("\n") if line[:1] == "+" and line[:4] != "+++ ")
+    lines = redact_before_sifting(diff).split("\n")
+    return "\n".join(line[1:] for line in lines if line[:1] == "+" and line[:4] != "+++ ")
 
 
 def _patch_in(value: Any) -> str:
@@ -154,8 +155,8 @@ def _new_text(fields: dict[str, Any]) -> Iterator[str]:
     for edit in (fields, *map(as_dict, as_list(fields.get("edits")))):
         new = _first(edit, _NEW_TEXT_KEYS)
         if old := _first(edit, _OLD_TEXT_KEYS):
-            context = set(old.split("\n"))  # It may hold a span's markers, so spans go first.
-            new = "\n".join(filterfalse(context.__contains__, redact_spans(new).split("\n")))
+            context = set(old.split("\n"))  # It may hold a span's markers or a secret's name.
+            new = "\n".join(filterfalse(context.__contains__, redact_before_sifting(new).split("\n")))
         yield new
 
 
@@ -188,17 +189,17 @@ def opening(text: str, size: int) -> str:
 def clip(text: str, head: int, tail: int, *, errors: bool) -> str:
     """Keep the head, the tail and the error lines between them.
 
-    A cut could part a secret from what marks it as one. So spans go first, cuts fall between lines, and
-    a line too long for that is redacted before it is cut.
+    A cut could part a secret from what marks it as one. So spans go first, cuts fall between lines where they can,
+    and what is kept beside a cut is redacted in the light of what is dropped.
     """
     text = redact_spans(text).strip("\n")
     if len(text) <= head + tail + 100:
         return text
     start, end = text.rfind("\n", 0, head + 1), text.find("\n", len(text) - tail - 1)
-    first = text[:start] if start > head // 3 else redact(text[: head + 1000])[:head]
-    last = text[end + 1 :] if 0 <= end < len(text) - tail // 3 else ""
+    first = text[:start] if start > head // 3 else redact_before_cut(text, head)
+    last = redact_after_cut(text, end + 1) if 0 <= end < len(text) - tail // 3 else ""
     if tail and not last:
-        last = redact(text[-tail - 1000 :])[-tail:]
+        last = redact_after_cut(text, len(text) - tail)
     middle = _error_lines(text, max(start, 0), len(text) - len(last)) if errors else ""
     return "\n…\n".join(filter(None, (first, middle, last))) + ("" if last else "\n…")
 

@@ -58,11 +58,14 @@ def _rows(sql: str, *values: Any) -> list[Any]:
 
 def _by_thread() -> Iterable[_DistilledThread]:
     """Each answer holds the whole handoff and every open TODO, so a thread's last one stands."""
+    from callimachus.text.redact import redact_fields
+
     records: dict[str, list[core.Json]] = {}
     for record in core.read_journal(journal.DISTILLED):
         records.setdefault(str(record.get("thread")), []).append(record)
     for thread, answers in records.items():
         last = next((record for record in reversed(answers) if record.get("handoff")), None)
+        last = last and redact_fields(last, "handoff", "todos")
         yield _DistilledThread(
             thread,
             max(record.get("through", 0) for record in answers),

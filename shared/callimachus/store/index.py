@@ -26,8 +26,8 @@ Result = TypeVar("Result")
 
 LAYOUT = 3
 """Raise it when the schema, or anything that is derived into it, changes."""
-REDACTOR = 1
-"""Raise it when `redact` learns to remove more, so that the archive is redacted again."""
+REDACTOR = 2
+"""Raise it when `redact` changes, so that sources are read again and the archive is redacted again."""
 
 MESSAGE_BITS, PASSAGE_BITS, POSITION_SHIFT = 24, 30, 6
 USER, ASSISTANT, TOOL, USAGE, TITLE, HIDDEN = range(6)

@@ -11,6 +11,7 @@ from callimachus import core, sources
 from callimachus.core import Header, Json, Message
 from callimachus.store import index, journal
 
+_CHECKSUM_BITS = 32
 EVERY_THREAD = "*"
 """Stands for a thread's id in a date range that is not tied to one thread."""
 
@@ -113,6 +114,8 @@ class Tombstones:
             thread = str(record["thread"])
             self._packed_keys.setdefault(thread, []).append(record.get("messages", ""))
             self._thread_by_fingerprint |= dict.fromkeys(_unpack(record.get("speech", "")), thread)
+        self._thread_by_key_half = {found >> _CHECKSUM_BITS: id for found, id in self._thread_by_fingerprint.items()}
+        """By the half of a fingerprint that the checksum leaves alone, for text that other rules redacted otherwise."""
         self.open_ranges: set[OpenRange] = set()
         self._date_ranges: dict[str, set[DateRange]] = {}
         self._sort_ranges(records)
@@ -159,8 +162,9 @@ class Tombstones:
         )
         holding = f"SELECT id FROM threads WHERE no IN (SELECT id >> {index.MESSAGE_BITS} FROM messages WHERE "
         if self._thread_by_fingerprint:
-            fingerprints = "coalesce((key | checksum) - (key & checksum), key)"  # SQLite has no exclusive or.
-            found += index.column(db, f"{holding} {fingerprints} {among})", index.as_list(self._thread_by_fingerprint))
+            found += index.column(
+                db, f"{holding} key >> {_CHECKSUM_BITS} {among})", index.as_list(self._thread_by_key_half)
+            )
         return set(found)
 
     def covers(self, header: Header) -> bool:
@@ -211,7 +215,14 @@ class Tombstones:
         if not (scope == "source" or (scope == "lineage" and descends)):
             return set()
         fingerprints = (key if m["role"] == "tool" else fingerprint(key, checksum(m)) for key, m in keyed)
-        return {self._thread_by_fingerprint[found] for found in fingerprints if found in self._thread_by_fingerprint}
+        threads = {self._thread_by_fingerprint[found] for found in fingerprints if found in self._thread_by_fingerprint}
+        for key, message in keyed:
+            if thread := self._thread_by_key_half.get(key >> _CHECKSUM_BITS):
+                from callimachus.text.redact import depends_on_version
+
+                if depends_on_version(message.get("text", "")):
+                    threads.add(thread)
+        return threads
 
     def _keys(self, threads: Iterable[str]) -> set[int]:
         return set().union(*(_unpack(packed) for thread in threads for packed in self._packed_keys.get(thread, ())))

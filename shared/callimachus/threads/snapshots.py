@@ -10,7 +10,7 @@ from callimachus.store import journal, thread_rows, tombstones
 from callimachus.store.index import Db
 from callimachus.store.tombstones import Tombstones
 from callimachus.text.frame import one_line
-from callimachus.text.redact import redact
+from callimachus.text.redact import redact, redact_fields
 from callimachus.threads import conversation, listing
 from callimachus.threads.conversation import Conversation
 
@@ -89,7 +89,7 @@ def _described(db: Db, found: list[Json], project: str | None = None) -> list[Sn
         {
             "id": record["id"],
             "thread": record["thread"],
-            "label": record.get("label"),
+            "label": redact_fields(record, "label").get("label"),
             "at": record["at"],
             "source": thread.source,
             "title": thread.title,
@@ -123,7 +123,7 @@ def find(text: str) -> Json:
 def load(db: Db, text: str, budget: int = BUDGET) -> Loaded:
     """A snapshot with its summary and its conversation, together within `budget` characters."""
     record = find(text)
-    summary = conversation.shorten(record.get("summary") or "", budget // 3)
+    summary = conversation.shorten(redact(record.get("summary") or ""), budget // 3)
     thread = conversation.read(db, listing.find(db, record["thread"]), budget - len(summary), until=record.get("until"))
     return {**_described(db, [record])[0], "summary": summary or None, "conversation": thread}
 

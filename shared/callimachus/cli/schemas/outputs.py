@@ -11,6 +11,7 @@ from callimachus.cli.schemas.shapes import Results
 from callimachus.distill import ask, conflicts, queue
 from callimachus.distill.engines import switch
 from callimachus.hosts import doctor, resume
+from callimachus.hosts.doctor import secrets
 from callimachus.indexing import health, import_export
 from callimachus.indexing.embed import Embedded
 from callimachus.insight import commits
@@ -94,6 +95,7 @@ FORMS: dict[str, Any] = {
     "config get|set|unset": shapes.OneSetting,
     "config path": shapes.SettingsPath,
     "doctor": doctor.Examination,
+    "doctor --secrets": secrets.Exposure,
     "watch": watch.Batch,
     "backup": backup.Backup,
     "restore": backup.Restored,

@@ -70,6 +70,13 @@ def _item(id: str, path: str) -> Item:
     return item._replace(stamp=stamp, size=item.size + len(messages) * _MESSAGE_SIZE)
 
 
+def files_of(path: str) -> list[str]:
+    """A session's file, and those of all its messages and parts."""
+    folder, parts = _folders(os.path.basename(path).removesuffix(".json"), path)
+    messages = _files(folder)
+    return [path, *messages.values(), *(part for id in messages for part in _files(os.path.join(parts, id)).values())]
+
+
 def read(source: str, id: str, path: str) -> Reading:
     """Read a session's file with all of its messages and parts."""
     session = SessionBuilder(source, id, as_dict(load_file(path)))
