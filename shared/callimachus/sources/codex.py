@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import apsw
 
 from callimachus import core
-from callimachus.core import Json
-from callimachus.sources import sqlite, tools
+from callimachus.core import Json, Message
+from callimachus.sources import codex_input, replies, sqlite, tools
 from callimachus.sources.contract import Item, walk
 from callimachus.sources.jsonl import LogParser, embedded, load_file, loads
 from callimachus.sources.transcript import Reading
@@ -104,13 +104,19 @@ def read(item: Item, cursor: Json | None) -> Reading:
     return rollout.reading
 
 
+def reclassify(messages: list[Message]) -> Iterable[Message]:
+    """Correct a thread that an older reader archived."""
+    return codex_input.reclassify(messages)
+
+
 class _ToolOutput(NamedTuple):
     text: str
     exit: int | None
 
 
 class _HeldPrompt(NamedTuple):
-    text: str
+    logged: str
+    typed: str
     at: int | None
 
 
@@ -230,13 +236,42 @@ class Rollout(LogParser):
 
     # Speech
 
-    def _prompt(self, text: str) -> None:
-        text = text.rpartition("## My request for Codex:")[2].strip()  # The editor puts its context first.
-        if text:
-            id = self._next_id("speech", f"user {text}")
-            self.state["asked"] = [*self.state.get("asked", ())[-_ROLLBACK_REACH:], id]
+    def _prompt(self, logged: str, typed: str) -> None:
+        """Add a user message. Archived ids hash what was `logged`, so that moves the chain even if none was `typed`."""
+        if hashed := logged.rpartition("## My request for Codex:")[2].strip():
+            id = self._next_id("speech", f"user {hashed}")
             self.state["said"] = None
-            self.thread.prompt(id, text)
+        else:
+            id = self._next_id("comments", f"{self.state.get('speech')} {typed}")
+        if typed.startswith("/goal ") and codex_input.goal_id(typed.removeprefix("/goal ")) == self.state.get("goal"):
+            return
+        codex_input.add(self.thread, id, typed, interrupts=self.state.get("phase") == "working")
+        if id in self.thread.messages:
+            self.state["asked"] = [*self.state.get("asked", ())[-_ROLLBACK_REACH:], id]
+            self.state["typed"] = codex_input.goal_id(typed.removeprefix("/goal "))
+            self._note_work()
+
+    def _note_work(self) -> None:
+        """Note that the turn is under way, so that what the person says before it ends is an interjection."""
+        if self.state.get("phase") == "started":
+            self.state["phase"] = "working"
+
+    def _goal(self, objective: str) -> None:
+        """Add a goal, unless it is the last one again, the prompt has just said it, or the model set it itself."""
+        id = codex_input.goal_id(objective)
+        if not objective or id == self.state.get("goal"):
+            return
+        self.state["goal"] = id
+        by_model = any("create_goal" in self.thread.call_summary(call) for call in self.waiting)
+        if not by_model and id != self.state.get("typed"):
+            self.thread.remark(id, objective, "goal")
+
+    def _shell_escape(self, escape: codex_input.ShellEscape) -> None:
+        """Add a command that the person ran, unless its event has just done so."""
+        if self.state.pop("escape", None) != core.digest(escape.command):
+            id = self._next_id("escapes", f"{self.state.get('speech')} {escape.command}")
+            self.thread.call(id, "shell", escape.command)
+            self.thread.result(id, escape.output, exit=escape.exit)
 
     def _answer(self, text: str, stream: str) -> None:
         """Add an answer that came as an `event` or an `item`, unless the other stream has just given the same."""
@@ -246,14 +281,15 @@ class Rollout(LogParser):
             self.state["said"] = None
         elif text.strip() and (stream == "event" or not self.state.get("speech_events")):
             self._add_held_prompts()
+            self._note_work()
             self.state["said"] = (said, stream)
             self.thread.answer(self._next_id("speech", f"assistant {said}"), text, self.model)
 
     def _add_held_prompts(self) -> None:
         latest = self.thread.at
-        for text, at in self.held:
+        for logged, typed, at in self.held:
             self.thread.at = at
-            self._prompt(text)
+            self._prompt(logged, typed)
         self.thread.at = latest
         self.held.clear()
         self.waiting.discard("prompt")
@@ -262,7 +298,7 @@ class Rollout(LogParser):
         if role == "user":
             self.held.clear()
             self.waiting.clear()
-            self._prompt(text)
+            self._prompt(text, codex_input.typed(text))
         else:
             self._answer(text, "event")
         self.state["speech_events"] = True
@@ -277,9 +313,14 @@ class Rollout(LogParser):
                 if part.startswith("<environment_context>") and not self.thread.cwd:
                     folder = re.search(r"(?:<cwd>|Current working directory: )([^<\n]+)", part)
                     self.thread.set_folder(folder and folder[1])
-            typed = "\n".join(part for part in parts if part and not part.startswith(_INJECTED))
-            if typed and not self.state.get("speech_events"):
-                self.held.append(_HeldPrompt(typed, self.thread.at))
+                elif escape := codex_input.shell_escape(part):
+                    self._shell_escape(escape)
+                elif not self.state.get("goal_events"):
+                    self._goal(codex_input.goal_in(part))
+            logged = [part for part in parts if part and not part.startswith(_INJECTED)]
+            if logged and not self.state.get("speech_events"):
+                typed = (codex_input.typed(part) for part in logged if not codex_input.looks_internal(part))
+                self.held.append(_HeldPrompt("\n".join(logged), "\n".join(filter(None, typed)), self.thread.at))
                 self.waiting = {"prompt"}
 
     # Items and events
@@ -291,6 +332,7 @@ class Rollout(LogParser):
             self._message(item)
         elif kind in ("function_call", "custom_tool_call", "local_shell_call", "web_search_call"):
             self._add_held_prompts()
+            self._note_work()
             name = as_text(item.get("name")) or kind.removesuffix("_call")
             name = "__".join(filter(None, (as_text(item.get("namespace")), name)))
             arguments = embedded(item.get("arguments", item.get("input", item.get("action"))))
@@ -305,7 +347,7 @@ class Rollout(LogParser):
                 self.needs_earlier_lines()
             if id not in self.settled:
                 output, exit = _outcome(item.get("output"))
-                self.thread.result(id, output, exit=exit)
+                self.thread.result(id, replies.take(self.thread, id, output), exit=exit)
             self.waiting.discard(id)
             self.scripts.discard(id)
         elif kind == "agent_message":
@@ -326,6 +368,12 @@ class Rollout(LogParser):
             self._completed(event["item"])
         elif kind == "task_started":
             self._begin_turn(event)
+            self.state["phase"] = "started"
+        elif kind in ("task_complete", "turn_aborted"):
+            self.state["phase"] = "ended"
+        elif kind == "thread_goal_updated":
+            self.state["goal_events"] = True
+            self._goal(as_text(as_dict(event.get("goal")).get("objective")))
         elif kind == "exec_command_end" and as_text(event.get("call_id")) and event.get("command"):
             self._command(event["call_id"], event)  # It can come long after the call's first output.
         elif kind == "thread_name_updated":
@@ -360,6 +408,8 @@ class Rollout(LogParser):
         paths = [as_text(part.get("path")) for part in parsed if part.get("type") == "read"]
         folder = as_text(effect.get("cwd")).removeprefix("file://")
         arguments = {"command": effect.get("command"), "workdir": folder}
+        if id not in self.thread.messages:  # The model did not ask for it, so the person may have.
+            self.state["escape"] = core.digest(tools.command_of(arguments).strip())
         self.thread.call(id, "shell", arguments, paths=paths)
         status = effect.get("exit_code")
         output = as_text(effect.get("aggregated_output") or effect.get("stdout"))

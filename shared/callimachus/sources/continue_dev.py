@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from callimachus import core
 from callimachus.core import Json
+from callimachus.sources import replies
 from callimachus.sources.blocks import spoken, without
 from callimachus.sources.contract import Item, file_item, names_in
 from callimachus.sources.jsonl import embedded, load_file
@@ -89,7 +90,8 @@ class _HistoryParser:
             self._assistant(id, text, entry, message)
         elif role == "tool":
             call = self.calls.get(as_text(message.get("toolCallId")), id)
-            if not self.thread.messages.get(call, {}).get("output"):  # The editor repeats the call's state here.
+            answered = replies.reply_id(call, 0) in self.thread.messages
+            if not answered and not self.thread.messages.get(call, {}).get("output"):  # The editor repeats it here.
                 self._result(call, text, failed=False)
         elif role not in ("system", "thinking"):
             self.reading.note_unknown(role)
@@ -130,7 +132,7 @@ class _HistoryParser:
                 exit = int(status[1])
             elif call["tool"] == "Bash" and not failed:  # The editor's terminal tool is `done` whatever happened.
                 exit = 0
-        self.thread.result(id, output, exit=exit, failed=failed)
+        self.thread.result(id, replies.take(self.thread, id, output, failed), exit=exit, failed=failed)
 
     def usage(self, id: str, usage: Json) -> None:
         """Add token counts. The CLI's messages spell them as OpenAI does; the editor and the totals use camel case."""

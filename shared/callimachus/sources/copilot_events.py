@@ -6,6 +6,7 @@ import os
 import re
 
 from callimachus.core import Json
+from callimachus.sources import replies
 from callimachus.sources.blocks import without
 from callimachus.sources.contract import Item
 from callimachus.sources.jsonl import LogParser, embedded, members
@@ -64,7 +65,7 @@ def add_result(thread: Transcript, id: str, output: str, exit: object = None, fa
             output = rest
             if exit is None:
                 exit = int(status[1])
-    thread.result(id, output, exit=as_exit_status(exit), failed=failed)
+    thread.result(id, replies.take(thread, id, output, failed), exit=as_exit_status(exit), failed=failed)
 
 
 def session_name(path: str) -> str:
@@ -142,6 +143,9 @@ class EventLog(LogParser):
         if thread is self.thread:
             # A skill's text, an autopilot nudge or another agent's message names where it came from.
             if as_text(data.get("source")) not in ("", "user") or data.get("isAutopilotContinuation"):
+                return
+            if data.get("delivery") == "steering":
+                thread.remark(id, typed(data["content"]), "interjection")
                 return
             self.waiting.clear()
         thread.prompt(id, typed(data["content"]))

@@ -93,11 +93,20 @@ def read(item: Item, cursor: Json | None) -> Reading:
             thread.describe(title=session.get("title"))
         if parent := as_text(session.get("parent_session_id")):
             thread.set_parent(parent)
+        at_work = False
         for row in session_tables.rows_of(db, "messages", _MESSAGE, item.part, "created_at"):
             with reading.record():
                 row["summary"] = row.get("is_summary_message") == 1 or row["id"] == session.get("summary_message_id")
+                row["at_work"] = at_work
                 _message(reading, row, calls)
+                at_work = at_work if row["role"] == "user" else _lets_turn_go_on(row)
     return reading
+
+
+def _lets_turn_go_on(row: Json) -> bool:
+    """Whether a message is the result of calls that went well. A turn that is stopped ends in failed ones."""
+    parts = (as_dict(as_dict(part).get("data")) for part in as_list(embedded(row["parts"])))
+    return row["role"] == "tool" and not any(part.get("is_error") for part in parts)
 
 
 def _message(reading: Reading, row: Json, calls: dict[str, str]) -> None:
@@ -113,7 +122,10 @@ def _message(reading: Reading, row: Json, calls: dict[str, str]) -> None:
     if role == "assistant" or row["summary"]:
         thread.answer(id, text, as_text(row.get("model")), "summary" if row["summary"] else "")
     elif role == "user" and not text.startswith(_REQUEUED):
-        thread.prompt(id, text)
+        if row["at_work"]:
+            thread.remark(id, text, "interjection")
+        else:
+            thread.prompt(id, text)
     for index, part in enumerate(map(as_dict, parts)):
         kind, data, key = part.get("type"), as_dict(part.get("data")), f"{id}:{index}"
         if kind == "tool_call":

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources import blocks
+from callimachus.sources import blocks, replies
 from callimachus.sources.contract import Item, file_item, walk
 from callimachus.sources.jsonl import LogParser, load_file
 from callimachus.sources.transcript import Reading
@@ -114,7 +114,10 @@ class DroidLog(LogParser):
                 thread.set_folder(folder[1].strip())  # Older headers have no `cwd`.
             text = blocks.without(text, "system-reminder", "system-notification").strip()
             if visibility not in ("llm_only", "user_only") and text not in _NOTICES:
-                thread.prompt(id, text)
+                if blocks.of_type(content, "tool_result"):
+                    thread.remark(id, text, "interjection")
+                else:
+                    thread.prompt(id, text)
         elif role != "system":
             self.reading.note_unknown(role)
 
@@ -135,5 +138,5 @@ class DroidLog(LogParser):
             for pattern in (r"\AError: Command failed \(exit code: (-?\d{1,10})\)\n?", _EXITED):
                 if status := re.search(pattern, output):
                     output, exit = output[: status.start()] + output[status.end() :], int(status[1])
-        self.thread.result(id, output, exit=exit, failed=failed)
+        self.thread.result(id, replies.take(self.thread, id, output, failed), exit=exit, failed=failed)
         self.waiting.discard(id)

@@ -7,6 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from callimachus.core import Json
+from callimachus.sources import replies
 from callimachus.sources.blocks import between, without
 from callimachus.sources.transcript import Transcript
 from callimachus.sources.values import as_dict, as_list, as_text, text_of
@@ -20,6 +21,16 @@ _NOTICES = (
     "System: Please continue.",
     "System: Potential loop detected",
     "<task-notification>",
+    "Background execution update:",
+    "User has manually exited Plan Mode.",
+    "- **Workspace Directories:**",
+)
+_SHELL_ESCAPE = re.compile(
+    r"(?s)I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced the following result:\n```\n(.*)```"
+)
+_INTERJECTIONS = (
+    re.compile(r"(?s)User (?:steering update|hints):\s*<user_input>(.*)</user_input>"),  # Gemini
+    re.compile(r"(?s)\[User message received during tool execution\]:(.*)"),  # Qwen
 )
 
 
@@ -36,6 +47,32 @@ def parts_of(content: Any, key: str) -> list[Json]:
 def spoken(content: Any) -> str:
     """The text without reasoning. A streamed answer can be cut into parts anywhere."""
     return "".join(as_text(part.get("text")) for part in _parts(content) if not part.get("thought"))
+
+
+def add_user_message(thread: Transcript, id: str, content: Any, interrupts: bool = False) -> None:
+    """Add a user message: the commands that the person ran with `!`, what they interjected, and their prompt.
+
+    The last of these that it holds gets its id. `interrupts` says that the agent was at work.
+    """
+    escapes, interjected, rest = [], [], []
+    for part in _parts(content):
+        text = as_text(part.get("text")).strip()
+        if escape := _SHELL_ESCAPE.fullmatch(text):
+            escapes.append(escape)
+        elif marked := next(filter(None, (pattern.match(text) for pattern in _INTERJECTIONS)), None):
+            interjected.append(marked[1].strip())
+        else:
+            rest.append(part)
+    words = "\n".join(filter(None, [*interjected, typed(rest)]))
+    for index, escape in enumerate(escapes):
+        call = f"{id}:shell:{index}" if words or escape is not escapes[-1] else id
+        code = re.match(r"Command exited with code (\d{1,9})\.\n", escape[2])
+        thread.call(call, "run_shell_command", escape[1])
+        thread.result(call, escape[2][code.end() if code else 0 :], exit=int(code[1]) if code else None)
+    if interjected or interrupts:
+        thread.remark(id, words, "interjection")
+    else:
+        thread.prompt(id, words)
 
 
 def typed(content: Any) -> str:
@@ -75,7 +112,7 @@ def add_result(thread: Transcript, id: str, response: Any, status: object) -> No
     exit = None
     if thread.messages.get(id, {}).get("action") == "shell":
         text, exit = _command_output(text, failed)
-    thread.result(id, text, exit=exit, failed=failed)
+    thread.result(id, replies.take(thread, id, text, failed), exit=exit, failed=failed)
 
 
 class _CommandOutput(NamedTuple):

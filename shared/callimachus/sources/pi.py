@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources import blocks
+from callimachus.sources import blocks, replies
 from callimachus.sources.contract import Item, file_item, walk
 from callimachus.sources.jsonl import embedded, records
 from callimachus.sources.transcript import Reading
@@ -124,7 +124,12 @@ class PiLog(TreeLog):
 
     def _message(self, message: Json) -> None:
         thread, role, content = self.thread, message.get("role"), message.get("content")
-        if role == "user":
+        # A turn that is stopped ends in a reply, so words that follow a result were typed during the work.
+        at_work = self.state.get("at_work")
+        self.state["at_work"] = role == "toolResult" or (role == "user" and at_work)
+        if role == "user" and at_work:
+            thread.remark(self._id(role, content), _typed(blocks.spoken(content)), "interjection")
+        elif role == "user":
             thread.prompt(self._id(role, content), _typed(blocks.spoken(content)))
         elif role == "assistant":
             self._assistant(self._id(role, content), message)
@@ -159,7 +164,7 @@ class PiLog(TreeLog):
                 exit = 0
             elif marker and re.fullmatch(r"-?[0-9]{1,10}\s*", code):
                 output, exit = before, int(code)
-        self.thread.result(id, output, exit=exit, failed=failed)
+        self.thread.result(id, replies.take(self.thread, id, output, failed), exit=exit, failed=failed)
         self._usage(own, message)
 
     def _usage(self, id: str, holder: Json) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from callimachus import core
-from callimachus.core import Json
+from callimachus.core import Json, Message
 from callimachus.sources import gemini, genai
 from callimachus.sources.blocks import between
 from callimachus.sources.contract import Item, names_in, walk
@@ -28,6 +28,11 @@ def find(roots: list[str]) -> Iterable[Item]:
             for folder in ("chats", "subagents"):
                 yield from walk(os.path.join(projects, project, folder), _is_log)
     yield from gemini.find([root for root in roots if os.path.basename(root) != "projects"])
+
+
+def reclassify(messages: list[Message]) -> Iterable[Message]:
+    """Correct a thread that an older reader archived, as for Gemini."""
+    return gemini.reclassify(messages)
 
 
 def _is_log(name: str) -> bool:
@@ -91,7 +96,8 @@ class QwenLog(TreeLog):
         own = self.thread.scope or record.get("provenance") in (None, "real_user")
         if own and record.get("subtype") in _TYPED_SUBTYPES and record.get("externalInputKind") != "notification":
             shown = as_text(as_dict(record.get("systemPayload")).get("displayText"))
-            self.thread.prompt(id, genai.typed(shown or record["message"]["parts"]))
+            interrupts = record.get("subtype") == "mid_turn_user_message"
+            genai.add_user_message(self.thread, id, shown or record["message"]["parts"], interrupts)
 
     def _assistant(self, id: str, record: Json) -> None:
         thread, parts = self.thread, as_dict(record.get("message")).get("parts")
@@ -115,6 +121,7 @@ class QwenLog(TreeLog):
         for index, result in enumerate(genai.parts_of(record["message"]["parts"], "functionResponse")):
             call = self.answered(as_text(result.get("id") or result.get("name")), f"{id}:{index}")
             genai.add_result(self.thread, call, result.get("response"), outcome.get("status"))
+        genai.add_user_message(self.thread, f"{id}:said", record["message"]["parts"])
 
     def _system(self, id: str, subtype: object, payload: Json) -> None:
         """Take titles, summaries, attached files and the parent from a system record. Other subtypes add nothing."""

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from callimachus.core import Json
+from callimachus.sources import replies
 from callimachus.sources.blocks import of_type, spoken, without
 from callimachus.sources.cline import task_folders
 from callimachus.sources.contract import Item, file_item, names_in
@@ -123,7 +124,9 @@ def _user(thread: Transcript, id: str, message: Json) -> None:
     typed = re.findall(r"(?s)<(user_input|user_command|task)(?: [^>]{0,200})?>(.*?)(?:</\1>|\Z)", text)
     if as_dict(message.get("metadata")).get("kind") == "compaction_summary":
         thread.answer(id, text, kind="summary")
-    elif typed and (text.lstrip().startswith("<") or results):
+    elif typed and results:
+        thread.remark(id, "\n".join(words for _, words in typed), "interjection")
+    elif typed and text.lstrip().startswith("<"):
         thread.prompt(id, "\n".join(words for _, words in typed))
     elif not results:
         thread.prompt(id, text)
@@ -144,7 +147,8 @@ def _result(thread: Transcript, id: str, block: Json) -> None:
             exit = 0
     if not outcomes:
         output = as_text(as_dict(content).get("text")) or text_of(block.get("content"))
-    thread.result(id, output, exit=exit, failed=bool(failures or block.get("is_error")))
+    failed = bool(failures or block.get("is_error"))
+    thread.result(id, replies.take(thread, id, output, failed), exit=exit, failed=failed)
 
 
 def _assistant(thread: Transcript, id: str, message: Json, model: str) -> None:

@@ -77,10 +77,16 @@ class SentHistory:
         self.seen[key] += 1
         return f"{key}-{self.seen[key]}"
 
-    def _say(self, kind: str, text: str) -> None:
+    def _say(self, kind: str, text: str, call: TaskEvent | None = None) -> None:
+        """Add speech. `call` is the one whose result held the person's words."""
         if text := text.strip():
             id = "task" if kind == "prompt" and not self.events else self._id(kind, text)
-            self.events.append(TaskEvent(kind, id, self.at, text, self.model))
+            event = TaskEvent(kind, id, self.at, text, self.model)
+            if call and call.text == "ask_followup_question":
+                event.question = as_text(call.arguments.get("question"))
+            elif call and call.text not in _SPEECH:
+                event.during = call
+            self.events.append(event)
 
     def _use_model(self, model: str) -> None:
         self.model = model or self.model
@@ -108,6 +114,7 @@ class SentHistory:
 
     def _user(self, content: Any) -> None:
         call: TaskEvent | None = None
+        native: TaskEvent | None = None
         plain: list[str] = []
         has_results, before = False, len(self.events)
         for block, text in self._texts(content):
@@ -122,7 +129,7 @@ class SentHistory:
                 self._output(call, text[heading.end() :])
             elif call and not (call.output and _TYPED.match(text)):  # The heading and the output are two blocks.
                 self._output(call, text)
-            elif not self._add_prompts(text) and not text.startswith(_NOTICES):
+            elif not self._add_prompts(text, call or native) and not text.startswith(_NOTICES):
                 plain.append(text)
         if not has_results and len(self.events) == before:
             self._say("prompt", "\n".join(plain))
@@ -136,12 +143,12 @@ class SentHistory:
             self._use_model(model)
             yield block, without(text, *_INJECTED).strip()
 
-    def _add_prompts(self, text: str) -> bool:
+    def _add_prompts(self, text: str, call: TaskEvent | None) -> bool:
         """Add each tagged prompt in the text, and say whether there was one."""
         # Files that the person mentions follow their words, and may hold these tags too.
         spans = _TYPED.findall(text.partition("\n<file_content ")[0])
         for _, words in spans:
-            self._say("prompt", words)
+            self._say("prompt", words, None if "[TASK RESUMPTION]" in text else call)
         return bool(spans)
 
     def _output(self, call: TaskEvent | None, text: str, failed: bool = False) -> None:
@@ -150,9 +157,13 @@ class SentHistory:
         The tags count only after one of Cline's notices, because a file or a command's output can hold them too.
         """
         if call is None or call.text in _SPEECH:
-            self._add_prompts(text)
+            self._add_prompts(text, call)
             return
-        if (notice := _FEEDBACK.search(text)) and self._add_prompts(text[notice.start() :]):
+        verdict = as_dict(embedded(text))  # Roo's later releases report an approval or a denial as JSON.
+        if verdict.get("status") in ("denied", "approved") and verdict.keys() <= {"status", "message", "feedback"}:
+            self._say("prompt", as_text(verdict.get("feedback")), call)
+            text = f"The user {verdict['status']} this operation."
+        elif (notice := _FEEDBACK.search(text)) and self._add_prompts(text[notice.start() :], call):
             text = text[: notice.start()] + _TYPED.sub("", text[notice.start() :])
         call.output = "\n".join(filter(None, (call.output, text)))
         call.failed = call.failed or failed

@@ -49,6 +49,10 @@ class ShownHistory:
         self.seen: Counter[int | None] = Counter()
         self.cut_off: TaskEvent | None = None
         self.last_calls: dict[str, TaskEvent] = {}
+        self.question = ""
+        """The agent's question, until it is answered or the next request is sent."""
+        self.open_call: TaskEvent | None = None
+        """The last call, until the next request is sent."""
         for index, entry in enumerate(entries):
             with reading.record():
                 self._take(entry, first=index == 0)
@@ -60,13 +64,18 @@ class ShownHistory:
         self.model = as_text(as_dict(entry.get("modelInfo")).get("modelId")) or self.model
         self.seen[at] += 1
         event = TaskEvent("answer", f"{at}-{self.seen[at]}", at, text, self.model)
+        if kind.startswith(("api_req_started", "resume_")) or kind in _ANSWERS:
+            self.question, self.open_call = "", None
         if kind in ("task", "user_feedback") or (first and kind == "text"):
-            event.kind = "prompt"
+            event.kind, event.question, event.during = "prompt", self.question, self.open_call
+            self.question = ""
             if first:
                 event.id = "task"
             self.events.append(event)
         elif kind in _ANSWERS:
             self._answer(event, kind, bool(entry.get("partial")))
+            if kind == "followup":
+                self.question = event.text
         elif kind in ("api_req_started", "api_req_finished"):
             self._request(event, as_dict(embedded(text)))
         elif kind in ("tool", "command", "use_mcp_server"):
@@ -116,7 +125,7 @@ class ShownHistory:
         else:
             self._tool(event, embedded(event.text))
         self.events.append(event)
-        self.last_calls[event.text] = event
+        self.last_calls[event.text] = self.open_call = event
 
     def _tool(self, event: TaskEvent, fields: Json) -> None:
         name = as_text(fields.get("tool"))

@@ -16,7 +16,8 @@ _EXIT = re.compile(r"(?:Exit code: |with exit code |\(exit code )(-?\d{1,9})")
 _REPLACEMENT = re.compile(r"^={7}\r?\n(.*?)(?:^(?:>{7}|\+{7}) REPLACE|\Z)", re.MULTILINE | re.DOTALL)
 _FOLDER = re.compile(r"Current Work(?:ing|space) Directory \((.{1,1000}?)\) Files")
 _EDITING_TOOLS = ("write_to_file", "replace_in_file", "apply_diff", "search_and_replace", "insert_content")
-_REFUSALS = ("The user denied this operation", "The tool execution failed")
+_DENIAL = "The user denied this operation"
+_REFUSALS = (_DENIAL, "The tool execution failed")
 
 
 @dataclass
@@ -36,6 +37,10 @@ class TaskEvent:
     tokens: tuple[int, ...] = ()
     asked_at: int = 0
     """When the request that led to a call was sent, if that is known."""
+    question: str = ""
+    """For a prompt, the agent's question that it answers."""
+    during: TaskEvent | None = None
+    """For a prompt, the call that was waiting for approval or running when it was typed."""
 
     @property
     def paths(self) -> list[str]:
@@ -55,13 +60,23 @@ class TaskEvent:
         """Add the event to the thread as a message."""
         thread.set_time(self.at)
         if self.kind == "prompt":
-            thread.prompt(self.id, self.text)
+            self._add_words(thread)
         elif self.kind == "usage":
             thread.usage(self.id, model, *self.tokens)
         elif self.kind == "call":
             self._add_call(thread)
         else:
             thread.answer(self.id, self.text, model, "" if self.kind == "answer" else self.kind)
+
+    def _add_words(self, thread: Transcript) -> None:
+        if self.question:
+            thread.remark(self.id, self.text, "answer", self.question)
+        elif self.during is None:
+            thread.prompt(self.id, self.text)
+        elif (self.during.output or "").startswith(_DENIAL):
+            thread.remark(self.id, self.text, "refusal", thread.call_summary(self.during.id))
+        else:
+            thread.remark(self.id, self.text, "interjection")
 
     def _add_call(self, thread: Transcript) -> None:
         tool, arguments, paths = self.text, self.arguments, self.paths

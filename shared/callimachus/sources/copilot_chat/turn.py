@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from callimachus.core import Json
+from callimachus.sources import replies
 from callimachus.sources.copilot_events import add_call, subagent_of
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.tools import absolute, command_of
@@ -238,7 +239,8 @@ def _add_outcome(thread: Transcript, id: str, part: Json, output: str) -> None:
     exit = as_dict(details.get("terminalCommandState")).get("exitCode")
     output = output or as_text(as_dict(details.get("terminalCommandOutput")).get("text"))
     output = output or as_text(details.get("result")) or "\n".join(_texts_in(result.get("output")))
-    thread.result(id, output, exit=as_exit_status(exit), failed=result.get("isError") is True)
+    failed = result.get("isError") is True
+    thread.result(id, replies.take(thread, id, output, failed), exit=as_exit_status(exit), failed=failed)
 
 
 def _texts_in(tree: Any) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from callimachus import core
 from callimachus.sources import sqlite
 from callimachus.sources.contract import Item, file_item, names_in, walk
-from callimachus.sources.cursor.copies import STORE, ChatPlaces, is_store
+from callimachus.sources.cursor.copies import META, STORE, ChatPlaces, is_store
 
 if TYPE_CHECKING:
     from callimachus.sources.transcript import Reading
@@ -72,9 +72,10 @@ def _items(root: str) -> Iterator[Item]:
 
 def _store(path: str) -> Item:
     item = sqlite.database_item(path)
-    described = core.stamp(os.path.join(os.path.dirname(path), "meta.json"))
-    stamp = f"{item.stamp} {described}" if item.stamp else ""  # A missing store has no stamp.
-    return item._replace(stamp=stamp, splits=False)
+    description = file_item(os.path.join(os.path.dirname(path), META))
+    if not item.stamp:  # There is no store, but its description still names a transcript's project.
+        return description
+    return item._replace(stamp=f"{item.stamp} {description.stamp}", splits=False)
 
 
 def _folder_name(path: str, up: int) -> str:

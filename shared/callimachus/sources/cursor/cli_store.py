@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources import sqlite
 from callimachus.sources.blocks import between, spoken
 from callimachus.sources.cursor import workspace_folders
-from callimachus.sources.cursor.messages import ChatCopy, is_summary_text
+from callimachus.sources.cursor.copies import META
+from callimachus.sources.cursor.messages import ChatCopy, is_summary_text, time_in
 from callimachus.sources.cursor.transcript_files import enclosing_folders
 from callimachus.sources.cursor.workspace_folders import Workspaces
 from callimachus.sources.jsonl import embedded, load_file, loads
@@ -30,12 +31,17 @@ _UNNAMED = "New Agent"
 _SILENT_PARTS = ("text", "reasoning", "redacted-reasoning", "image", "file")
 
 
-def read(copy: ChatCopy, workspaces: Workspaces) -> None:
-    """Fill the copy from its store and from the meta.json beside that."""
+class _Store(NamedTuple):
+    meta: Json
+    messages: dict[str, Json]
+    order: list[str]
+
+
+def _load(path: str) -> _Store:
     meta: Json = {}
     messages: dict[str, Json] = {}
     order: list[str] = []
-    with sqlite.opened(copy.path) as db:
+    with sqlite.opened(path) as db:
         for row in sqlite.select(db, "meta", "value", "WHERE key = '0'"):
             text = as_text(row["value"])
             with suppress(ValueError):
@@ -53,8 +59,14 @@ def read(copy: ChatCopy, workspaces: Workspaces) -> None:
                 with suppress(ValueError):  # Files that the agent handled are blobs too.
                     if "role" in (message := loads(data)):
                         messages[id] = message
+    return _Store(meta, messages, order)
+
+
+def read(copy: ChatCopy, workspaces: Workspaces) -> None:
+    """Fill the copy from its store and from the meta.json beside that."""
+    meta, messages, order = _Store({}, {}, []) if os.path.basename(copy.path) == META else _load(copy.path)
     with suppress(OSError, ValueError):
-        meta |= as_dict(load_file(os.path.join(os.path.dirname(copy.path), "meta.json")))
+        meta |= as_dict(load_file(os.path.join(os.path.dirname(copy.path), META)))
 
     for title in (meta.get("name"), meta.get("title")):
         copy.describe(title=None if title == _UNNAMED else title)
@@ -151,7 +163,7 @@ def _add_all(copy: ChatCopy, order: list[str], messages: dict[str, Json]) -> Non
 
 def _add(copy: ChatCopy, id: str, message: Json) -> None:
     role, text = message["role"], spoken(message.get("content"))
-    copy.set_time(message.get("createdAt"))
+    copy.set_time(message.get("createdAt") or (time_in(text) if role == "user" else None))
     for holder in (*_parts(message), message):
         copy.set_model(_options(holder).get("modelName"))
     if role == "user" or _is_summary(message):

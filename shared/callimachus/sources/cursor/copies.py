@@ -6,6 +6,7 @@ import os
 from typing import NamedTuple
 
 STORE = "store.db"
+META = "meta.json"
 
 
 class ChatPlaces(NamedTuple):
@@ -25,5 +26,5 @@ class ChatPlaces(NamedTuple):
 
 
 def is_store(path: str) -> bool:
-    """Whether a file is a store of the Cursor CLI."""
-    return os.path.basename(path) == STORE
+    """Whether a file is a store of the Cursor CLI, or the description that can be all there is of one."""
+    return os.path.basename(path) in (STORE, META)

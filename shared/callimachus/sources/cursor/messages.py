@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta, timezone
 from typing import Any, NamedTuple
 
-from callimachus.sources.blocks import without
+from callimachus.sources import replies
+from callimachus.sources.blocks import between, without
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.tools import added_lines
 from callimachus.sources.transcript import Reading, Transcript
@@ -21,6 +23,11 @@ _ACTIONS = dict.fromkeys(("rg", "ripgrep_raw_search", "ripgrep_search", "semanti
 _ACTIONS |= dict.fromkeys(("EditNotebook", "edit_notebook", "reapply"), "edit")
 _OUTPUT_KEYS = ("output", "contents", "content", "result", "modelVisibleErrorMessage", "clientVisibleErrorMessage")
 _SUMMARY_MARK = "[Previous conversation summary]"
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
+_TIMESTAMP = (
+    r"(?P<month>[A-Z][a-z]{2})[a-z]* (?P<day>\d\d?), (?P<year>\d{4}),?(?: at)? (?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::\d\d)?\s*(?P<half>[AP]M)?\s*\((?:UTC|GMT)(?:(?P<sign>[+\u2212-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?)?\)"
+)
 
 
 class ListedChat(NamedTuple):
@@ -84,7 +91,27 @@ class ChatCopy(Transcript):
         is_shell = self.messages.get(id, {}).get("action") == "shell"
         if is_shell and exit is None and (status := re.match(r"Exit code: (-?\d{1,9})\s*", output)):
             exit, output = int(status[1]), output[status.end() :]
-        self.result(id, output, exit=exit, failed=failed or fields.get("rejected") is True)
+        self.result(
+            id, replies.take(self, id, output, failed), exit=exit, failed=failed or fields.get("rejected") is True
+        )
+
+
+def time_in(text: str) -> str | None:
+    """The time in the `<timestamp>` before a prompt, such as "Tuesday, Mar 3, 2026, 2:15 PM (UTC+1)", in ISO form."""
+    stamp = between(text.partition("<user_query>")[0], "timestamp")[:100]
+    if not (found := re.search(_TIMESTAMP, stamp)):
+        return stamp or None
+    offset = timedelta(hours=int(found["hours"] or 0), minutes=int(found["minutes"] or 0))
+    hour = int(found["hour"])
+    if found["half"]:
+        hour = hour % 12 + (12 if found["half"] == "PM" else 0)
+    with suppress(ValueError):
+        zone = timezone(offset if found["sign"] == "+" else -offset)
+        month = _MONTHS.index(found["month"]) + 1
+        return datetime(
+            int(found["year"]), month, int(found["day"]), hour, int(found["minute"]), 0, 0, zone
+        ).isoformat()
+    return None
 
 
 def model_named(name: object) -> str:

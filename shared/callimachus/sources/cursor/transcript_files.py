@@ -17,7 +17,7 @@ from callimachus.sources import jsonl
 from callimachus.sources.blocks import add_results, of_type, spoken, without
 from callimachus.sources.contract import file_text
 from callimachus.sources.cursor import workspace_folders
-from callimachus.sources.cursor.messages import ChatCopy
+from callimachus.sources.cursor.messages import ChatCopy, time_in
 from callimachus.sources.cursor.workspace_folders import Workspaces
 from callimachus.sources.transcript import Reading
 from callimachus.sources.values import as_dict, as_text
@@ -48,8 +48,9 @@ def read(copy: ChatCopy) -> None:
         with copy.reading.record():
             role, id = record.get("role"), f"line-{number}"
             if role in ("user", "assistant", "tool"):
-                copy.set_time(record.get("timestamp"))
-                _add(copy, id, role, record["message"]["content"])
+                content = record["message"]["content"]
+                copy.set_time(record.get("timestamp") or (time_in(spoken(content)) if role == "user" else None))
+                _add(copy, id, role, content)
             elif role != "system" and record.get("type") not in _CONTROL:
                 copy.reading.note_unknown(record.get("type") or role)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from callimachus.core import Json, decode_text
+from callimachus.core import Json, Message, decode_text
 from callimachus.sources.contract import Item, names_in, walk
 from callimachus.sources.jsonl import load_file
 from callimachus.sources.transcript import Reading, Transcript
@@ -137,3 +137,19 @@ def _candidates(session: SessionFile, tmp: str, projects: Json) -> Iterator[str]
     yield os.path.expanduser("~")
     with suppress(OSError):
         yield os.getcwd()
+
+
+def reclassify(messages: list[Message]) -> Iterator[Message]:
+    """Correct an archived thread: shell escapes become calls, and replies are lifted out of calls."""
+    from callimachus.sources import genai
+    from callimachus.sources.corrections import in_place_of, with_replies
+
+    for message in messages:
+        if message["role"] == "tool":
+            yield from with_replies(message)
+        elif message["role"] == "user" and "kind" not in message:
+            thread = Transcript("gemini")
+            genai.add_user_message(thread, message["id"], message.get("text", ""))
+            yield from (in_place_of(message, new) for new in thread.messages.values())
+        else:
+            yield message

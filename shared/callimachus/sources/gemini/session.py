@@ -150,7 +150,7 @@ def _add(thread: Transcript, id: str, message: Json, later_results: dict[str, Js
         if summary := genai.snapshot(content):
             thread.answer(id, summary, kind="summary")
         else:
-            thread.prompt(id, genai.typed(message.get("displayContent") or content))
+            genai.add_user_message(thread, id, message.get("displayContent") or content)
     elif kind in ("gemini", "qwen"):
         _reply(thread, id, message, later_results)
     elif kind not in _NOTICES:

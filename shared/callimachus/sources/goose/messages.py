@@ -63,7 +63,11 @@ class MessageParser:
         if role == "assistant":
             thread.answer(id, _text(message), as_text(metadata.get("model")) or self.model)
         elif role == "user":
-            thread.prompt(id, without(_text(message), "info-msg", "turn-context"))
+            typed = without(_text(message), "info-msg", "turn-context")
+            if metadata.get("steer") is True or of_type(message["content"], "toolResponse"):
+                thread.remark(id, typed, "interjection")
+            else:
+                thread.prompt(id, typed)
         for index, block in enumerate(map(as_dict, message["content"])):
             kind, call, key = block.get("type"), as_text(block.get("id")), f"{id}:{index}"
             if kind in ("toolRequest", "frontendToolRequest"):
