@@ -137,12 +137,12 @@ def scan(text):
     return redact(text), errors_of(text, text, True), list(todo_traces({"role": "assistant", "text": text[:20_000]}))
 
 
-def test_redaction_and_error_matching_are_linear():
+@pytest.mark.parametrize("third", range(3))
+def test_redaction_and_error_matching_are_linear(third):
     """A quadratic scan of any one of these would pass the cap many times over."""
-    code = "import test_limits as t; print(sum(bool(t.scan(unit * (500_000 // len(unit)))) for unit in t.HOSTILE))"
-    assert capped(f"sys.path[:0] = {[*sys.path, os.path.dirname(__file__)]}\n{code}").stdout.strip() == str(
-        len(HOSTILE)
-    )
+    scans = f"bool(t.scan(unit * (500_000 // len(unit)))) for unit in t.HOSTILE[{third}::3]"
+    code = f"sys.path[:0] = {[*sys.path, os.path.dirname(__file__)]}\nimport test_limits as t; print(sum({scans}))"
+    assert capped(code).stdout.strip() == str(len(HOSTILE[third::3]))
 
 
 def test_no_pattern_is_slow_on_its_own_matches_repeated():
