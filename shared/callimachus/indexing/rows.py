@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from callimachus.core import Header, Message
+from callimachus.indexing import preambles
 from callimachus.store import index, traces
 from callimachus.store.archive import Place
 from callimachus.store.tombstones import checksum
-from callimachus.text import words
+from callimachus.text import git_output, titles, words, wrappers
 from callimachus.text.passages import LENGTH_CLASSES, cuts, tool_text
 from callimachus.text.shell_steps import shell_traces
 from callimachus.text.todo_lines import todo_traces
@@ -22,8 +22,6 @@ from callimachus.text.todo_lines import todo_traces
 _LONGEST_INDEXED = 200_000
 _LONGEST_SCRIPTED = 20_000
 _INDEXED_EDIT = 1000
-_PREVIEW = 100
-_ROLES_THAT_GIVE_TITLES = (index.USER, index.TITLE)
 _NO_TOKENS = (None, None, None, None)
 
 
@@ -37,6 +35,13 @@ class Passage(Struct, gc=False):
     start: int
     end: int
     searchable: bytes
+
+
+class TaggedPrompt(Struct, gc=False):
+    """A prompt that begins with a tag. Only the index can say whether that is a wrapper, so it is sent along."""
+
+    message: Message
+    scripted: bool
 
 
 class MessageRow(Struct, gc=False):
@@ -58,6 +63,9 @@ class MessageRow(Struct, gc=False):
     passages: Sequence[Passage] = ()
     traces: Sequence[tuple[str, str]] = ()
     """The kind and the value of each."""
+    tagged: TaggedPrompt | None = None
+    prompt_start: int = 0
+    """Where the person's words begin in the archived text."""
 
 
 def row_of(header: Header, message: Message, place: Place) -> MessageRow:
@@ -74,7 +82,7 @@ def row_of(header: Header, message: Message, place: Place) -> MessageRow:
         machine=place.machine,
         frame=place.frame,
         line=place.line,
-        preview=preview(message.get("text", "")) if role in _ROLES_THAT_GIVE_TITLES or kind == "task" else None,
+        preview=_preview(message),
         model=message.get("model"),
         tokens=message.get("tokens", _NO_TOKENS)[:4],
     )
@@ -83,11 +91,27 @@ def row_of(header: Header, message: Message, place: Place) -> MessageRow:
             row.kind = "sidechain"
         row.checksum = checksum(message)
         row.passages = _speech_passages(message, header.get("scripted", False))
-        row.traces = list(todo_traces(message))
+        row.traces = _speech_traces(message)
+        if role == index.USER and wrappers.starts_with_tag(message.get("text", "")):
+            row.tagged = TaggedPrompt(message, header.get("scripted", False))
     elif role == index.TOOL:
         row.passages = _tool_passages(message)
         row.traces = _tool_traces(message)
     return row
+
+
+def unwrap(row: MessageRow, tagged: TaggedPrompt, learned: wrappers.Learned) -> None:
+    """Make a prompt's row that of the person's words alone. One that is all wrapper is hidden."""
+    text = tagged.message["text"]
+    row.prompt_start = wrappers.prompt_start(text, learned)
+    if row.prompt_start == len(text):
+        row.role, row.preview, row.passages, row.traces = index.HIDDEN, None, (), ()
+    elif row.prompt_start:
+        own: Message = {**tagged.message, "text": text[row.prompt_start :]}
+        row.preview = _preview(own)
+        row.passages = _speech_passages(own, tagged.scripted)
+        row.traces = _speech_traces(own)
+    row.traces = [*row.traces, *preambles.traces_of(text)]
 
 
 def passage(kind: int, text: str, start: int = 0) -> Passage:
@@ -95,16 +119,22 @@ def passage(kind: int, text: str, start: int = 0) -> Passage:
     return Passage(kind, bisect(LENGTH_CLASSES, len(text)), start, start + len(text), words.searchable(text))
 
 
-def preview(text: str) -> str:
-    """A prompt's opening, fit to be a title."""
-    text = text[:600]
-    if text.startswith(("Implement", "#")):  # A plan is named by its heading.
-        text = re.sub(r"^(?:Implement the following plan:\s*)?(?:#+ *(?:Plan: *)?(.+)[\s\S]*)?", r"\1", text, count=1)
-    line = " ".join(text.split())
-    if len(line) <= _PREVIEW:
-        return line
-    whole_words, _, _ = line[:_PREVIEW].rpartition(" ")
-    return (whole_words or line[:_PREVIEW]) + "…"
+def _preview(message: Message) -> str | None:
+    """The opening of a message that may give its thread a title. What a subagent was told gives its parent none."""
+    if message["role"] == "title":
+        return titles.line(message.get("text", ""))
+    if (message["role"] == "user" or message.get("kind") == "task") and not message.get("sidechain"):
+        return titles.of_prompt(message.get("text", ""))
+    return None
+
+
+def _speech_traces(message: Message) -> list[tuple[str, str]]:
+    found = list(todo_traces(message))
+    text = message.get("text", "")
+    is_plan = message.get("kind") == "plan" or (message["role"] == "user" and titles.is_plan_prompt(text))
+    if is_plan and titles.plan_heading(text) and not message.get("sidechain") and not message.get("abandoned"):
+        found.append((traces.PLAN_HEADING, titles.line(text)))
+    return found
 
 
 def _speech_passages(message: Message, scripted: bool) -> list[Passage]:
@@ -141,6 +171,11 @@ def _tool_traces(message: Message) -> list[tuple[str, str]]:
         found += [(traces.EDIT if edited else traces.READ, path) for path in message["paths"]]
     if action == "shell":
         found += shell_traces(message)
+    if action in ("shell", "recall"):
+        found += [(traces.PULL_REQUEST, url) for url in git_output.pull_requests(message)]
+        found += [(traces.COMMIT_SUBJECT, titles.line(subject)) for subject in git_output.commit_subjects(message)[:1]]
+        if title := git_output.pull_request_title(message):
+            found.append((traces.PULL_REQUEST_TITLE, titles.line(title)))
     if "commits" in message:
         found += [(traces.COMMIT, commit) for commit in message["commits"]]
     return found

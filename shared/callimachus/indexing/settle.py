@@ -10,10 +10,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from callimachus import sources
-from callimachus.indexing import rows, store
+from callimachus.indexing import preambles, rows, store, titles
 from callimachus.store import index, thread_rows
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.store.thread_rows import ThreadRow
+from callimachus.text import wrappers
+from callimachus.text.titles import of_name
 
 _OWN = "id BETWEEN ? AND ? AND NOT inherited"
 _UNKNOWN_BIRTH = 1 << 62
@@ -33,10 +35,14 @@ class _Seniority(NamedTuple):
 
 
 def settle(db: Db) -> list[str]:
-    """Settle every changed thread. Returns the ids of those that regained messages, which must be indexed again."""
+    """Settle every changed thread. Returns the ids of those that must be indexed again.
+
+    These have regained messages, or begin with a block that has just become a wrapper or ceased to be one.
+    """
     _link_relatives(db)
     numbers = _unsettled_with_relatives(db)
-    regained = [number for number in numbers if not _assign_inherited(db, number)]
+    outdated = {number for number in numbers if not _assign_inherited(db, number)}
+    outdated |= preambles.learn(db)
     for number in numbers:
         _count_messages(db, number)
         _assign_title(db, number)
@@ -44,9 +50,9 @@ def settle(db: Db) -> list[str]:
     db.execute(
         "UPDATE threads SET unsettled = NULL WHERE unsettled IS NOT NULL "
         "AND no NOT IN (SELECT value FROM json_each(?))",
-        (index.as_list(regained),),
+        (index.as_list(outdated),),
     )
-    return [thread_rows.numbered(db, number).id for number in sorted(regained)]
+    return [thread_rows.numbered(db, number).id for number in sorted(outdated)]
 
 
 def _link_relatives(db: Db) -> None:
@@ -179,15 +185,18 @@ def _count_messages(db: Db, number: int) -> None:
 
 
 def _assign_title(db: Db, number: int) -> None:
-    """Take the title that the user or the agent gave, or else a prompt. Only a given title is made searchable."""
+    """Take the title that the user or the agent gave, or else derive one. A prompt is not made searchable twice."""
     span = index.message_range(number)
     [(id, old_title, users_name, agents_title, size)] = index.rows(
         db, "SELECT id, title, name, given_title, size FROM threads WHERE no = ?", number
     )
     given = users_name or _title_for_thread(db, id) or agents_title or _title_for_messages(db, span)
-    title = rows.preview(given) if given else _opening(db, span)
+    if given and (users_name or not wrappers.starts_with_tag(given)):  # Some agents only copy the prompt's start.
+        title, is_summary = of_name(given), True
+    else:
+        title, is_summary = titles.derive(db, number)
     headings = store.headings(db, number)
-    searchable = bool(given and size)
+    searchable = bool(is_summary and size)
     if title != old_title or bool(headings) != searchable:
         db.execute("UPDATE threads SET title = ? WHERE no = ?", (title, number))
         store.drop_passages(db, headings)
@@ -218,19 +227,3 @@ def _title_for_messages(db: Db, span: tuple[int, int]) -> str | None:
         span,
     ).get
     return title
-
-
-def _opening(db: Db, span: tuple[int, int]) -> str:
-    """The first prompt that says something, unlike "hi" or a bare command."""
-    openings: list[str] = index.column(
-        db,
-        f"SELECT preview FROM messages WHERE {_OWN} AND role < {index.TOOL} AND preview != '' "
-        "AND NOT abandoned LIMIT 5",
-        *span,
-    )
-    if not openings:
-        first = db.execute(f"SELECT min(id) FROM messages WHERE {_OWN} AND role < {index.TOOL}", span).get
-        message = index.Texts(db).get(first) if first else None
-        return rows.preview(message["text"]) if message else "(no prompt)"
-    informative = (text for text in openings if len(text.split()) > 3 or (len(text) > 20 and text[0] != "/"))
-    return next(informative, openings[0])

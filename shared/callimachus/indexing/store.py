@@ -9,17 +9,19 @@ from typing import Any
 
 from callimachus import core
 from callimachus.core import Header
+from callimachus.indexing import preambles
 from callimachus.indexing.ingest import ThreadChange
-from callimachus.indexing.rows import MessageRow, Passage
+from callimachus.indexing.rows import MessageRow, Passage, unwrap
 from callimachus.store import archive, index, occupants, traces
 from callimachus.store.index import Db
+from callimachus.text import wrappers
 
 _OPEN_WORK = (traces.TODO, traces.PUT_OFF, traces.UP_NEXT)
 _HEADER_COLUMNS = ("parent", "forked_from", "cwd", *occupants.HEADER_FIELDS, "branch", "name", "title", "born")
 _INSERT_MESSAGE = (
     "INSERT INTO messages (id, key, checksum, role, kind, at, abandoned, machine, frame, line, preview, model, "
-    "input, output, cache_read, cache_write, first_passage, last_passage) "
-    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    "input, output, cache_read, cache_write, first_passage, last_passage, prompt_start) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 )
 
 
@@ -170,6 +172,7 @@ def _clear(db: Db, number: int) -> None:
     """Remove all that is indexed of a thread but its own row, and have its relatives settled again."""
     span = index.message_range(number)
     unsettle_titled(db, *span)
+    preambles.note_change(db, *span)
     drop_passages(
         db, index.column(db, "SELECT id FROM passages WHERE id BETWEEN ? AND ?", *index.passage_range(number))
     )
@@ -198,10 +201,16 @@ def unsettle_titled(db: Db, first: int, last: int) -> None:
 def _add_rows(db: Db, number: int, rows: list[MessageRow], *, may_replace: bool) -> None:
     """Add messages to the end of a thread. With `may_replace`, a new state of a message takes the old one's place."""
     new = _NewRows(db, number)
+    has_tags = any(row.tagged for row in rows)
+    learned = wrappers.learned_in(db) if has_tags else {}
     for row in rows:
+        if row.tagged:
+            unwrap(row, row.tagged, learned)
         replaced = _drop_earlier_state(db, number, row) if may_replace else None
         new.add(row, replaced)
     new.insert()
+    if has_tags:
+        preambles.note_change(db, *index.message_range(number))
 
 
 def _drop_earlier_state(db: Db, number: int, row: MessageRow) -> int | None:
@@ -261,6 +270,7 @@ class _NewRows:
                 *row.tokens,
                 first_passage,
                 last_passage,
+                row.prompt_start,
             )
         )
         for kind, value in row.traces:

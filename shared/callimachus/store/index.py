@@ -24,7 +24,7 @@ from callimachus.store import archive
 Db = apsw.Connection
 Result = TypeVar("Result")
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise it when the schema, or anything that is derived into it, changes."""
 REDACTOR = 2
 """Raise it when `redact` changes, so that sources are read again and the archive is redacted again."""
@@ -69,13 +69,15 @@ CREATE INDEX threads_by_origin ON threads (forked_from) WHERE forked_from IS NOT
 CREATE INDEX threads_unsettled ON threads (no) WHERE unsettled IS NOT NULL;
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY, key, checksum, role, kind, at, abandoned, machine, frame, line, preview,
-    model, input, output, cache_read, cache_write, first_passage, last_passage, inherited DEFAULT 0
+    model, input, output, cache_read, cache_write, first_passage, last_passage, inherited DEFAULT 0,
+    prompt_start DEFAULT 0 -- how many characters of the archived text are a launcher's preamble
 );
 CREATE INDEX messages_by_key ON messages (key);
 CREATE INDEX messages_titles ON messages (key) WHERE role = {TITLE};
 CREATE TABLE passages (id INTEGER PRIMARY KEY, message, start, end);
 CREATE TABLE traces (message, kind, value, PRIMARY KEY (message, kind, value)) WITHOUT ROWID;
 CREATE INDEX traces_errors ON traces (value) WHERE kind = 'error';
+CREATE INDEX traces_opening_blocks ON traces (message) WHERE kind = 'opening-block';
 CREATE TABLE relatives (a, b, PRIMARY KEY (a, b)) WITHOUT ROWID;
 CREATE TABLE projects (key TEXT PRIMARY KEY, path, name, remote) WITHOUT ROWID;
 CREATE TABLE aliases (alias TEXT PRIMARY KEY, project) WITHOUT ROWID;
@@ -219,7 +221,7 @@ def distrust(db: Db, thread: int) -> None:
 
 
 class Texts:
-    """Reads indexed messages back from the archive."""
+    """Reads indexed messages back from the archive. A prompt comes without its wrappers."""
 
     def __init__(self, db: Db) -> None:
         self._db = db
@@ -228,16 +230,18 @@ class Texts:
     def get(self, id: int) -> Message | None:
         """The message with this id in the index, or None if there is none or its archive file cannot be read."""
         row = self._db.execute(
-            "SELECT t.source, t.id, m.key, m.machine, m.frame, m.line FROM messages m, threads t "
+            "SELECT t.source, t.id, m.key, m.machine, m.frame, m.line, m.prompt_start FROM messages m, threads t "
             "WHERE m.id = ? AND t.no = ?",
             (id, id >> MESSAGE_BITS),
         ).fetchone()
         if row is None:
             return None
-        source, thread, key, machine, frame, line = row
+        source, thread, key, machine, frame, line, prompt_start = row
         message = self._reader.message(thread, archive.Place(machine, frame, line))
         if not message:
             return None
         # Another process may have rewritten the file since this row was read.
         found_key = message_key(source, thread, message.get("about") or message.get("id", ""))
+        if prompt_start:
+            message["text"] = message.get("text", "")[prompt_start:]
         return message if found_key == key else None

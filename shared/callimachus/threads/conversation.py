@@ -46,13 +46,20 @@ def message_id(thread: str, message: Message) -> str:
 
 
 def own_messages(db: Db, number: int) -> list[Message]:
-    """A thread's prompts, answers and calls, less those that it inherited."""
+    """A thread's prompts, answers and calls, less those that it inherited. Prompts come without their wrappers."""
     thread = thread_rows.numbered(db, number)
     span = index.message_range(number)
     inherited = set(index.column(db, "SELECT key FROM messages WHERE id BETWEEN ? AND ? AND inherited", *span))
     stored = archive.load(thread.id)
     if stored.damaged or not stored.messages:
         index.distrust(db, number)
+    wrapped = "SELECT key, prompt_start FROM messages WHERE id BETWEEN ? AND ? AND prompt_start"
+    if starts := dict(index.rows(db, wrapped, *span)):
+        for id, message in list(stored.messages.items()):
+            if start := starts.get(index.message_key(thread.source, thread.id, id)):
+                message["text"] = message["text"][start:]
+                if not message["text"]:
+                    del stored.messages[id]
     return [
         message
         for message in stored.messages.values()

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
 from callimachus.core import Json, Message
-from callimachus.indexing import rows
 from callimachus.store import archive, index, thread_rows
 from callimachus.store.archive import Stored
 from callimachus.store.index import Db
 from callimachus.store.tombstones import Tombstones
+from callimachus.text import titles
 
 
 class Erasure(TypedDict):
@@ -57,7 +57,7 @@ def erasure_of(db: Db, stored: Stored, going: Iterable[Message]) -> Erasure:
 
 def _title(stored: Stored) -> str:
     prompts = (message.get("text", "") for message in stored.messages.values() if message["role"] == "user")
-    return rows.preview(stored.header.get("name") or stored.header.get("title") or next(prompts, "(no prompt)"))
+    return titles.of_prompt(stored.header.get("name") or stored.header.get("title") or next(prompts, "(no prompt)"))
 
 
 def of_tombstones(db: Db, records: list[Json], known: Iterable[str] = ()) -> list[Erasure]:
