@@ -3,15 +3,18 @@
 import json
 from pathlib import Path
 
+import apsw
 import pytest
 
 from builders import Codex, Log, use_home
 from callimachus import core, sources
-from callimachus.sources import replies
+from callimachus.sources import crush, replies
 from callimachus.sources.cline.sent_to_model import SentHistory
 from callimachus.sources.cline.shown_to_user import ShownHistory
 from callimachus.sources.cline.task_events import merge
+from callimachus.sources.contract import Item
 from callimachus.sources.cursor.messages import time_in
+from callimachus.sources.goose.messages import MessageParser
 from callimachus.sources.transcript import Reading, Transcript
 
 MISREADS = Path(__file__).parents[1] / "misreads"
@@ -118,11 +121,14 @@ def test_codex_steering_answers_comments_and_plans(home):
     log.record("event_msg", type="task_complete").record("event_msg", type="task_started", turn_id="b")
     log.ask("# Diff comments:\n\n## Comment 1\nFile: a.py\nComment:\nRename this\n\n## My request for Codex:\nThanks")
     log.ask("PLEASE IMPLEMENT THIS PLAN:\n# Rename")
+    log.record("event_msg", type="task_complete")
+    log.ask("Generate a file named AGENTS.md that serves as a contributor guide for this repository.\nBe clear.")
     assert said(read("codex")) == [
         (None, "Tidy up", None),
         ("interjection", "Not the docs", None),
         ("answer", "No", "Tabs?"),
         (None, "Rename this\n\nThanks", None),
+        (None, "/init", None),
     ]
 
 
@@ -254,6 +260,29 @@ def test_pi_words_after_a_result_are_an_interjection(home):
     for role, text in [("user", "Go"), ("toolResult", "ok"), ("user", "Slowly"), ("assistant", "Yes"), ("user", "Bye")]:
         log.raw({"type": "message", "message": {"role": role, "content": text}})
     assert [kind for kind, _, _ in said(read("pi"))] == [None, "interjection", None]
+
+
+@pytest.mark.parametrize(("stopped", "kind"), [(False, "interjection"), (True, None)])
+def test_crush_words_after_a_result(stopped, kind, tmp_path):
+    path = str(tmp_path / "crush.db")
+    db = apsw.Connection(path)
+    db.execute("CREATE TABLE sessions (id); CREATE TABLE messages (id, session_id, role, parts, created_at)")
+    parts = {
+        "tool": {"type": "tool_result", "data": {"is_error": stopped}},
+        "user": {"type": "text", "data": {"text": "Slowly"}},
+    }
+    for role, part in parts.items():
+        db.execute("INSERT INTO messages VALUES (?, 's', ?, ?, 1)", (role, role, json.dumps([part])))
+    db.close()
+    (thread,) = crush.read(Item(path, "", 0, "/code/shop", part="s"), None).threads
+    assert said(thread.messages.values()) == [(kind, "Slowly", None)]
+
+
+def test_goose_words_beside_a_result():
+    thread = Transcript("goose")
+    content = [{"type": "toolResponse", "id": "c"}, {"type": "text", "text": "Slowly"}]
+    MessageParser(Reading(thread), "").add_all([{"role": "user", "content": content}])
+    assert said(thread.messages.values()) == [("interjection", "Slowly", None)]
 
 
 def test_droid_words_beside_a_result(home):

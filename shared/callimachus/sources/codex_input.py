@@ -28,6 +28,7 @@ _CONTEXT_HEADING = re.compile(r"# [^\n]{1,80}:\s*\n|## My request")
 _COMMENT = re.compile(r"(?ms)^Comment:\s(.*?)(?=^#{1,2} |\Z)")
 _ANSWERS_TAG = "send_user_message_question_reply"
 _PLAN = "PLEASE IMPLEMENT THIS PLAN:"
+_INIT = "Generate a file named AGENTS.md that serves as a contributor guide for this repository.\n"
 
 
 class ShellEscape(NamedTuple):
@@ -79,6 +80,8 @@ def typed(text: str) -> str:
     text = text[start:].strip()
     if text.startswith(_NOTICES) and "\n" not in text:
         return ""
+    if text.startswith(_INIT):
+        return "/init"  # Codex logs the command's own long prompt in its place.
     request = _REQUEST.search(text)
     if not request or not (_CONTEXT_HEADING.match(text) or request[0].endswith("for Codex:")):
         return text
