@@ -216,6 +216,10 @@ class LogParser:
         """Whether a line can be told to be of no use without parsing it."""
         return False
 
+    def holds_text(self) -> bool:
+        """Whether text is kept back for later lines to decide on. Like `waiting`, that keeps the cursor back."""
+        return False
+
     def finish(self) -> None:
         """Add whatever is known only after the last line."""
 
@@ -248,14 +252,14 @@ class LogParser:
                 if ended and line and self.is_noise(line):
                     reading.records += 1
                 else:
-                    if not self.waiting:
+                    if not self.waiting and not self.holds_text():
                         mark = self._resume_point(offset)
                     self._take(line, ended)
                 offset += size
                 if not ended:
                     break
             else:
-                if not self.waiting:
+                if not self.waiting and not self.holds_text():
                     mark = self._resume_point(offset)
             if mark.offset and not self.item.path.endswith(".zst"):
                 reading.cursor = {"mark": mark, "anchor": _checksum(file, mark.offset), "size": offset}

@@ -12,6 +12,8 @@ from callimachus.threads.listing import Thread
 
 _OVERHEAD = 30
 """Characters charged for each message's heading."""
+_LONGEST_PACKED_CONTEXT = 200
+_CONTEXT_LABELS = {"refusal": "Refused", "answer": "Asked"}
 
 
 class ShownMessage(TypedDict):
@@ -20,6 +22,7 @@ class ShownMessage(TypedDict):
     text: str
     at: str | None
     kind: NotRequired[str]
+    context: NotRequired[str]
     model: NotRequired[str]
     tool: NotRequired[str]
     action: NotRequired[str]
@@ -77,7 +80,7 @@ def shown(thread: str, message: Message) -> ShownMessage:
         "text": tool_text(message) if is_tool else message.get("text", ""),
         "at": core.iso(message["at"]) if "at" in message else None,
     }
-    for field in ("kind", "model", "tool", "action", "paths", "exit", "failed", "abandoned", "sidechain"):
+    for field in ("kind", "context", "model", "tool", "action", "paths", "exit", "failed", "abandoned", "sidechain"):
         if field in message:
             result[field] = message[field]
     if message.get("action") == "shell":
@@ -119,7 +122,7 @@ def read(
 
 def pack(messages: list[ShownMessage], budget: int, centre: int | None = None) -> list[ShownMessage]:
     """The messages that say most in `budget` characters, in their own order."""
-    if sum(len(message["text"]) + _OVERHEAD for message in messages) <= budget:
+    if sum(map(_size, messages)) <= budget:
         return messages
     order = _by_importance(messages) if centre is None else sorted(range(len(messages)), key=lambda i: abs(i - centre))
     chosen: dict[int, ShownMessage] = {}
@@ -132,7 +135,11 @@ def pack(messages: list[ShownMessage], budget: int, centre: int | None = None) -
             share = 300
         else:
             share = max(200, budget // 6)
-        room = min(share, left - _OVERHEAD) if chosen else min(max(share, 1), left)
+        context = shorten(message.get("context", ""), min(_LONGEST_PACKED_CONTEXT, max(left // 3, 1)))
+        if context != message.get("context", ""):
+            message = {**message, "context": context, "clipped": True}
+        free = left - len(context)
+        room = min(share, free - _OVERHEAD) if chosen else min(max(share, 1), free)
         if chosen and room < min(len(message["text"]), 120):
             if centre is not None:
                 break  # What surrounds a message is shown without gaps.
@@ -140,7 +147,7 @@ def pack(messages: list[ShownMessage], budget: int, centre: int | None = None) -
         if len(message["text"]) > room:
             message = {**message, "text": shorten(message["text"], room), "clipped": True}
         chosen[position] = message
-        left -= len(message["text"]) + _OVERHEAD
+        left -= _size(message)
     packed, previous = [], -1
     for position in sorted(chosen):
         message = chosen[position].copy()
@@ -149,6 +156,17 @@ def pack(messages: list[ShownMessage], budget: int, centre: int | None = None) -
         packed.append(message)
         previous = position
     return packed
+
+
+def _size(message: ShownMessage) -> int:
+    return len(message["text"]) + len(message.get("context", "")) + _OVERHEAD
+
+
+def context_line(message: ShownMessage | Message) -> str:
+    """What the person refused or was asked, as one line to show before their words. Most messages have none."""
+    if context := " ".join(message.get("context", "").split()):
+        return f"{_CONTEXT_LABELS.get(message.get('kind', ''), 'About')}: {context}"
+    return ""
 
 
 def shorten(text: str, size: int) -> str:
@@ -170,6 +188,8 @@ def _by_importance(messages: list[ShownMessage]) -> list[int]:
         message = messages[position]
         if message.get("abandoned") or message.get("sidechain"):
             ranks[position] = side_track
+        elif message["role"] == "user" and message.get("kind", "goal") != "goal":
+            ranks[position] = prompt_or_conclusion  # It is said in mid-turn, so what comes before it is no conclusion.
         elif message["role"] == "user":
             ranks[position], has_conclusion = prompt_or_conclusion, False
         elif message["role"] == "assistant" and not has_conclusion and "kind" not in message:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from callimachus.store import index
 from callimachus.store.index import MESSAGE_BITS, Db
 
-_SPEECH = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND kind IS NULL"
+_SPEECH = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND coalesce(kind, 'goal') = 'goal'"
+"""A goal starts an exchange as a prompt does. What the person says in mid-turn belongs to the exchange under way."""
 
 
 class Exchange(NamedTuple):

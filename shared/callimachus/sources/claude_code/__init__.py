@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from operator import methodcaller
 from typing import TYPE_CHECKING
 
 from callimachus.core import Json
@@ -23,7 +22,12 @@ def _transcripts(root: str) -> Iterable[Item]:
     projects = os.path.join(root, "projects")
     # An extra root may name the projects folder itself.
     folder = root if os.path.basename(root) == "projects" and not os.path.isdir(projects) else projects
-    return walk(folder, methodcaller("endswith", ".jsonl"), skip=("tool-results", "memory"))
+    return walk(folder, is_transcript, skip=("tool-results", "memory"))
+
+
+def is_transcript(name: str) -> bool:
+    """Whether a file's name is that of a transcript. A `journal.jsonl` only lists the steps of a workflow."""
+    return name.endswith(".jsonl") and name != "journal.jsonl"
 
 
 def read(item: Item, cursor: Json | None) -> Reading:

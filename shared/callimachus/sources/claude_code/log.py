@@ -4,64 +4,48 @@ from __future__ import annotations
 
 import os
 import re
+import zlib
 from contextlib import suppress
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources.blocks import between, of_type, without
+from callimachus.sources.blocks import between, of_type
+from callimachus.sources.claude_code.prompt_queue import Entry, PromptQueue
+from callimachus.sources.claude_code.remarks import split_result
+from callimachus.sources.claude_code.speakers import from_agents, typed, without_injections
 from callimachus.sources.contract import Item
 from callimachus.sources.jsonl import LogParser, load_file, members
 from callimachus.sources.values import as_count, as_dict, as_text, text_of
 
 _BOOKKEEPING = frozenset(
-    """progress file-history-snapshot file-history-delta queue-operation system last-prompt permission-mode mode
-    pr-link cost-state call-started tools-used atis-latch api-request api-request-route api-request-shape
-    api-request-blob agent-name agent-color agent-setting tag worktree-state content-replacement""".split()
+    """progress file-history-snapshot file-history-delta system last-prompt permission-mode mode
+    cost-state call-started tools-used atis-latch api-request api-request-route api-request-shape
+    api-request-blob agent-name agent-color agent-setting tag worktree-state content-replacement bridge-session
+    frame-link artifact-comment-monitor artifact-autoreact-ledger continued-in fork-context-ref attribution-snapshot
+    speculation-accept""".split()
 )
-_NOTICES = (
-    "[Request interrupted",
-    "<local-command-",
-    "<task-notification>",
-    "<user-prompt-submit-hook>",
-    "Operation stopped by hook:",
-    "Stop hook feedback:",
-    "Caveat: The messages below were generated",
-)
-_INJECTED_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
-_LOCAL_COMMANDS = frozenset(
-    """add-dir agents branch cd color compact config context copy effort export fast fork ide login mcp memory
-    model output-style permissions plugin rename resume rewind status tasks theme""".split()
-)
+_PROGRAMS = ("task-notification", "peer", "coordinator", "auto-continuation")
+"""The kinds of a record's `origin` that are no person."""
 KEYS = """type uuid parentUuid sessionId timestamp cwd gitBranch message isSidechain isMeta isCompactSummary
-    attachment summary leafUuid customTitle aiTitle entrypoint forkedFrom"""
+    attachment summary leafUuid customTitle aiTitle entrypoint forkedFrom operation content prUrl origin promptSource"""
 _BLOCK = members("type text id name input content tool_use_id is_error")
 _USAGE = members("input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens")
 _MESSAGE = members("id model", usage=_USAGE | None, content=str | list[_BLOCK])  # type: ignore[valid-type]
+_DETAILS = members("answers annotations") | str | list[object] | None
 _INTERLEAVED_REPLIES = 8
 _REWIND_REACH = 200
 """How many prompts back a rewind is recognised. The list is stored with every cursor."""
 
 
-def _without_injections(text: str) -> str:
-    return without(text, *_INJECTED_TAGS)
-
-
-def _typed(text: str) -> str:
-    """What the person typed, if anything. Commands that never reach the model are not prompts."""
-    if text.startswith(_NOTICES):
-        return ""
-    if text.startswith(("<command-name>", "<command-message>")):
-        name, arguments = between(text, "command-name"), between(text, "command-args")
-        local = name.lstrip("/") in _LOCAL_COMMANDS or not arguments
-        return "" if local and text.startswith("<command-name>") else f"{name} {arguments}"
-    return text.partition("\n\nIf you need specific details from before exiting plan mode")[0]
+def _is_from_a_program(record: Json) -> bool:
+    return as_dict(record.get("origin")).get("kind") in _PROGRAMS or record.get("promptSource") == "system"
 
 
 class ClaudeLog(LogParser):
     """Parses one transcript. Claude Desktop's Cowork writes the same format."""
 
     source = "claude-code"
-    shape = members(KEYS, message=_MESSAGE)
+    shape = members(KEYS, message=_MESSAGE, toolUseResult=_DETAILS)
 
     def __init__(self, item: Item) -> None:
         super().__init__(item)
@@ -69,6 +53,11 @@ class ClaudeLog(LogParser):
         self.is_subagent = self.name.startswith("agent-")
         self.thread.header["native_id"] = self.name
         self.reply = ""
+        self.queue = PromptQueue()
+
+    def holds_text(self) -> bool:
+        """Whether something is in the queue, whose fate later lines will tell."""
+        return bool(self.queue.entries)
 
     def is_noise(self, line: bytes) -> bool:
         """Whether a line is a progress record. Those repeat a subagent's messages, and can be most of a file."""
@@ -87,6 +76,10 @@ class ClaudeLog(LogParser):
                 self._assistant(record, record["message"])
         elif kind == "attachment":
             self._attachment(record)
+        elif kind == "queue-operation":
+            self._queue_operation(record)
+        elif kind == "pr-link":
+            thread.describe(pull_request=record.get("prUrl"))
         elif kind == "summary":
             thread.label(as_text(record.get("leafUuid")), as_text(record.get("summary")))
         elif kind in ("custom-title", "ai-title"):
@@ -129,11 +122,19 @@ class ClaudeLog(LogParser):
         thread, content = self.thread, message["content"]
         results = of_type(content, "tool_result")
         for block in results:
-            self._result(block)
-        if results or record.get("isMeta"):
+            self._result(block, as_dict(record.get("toolUseResult")) if len(results) == 1 else {})
+        if results and len(results) == len(content):
             return
-        id, text = self._id(record), _without_injections(text_of(content)).strip()
-        if record.get("isCompactSummary") or text.startswith("This session is being continued"):
+        id, text = self._id(record), without_injections(text_of(content)).strip()
+        if not thread.sidechain:
+            self.queue.drop_repeated(text)
+        if results:
+            self._beside_results(record, id)
+        elif (words := from_agents(text)) is not None:
+            self._from_agent(id, words)
+        elif record.get("isMeta"):
+            return
+        elif record.get("isCompactSummary") or text.startswith("This session is being continued"):
             summary = text.partition("\nSummary:")[2] or text.partition("\n")[2] or text
             summary = re.split(r"\n(?:If you need specific details|Please continue the conv)", summary)[0]
             thread.answer(id, summary, kind="summary")
@@ -146,10 +147,23 @@ class ClaudeLog(LogParser):
             self.waiting.clear()
         elif thread.sidechain:
             thread.answer(id, text, kind="task")
-        elif not self.name.startswith("agent-acompact") and (typed := _typed(text).strip()):
+        elif not self.name.startswith("agent-acompact") and not _is_from_a_program(record):
+            self._prompt(id, typed(text), as_text(record.get("parentUuid")))
+
+    def _prompt(self, id: str, words: str, parent: str) -> None:
+        if words:
             self.waiting.clear()
-            self._note_rewind(id, as_text(record.get("parentUuid")))
-            thread.prompt(id, typed)
+            self._add_from_queue(self.queue.start_turn())
+            self.state.pop("delivered", None)
+            self._note_rewind(id, parent)
+            self.thread.prompt(id, words)
+
+    def _beside_results(self, record: Json, id: str) -> None:
+        """Add what was typed in allowing a call. Each block is judged alone, since one may be Claude Code's."""
+        by_program = bool(record.get("isMeta")) or _is_from_a_program(record)
+        for number, block in enumerate(of_type(record["message"]["content"], "text")):
+            text = without_injections(as_text(block.get("text"))).strip()
+            self._interjection(f"{id}:{number}", text, by_program)
 
     def _note_rewind(self, id: str, parent: str) -> None:
         """Abandon what the user went back over. The sign is a second prompt under the same parent."""
@@ -163,12 +177,13 @@ class ClaudeLog(LogParser):
                 break
         self.state["asked"] = [*asked[-_REWIND_REACH:], [parent, id]]
 
-    def _result(self, block: Json) -> None:
+    def _result(self, block: Json, details: Json) -> None:
         id, failed = as_text(block.get("tool_use_id")) or self.position, bool(block.get("is_error"))
-        output = _without_injections(text_of(block.get("content")))
+        output = without_injections(text_of(block.get("content")))
         call = self.thread.messages.get(id, {})
         if not call:
             self.needs_earlier_lines()
+        output, remarks = split_result(id, self.thread.messages, output, failed, details)
         exit = None
         if call.get("action") == "shell":
             if not failed:
@@ -176,6 +191,8 @@ class ClaudeLog(LogParser):
             elif status := re.match(r"(?:Error: )?Exit code (\d{1,9})\n?", output):
                 output, exit = output[status.end() :], int(status[1])
         self.thread.result(id, output, exit=exit, failed=failed)
+        for remark in remarks:
+            self.thread.remark(*remark)
         self.waiting.discard(id)
 
     def _assistant(self, record: Json, message: Json) -> None:
@@ -186,6 +203,10 @@ class ClaudeLog(LogParser):
         if reply != self.reply and not thread.sidechain:
             self.waiting.clear()  # Calls of an earlier reply will get no result now.
         self.reply = reply
+        self.state["replied"] = True
+        if self.queue.entries and not thread.sidechain:
+            self._add_from_queue(self.queue.take_delivered(thread.at))
+            self.queue.drop_notifications(thread.at)
         content = message["content"]
         if text := text_of(content):
             thread.answer(id, text, model, "summary" if self.name.startswith("agent-acompact") else "")
@@ -220,6 +241,44 @@ class ClaudeLog(LogParser):
 
     def _attachment(self, record: Json) -> None:
         attachment = as_dict(record.get("attachment"))
-        if attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
-            self._enter(record)
-            self.thread.prompt(self._id(record), _typed(_without_injections(text_of(attachment.get("prompt")))))
+        if attachment.get("type") != "queued_command":
+            return
+        self._enter(record)
+        text = without_injections(text_of(attachment.get("prompt"))).strip()
+        self.queue.drop_repeated(text)
+        if attachment.get("commandMode", "prompt") == "prompt":
+            by_program = bool(attachment.get("isMeta")) or _is_from_a_program(attachment)
+            self._interjection(self._id(record), text, by_program)
+
+    def _interjection(self, id: str, text: str, by_program: bool) -> None:
+        """Add a text that arrived in mid-turn, unless it was added from the queue already."""
+        if (words := from_agents(text)) is not None:
+            self._from_agent(id, words)
+        elif not by_program and (words := typed(text)):
+            delivered: list[int] = self.state.get("delivered", []).copy()
+            if (checksum := zlib.crc32(words.encode())) in delivered:
+                delivered.remove(checksum)
+                self.state["delivered"] = delivered
+            else:
+                self.thread.remark(id, words, "interjection")
+
+    def _from_agent(self, id: str, words: str) -> None:
+        """Add what another agent sent. Before the first reply, that is what the thread was started for."""
+        self.thread.answer(id, words, kind="report" if self.state.get("replied") else "task")
+
+    def _queue_operation(self, record: Json) -> None:
+        text = without_injections(text_of(record.get("content"))).strip()
+        at = core.to_millis(record.get("timestamp"))
+        operation = as_text(record.get("operation"))
+        if operation == "enqueue":  # The same words, typed again, are said again.
+            checksum = zlib.crc32(text.encode())
+            self.state["delivered"] = [other for other in self.state.get("delivered", []) if other != checksum]
+        self.queue.apply(operation, f"queued:{at}:{self.position}", text, at)
+
+    def _add_from_queue(self, entries: list[Entry]) -> None:
+        thread, now = self.thread, self.thread.at
+        for entry in entries:
+            thread.at = entry.at or now
+            thread.remark(entry.id, entry.words, "interjection")
+            self.state["delivered"] = [*self.state.get("delivered", []), zlib.crc32(entry.words.encode())]
+        thread.at = now

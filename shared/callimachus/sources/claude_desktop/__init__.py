@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from callimachus import core
 from callimachus.core import Json
+from callimachus.sources.claude_code import is_transcript
 from callimachus.sources.claude_code.log import KEYS, ClaudeLog
 from callimachus.sources.claude_desktop import scheduled_tasks
 from callimachus.sources.contract import Item, file_item, names_in, walk
@@ -44,7 +45,7 @@ def find(roots: list[str]) -> Iterator[Item]:
                 if os.path.isfile(f"{session}.json"):
                     yield file_item(f"{session}.json")
                 continue
-            logs = [item.path for item in walk(f"{session}/.claude/projects", lambda name: name.endswith(".jsonl"))]
+            logs = [item.path for item in walk(f"{session}/.claude/projects", is_transcript)]
             audit = os.path.join(session, "audit.jsonl")
             if not logs and os.path.isfile(audit):
                 logs = [audit]
@@ -99,7 +100,7 @@ class _CoworkLog(ClaudeLog):
 class _AuditLog(_CoworkLog):
     """The only log that older Cowork sessions have: Claude Code's records, with some fields renamed."""
 
-    shape = members(f"{KEYS} _audit_timestamp isReplay parent_tool_use_id session_id")
+    shape = members(f"{KEYS} toolUseResult _audit_timestamp isReplay parent_tool_use_id session_id")
 
     def __init__(self, item: Item) -> None:
         super().__init__(item)
