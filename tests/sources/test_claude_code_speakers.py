@@ -42,7 +42,13 @@ def attach(log, prompt):
         ("prompt-beside-tool-result", "juniper", 2, "interjection", "and page the juniper list, it can be huge"),
         ("prompt-only-in-queue", "tarragon", 2, "interjection", "keep the tarragon flag off by default"),
         ("rejection-feedback", "sorrel", 2, "refusal", "no, never drop the sorrel table, rename it instead"),
-        ("question-answers", "marjoram", 5, "answer", "Read them again, because the marjoram contract forbids stale prices"),
+        (
+            "question-answers",
+            "marjoram",
+            5,
+            "answer",
+            "Read them again, because the marjoram contract forbids stale prices",
+        ),
     ],
 )
 def test_words_outside_a_prompt_are_the_users(home, cli, name, word, prompts, kind, text):
@@ -88,7 +94,18 @@ def test_what_was_queued_counts_once_and_in_order(home, cli, in_steps):
             log.raw(line)
             cli("index")
     spoken = [m["text"] for m in cli.messages("one") if m["role"] != "tool"]
-    assert spoken == ["start", "first", "Going on.", "repeated", "first", "Again.", "Done.", "next turn", "Yes.", "first"]
+    assert spoken == [
+        "start",
+        "first",
+        "Going on.",
+        "repeated",
+        "first",
+        "Again.",
+        "Done.",
+        "next turn",
+        "Yes.",
+        "first",
+    ]
     assert [kind for kind, _, _ in said(cli)] == [None, "interjection", "interjection", "interjection", None, None]
 
 
@@ -117,7 +134,9 @@ def test_answers_are_read_from_the_output_alone_and_redacted(home, cli):
 
 def test_programs_are_not_the_user_but_pasted_tags_are(home, cli):
     theirs = [TEAMMATE.format("hello") + "\nWhy is this in my log?", "<config>\n<a/>\n</config>", "Tool loaded. Why?"]
-    log = Claude(home, "one").ask("Implement the following plan:\n\nA\n\nIf this plan can be broken down into multiple independent tasks, go.")
+    log = Claude(home, "one").ask(
+        "Implement the following plan:\n\nA\n\nIf this plan can be broken down into multiple independent tasks, go."
+    )
     log.call("ToolSearch")
     log.ask([{"type": "tool_result", "tool_use_id": log.pending}, {"type": "text", "text": "Tool loaded."}])
     log.ask("<agent-notification>x</agent-notification>").ask("A job ended", origin={"kind": "task-notification"})
@@ -138,9 +157,10 @@ def test_a_refusal_survives_a_budget_and_is_shown_with_its_context(home, cli):
     [refusal] = [m for m in messages if m.get("kind") == "refusal"]
     assert render.message_text(refusal).endswith("User (refusal): [Refused: Bash: make migrate] rename it")
     assert "Refused: Bash: make migrate\nrename it" in cli.run("cat", "one").out
-    cli("export", "one", "--out", home / "out")
-    assert "Refused: Bash: make migrate" in next((home / "out").rglob("*.md")).read_text()
-    sent = [(piece.speaker, piece.text) for piece in parts.pieces(archive.load(cli("cat", "one")["id"]).messages.values())]
+    assert "Refused: Bash: make migrate" in cli.run("export", "one").out
+    sent = [
+        (piece.speaker, piece.text) for piece in parts.pieces(archive.load(cli("cat", "one")["id"]).messages.values())
+    ]
     assert sent[sent.index(("User", "rename it")) - 1] == ("Tool", "Refused: Bash: make migrate")
 
 
@@ -155,7 +175,9 @@ def test_a_cut_list_of_answers_gives_only_the_whole_ones():
 @pytest.mark.parametrize("source_survives", [False, True])
 def test_what_the_first_reader_archived_is_corrected(home, cli, monkeypatch, source_survives):
     log = Claude(home, "one").ask("go").call("Bash", command="make migrate").returns(REFUSED + "rename it", True)
-    log.call("AskUserQuestion").returns('User has answered your questions: "Where?"="Here". You can now continue with it.')
+    log.call("AskUserQuestion").returns(
+        'User has answered your questions: "Where?"="Here". You can now continue with it.'
+    )
     log.ask(TEAMMATE.format("All pass.")).ask(TEAMMATE.format('{"type": "idle_notification"}')).say("Done.")
     with monkeypatch.context() as first_reader:
         source = sources.SOURCES["claude-code"]
@@ -169,7 +191,11 @@ def test_what_the_first_reader_archived_is_corrected(home, cli, monkeypatch, sou
     if not source_survives:
         log.path.unlink()
     for _ in range(2):
-        assert said(cli) == [(None, "go", None), ("refusal", "rename it", "Bash: make migrate"), ("answer", "Here", "Where?")]
+        assert said(cli) == [
+            (None, "go", None),
+            ("refusal", "rename it", "Bash: make migrate"),
+            ("answer", "Here", "Where?"),
+        ]
         assert cli.texts("one", "assistant") == ["All pass.", "Done."]
         assert [m["id"] for m in cli.messages("one") if m["id"] in before] == [*before[:4], before[5]]
         assert cli("cat", "one")["starred"]

@@ -85,6 +85,8 @@ def _speech_lines(message: ShownMessage) -> Iterator[str]:
     else:
         speaker = style.paint(style.BOLD_BLUE, "Agent")
     yield f"\n{speaker} {_note(message)}"
+    if context := conversation.context_line(message):
+        yield from map(style.dim, style.wrapped(style.clean(context), "", 0))
     for line in style.clean(message["text"]).split("\n"):
         if line:
             yield from style.wrapped(line, "", 0)

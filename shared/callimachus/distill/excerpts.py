@@ -46,6 +46,8 @@ def around(db: Db, hit: Hit, size: int) -> list[Passage]:
         shown = conversation.shown(owner, messages[position])
         room = size // 3 if shown["role"] == "user" and not match else size
         text = _window(one_line(shown["text"], 1 << 20), match.strip("…"), room)
+        if context := conversation.context_line(shown):
+            text = f"[{one_line(context, size // 3)}] {text}"
         passages.append(
             {"thread": hit["id"], "message": shown["id"], "role": shown["role"], "at": shown["at"], "text": text}
         )

@@ -11,7 +11,7 @@ from callimachus.core import Message
 from callimachus.text.frame import clean, one_line
 from callimachus.text.passages import cuts
 from callimachus.text.shell_steps import errors_of, steps
-from callimachus.threads.conversation import shorten
+from callimachus.threads.conversation import context_line, shorten
 
 PART_SIZE = 24_000
 _PIECE_SIZE = 2000
@@ -57,8 +57,12 @@ def pieces(messages: Iterable[Message]) -> Iterator[Piece]:
     was still being written is sent again."""
     previous = ""
     for message in messages:
-        if message.get("abandoned") or message.get("sidechain") or message.get("kind") not in (None, "plan"):
+        is_aside = message["role"] != "user" and message.get("kind") not in (None, "plan")
+        if message.get("abandoned") or message.get("sidechain") or is_aside:
             continue
+        if context := clean(context_line(message)):  # A piece of its own, since these are not the user's words.
+            previous = context
+            yield Piece(core.digest(message["id"], context)[:10], "Tool", context, message.get("at"))
         speaker = {"user": "User", "assistant": "Agent"}.get(message["role"], "Tool")
         text = _call(message) if speaker == "Tool" else shorten(clean(message.get("text", "")), _LONGEST_MESSAGE)
         if text.strip() and text != previous:

@@ -141,7 +141,7 @@ def _speech_passages(message: Message, scripted: bool) -> list[Passage]:
     text = message.get("text", "")
     if message.get("abandoned"):
         kind = index.ABANDONED
-    elif message.get("sidechain") or message.get("kind") in ("summary", "task", "attachment"):
+    elif message.get("sidechain") or message.get("kind") in ("summary", "task", "report", "attachment"):
         kind = index.ASIDE
     else:
         kind = index.PROMPT if message["role"] == "user" else index.ANSWER

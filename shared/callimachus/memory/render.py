@@ -62,7 +62,9 @@ def handoff_lines(handoff: Handoff, size: int = 500) -> Iterator[str]:
 
 
 def message_text(message: ShownMessage) -> str:
-    """A message with its speaker in front."""
+    """A message with its speaker in front, and with what a refusal or an answer was about."""
+    from callimachus.threads.conversation import context_line  # Not above: hooks load this module.
+
     speaker = _SPEAKERS.get(message["role"]) or f"Tool {message.get('tool', '')}"
     if kind := message.get("kind"):
         speaker += f" ({kind})"
@@ -71,7 +73,8 @@ def message_text(message: ShownMessage) -> str:
     if message.get("abandoned"):
         speaker += " (abandoned)"
     skipped = f"[{count} left out]\n" if (count := message.get("skipped_before")) else ""
-    return f"{skipped}{speaker}: {message['text']}"
+    context = f"[{line}] " if (line := context_line(message)) else ""
+    return f"{skipped}{speaker}: {context}{message['text']}"
 
 
 def conversation_lines(thread: Conversation) -> Iterator[str]:

@@ -93,7 +93,7 @@ _DATA = "$XDG_DATA_HOME/{0}|~/.local/share/{0}"
 _EXTENSION = "<editor>/globalStorage/{}"
 # fmt: off
 _REGISTRY = (
-    _source("claude-code", "Claude Code", "$CLAUDE_CONFIG_DIR|~/.claude", ids="source",
+    _source("claude-code", "Claude Code", "$CLAUDE_CONFIG_DIR|~/.claude", ids="source", version=2,
             live_variable="CLAUDE_CODE_SESSION_ID", resume="claude --resume {id}", start="claude {prompt}"),
     _source("codex", "Codex", "$CODEX_HOME|~/.codex", ids="lineage",
             live_variable="CODEX_THREAD_ID", resume="codex resume {id}", start="codex {prompt}", version=2),
@@ -131,7 +131,8 @@ _REGISTRY = (
     _source("aider", "Aider", "<project>/.aider.chat.history.md", "$AIDER_CHAT_HISTORY_FILE",
             resume="aider --restore-chat-history"),
     _source("claude-desktop", "Claude Desktop", "<config>/Claude", "$LOCALAPPDATA/Packages",
-            "$CLAUDE_CONFIG_DIR/scheduled-tasks|~/.claude/scheduled-tasks", "~/Documents/Claude/Scheduled"),
+            "$CLAUDE_CONFIG_DIR/scheduled-tasks|~/.claude/scheduled-tasks", "~/Documents/Claude/Scheduled",
+            version=2),
     _source("claude-ai", "claude.ai"),
     _source("chatgpt", "ChatGPT"),
     _source("obsidian", "Obsidian", mirrors=True),

@@ -18,7 +18,7 @@ _BOOKKEEPING = frozenset(
     session.info session.warning session.error session.idle session.truncation session.compaction_start
     session.mode_changed session.plan_changed session.handoff session.usage_info session.usage_checkpoint
     session.workspace_file_changed session.permissions_changed session.import_legacy session.snapshot_rewind
-    tool.execution_progress tool.execution_partial_result""".split()
+    tool.execution_progress tool.execution_partial_result session.auto_mode_resolved""".split()
 )
 _BOOKKEEPING_FAMILIES = ("system.", "hook.", "permission.", "skill.", "subagent.", "external_tool.")
 _TOOLS = {

@@ -29,7 +29,8 @@ _LONGEST = 300
 def todo_traces(message: Message) -> Iterator[tuple[str, str]]:
     """Yields `todo` and `ticked` boxes and markers, and the items of `put-off` and `up-next` lists."""
     text = message.get("text", "")
-    if message.get("kind") or message.get("sidechain") or len(text) > _LONGEST_MESSAGE:
+    is_aside = message.get("kind") and message["role"] != "user"
+    if is_aside or message.get("sidechain") or len(text) > _LONGEST_MESSAGE:
         return
     if ("\n" not in text and "TODO" not in text and "FIXME" not in text and "[" not in text) or not any(
         map(text.lower().__contains__, _HINTS)

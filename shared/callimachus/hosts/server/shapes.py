@@ -82,7 +82,7 @@ _THREAD = (
     | _pick(finding.Hit, "changed_files", snippets=_SNIPPET)
     | _pick(files.FileThread, "edited")
 )
-_MESSAGE = ("id", "role", "text", "tool", "kind", "failed", "abandoned", "skipped_before")
+_MESSAGE = ("id", "role", "text", "tool", "kind", "context", "failed", "abandoned", "skipped_before")
 _CONVERSATION = _THREAD | _pick(conversation.Conversation, "subagents", "omitted", messages=_MESSAGE)
 _SNAPSHOT = _pick(snapshots.Snapshot, "id", "thread", "label", "at", "source", "title")
 _COMMIT = ("sha", "subject", "at")

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from callimachus.core import Json
+from callimachus.core import Json, Message
 from callimachus.sources.contract import Item, walk
 
 if TYPE_CHECKING:
@@ -35,3 +35,10 @@ def read(item: Item, cursor: Json | None) -> Reading:
     from callimachus.sources.claude_code.log import ClaudeLog
 
     return ClaudeLog.read(item, cursor)
+
+
+def reclassify(messages: list[Message]) -> list[Message]:
+    """Correct who said what in a thread that an older reader archived."""
+    from callimachus.sources.claude_code import remarks
+
+    return remarks.reclassify(messages)

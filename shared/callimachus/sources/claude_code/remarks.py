@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
 def split_result(
     id: str, messages: Mapping[str, Message], output: str, failed: bool, details: dict[str, object]
 ) -> Outcome:
-    """Part the result of the call `id` from what the person said in it. Output that merely quotes them is left whole."""
+    """Part the result of the call `id` from what the person said in it. Output that only quotes them stays whole."""
     call = messages.get(id, {})
     if failed and (refusal := speakers.refusal_in(output)):
         plan = messages.get(f"{id}:plan", {}).get("text", "")

@@ -161,7 +161,7 @@ def _answer_and_next_question(part: str) -> tuple[str, str]:
     # Quotes are not escaped, so a comma right after a closing quote is the likeliest place.
     said, found, question = part.partition('", "')
     if not found:
-        said, _, question = part.partition(', "')
+        said, _, question = part.rpartition(', "')
     return said, question
 
 

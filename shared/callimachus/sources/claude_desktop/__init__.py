@@ -9,6 +9,7 @@ from contextlib import suppress
 from callimachus import core
 from callimachus.core import Json
 from callimachus.sources.claude_code import is_transcript
+from callimachus.sources.claude_code import reclassify as reclassify  # Cowork's logs are Claude Code's.
 from callimachus.sources.claude_code.log import KEYS, ClaudeLog
 from callimachus.sources.claude_desktop import scheduled_tasks
 from callimachus.sources.contract import Item, file_item, names_in, walk

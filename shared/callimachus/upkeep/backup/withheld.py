@@ -124,9 +124,8 @@ class _Places:
             paths = (_resolved(word, folder) for word in set(_WORD.findall(text)) if len(word) < LONGEST_PATH)
             if any(os.path.isdir(path) and self._holds(path) for path in paths):
                 return True
-        return any(
-            self.are_named_in(part, folder) for part in (text, message.get("output", ""), message.get("added", ""))
-        )
+        parts = (text, message.get("context", ""), message.get("output", ""), message.get("added", ""))
+        return any(self.are_named_in(part, folder) for part in parts)
 
     def are_named_in(self, text: str, folder: str) -> bool:
         """Whether a text holds a path in an excluded project, or its remote. Relative paths start from `folder`."""

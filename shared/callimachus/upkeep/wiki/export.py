@@ -140,6 +140,8 @@ def _message(message: ShownMessage) -> Iterator[str]:
     if message["role"] != "tool":
         if kind := message.get("kind"):
             yield from (f"**{inline(kind.capitalize())}**", "")
+        if context := conversation.context_line(message):
+            yield from (f"> {inline(context)}", "")
         yield from prose(message["text"])
         return
     outcome = ""
