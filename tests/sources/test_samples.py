@@ -60,7 +60,7 @@ def test_commands_keep_their_exit_status_and_commits(source, commit, home, cli):
 # (home, a phrase of the thread, its prompts, its tool calls or None, other fields)
 PUBLIC = [
     ("claude-code/claude-code-viewer", "/orchestrator create TODO app by Next.js", 2, 167, {}),
-    ("claude-code/spotter", "did you push?", 2, 186, {}),
+    ("claude-code/spotter", "did you push?", 4, 186, {}),
     ("claude-code/spotter", "output contract for Claude Code hooks", 1, None, {"subagent": True}),
     ("claude-code/irrlicht", "still-here", 2, None, {"title": "Acknowledge request confirmation"}),
     ("claude-code/irrlicht", "Launch THREE background subagents", 1, 3, {}),
