@@ -9,7 +9,7 @@ import apsw
 from callimachus import core
 from callimachus.store import index
 from callimachus.store.index import Db
-from callimachus.text import dates, words
+from callimachus.text import dates, languages, words
 
 LONGEST_QUERY = 100_000
 _MOST_TERMS = 64
@@ -17,6 +17,8 @@ _MOST_PARTS = 16
 """Words in a path or an identifier that is looked up as a phrase."""
 _LONGEST_DATED = 40
 """Words. A date in anything longer is part of a pasted log."""
+_MOST_INFLECTED = 24
+"""Words whose other forms are looked for in the index."""
 _COMPOUND_WEIGHT = 0.5
 """`src/auth.rs` as a phrase, on top of its words."""
 
@@ -161,6 +163,9 @@ class Query:
         stems = self.stem(keywords)
         word_by_stem = dict(zip(stems, keywords, strict=True))
         forms_by_stem = {stem: _forms(word, stem) for stem, word in word_by_stem.items()}
+        self._stem_of_form: dict[str, str] = {}
+        """For each inflected form as the index stores it, the stem of the query's word that it is a form of."""
+        self._add_inflections(db, forms_by_stem, languages.of_query(tokens))
         self.terms = _terms([*self.phrases, *_compounds(self.subject)], forms_by_stem)
         self.pairs = _neighbours(keywords, stems)
         """Neighbouring words, which count for more where they stand close together."""
@@ -168,10 +173,32 @@ class Query:
         """All of it as one phrase, which counts for more where it is found word for word."""
 
         identifiers = [token for token in tokens if len(words.parts(token)) > 1]
-        irregular = [form for forms in forms_by_stem.values() if len(forms) > 1 for form in forms]
-        self.stems = {*stems, *self.stem(identifiers), *self.stem(irregular)}
+        other_forms = [form for forms in forms_by_stem.values() if len(forms) > 1 for form in forms]
+        self.stems = {*stems, *self.stem(identifiers), *self.stem(other_forms)}
         """The stems that count as a match in a text."""
         self._unspaced = [word for word in dict.fromkeys(keywords) if words.unspaced_runs(word)]
+
+    def _add_inflections(self, db: Db, forms_by_stem: dict[str, list[str]], spoken: list[str]) -> None:
+        """Give each word that is not English, and not quoted, the other forms in which the index holds it."""
+        foreign = {
+            stem: found
+            for stem, forms in forms_by_stem.items()
+            if (found := languages.of_word(forms[0].lower(), spoken))
+        }
+        if not foreign:
+            return
+        from callimachus.search.endings import Forms
+
+        in_index = Forms(db, self.stem)
+        quoted = self.stem(words.split(" ".join(self.phrases)))
+        for stem in [stem for stem in foreign if stem not in quoted][:_MOST_INFLECTED]:
+            if stem in self._stem_of_form:  # The query has two forms of one word, which counts once.
+                del forms_by_stem[stem]
+                continue
+            word = forms_by_stem[stem][0].lower()
+            others = [form for language in foreign[stem] for form in in_index.of(word, language)]
+            forms_by_stem[stem] = list(dict.fromkeys([*forms_by_stem[stem], *others]))
+            self._stem_of_form |= dict.fromkeys(self.stem(others), stem)
 
     def stem(self, tokens: list[str]) -> list[str]:
         """Each word as the index stores it."""
@@ -188,7 +215,7 @@ class Query:
         found = []
         for start, end, stem in self._tokenize(data):
             if stem in self.stems:
-                found.append(WordSpan(start, end, stem))
+                found.append(WordSpan(start, end, self._stem_of_form.get(stem, stem)))
             elif not (data[start + 1 : end].islower() and data[start:end].isascii()):
                 found += self._inner_spans(data[start:end].decode(), start)
         if len(data) != len(text):  # Turn offsets in bytes into offsets in characters.
