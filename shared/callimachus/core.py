@@ -69,6 +69,7 @@ class Message(TypedDict, total=False):
     context: str
     model: str
     tokens: list[int]
+    billing: dict[str, Any]
     cwd: str
     about: str
     tool: str

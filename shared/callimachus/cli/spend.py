@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from callimachus import core, sources
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
-from callimachus.insight.spend.costs import GROUPINGS, Costs, CostSum, amount, costs
+from callimachus.insight.spend.costs import GROUPINGS, Costs, CostSum, amount, costs, money
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.filters import Filters, moment
@@ -91,6 +91,10 @@ def _basis(found: Costs) -> Iterator[str]:
     prices = found["prices"]
     own = ", and your own" if prices["overridden"] else ""
     yield f"List-price estimates, not a bill. Prices: {prices['source']} of {prices['date']}{own}."
+    if logged := found["total"]["logged"]:
+        names = style.one_line(", ".join(logged))
+        dollars = money(found["total"]["logged_usd"])
+        yield f"{dollars} of the total is the cost that agents logged themselves, for: {names}."
     if unpriced := found["total"]["unpriced"]:
         names = style.one_line(", ".join(unpriced))
         yield f'Unpriced, and left out of the dollars: {names}. Add a [prices."MODEL"] table to the settings file.'

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from callimachus.core import Header, Message
-from callimachus.indexing import preambles
+from callimachus.indexing import billing, preambles
 from callimachus.store import index, traces
 from callimachus.store.archive import Place
 from callimachus.store.tombstones import checksum
@@ -45,7 +45,7 @@ class TaggedPrompt(Struct, gc=False):
 
 
 class MessageRow(Struct, gc=False):
-    """A message, before it has an id. The fields up to `tokens` are columns of the table `messages`."""
+    """A message, before it has an id. The fields up to `billing` are columns of the table `messages`."""
 
     key: int
     checksum: int | None
@@ -60,6 +60,7 @@ class MessageRow(Struct, gc=False):
     model: str | None
     tokens: Sequence[int | None]
     """Input, output, cache read and cache write."""
+    billing: str | None
     passages: Sequence[Passage] = ()
     traces: Sequence[tuple[str, str]] = ()
     """The kind and the value of each."""
@@ -85,6 +86,7 @@ def row_of(header: Header, message: Message, place: Place) -> MessageRow:
         preview=_preview(message),
         model=message.get("model"),
         tokens=message.get("tokens", _NO_TOKENS)[:4],
+        billing=billing.column(message),
     )
     if role <= index.ASSISTANT:
         if not kind and message.get("sidechain"):

@@ -20,8 +20,8 @@ _OPEN_WORK = (traces.TODO, traces.PUT_OFF, traces.UP_NEXT)
 _HEADER_COLUMNS = ("parent", "forked_from", "cwd", *occupants.HEADER_FIELDS, "branch", "name", "title", "born")
 _INSERT_MESSAGE = (
     "INSERT INTO messages (id, key, checksum, role, kind, at, abandoned, machine, frame, line, preview, model, "
-    "input, output, cache_read, cache_write, first_passage, last_passage, prompt_start) "
-    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    "input, output, cache_read, cache_write, billing, first_passage, last_passage, prompt_start) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 )
 
 
@@ -268,6 +268,7 @@ class _NewRows:
                 row.preview,
                 row.model,
                 *row.tokens,
+                row.billing,
                 first_passage,
                 last_passage,
                 row.prompt_start,

@@ -129,7 +129,7 @@ _REGISTRY = (
     _source("pi", "Pi", "$PI_CODING_AGENT_DIR|~/.pi/agent", "$PI_CODING_AGENT_SESSION_DIR", ids="lineage",
             resume="pi --session {id}", start="pi {prompt}", version=2),
     _source("aider", "Aider", "<project>/.aider.chat.history.md", "$AIDER_CHAT_HISTORY_FILE",
-            resume="aider --restore-chat-history"),
+            resume="aider --restore-chat-history", version=2),
     _source("claude-desktop", "Claude Desktop", "<config>/Claude", "$LOCALAPPDATA/Packages",
             "$CLAUDE_CONFIG_DIR/scheduled-tasks|~/.claude/scheduled-tasks", "~/Documents/Claude/Scheduled",
             version=2),

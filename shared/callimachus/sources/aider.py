@@ -13,6 +13,7 @@ from math import inf
 from typing import NamedTuple
 
 from callimachus import core
+from callimachus.sources import billing
 from callimachus.sources.contract import Item, file_item, file_text, leads_outside
 from callimachus.sources.transcript import Reading, Transcript
 
@@ -102,7 +103,7 @@ def _attributed(text: str) -> Iterator[_SpokenLine]:
         if closed and (line.startswith("#### ") or line == "####"):
             speaker, unfinished, line = "user", False, line[5:].removesuffix(ending)
         elif unfinished:  # Output of several lines has its marker on the first and its spaces on the last.
-            unfinished, line = not closed, ""
+            unfinished, line = not closed, line if line.startswith("Cost: $") else ""
         elif (line.startswith("> ") or line == ">") and (
             closed or speaker != "model" or re.match(r"> Tokens: \S+ sent, ", line)
         ):
@@ -163,6 +164,8 @@ class _Launch:
         thread = self.thread
         if found := re.match(r"(?:Main model|Models?): (\S+) with ", line):
             self.model = found[1]
+        elif found := re.match(r"(?:Tokens: .*)?Cost: \$(\d+\.\d+) message", line):
+            billing.cost_alone(thread, id, self.model, float(found[1]))
         elif found := re.fullmatch(r"Applied edit to (.+)", line):
             thread.call(id, "edit", {"edits": self.edits.pop(found[1], [])}, paths=[found[1]])
         elif found := re.fullmatch(r"Added (?!\d+ lines? of output)(.+) to (?:the chat|read-only files)\.?", line):

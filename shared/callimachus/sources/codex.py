@@ -13,7 +13,7 @@ import apsw
 
 from callimachus import core
 from callimachus.core import Json, Message
-from callimachus.sources import codex_input, replies, sqlite, tools
+from callimachus.sources import billing, codex_input, replies, sqlite, tools
 from callimachus.sources.contract import Item, walk
 from callimachus.sources.jsonl import LogParser, embedded, load_file, loads
 from callimachus.sources.transcript import Reading
@@ -376,6 +376,8 @@ class Rollout(LogParser):
             self._goal(as_text(as_dict(event.get("goal")).get("objective")))
         elif kind == "exec_command_end" and as_text(event.get("call_id")) and event.get("command"):
             self._command(event["call_id"], event)  # It can come long after the call's first output.
+        elif kind == "thread_settings_applied":
+            self.state["tier"] = as_text(as_dict(event.get("thread_settings")).get("service_tier"))
         elif kind == "thread_name_updated":
             self.thread.describe(name=event.get("thread_name"))
         elif kind == "thread_rolled_back":
@@ -451,3 +453,4 @@ class Rollout(LogParser):
         read, written = (as_count(usage.get("cached_input_tokens")), as_count(usage.get("cache_write_input_tokens")))
         fresh = as_count(usage.get("input_tokens")) - read - written
         self.thread.usage(id, model or self.model, fresh, usage.get("output_tokens"), read, written)
+        billing.note(self.thread, id, speed=self.state.get("tier"))

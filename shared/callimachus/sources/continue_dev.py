@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources import replies
+from callimachus.sources import billing, replies
 from callimachus.sources.blocks import spoken, without
 from callimachus.sources.contract import Item, file_item, names_in
 from callimachus.sources.jsonl import embedded, load_file
@@ -143,3 +143,5 @@ class _HistoryParser:
         written = as_count(details.get("cache_write_tokens") or details.get("cacheWriteTokens"))
         if total or output:
             self.thread.usage(id, self.model, max(total - read - written, 0), output, read, written)
+            cost = billing.dollars(usage.get("cost_cents")) / 100 or usage.get("totalCost")
+            billing.note(self.thread, id, usd=cost)

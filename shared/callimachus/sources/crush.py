@@ -1,6 +1,7 @@
 """Crush: a crush.db for each project, found in the project or through the list in projects.json.
 
-It keeps the token counts of a session's last call only, so none are reported.
+It keeps the token counts of a session's last call only, so none are reported, but it does keep the
+session's cost.
 """
 
 from __future__ import annotations
@@ -12,13 +13,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from callimachus.core import Json, decode_text
-from callimachus.sources import session_tables, sqlite
+from callimachus.sources import billing, session_tables, sqlite
 from callimachus.sources.contract import Item, file_item, leads_outside
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.transcript import Reading, Transcript
 from callimachus.sources.values import as_dict, as_exit_status, as_list, as_text
 
-_SESSION = "id parent_session_id title summary_message_id created_at updated_at"
+_SESSION = "id parent_session_id title summary_message_id created_at updated_at cost"
 _MESSAGE = "id role parts model created_at is_summary_message"
 _BOOKKEEPING = ("reasoning", "finish", "image_url", "binary")
 _OUTSIDE_LINK = "it is a link that leaves its project; to have it read, add its target to roots.crush"
@@ -100,6 +101,9 @@ def read(item: Item, cursor: Json | None) -> Reading:
                 row["at_work"] = at_work
                 _message(reading, row, calls)
                 at_work = at_work if row["role"] == "user" else _lets_turn_go_on(row)
+    if thread.messages and not parent:  # A subagent's cost is added to its parent's.
+        models = [message["model"] for message in thread.messages.values() if "model" in message]
+        billing.cost_alone(thread, "session", models[-1] if models else "", session.get("cost"))
     return reading
 
 

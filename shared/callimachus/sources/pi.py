@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources import blocks, replies
+from callimachus.sources import billing, blocks, replies
 from callimachus.sources.contract import Item, file_item, walk
 from callimachus.sources.jsonl import embedded, records
 from callimachus.sources.transcript import Reading
@@ -171,3 +171,4 @@ class PiLog(TreeLog):
         if usage := as_dict(holder.get("usage")):
             model = as_text(holder.get("model")) or self.state.get("model", "")
             self.thread.usage(id, model, *(usage.get(key) for key in ("input", "output", "cacheRead", "cacheWrite")))
+            billing.note(self.thread, id, usd=as_dict(usage.get("cost")).get("total"))

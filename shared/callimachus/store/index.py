@@ -69,7 +69,7 @@ CREATE INDEX threads_by_origin ON threads (forked_from) WHERE forked_from IS NOT
 CREATE INDEX threads_unsettled ON threads (no) WHERE unsettled IS NOT NULL;
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY, key, checksum, role, kind, at, abandoned, machine, frame, line, preview,
-    model, input, output, cache_read, cache_write, first_passage, last_passage, inherited DEFAULT 0,
+    model, input, output, cache_read, cache_write, billing, first_passage, last_passage, inherited DEFAULT 0,
     prompt_start DEFAULT 0 -- how many characters of the archived text are a launcher's preamble
 );
 CREATE INDEX messages_by_key ON messages (key);

@@ -30,7 +30,11 @@ class _Group(NamedTuple):
 
 class CostSum(TypedDict):
     usd: float | None
-    """Of the models that have a price; None if none has."""
+    """Of the replies that have a price or a logged cost; None if none has."""
+    logged_usd: float
+    """The part of `usd` that agents logged themselves, where there is no price."""
+    logged: list[str]
+    """The models whose cost is in `logged_usd`."""
     tokens: Tokens
     threads: int
     unpriced: list[str]
@@ -150,12 +154,14 @@ def _by_commit(db: Db, top: str) -> Callable[[TokenUse], _Group]:
 
 
 def _dollars(spent: list[TokenUse]) -> float:
-    return sum(sum(use.dollars) for use in spent if use.dollars)
+    return sum(use.usd or 0 for use in spent)
 
 
 def _sum(spent: list[TokenUse]) -> CostSum:
     return {
-        "usd": round(_dollars(spent), 6) if any(use.dollars for use in spent) else None,
+        "usd": round(_dollars(spent), 6) if any(use.usd is not None for use in spent) else None,
+        "logged_usd": round(sum(use.logged or 0.0 for use in spent), 6),
+        "logged": sorted({use.model for use in spent if use.logged}),
         "tokens": Tokens(
             input=sum(use.tokens.input for use in spent),
             output=sum(use.tokens.output for use in spent),
@@ -163,7 +169,7 @@ def _sum(spent: list[TokenUse]) -> CostSum:
             cache_write=sum(use.tokens.cache_write for use in spent),
         ),
         "threads": len({use.conversation.number for use in spent}),
-        "unpriced": sorted({use.model for use in spent if not use.dollars}),
+        "unpriced": sorted({use.model for use in spent if use.usd is None}),
     }
 
 
@@ -175,8 +181,10 @@ def _notes(spent: list[TokenUse]) -> Iterator[str]:
     for share, kind in sorted(zip(shares, _TOKEN_KINDS, strict=True), reverse=True):
         if share >= 0.2:
             yield f"{share:.0%} {kind}"
+    if logged := sum(use.logged or 0 for use in spent):
+        yield f"{logged / total:.0%} as the agent logged it"
     if (share := _dollars([use for use in spent if use.by_subagent]) / total) >= 0.1:
         yield f"{share:.0%} in subagents"
-    if len(models := sorted({use.model for use in spent if use.dollars})) > 1:
+    if len(models := sorted({use.model for use in spent if use.usd})) > 1:
         dollars, model = max((_dollars([use for use in spent if use.model == name]), name) for name in models)
         yield f"{dollars / total:.0%} on {model}"

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from callimachus import core
 
 TABLE = Path(__file__).with_name("prices.json")
 _RUN_LOCALLY = ("ollama", "lmstudio", "lm_studio")
+_Entry = TypeVar("_Entry")
 
 
 class Rates(NamedTuple):
@@ -19,6 +21,18 @@ class Rates(NamedTuple):
     output: float
     cache_read: float
     cache_write: float
+
+
+class Surcharges(NamedTuple):
+    """The factors by which a model's rates change for some calls."""
+
+    hour: float = 1
+    """For writing to a cache that lasts an hour."""
+    long_above: int | None = None
+    long: Sequence[float] = ()
+    """For each of the rates, in a call whose input and cache counts add up to more than `long_above`."""
+    speeds: Mapping[str, float] = {}
+    """For all rates, by the name of the speed."""
 
 
 def plain(model: str) -> str:
@@ -41,6 +55,8 @@ class Prices:
         self.source: str = table["source"]
         self.date: str = table["date"]
         self._listed = {name: Rates(*rates) for name, rates in table["models"].items()}
+        self._surcharges = {name: Surcharges(**factors) for name, factors in table["surcharges"].items()}
+        self._surcharges_of: dict[str, Surcharges] = {}
         given = _prices_in_settings()
         self.overridden = sorted(given)
         self._known: dict[str, Rates | None] = {model: self._with_missing_rates(model, given[model]) for model in given}
@@ -53,6 +69,12 @@ class Prices:
             self._known[model] = _look_up(self._users_own, model) or listed
         return self._known[model]
 
+    def surcharges(self, model: str) -> Surcharges:
+        """A model's surcharges. They apply to the user's own rates too, and a model that is not bundled has none."""
+        if model not in self._surcharges_of:
+            self._surcharges_of[model] = _look_up(self._surcharges, model) or Surcharges()
+        return self._surcharges_of[model]
+
     def _with_missing_rates(self, model: str, given: dict[str, float]) -> Rates:
         if listed := _look_up(self._listed, model):
             return listed._replace(**given)
@@ -61,7 +83,7 @@ class Prices:
         return Rates(**{"cache_read": given["input"], "cache_write": given["input"], **given})
 
 
-def _look_up(table: dict[str, Rates], model: str) -> Rates | None:
+def _look_up(table: dict[str, _Entry], model: str) -> _Entry | None:
     """Find a model by its whole name only, since a model with a similar name may cost ten times as much."""
     return table.get(plain(model)) or table.get(undated(plain(model)))
 

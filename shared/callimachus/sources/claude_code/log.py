@@ -13,13 +13,14 @@ from callimachus.sources.blocks import between, of_type
 from callimachus.sources.claude_code.prompt_queue import Entry, PromptQueue
 from callimachus.sources.claude_code.remarks import split_result
 from callimachus.sources.claude_code.speakers import from_agents, typed, without_injections
+from callimachus.sources.claude_code.usage import add_reply, add_totals
 from callimachus.sources.contract import Item
 from callimachus.sources.jsonl import LogParser, load_file, members
 from callimachus.sources.values import as_count, as_dict, as_text, text_of
 
 _BOOKKEEPING = frozenset(
     """progress file-history-snapshot file-history-delta system last-prompt permission-mode mode
-    cost-state call-started tools-used atis-latch api-request api-request-route api-request-shape
+    call-started tools-used atis-latch api-request api-request-route api-request-shape
     api-request-blob agent-name agent-color agent-setting tag worktree-state content-replacement bridge-session
     frame-link artifact-comment-monitor artifact-autoreact-ledger continued-in fork-context-ref attribution-snapshot
     speculation-accept""".split()
@@ -27,9 +28,12 @@ _BOOKKEEPING = frozenset(
 _PROGRAMS = ("task-notification", "peer", "coordinator", "auto-continuation")
 """The kinds of a record's `origin` that are no person."""
 KEYS = """type uuid parentUuid sessionId timestamp cwd gitBranch message isSidechain isMeta isCompactSummary
-    attachment summary leafUuid customTitle aiTitle entrypoint forkedFrom operation content prUrl origin promptSource"""
+    attachment summary leafUuid customTitle aiTitle entrypoint forkedFrom operation content prUrl origin promptSource
+    modelUsage hasUnknownModelCost"""
 _BLOCK = members("type text id name input content tool_use_id is_error")
-_USAGE = members("input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens")
+_USAGE = members(
+    "input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens cache_creation speed iterations"
+)
 _MESSAGE = members("id model", usage=_USAGE | None, content=str | list[_BLOCK])  # type: ignore[valid-type]
 _DETAILS = members("answers annotations") | str | list[object] | None
 _INTERLEAVED_REPLIES = 8
@@ -84,6 +88,8 @@ class ClaudeLog(LogParser):
             thread.label(as_text(record.get("leafUuid")), as_text(record.get("summary")))
         elif kind in ("custom-title", "ai-title"):
             thread.describe(name=record.get("customTitle"), title=record.get("aiTitle"))
+        elif kind == "cost-state":
+            add_totals(thread, record)
         elif kind not in _BOOKKEEPING:
             self.reading.note_unknown(kind)
 
@@ -236,8 +242,7 @@ class ClaudeLog(LogParser):
             most = self.state["usage"] = {**most, reply: output}
             if len(most) > _INTERLEAVED_REPLIES:
                 del most[next(iter(most))]
-        cached = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-        self.thread.usage(reply, model, usage.get("input_tokens"), output, *cached)
+        add_reply(self.thread, reply, model, usage)
 
     def _attachment(self, record: Json) -> None:
         attachment = as_dict(record.get("attachment"))

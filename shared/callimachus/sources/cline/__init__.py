@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from callimachus.core import Json
-from callimachus.sources import replies
+from callimachus.sources import billing, replies
 from callimachus.sources.blocks import of_type, spoken, without
 from callimachus.sources.cline import task_folders
 from callimachus.sources.contract import Item, file_item, names_in
@@ -166,6 +166,7 @@ def _assistant(thread: Transcript, id: str, message: Json, model: str) -> None:
         if input >= read + written:  # A smaller count cannot have included the cache.
             input -= read + written
         thread.usage(id, model, input, metrics.get("outputTokens"), read, written)
+        billing.note(thread, id, usd=metrics.get("cost"))
 
 
 def _listed(arguments: Any, key: str, *lists: str) -> list[str]:

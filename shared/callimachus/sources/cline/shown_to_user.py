@@ -108,7 +108,9 @@ class ShownHistory:
         cwd, model = environment(as_text(request.get("request")))
         self.cwd, self.model = self.cwd or cwd, model or self.model
         if any(tokens := tokens_in(request)):
-            self.events.append(TaskEvent("usage", event.id, event.at, model=self.model, tokens=tokens))
+            self.events.append(
+                TaskEvent("usage", event.id, event.at, model=self.model, tokens=tokens, cost=request.get("cost"))
+            )
 
     def _call(self, event: TaskEvent, kind: str) -> None:
         event.kind = "call"

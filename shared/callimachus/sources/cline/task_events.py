@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from callimachus.core import Json
+from callimachus.sources import billing
 from callimachus.sources.blocks import between
 from callimachus.sources.transcript import Transcript
 from callimachus.sources.values import as_count, as_dict, as_list, as_text
@@ -35,6 +36,8 @@ class TaskEvent:
     output: str | None = None
     failed: bool = False
     tokens: tuple[int, ...] = ()
+    cost: object = 0
+    """Of a request, in dollars, as it was logged."""
     asked_at: int = 0
     """When the request that led to a call was sent, if that is known."""
     question: str = ""
@@ -63,6 +66,7 @@ class TaskEvent:
             self._add_words(thread)
         elif self.kind == "usage":
             thread.usage(self.id, model, *self.tokens)
+            billing.note(thread, self.id, usd=self.cost)
         elif self.kind == "call":
             self._add_call(thread)
         else:

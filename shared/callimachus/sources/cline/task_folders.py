@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from callimachus import core
 from callimachus.core import Json
+from callimachus.sources import billing
 from callimachus.sources.contract import Item, file_item, names_in
 from callimachus.sources.values import as_dict, as_list, as_text
 
@@ -110,6 +111,7 @@ def read(source: str, item: Item) -> Reading:
         event.add_to(thread, model)
     if events and not any(event.kind == "usage" for event in events) and any(totals := task_events.tokens_in(entry)):
         thread.usage("total", model, *totals)
+        billing.note(thread, "total", usd=entry.get("totalCost"))
     if not any(event.kind == "call" for event in events):
         for file in map(as_dict, as_list(metadata.get("files_in_context"))):
             if path := as_text(file.get("path")):

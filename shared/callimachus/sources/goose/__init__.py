@@ -11,7 +11,7 @@ import apsw
 
 from callimachus import core
 from callimachus.core import Json
-from callimachus.sources import jsonl, session_tables, sqlite
+from callimachus.sources import billing, jsonl, session_tables, sqlite
 from callimachus.sources.contract import Item, file_item, names_in
 from callimachus.sources.goose.messages import MessageParser
 from callimachus.sources.jsonl import embedded
@@ -20,7 +20,7 @@ from callimachus.sources.values import as_count, as_dict, as_text
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _SESSION = """id name description user_set_name session_type schedule_id parent_session_id working_dir created_at
-    updated_at model_config_json """ + " ".join(f"accumulated_{name}" for name in _COUNTS)
+    updated_at model_config_json accumulated_cost """ + " ".join(f"accumulated_{name}" for name in _COUNTS)
 _MESSAGE = "message_id role content_json created_timestamp metadata_json"
 
 
@@ -68,7 +68,7 @@ def _read_rows(path: str, id: str) -> Reading:
             }
             for row in session_tables.rows_of(db, "messages", _MESSAGE, id, "created_timestamp")
         ]
-        fields = " ".join(("id", "created_timestamp", "model", *_COUNTS))
+        fields = " ".join(("id", "created_timestamp", "model", "cost", *_COUNTS))
         usage_rows = list(session_tables.rows_of(db, "usage_ledger", fields, id, ""))
     return _fill(Reading(thread), session, messages, usage_rows)
 
@@ -125,10 +125,13 @@ def _fill(reading: Reading, session: Json, messages: list[Json], usage_rows: lis
         for name in _COUNTS
     ]
     _usage(thread, "session", model, rest)
+    itemised = sum(billing.dollars(row.get("cost")) for row in usage_rows)
+    billing.note(thread, "session", usd=billing.dollars(session.get("accumulated_cost")) - itemised)
     for row in usage_rows:
         thread.set_time(row.get("created_timestamp"))
         counts = [as_count(row.get(name)) for name in _COUNTS]
         _usage(thread, str(row.get("id")), as_text(row.get("model")) or model, counts)
+        billing.note(thread, str(row.get("id")), usd=row.get("cost"))
     return reading
 
 

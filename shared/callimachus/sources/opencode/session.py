@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.core import Json
+from callimachus.sources import billing
 from callimachus.sources.blocks import between, without
 from callimachus.sources.jsonl import embedded
 from callimachus.sources.tools import absolute
@@ -81,7 +82,7 @@ class SessionBuilder:
 
     def _message(self, id: str, message: Json, parts: Sequence[MessagePart]) -> None:
         thread, model, is_prompt = self.thread, as_text(message.get("modelID")), message["role"] == "user"
-        typed, steps = list[str](), list[object]()
+        typed, steps = list[str](), list[Json]()
         if is_prompt:
             self.edited.clear()
         for key, data in parts:
@@ -90,7 +91,7 @@ class SessionBuilder:
             with self.reading.record():
                 part = as_dict(embedded(data))
                 if part["type"] == "step-finish":
-                    steps.append(part.get("tokens"))
+                    steps.append(part)
                 elif part["type"] != "text":
                     self._activity(key, part, message)
                 elif part.get("synthetic") or part.get("ignored"):
@@ -104,9 +105,10 @@ class SessionBuilder:
         if not is_prompt and (created(message) or self.born or 0) >= (self.born or 0):
             # Where a message spans several model calls, as in 0.x, its own count is that of the last.
             if len(steps) < 2 and message.get("tokens"):
-                steps = [message["tokens"]]
-            for index, tokens in enumerate(steps):
-                self._usage(f"{id}:{index}", model, as_dict(tokens))
+                steps = [message]
+            for index, step in enumerate(steps):
+                self._usage(f"{id}:{index}", model, as_dict(step.get("tokens")))
+                billing.note(thread, f"{id}:{index}", usd=step.get("cost"))
 
     def _activity(self, id: str, part: Json, message: Json) -> None:
         kind, thread = part["type"], self.thread
