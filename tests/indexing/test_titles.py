@@ -61,3 +61,9 @@ def test_a_subagents_task_is_not_the_title_of_a_parent_without_prompts(home, cli
 def test_a_title_is_cut_between_words(text):
     assert titles.line(text).endswith("walruses…")
     assert len(titles.line(text)) <= 100
+
+
+def test_a_long_path_is_shortened_to_its_name_unless_that_is_only_a_number():
+    folder, rest = "https://example.com/a-long-owner/a-long-repository/issues/", " and more" * 10
+    assert titles.line(f"See {folder}notes.md{rest}").startswith("See notes.md and")
+    assert titles.line(f"See {folder}100{rest}").startswith(f"See {folder}100 and")

@@ -10,7 +10,7 @@ _LONGEST = 100
 _PLAN_PROMPT = "Implement the following plan:"
 _HEADING = r"\s*#+ +(.+)"
 _PLAN_LABEL = r"(?i)^(?:(?:implementation )?plan(?: ?[:：]| [-–—] | for )|計画[:：])\s*"
-_LONG_PATH = r"(?<![^\s(`'\"])@?[~\w.:-]*/+(?=\S{40})(?:[^\s/]+/)+(?=[^\s/])"
+_LONG_PATH = r"(?<![^\s(`'\"])@?[~\w.:-]*/+(?=\S{40})(?:[^\s/]+/)++(?=[^\s/\d]|\d\S*[^\W\d])"
 _SLUG = r"[a-z][a-z0-9]*(?:[-_][a-z0-9]+)*[-_][a-z][a-z0-9]*(?:[-_]\d+)?"
 _UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _LETTERS_TO_A_WORD = 3
@@ -24,11 +24,11 @@ _GENERAL_WORDS = STOP_WORDS | frozenset(
     follow following get getting give go going good got great happen hello help hey hi idea implement implementation
     improve init initial investigate issue keep know last latest leave left let like lint local look looking made main
     make master maybe merge merged minor morning need new next no not now off ok okay one open pick plan please pls
-    point pr previous problem proceed project pull push quick quickly re read ready really rebase remaining repo
-    repository request resolve rest resume review reviewer reviewing right run see session ship show small something
-    sort start started status step still stuff suggestion sure take task tell test thank thing think thought tidy time
-    today try typo uncommitted update use valid want way well whether wip work worked working wrap wrong yeah yep yes
-    yesterday""".split()
+    point pr previous problem proceed project pull push quick quickly re read ready really rebase refactor remaining
+    repo repository request resolve rest resume review reviewer reviewing right run see session ship show small
+    something sort start started status step still stuff suggestion sure take task tell test thank thing think thought
+    tidy time today try typo uncommitted update use valid want way well whether wip work worked working wrap wrong
+    yeah yep yes yesterday""".split()
 )
 """Words that could open any thread."""
 
