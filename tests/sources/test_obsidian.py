@@ -1,3 +1,5 @@
+import pytest
+
 from builders import Claude, delete_cache
 from callimachus.store import archive
 
@@ -42,3 +44,13 @@ def test_our_own_pages_are_not_read(home, repo, cli):
     hub.write_bytes(hub.read_bytes() + b"An edit")
     assert sorted(cli.found("walrus")) == [str(vault / "Quoting.md"), "one"]
     assert cli("wiki", vault)["projects"] == 1
+
+
+@pytest.mark.parametrize("form", ["{} \n", "{}\t\r\n", "{}\r", "\n{}\n"])
+def test_front_matter_survives_stray_white_space(form, home, cli):
+    (home / "vault").mkdir()
+    lines = ["---", "title: Feeding times", "---", "walrus"]
+    (home / "vault/Note.md").write_bytes("".join(map(form.format, lines)).encode())
+    cli("config", "set", "roots.obsidian", home / "vault")
+    [hit] = cli("search", "walrus")["results"]
+    assert (hit["title"], cli.texts(hit["id"])) == ("Feeding times", ["walrus"])

@@ -238,11 +238,11 @@ def test_opencode_fork_spends_no_tokens_on_what_it_copied(store, cli):
     assert only(cli)["tokens"]["input"] == 50
 
 
-def test_opencode_moving_to_its_new_table_is_noticed(store, cli):
+def test_an_opencode_message_without_its_data_is_noticed(store, cli):
     agent = store("opencode", a="question")
     agent.session("b")
     agent.insert("session_message", id="m", session_id="b", type="user")
-    assert skipped(cli) == (0, 1)
+    assert skipped(cli) == (1, 0)
 
 
 @pytest.mark.parametrize(

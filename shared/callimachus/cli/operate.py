@@ -26,7 +26,9 @@ _WEEKS_SHOWN = 6
 def _problem_lines(problems: list[Problem]) -> Iterator[str]:
     for problem in problems[:_PROBLEMS_SHOWN]:
         where = style.home_relative(problem["path"])
-        yield f"{style.paint(style.RED, 'skipped')} {where}: {style.one_line(problem['problem'])}"
+        is_partial = problem.get("partial") or problem["source"] is None  # What a damaged archive file holds is kept.
+        label = style.paint(style.RED, "skipped part of" if is_partial else "skipped")
+        yield f"{label} {where}: {style.one_line(problem['problem'])}"
     if len(problems) > _PROBLEMS_SHOWN:
         yield f"and {len(problems) - _PROBLEMS_SHOWN} more, which --json lists"
 

@@ -6,8 +6,10 @@ import os
 from collections import Counter
 
 from callimachus import sources
+from callimachus.indexing import stalls
 from callimachus.indexing.items import RecordCounts, record_counts
 from callimachus.indexing.refresh import discover, present_roots
+from callimachus.sources import unread_tables
 from callimachus.store.index import Db, Problem
 from callimachus.threads import stats
 from callimachus.threads.stats import SourceStats
@@ -25,6 +27,8 @@ class Health(SourceStats):
     """Where its history is or, if there is none, where it would be."""
     problems: list[Problem]
     warning: str | None
+    stalled: bool
+    """Whether its store holds, or keeps gaining, something that yields no messages."""
 
 
 def _unknown_share(counts: list[RecordCounts]) -> float:
@@ -47,6 +51,19 @@ def _format_warning(db: Db, source: str) -> str | None:
     return None
 
 
+def _stall_warning(db: Db, source: str, databases: list[str]) -> str | None:
+    """Warn of sessions in a table that the reader does not know, or of a store that keeps growing in vain."""
+    tables = {table for path in databases for table in unread_tables.row_counts(source, path)}
+    if unread := ", ".join(sorted(filter(unread_tables.holds_sessions, tables))):
+        return f"its database has sessions in tables that this version cannot read ({unread}); update Callimachus"
+    if (changes := stalls.changes_in_vain(db, source)) >= stalls.CHANGES:
+        return (
+            f"its store has changed {changes} times with no new messages, so its format may have changed; "
+            "update Callimachus"
+        )
+    return None
+
+
 def of_every_source(db: Db) -> list[Health]:
     """The health of each source that Callimachus can read, whether or not it is on this machine."""
     items, listing_problems = discover(db)
@@ -58,6 +75,7 @@ def of_every_source(db: Db) -> list[Health]:
         paths = [path for source_name, path in items if source_name == name]
         used = [root for root in roots.get(name, ()) if any(path.startswith(root) for path in paths)]
         own = [problem for problem in problems if problem["source"] == name]
+        stall = _stall_warning(db, name, [path for path in paths if items[name, path].splits]) if paths else None
         found.append(
             {
                 **counted.get(name, stats.nothing_from(name)),
@@ -66,7 +84,8 @@ def of_every_source(db: Db) -> list[Health]:
                 "excluded": name not in roots,
                 "paths": used or roots.get(name) or source.roots([os.getcwd()]),
                 "problems": own,
-                "warning": _format_warning(db, name),
+                "warning": "; also, ".join(filter(None, (stall, _format_warning(db, name)))) or None,
+                "stalled": bool(stall),
             }
         )
     return found

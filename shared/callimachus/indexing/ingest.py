@@ -10,7 +10,7 @@ import apsw
 
 from callimachus import core, sources
 from callimachus.core import Header, Json, Message
-from callimachus.indexing import reclassify
+from callimachus.indexing import reclassify, stalls
 from callimachus.indexing.rows import MessageRow, row_of
 from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading, Transcript
@@ -65,6 +65,7 @@ class JobResult(NamedTuple):
     """Its counts and cursor; the threads are gone from it."""
     retry: bool = False
     """Whether the item should be tried again even if it does not change."""
+    last_message: stalls.LastMessage | None = None
 
 
 def run(job: IndexJob) -> JobResult:
@@ -77,6 +78,7 @@ def run(job: IndexJob) -> JobResult:
         return failed(job, error)
     if not reading.whole and any(map(_may_be_finished_elsewhere, reading.threads)):
         return run(job._replace(cursor=None))
+    last_message = stalls.last_message(reading)
     changes = []
     for thread in reading.threads:
         if not thread.header["native_id"]:
@@ -89,7 +91,7 @@ def run(job: IndexJob) -> JobResult:
     reading.threads = []
     if any(change.has_gaps for change in changes):
         reading.cursor = None
-    return JobResult(job, changes, reading)
+    return JobResult(job, changes, reading, last_message=last_message)
 
 
 def _may_be_finished_elsewhere(thread: Transcript) -> bool:

@@ -47,10 +47,13 @@ def record_counts(db: Db, source: str) -> list[RecordCounts]:
     ]
 
 
-def save(db: Db, source: str, item: Item, reading: Reading, *, retry: bool) -> None:
-    """Note that an item was read. With `retry` its stamp is left out, so that the next pass reads it again."""
+def save(db: Db, source: str, item: Item, reading: Reading, growth: str | None, *, retry: bool) -> None:
+    """Note that an item was read. With `retry` its stamp is left out, so that the next pass reads it again.
+
+    `growth` is what `stalls` keeps of it.
+    """
     db.execute(
-        "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             source,
             item.key,
@@ -61,6 +64,7 @@ def save(db: Db, source: str, item: Item, reading: Reading, *, retry: bool) -> N
             json.dumps(reading.unknown) if reading.unknown else None,
             reading.problem or None,
             changed_at(item),
+            growth,
         ),
     )
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from callimachus import core, sources
-from callimachus.indexing import ingest, items, pool, settle, store, sweep
+from callimachus.indexing import ingest, items, pool, settle, stalls, store, sweep
 from callimachus.indexing.ingest import IndexJob, JobResult, ThreadChange
 from callimachus.indexing.report import FoundItems, IndexReport, Progress
 from callimachus.insight.errors import recurring
@@ -51,6 +51,7 @@ class Pass:
         self.handed_down: list[core.Json] = []
         """Tombstones that subagents take over from their parents, and that are not written yet."""
         self.wrote_tombstones = False
+        self.stall_watch = stalls.StallWatch(db)
 
     def run(self, found: FoundItems, inputs: dict[str, str]) -> None:
         """Index what has changed. `inputs` holds the stamps from `refresh.inputs`."""
@@ -99,6 +100,7 @@ class Pass:
         self._run_jobs(self._changed_items(found))
         for job in self.split_jobs:
             self._note_item(JobResult(job, [], Reading(), retry=not self.complete))
+        self.stall_watch.finish()
 
     def _reload(self, threads: list[str]) -> None:
         """Index threads again from the archive."""
@@ -260,8 +262,10 @@ class Pass:
         if result.retry:
             self.complete = False
         if problem and problem != items.problem(self.db, source, item.key):
-            self.report["problems"].append({"source": source, "path": item.key, "problem": problem})
-        items.save(self.db, source, item, result.reading, retry=result.retry)
+            partial = result.reading.malformed > 0
+            self.report["problems"].append({"source": source, "path": item.key, "problem": problem, "partial": partial})
+        growth = self.stall_watch.note(source, item, result.reading, result.last_message)
+        items.save(self.db, source, item, result.reading, growth, retry=result.retry)
 
     def _write(self, changes: Iterable[ThreadChange]) -> None:
         for change in changes:

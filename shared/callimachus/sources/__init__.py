@@ -109,7 +109,7 @@ _REGISTRY = (
             resume="goose session --resume --session-id {id}", start="goose run --interactive --text {prompt}",
             version=2),
     _source("opencode", "OpenCode", _DATA.format("opencode"), "$OPENCODE_DB",
-            resume="opencode --session {id}", start="opencode --prompt {prompt}"),
+            resume="opencode --session {id}", start="opencode --prompt {prompt}", version=2),
     _source("continue", "Continue", "$CONTINUE_GLOBAL_DIR/sessions|~/.continue/sessions",
             resume="cn --fork {id}", start="cn {prompt}", version=2),
     _source("cline", "Cline", "$CLINE_DATA_DIR|$CLINE_DIR/data|~/.cline/data", "$CLINE_SESSION_DATA_DIR",

@@ -10,6 +10,7 @@ from itertools import filterfalse
 from typing import Any
 
 from callimachus.core import Message, compiled, normal_path
+from callimachus.sources import own_output
 from callimachus.sources.values import as_dict, as_list
 from callimachus.text.redact import redact, redact_after_cut, redact_before_cut, redact_before_sifting, redact_spans
 
@@ -23,7 +24,7 @@ _NAMES = {
         replacestringinfile inserteditintofile insertcontent singlefindandreplace delete deletefile""",
     "search": """grep glob ls find list listdir listdirectory listfiles search searchfiles searchfilecontent filesearch
         grepsearch codebasesearch searchcodebase semanticsearch globfilesearch""",
-    "agent": "task agent spawnagent invokeagent newtask",
+    "agent": "task agent subagent spawnagent invokeagent newtask",
 }
 _ACTIONS = {name: action for action, names in _NAMES.items() for name in names.split()}
 _PATH_KEYS = """file_path filePath filepath notebook_path targetFile target_file absolute_path relativeWorkspacePath
@@ -50,11 +51,7 @@ _ERROR_LINE = (
 _COMPILER_LINE = r"\.\w{1,5}:\d+(?::\d+)?: \S"
 _COMMIT = r"(?m)^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] "
 _PATCHED_FILE = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
-_OUR_COMMAND = (
-    r"((?:^|[;&|(]|\n(?=\S+ (?:\w+ ){1,2}[-\"']|uv))\s*)(?:\w++=\S{0,400}+\s++){0,5}"
-    r"(?:(?:uvx|uv(?: tool)? run|pipx run|python[\d.]*|timeout \w+)(?: -\S+(?: [^\s-]\S*)??){0,6} )?"
-    r"(?:[^\s;&|]{0,200}[/\\])?callimachus(?:\.exe)? (?:\"[^\"]*\"|'[^']*'|[^;&|\n])*"
-)
+_OUR_TOOL_IN_CODE = r"\btools(?:\.|\[[\"'])\w{0,40}callimachus"
 
 
 def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[str]) -> Message:
@@ -77,8 +74,12 @@ def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[s
         text = arguments if isinstance(arguments, str) else "\n".join(_argument_lines(arguments))
 
     if _is_ours(tool, action, text, paths):
-        rest = compiled(_OUR_COMMAND).sub(r"\1callimachus", text[:_LONGEST_INPUT]) if action == "shell" else ""
-        return {"tool": tool, "action": "recall", "text": rest if ".callimachus/memory" not in rest else ""}
+        rest = own_output.without_arguments(text[:_LONGEST_INPUT]) if action == "shell" else ""
+        if not rest or ".callimachus/memory" in rest:
+            return {"tool": tool, "action": "recall", "text": ""}
+        if "callimachus" in tool.lower() or len(text) > _LONGEST_INPUT or not own_output.can_be_parted(text):
+            return {"tool": tool, "action": "recall", "text": rest}
+        text = rest
     message: Message = {"tool": tool, "action": action, "text": opening(text, _LONGEST_INPUT)}
     if paths:
         workdir = fields.get("workdir")
@@ -111,6 +112,8 @@ def finish(message: Message, output: str, exit: int | None, failed: bool) -> Non
         message["failed"] = True
     if action in ("shell", "recall") and "] " in output and (commits := compiled(_COMMIT).findall(output)):
         message["commits"] = list(dict.fromkeys(commits))
+    if action == "shell":
+        output = own_output.removed_from(output, message.get("text", ""))
     if action != "recall":
         head, tail = _KEPT_ON_FAILURE if failed or exit else _KEPT.get(action, _KEPT_BY_DEFAULT)
         message["output"] = clip(output, head, tail, errors=action in ("shell", "other"))
@@ -175,9 +178,9 @@ def _is_ours(tool: str, action: str, text: str, paths: Sequence[str]) -> bool:
     if "callimachus" in tool.lower():
         return True
     if action == "shell":
-        return "callimachus" in text and (
-            ".callimachus/memory" in text or bool(compiled(_OUR_COMMAND).search(text[:2000]))
-        )
+        return "callimachus" in text and (".callimachus/memory" in text or own_output.is_called_in(text))
+    if action == "other":  # Some agents call their tools from a script.
+        return "callimachus" in text and bool(compiled(_OUR_TOOL_IN_CODE).search(text))
     return action == "read" and ".callimachus/memory" in "\n".join(paths).replace("\\", "/")
 
 

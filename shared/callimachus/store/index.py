@@ -13,7 +13,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar
+from typing import Any, NotRequired, TypedDict, TypeVar
 
 import apsw
 
@@ -44,7 +44,7 @@ FULL_TEXT = f"""fts5(text, content='', contentless_delete=1, tokenize="{_QUOTED_
 _SCHEMA = f"""
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE items (
-    source, path, stamp, cursor, records, malformed, unknown, problem, changed, PRIMARY KEY (source, path)
+    source, path, stamp, cursor, records, malformed, unknown, problem, changed, growth, PRIMARY KEY (source, path)
 ) WITHOUT ROWID;
 CREATE TABLE threads (
     no INTEGER PRIMARY KEY, id TEXT UNIQUE, source, native_id, parent, forked_from, subagent, scripted,
@@ -98,6 +98,8 @@ class Problem(TypedDict):
     source: str | None
     path: str
     problem: str
+    partial: NotRequired[bool]
+    """Whether only some of its records were skipped."""
 
 
 def folder() -> Path:

@@ -80,8 +80,11 @@ def by_source(db: Db) -> list[SourceStats]:
 
 def problems(db: Db) -> list[Problem]:
     """The items that could not be read when they were last tried."""
-    found = index.rows(db, "SELECT source, path, problem FROM items WHERE problem IS NOT NULL")
-    return [{"source": source, "path": path, "problem": problem} for source, path, problem in found]
+    found = index.rows(db, "SELECT source, path, problem, malformed FROM items WHERE problem IS NOT NULL")
+    return [
+        {"source": source, "path": path, "problem": problem, "partial": malformed > 0}
+        for source, path, problem, malformed in found
+    ]
 
 
 def folder_size(folder: Path) -> int:

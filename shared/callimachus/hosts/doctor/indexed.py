@@ -55,6 +55,9 @@ def parse_health() -> Iterator[CheckResult]:
         fix = "run `callimachus sources`, which names the files and the causes"
         if unread:
             yield fault(f"{text} {counted(unread, 'file')} cannot be read.", fix, **details)
+        elif each["stalled"]:
+            cause = "Its store has changed and yields no new messages, so its format may have changed."
+            yield fault(f"{text} {cause}", "update Callimachus; `callimachus sources` says what was seen", **details)
         elif each["warning"]:
             yield fault(f"{text} Its format may have changed.", "update Callimachus", **details)
         elif each["problems"]:
