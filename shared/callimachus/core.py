@@ -3,6 +3,7 @@
 Hooks import this file at every prompt, so it needs only apsw and platformdirs and loads the rest late.
 """
 
+import io
 import json
 import os
 import re
@@ -534,6 +535,47 @@ def _remotes(git_dir: str) -> tuple[str, ...]:
     return tuple(filter(None, (normal_remote(urls[name]) for name in in_order)))
 
 
+def _reftable_head(git_dir: str) -> str:
+    """The ref that HEAD points to, by the newest table that has it. Empty if HEAD is detached or cannot be read."""
+    for name in reversed(_git_file(git_dir, "reftable", "tables.list").split()):
+        try:
+            with open(os.path.join(git_dir, "reftable", name), "rb") as file:
+                head = _head_in_table(file.read(1 << 16))
+        except (OSError, IndexError, ValueError):
+            return ""
+        if head is not None:
+            return head
+    return ""
+
+
+def _head_in_table(table: bytes) -> str | None:
+    """Read a reftable's first block, as git's `technical/reftable` describes it. Names are sorted, so HEAD is early."""
+    start = 24 if table[4] == 1 else 28
+    if table[start : start + 1] != b"r":
+        return None
+    id_size = 32 if table[24:start] == b"s256" else 20
+    block = table[: int.from_bytes(table[start + 1 : start + 4])]
+    records = io.BytesIO(block[start + 4 : -2 - 3 * int.from_bytes(block[-2:])])
+
+    def number() -> int:
+        byte = records.read(1)[0]
+        value = byte & 127
+        while byte & 128:
+            byte = records.read(1)[0]
+            value = (value + 1) << 7 | byte & 127
+        return value
+
+    name = b""
+    while name < b"HEAD" and records.tell() < len(records.getbuffer()):
+        shared, (length, kind) = number(), divmod(number(), 8)
+        name = name[:shared] + records.read(length)
+        number()  # When it was updated.
+        value = records.read(number() if kind == 3 else kind * id_size)  # Another ref's name, or up to two ids.
+        if name == b"HEAD":
+            return value.decode(errors="replace") if kind == 3 else ""
+    return None
+
+
 def find_checkout(folder: str) -> Checkout | None:
     """The working tree that holds a folder, or held it before it vanished. It starts no process."""
     if not os.path.isabs(folder) or "\0" in folder:
@@ -555,6 +597,8 @@ def find_checkout(folder: str) -> Checkout | None:
     root = top
     if common:  # A linked worktree, of an ordinary repository or of a bare one.
         root = os.path.dirname(shared) if os.path.basename(shared) == ".git" else shared
+    if head.endswith("refs/heads/.invalid"):  # With reftable, this file only keeps older versions of git away.
+        head = _reftable_head(git_dir)
     branch = head.partition("refs/heads/")[2] or None
     remotes = _remotes(shared)
     return Checkout(normal_path(top), normal_path(root), next(iter(remotes), None), branch, remotes, shared)

@@ -14,7 +14,7 @@ from callimachus.indexing.refresh import refresh
 from callimachus.indexing.report import IndexReport, Progress
 from callimachus.store import index
 from callimachus.store.index import Db
-from callimachus.threads import projects
+from callimachus.threads import clones, projects
 from callimachus.threads.filters import Filters, moment
 
 Args = argparse.Namespace
@@ -196,6 +196,8 @@ def warn_of_idle_settings() -> None:
 def index_for(args: Args) -> Iterator[Db]:
     """Open the index, caught up unless the user said not to. One that was never built is built regardless."""
     warn_of_idle_settings()
+    if args.no_refresh:  # Catching up does it otherwise.
+        clones.note_working_folder()
     with closing(index.open_index()) as db:
         if not args.no_refresh or not index.get_meta(db, "indexed_at"):
             _catch_up_or_warn(db)

@@ -11,6 +11,7 @@ from callimachus.cli.command import Args, index_for
 from callimachus.memory import render, scope
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
+from callimachus.threads import clones
 
 PROJECT_HELP = "this project (a folder, a name or a remote), not the one that you are in"
 
@@ -18,6 +19,7 @@ PROJECT_HELP = "this project (a folder, a name or a remote), not the one that yo
 def scope_of(args: Args) -> Scope:
     """The project that --project names, or the one that holds the working folder."""
     if found := scope.without_index(args.project, os.getcwd()):
+        clones.note_working_folder()
         return found
     with index_for(args) as db:
         return scope.named(db, args.project, os.getcwd())

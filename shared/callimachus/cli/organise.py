@@ -8,7 +8,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.memory import purpose
-from callimachus.threads import listing, organise, stats
+from callimachus.threads import listing, organise, stats, suggestions
 from callimachus.threads import projects as grouping
 
 
@@ -32,6 +32,7 @@ def projects(args: Args) -> Output:
         grouping.unlink(args.old)
     with index_for(args) as db:
         found = purpose.of_projects(db)
+        suggested = suggestions.current(db)
         notice = None
         if not found:
             notice = stats.explain_nothing(db, "None of them names a folder.")
@@ -41,11 +42,11 @@ def projects(args: Args) -> Output:
                 notice = f"Threads under {old} now belong to {repository.root}."
             else:
                 notice = f"Linked, but no thread so far ran under {old}; `callimachus projects` shows their folders."
-    return Output({"results": found}, lambda: _project_lines(found), notice)
+    return Output({"results": found, "suggested_links": suggested}, lambda: _project_lines(found, suggested), notice)
 
 
-def _project_lines(found: list[purpose.Described]) -> Iterator[str]:
-    """A table, with each project's purpose under its row."""
+def _project_lines(found: list[purpose.Described], suggested: list[suggestions.Suggestion]) -> Iterator[str]:
+    """A table, with each project's purpose under its row, and then the links that may be missing."""
     if not found:
         return
     header, *rows = style.table(("project", "threads", "last", "folder"), map(_project_row, found))
@@ -54,6 +55,10 @@ def _project_lines(found: list[purpose.Described]) -> Iterator[str]:
         yield row
         for line in style.wrapped(style.one_line(project["purpose"] or ""), "  ", 2):
             yield style.dim(line)
+    if suggested:
+        yield ""
+        yield "These folders are gone, and may belong to a repository here. Run the lines that are right:"
+        yield from (f"  {style.one_line(suggestions.command(each))}" for each in suggested)
 
 
 def _project_row(project: purpose.Described) -> list[str | int]:

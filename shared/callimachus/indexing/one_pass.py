@@ -18,7 +18,7 @@ from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
 from callimachus.store import archive, index, journal, thread_rows, tombstones, traces, vectors
 from callimachus.store.index import Db
-from callimachus.threads import exclusion, grouping, projects, snapshots
+from callimachus.threads import exclusion, grouping, projects, snapshots, vanished
 
 _COMMIT_EVERY = 1.0
 _UNUSED_CACHE_LIFE = 30 * 86_400
@@ -38,6 +38,8 @@ class Pass:
         self.complete = True
         """False once an item has to be tried again."""
         self.playbooks_outdated = False
+        self.has_new_clues = False
+        """Whether a thread of a vanished folder has changed, and with it perhaps the clues to its repository."""
         self.split_jobs: list[IndexJob] = []
         """Items, such as an agent's database, that are read in parts."""
         self.reloaded: set[str] = set()
@@ -79,17 +81,27 @@ class Pass:
         exclusion.note_remotes(self.excluded)
         self._reload(exclusion.still_indexed(db))
         self._drop_unmirrored(found)
-        while regained := settle.settle(db):
-            self._reload(regained)
+        self._settle()
 
         regroup = index.get_meta(db, "links") != inputs["links"] or not projects.know_their_repositories(db)
+        regroup = regroup or self.has_new_clues or "clones" in changed
         if regroup:
-            grouping.derive(db)
+            self._group()
         if regroup or self.playbooks_outdated or "tombstones" in changed:
             recurring.write_playbooks(db)
         self._note_inputs(inputs)
         self._commit()
         self._clean_up()
+
+    def _settle(self) -> None:
+        while regained := settle.settle(self.db):
+            self._reload(regained)
+
+    def _group(self) -> None:
+        """Sort the threads into projects. A vanished folder that turns out to be an excluded project's is left out."""
+        while exclusion.note_inferred(grouping.derive(self.db)):
+            self._reload(exclusion.still_indexed(self.db))
+            self._settle()
 
     def _distrust_everything(self) -> None:
         """Have every item and every archived thread looked at again."""
@@ -286,6 +298,8 @@ class Pass:
                 self.with_gaps += change.header.get("origins", ())
             if any(kind in _PLAYBOOK_TRACES for row in change.rows for kind, _ in row.traces):
                 self.playbooks_outdated = True
+            if "root" not in change.header and (cwd := change.header.get("cwd")) and vanished.is_gone(cwd):
+                self.has_new_clues = True
             if change.whole:
                 self.reloaded.add(change.thread)
             self._add_to_report(change)

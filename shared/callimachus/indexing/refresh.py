@@ -10,7 +10,7 @@ from callimachus import core, sources
 from callimachus.indexing.report import FoundItems, IndexReport, Progress
 from callimachus.store import archive, index, journal
 from callimachus.store.index import Db, Problem
-from callimachus.threads import projects
+from callimachus.threads import clones, projects
 
 _ROUNDS = 3
 """A pass can bring new projects to light, and those can hold history of their own."""
@@ -67,6 +67,7 @@ def inputs(found: FoundItems) -> dict[str, str]:
         "archive": archive.generation(),
         "tombstones": core.journal_stamp(journal.TOMBSTONES),
         "links": core.journal_stamp(journal.LINKS),
+        "clones": clones.stamp(),
         "excluded": _exclusions(),
     }
 
@@ -87,6 +88,7 @@ def refresh(progress: Progress | None = None, *, wait: float = float("inf"), reb
     """Bring the archive and the cache up to date. Raises Busy if another process is at it for longer than
     `wait` seconds. A damaged cache is rebuilt."""
     report: IndexReport = {"items_read": 0, "threads_changed": 0, "messages_indexed": 0, "problems": []}
+    clones.note_working_folder()
     try:
         _catch_up(report, progress, wait, reset=rebuild)
     except core.DAMAGE:

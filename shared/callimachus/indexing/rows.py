@@ -12,7 +12,7 @@ from callimachus.indexing import billing, preambles
 from callimachus.store import index, traces
 from callimachus.store.archive import Place
 from callimachus.store.tombstones import checksum
-from callimachus.text import git_output, titles, words, wrappers
+from callimachus.text import git_clues, git_output, titles, words, wrappers
 from callimachus.text.passages import LENGTH_CLASSES, cuts, tool_text
 from callimachus.text.shell_steps import shell_traces
 from callimachus.text.todo_lines import todo_traces
@@ -99,6 +99,8 @@ def row_of(header: Header, message: Message, place: Place) -> MessageRow:
     elif role == index.TOOL:
         row.passages = _tool_passages(message)
         row.traces = _tool_traces(message)
+    if "root" not in header and (clues := _clue_traces(header, message)):
+        row.traces = [*row.traces, *clues]
     return row
 
 
@@ -114,6 +116,16 @@ def unwrap(row: MessageRow, tagged: TaggedPrompt, learned: wrappers.Learned) -> 
         row.passages = _speech_passages(own, tagged.scripted)
         row.traces = _speech_traces(own)
     row.traces = [*row.traces, *preambles.traces_of(text)]
+
+
+def _clue_traces(header: Header, message: Message) -> list[tuple[str, str]]:
+    """What a message shows of the repository that its thread ran in. All speech carries the starting commit."""
+    if message["role"] in ("user", "assistant") and (commit := header.get("commit")):
+        return [(traces.TIP, commit)]
+    if message.get("action") != "shell" or "cwd" not in header:
+        return []
+    clues = git_clues.of_command(message, header["cwd"])
+    return [(kind, value) for kind, values in zip(traces.CLUES, clues, strict=True) for value in values]
 
 
 def passage(kind: int, text: str, start: int = 0) -> Passage:

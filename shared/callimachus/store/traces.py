@@ -22,6 +22,8 @@ TRIED, RAN = "tried", "ran"
 TODO, TICKED, PUT_OFF, UP_NEXT = "todo", "ticked", "put-off", "up-next"
 """The value is an item of work: an open box or marker, a ticked box, an item of a list of deferred work, or one of
 a list of next steps."""
+ORIGIN, BASE, TIP, ANCESTOR = CLUES = "origin", "base", "tip", "ancestor"
+"""Clues to the repository that a thread ran in: two kinds of remote, and two of commit id. See `text/git_clues.py`."""
 
 
 class Trace(NamedTuple):

@@ -16,7 +16,7 @@ from callimachus import core
 from callimachus.core import Header, is_within, normal_path
 from callimachus.store import archive, index, journal, thread_rows
 from callimachus.store.index import Db
-from callimachus.threads import projects
+from callimachus.threads import layouts, projects
 
 
 class PatternCount(TypedDict):
@@ -79,6 +79,8 @@ class Rules:
             return True
         if not folders:
             return False
+        if not root and self._was_a_worktree(folders[0]):
+            return True
         checkout = core.find_checkout(root or folders[0])
         if checkout and root in (None, checkout.root):
             if self.matches_folder(checkout.root) or self.matches_remote(checkout.remote):
@@ -87,6 +89,15 @@ class Rules:
                 return False
         known = root or projects.enclosing(folders[0], self._recorded)
         return not remote and self.matches_remote(self._recorded.get(known or ""))
+
+    def _was_a_worktree(self, folder: str) -> bool:
+        """Whether a folder outside git lies beside an excluded repository as its worktree, or was traced to one."""
+        layout = layouts.of(folder)
+        beside = layout.family if layout and layout.is_beside else None
+        traced = self._recorded.get(folder, "")
+        if not (beside or core.is_full_path(traced)) or core.find_checkout(folder):
+            return False
+        return bool(beside and self.matches(beside)) or (bool(traced) and self.matches_folder(traced))
 
     def _is_linked(self, folder: str) -> bool:
         """Whether the user has said that a folder counts for an excluded project."""
@@ -142,6 +153,22 @@ def note_remotes(headers: Iterable[Header]) -> None:
         found = _remotes_by_folder(header for header in headers if rules.matches_remote(header.get("remote")))
         if not found.items() <= noted.items():
             core.replace_file(_notes(), core.json_line(noted | found))
+
+
+def note_inferred(inferred: Mapping[str, projects.Repository]) -> bool:
+    """Learn which vanished folders were traced to an excluded repository. Returns whether any of that is new."""
+    if not (rules := current()):
+        return False
+    noted, found = _noted_remotes(), {}
+    for folder, (root, remote) in inferred.items():
+        if remote and rules.matches_remote(remote):
+            found[folder] = remote
+        elif root and rules.matches_folder(root):
+            found[folder] = root
+    if found.keys() <= noted.keys():
+        return False
+    core.replace_file(_notes(), core.json_line(noted | found))
+    return True
 
 
 def drop_notes() -> None:

@@ -3,7 +3,8 @@
 It takes four steps:
 
 1. Threads of a repository that another has replaced in its folder are moved to the folder that it now goes by.
-2. Each thread is placed in a repository, by the first of `_RULES` that knows one.
+2. Each thread is placed in a repository, by the first of `_RULES` that knows one. Those whose folder is gone, and
+   that no rule ties to a real repository, are left to `vanished.py`.
 3. Repositories that share a remote get one key.
 4. The projects, their aliases and the threads' keys are written.
 """
@@ -20,7 +21,7 @@ from callimachus.core import normal_path
 from callimachus.store import index, occupants
 from callimachus.store.index import Db
 from callimachus.store.occupants import FolderHistory, Sighting
-from callimachus.threads import projects
+from callimachus.threads import clones, exclusion, projects, suggestions, vanished
 from callimachus.threads.projects import Repository, enclosing
 
 _WORKTREE_FOLDERS = ("/.claude/worktrees/", "/.worktrees/")
@@ -32,6 +33,8 @@ class _Evidence(NamedTuple):
     cwd: str
     root: str | None
     remote: str | None
+    inferred: Repository | None = None
+    """The repository that `vanished.py` found for it."""
 
 
 class _Thread(NamedTuple):
@@ -49,8 +52,11 @@ class _Surroundings(NamedTuple):
     """The repository of each folder that is known to be, or to have been, in one."""
 
 
-def derive(db: Db) -> None:
-    """Give every thread its project. The result depends on the evidence alone, not on its order."""
+def derive(db: Db) -> dict[str, Repository]:
+    """Give every thread its project. The result depends on the evidence alone, not on its order.
+
+    Returns the vanished folders whose repository was inferred, each with that repository.
+    """
     links = projects.links()
     histories: dict[str, FolderHistory] = {}
     threads = _without_reused_folders(_threads(db), histories)
@@ -58,14 +64,53 @@ def derive(db: Db) -> None:
     evidence = list(dict.fromkeys(thread.evidence for thread in reversed(threads)))[::-1]
     around = _Surroundings(links, _known_repositories(evidence, links))
     places = {each: _place(each, around) for each in evidence}
+    checkouts = _checkouts({place.root for place in places.values() if place.root})
+    threads = _with_inferred(db, threads, places, links, checkouts)
+    places = {thread.evidence: thread.evidence.inferred or places[thread.evidence] for thread in reversed(threads)}
+    places = dict(reversed(places.items()))
     _write(db, threads, places, _keys(list(places.values())))
 
-    for root in {place.root for place in places.values() if place.root} - histories.keys():
-        if (checkout := core.find_checkout(root)) and checkout.root == root:
-            histories[root] = FolderHistory(root)
+    in_use = {place.root for place in places.values()}
+    for root in {checkout.root for checkout in checkouts if checkout.root in in_use} - histories.keys():
+        histories[root] = FolderHistory(root)
     roots = {root: histories[root].labels() for root in sorted(histories)}
     index.set_meta(db, projects.KNOWN_ROOTS, json.dumps(roots))
     index.set_meta(db, projects.ROOTS_STAMP, occupants.stamp(roots))
+    return {each.cwd: each.inferred for each in places if each.inferred}
+
+
+def _checkouts(roots: set[str]) -> list[core.Checkout]:
+    """The known repositories that are on this machine. An excluded one is known so that its worktrees are left out."""
+    excluded = {core.normal_path(os.path.expanduser(text)) for text in core.setting("exclude.projects")}
+    found = {root: core.find_checkout(root) for root in sorted({*roots, *clones.roots(), *excluded})}
+    return [checkout for root, checkout in found.items() if checkout and checkout.root == root]
+
+
+def _with_inferred(
+    db: Db,
+    threads: list[_Thread],
+    places: dict[_Evidence, Repository],
+    links: dict[str, Repository],
+    checkouts: list[core.Checkout],
+) -> list[_Thread]:
+    """Add to each thread of a vanished folder the repository that its clues lead to, and save the suggested links."""
+    real = {each.root for each in places if each.root} | {checkout.root for checkout in checkouts}
+    real |= {link.root for link in links.values() if link.root}
+    is_gone = cache(vanished.is_gone)
+    strays = [
+        vanished.Stray(thread.number, root, thread.evidence.remote, thread.sighting.at)
+        for thread in threads
+        if (root := places[thread.evidence].root) and root not in real and is_gone(root)
+    ]
+    keys = _keys(list(places.values()))
+    repositories = {Repository(root, keys.remotes.get(root)) for root in real}
+    outcome = vanished.place(db, strays, repositories, checkouts)
+    rules = exclusion.current()
+    allowed = [each for each in outcome.suggestions if not (rules and rules.matches(each["repository"]))]
+    suggestions.save(db, allowed)
+    return [
+        each._replace(evidence=each.evidence._replace(inferred=outcome.places.get(each.number))) for each in threads
+    ]
 
 
 def _threads(db: Db) -> list[_Thread]:

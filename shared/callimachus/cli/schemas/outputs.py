@@ -75,7 +75,7 @@ FORMS: dict[str, Any] = {
     "snapshots read": snapshots.Loaded,
     "snapshots delete": shapes.Deleted,
     "resume": resume.Resumption,
-    "projects list|link|unlink": Results[purpose.Described],
+    "projects list|link|unlink": shapes.Projects,
     "star": listing.Thread,
     "tag": listing.Thread,
     "tags": Results[listing.TagCount],

@@ -8,9 +8,11 @@ from callimachus.core import Json
 from callimachus.distill.engines import switch
 from callimachus.indexing.report import IndexReport
 from callimachus.insight.spend import costs, report
+from callimachus.memory.purpose import Described
 from callimachus.search.finding import Hit
 from callimachus.store import settings
 from callimachus.threads.exclusion import PatternCount
+from callimachus.threads.suggestions import Suggestion
 from callimachus.upkeep.erasures.reach import Erasure
 from callimachus.upkeep.forget.request import ErasedFact
 
@@ -19,6 +21,12 @@ Item = TypeVar("Item")
 
 class Results(TypedDict, Generic[Item]):
     results: list[Item]
+
+
+class Projects(TypedDict):
+    results: list[Described]
+    suggested_links: list[Suggestion]
+    """Folders that are gone and may belong to a repository on this machine, as `projects link` would take them."""
 
 
 class Hits(TypedDict):

@@ -18,6 +18,8 @@ class Opening(NamedTuple):
     why_not: str | None
     """Why the context is empty, if it is."""
     fact_ids: Sequence[str] = ()
+    is_new_here: bool = False
+    """Whether a briefing was due and there was nothing to put in it."""
 
 
 def compose(host: Host, cwd: str, cause: str, thread: str | None) -> Opening:
@@ -36,7 +38,7 @@ def compose(host: Host, cwd: str, cause: str, thread: str | None) -> Opening:
     else:
         context, fact_ids = briefing.compose(here, host.name, thread, compacted=cause == "compact")
         why_not = f"{here.root} has no facts and no indexed threads yet"
-    return Opening(context, None if context else why_not, fact_ids)
+    return Opening(context, None if context else why_not, fact_ids, is_new_here=not context)
 
 
 def _loaded_block(host: Host, top: str) -> tuple[str, str] | None:

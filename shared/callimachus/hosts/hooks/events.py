@@ -17,6 +17,7 @@ from callimachus.hosts.agents import contract
 from callimachus.hosts.agents.contract import text_in
 from callimachus.hosts.context import sessions
 from callimachus.store import usage_counts, worker_flags
+from callimachus.threads import clones
 
 _SAME_EVENT_WITHIN = 20
 """Seconds. Two installs answer one event within this, even if one has to build its environment first."""
@@ -55,7 +56,11 @@ def answer(host_name: str, event_name: str | None, payload: Json, worker_script:
             sessions.never_index(event.thread)
         return None
     moment = event.host.moment_of(event.name)
-    return HANDLERS[moment](event) if moment else None
+    if not moment:
+        return None
+    with suppress(core.Failure):  # Broken settings are the handler's to report.
+        clones.note(event.cwd)
+    return HANDLERS[moment](event)
 
 
 def _handles(moment: str) -> Callable[[Handler], Handler]:
@@ -90,7 +95,7 @@ def _start(event: HookEvent) -> Json | None:
     with suppress(OSError, core.Busy):  # With nowhere to note it, a second install may answer too.
         if event.thread and not sessions.is_first(event.thread, _start_marker(cause), _SAME_EVENT_WITHIN):
             return None
-    context = ""
+    context = suggested = ""
     try:
         from callimachus.hosts.context import opening
 
@@ -102,10 +107,14 @@ def _start(event: HookEvent) -> Json | None:
         if context:
             usage_counts.count(usage_counts.BRIEFING)
             sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), context)
+        else:
+            from callimachus.threads import suggestions
+
+            suggested = suggestions.notice(event.cwd) if told.is_new_here else ""
     except Exception as error:  # The user must still get their messages.
         with suppress(OSError):
             worker_flags.log(event.host.name, type(error).__name__, str(error))
-    return event.reply(context, "\n".join(filter(None, (_welcome(), stoppages.notice(event.worker_script)))))
+    return event.reply(context, "\n".join(filter(None, (_welcome(), suggested, stoppages.notice(event.worker_script)))))
 
 
 def _start_marker(cause: str) -> str:
