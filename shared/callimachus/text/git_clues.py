@@ -15,7 +15,8 @@ _CHANGE_OF_FOLDER = r"""(?:(?<![\w./-])(?:cd|pushd|chdir|Set-Location)|\bgit +-C
 _ELSEWHERE = (
     r"--git-dir|--work-tree|GIT_DIR|GH_REPO|\b(?:ssh|docker|podman|kubectl|submodule|subtree|clone|xargs)\s|-exec"
 )
-_PROSE = r"""(?s)<<-? ?['"]?(\w+)['"]?\n.*?(?:\n\t*\1\b|\Z)|(?:-m|--message|--title|--body)[ =](?:"(?:[^"\\]|\\.)*"|'[^']*')"""
+_HERE_DOCUMENT = r"""(?s)<<-? ?['"]?(\w+)['"]?\n.*?(?:\n\t*\1\b|\Z)"""
+_PROSE = r"""(?:-m|--message|--title|--body)[ =](?:"(?:[^"\\]|\\.)*"|'[^']*')"""
 _REDIRECTION = r"\d?>&?\s*\S+"
 _TRANSFER = r"(?m)^(?:To|From) (\S+)\r?\n(?= [ *+=!-] ?[\[\w])"
 _ORIGIN = r"(?m)^origin\s+(\S+) \(fetch\)"
@@ -50,7 +51,7 @@ def of_command(message: Message, folder: str) -> Clues:
     command, output = message.get("text", ""), message.get("output", "")
     if not output or not ("git " in command or "gh " in command):
         return clues
-    command = compiled(_PROSE).sub("", command[:20_000])
+    command = compiled(_PROSE).sub("", compiled(_HERE_DOCUMENT).sub("", command[:20_000]))
     if not _stays_in(core.normal_path(folder), message.get("cwd"), command):
         return clues
     calls = list(_calls(command))
