@@ -23,7 +23,7 @@ _ORIGIN = r"(?m)^origin\s+(\S+) \(fetch\)"
 _ONLY_A_URL = r"\s*((?:https?://|ssh://|git@)\S+)\s*"
 _PULL_REQUEST = r"(?m)^(?:url:\s+)?(https://[^/\s]+/[^/\s]+/[^/\s]+)/pull/\d+\s*$"
 _LOGGED = r"(?m)^(?:[*|] +)*(?:commit )?([0-9a-f]{7,40})(?: |\r?$)"
-_SHOWS_OTHER_TEXT = r"(?:^|[;&\n])\s*(?:cat|curl|grep|rg|head|tail|sed)\s"
+_SHOWS_OTHER_TEXT = r"(?:^|[;&\n]) *(?:cat|curl|grep|rg|head|tail|sed)\s"
 _OWN_HISTORY = r"\d+|(?:(?:origin/)?(?:main|master)?\.\.)?HEAD|(?:origin/)?(?:main|master)\.\."
 
 
