@@ -59,7 +59,7 @@ def test_a_thread_becomes_dated_quoted_facts_and_is_paid_for_once(storm, repo, c
     assert (decision["origin"], decision["visibility"], decision["at"]) == ("distilled", "local", known["updated_at"])
     assert [todo["text"] for todo in known["todos"]] == ["Add an alarm"] == [t["text"] for t in cli("todos")["results"]]
     assert "Add an alarm" in cli.run("knowledge", "storm").out
-    assert context(fire()).split("\n")[2] == "Last handoff (bugfix):"
+    assert context(fire()).split("\n")[3].endswith("(handoff, bugfix)")
     assert len(model.requests) == 1
     assert git(repo, "status", "--porcelain") == ""
     cli("memory", "publish")

@@ -20,7 +20,7 @@ def fill(repo, count, text="Filler fact number {} about nothing in particular"):
 
 
 def test_day_one_gets_a_digest_and_one_welcome(home, repo, cli, fire):
-    Codex(home, "old", cwd=repo, days_ago=1.5, git={"branch": "fix"}).ask("Cap the retries now").say(
+    Codex(home, "old", cwd=repo, days_ago=1.5, git={"branch": "main"}).ask("Cap the retries now").say(
         "Capped. TODO: alert on it"
     )
     Claude(home, "edit", cwd=repo).ask("Round the totals up").edit("pricing.py")
@@ -31,7 +31,15 @@ def test_day_one_gets_a_digest_and_one_welcome(home, repo, cli, fire):
     cli("index")
     second = fire()
     assert list(second) == ["hookSpecificOutput"]
-    for part in (cli("cat", "old")["id"][:8], "Codex", "branch fix", "1 day ago", "Capped.", "pricing.py", "[todo "):
+    for part in (
+        cli("cat", "old")["id"][:8],
+        "Codex",
+        "this branch, main",
+        "1 day ago",
+        "Capped.",
+        "pricing.py",
+        "[todo ",
+    ):
         assert part in context(second)
     assert "Another" not in context(second)
     assert git(repo, "status", "--porcelain") == ""

@@ -23,7 +23,7 @@ def hook_options(parser: Parser) -> None:
 def hook(args: Args) -> Output:
     """--explain, --mute and --unmute. A host's own call never comes here."""
     from callimachus.hosts import agents
-    from callimachus.hosts.context import briefing, opening
+    from callimachus.hosts.context import muting, opening
     from callimachus.memory import scope
 
     if core.disabled():
@@ -31,7 +31,7 @@ def hook(args: Args) -> Output:
         return Output(nothing, list, "CALLIMACHUS_DISABLE is set.")
     if args.mute or args.unmute:
         here = scope.at(os.getcwd())
-        briefing.mute(here, args.mute)
+        muting.mute(here, args.mute)
         notice = "is muted. Its history is still indexed." if args.mute else "is no longer muted."
         muted: shapes.Muted = {"project": here.root, "muted": args.mute}
         return Output(muted, list, f"{here.root} {notice}")

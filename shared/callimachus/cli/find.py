@@ -102,11 +102,20 @@ def recent_options(parser: Parser) -> None:
 
 
 def recent(args: Args) -> Output:
-    """List the newest threads."""
+    """List the newest threads, each with what came of it."""
+    from callimachus.insight import outcomes
+
     with index_for(args) as db:
-        found = listing.recent(db, filters_of(db, args), args.limit)
+        found = outcomes.recent(db, filters_of(db, args), args.limit)
         notice = _notice_if_empty(db, found, "Try fewer filters.")
-    return Output({"results": found}, lambda: (line for thread in found for line in style.heading(thread)), notice)
+
+    def lines() -> Iterator[str]:
+        for thread in found:
+            yield from style.heading(thread)
+            if headline := outcomes.headline(thread["outcome"]):
+                yield " " * style.MARGIN + style.one_line(headline, style.width() - style.MARGIN)
+
+    return Output({"results": found}, lines, notice)
 
 
 def files_options(parser: Parser) -> None:

@@ -29,6 +29,7 @@ GROUPS = {
         "similar": Command("find", "Find earlier work like a task", 'similar "add rate limiting to the API"'),
         "related": Command("find", "Find other threads on a thread's subject", "related 3f2a9c1e"),
         "recent": Command("find", "List the newest threads", "recent --project . --since 7"),
+        "wip": Command("wip", "Show where the work stands on this branch, or on all", "wip --all"),
         "cat": Command("read", "Read a thread", "cat 3f2a9c1e --budget 4000"),
         "files": Command("find", "List the threads that touched a file, or the most edited files", "files src/auth.py"),
     },

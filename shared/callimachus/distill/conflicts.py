@@ -16,6 +16,7 @@ from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.search import finding
+from callimachus.search.query import as_prose
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.filters import Filters
@@ -77,7 +78,7 @@ def _case(db: Db, project: str, fact: Fact, similar: list[Fact]) -> _Case:
     later: list[Passage] = []
     if since := core.to_millis(fact["at"]):
         filters = Filters(project=project, since=since, without=[fact["thread"] or "", *fact["evidence"]])
-        for hit in finding.search(db, finding.as_prose(fact["text"]), filters, 2).hits:
+        for hit in finding.search(db, as_prose(fact["text"]), filters, 2).hits:
             later += [passage for passage in excerpts.around(db, hit, 500) if (passage["at"] or "") > core.iso(since)]
     return _Case(fact, similar, later)
 

@@ -12,6 +12,8 @@ from callimachus import core, sources
 from callimachus.core import Header, Json, Message
 from callimachus.indexing import reclassify, stalls
 from callimachus.indexing.rows import MessageRow, row_of
+from callimachus.search import subjects
+from callimachus.search.subjects import Subject
 from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading, Transcript
 from callimachus.store import archive, index, occupants, tombstones
@@ -41,6 +43,8 @@ class ThreadChange:
         self.excluded: Header = {}
         """The header, if the settings keep the thread out."""
         self.rows: list[MessageRow] = []
+        self.subject = Subject()
+        """What the rows add to the thread's subject."""
         self.whole = True
         """Whether the rows are all of the thread's, or only new ones."""
         self.frames = b""
@@ -163,6 +167,7 @@ def _plan_addition(thread: Transcript) -> ThreadChange | None:
     change.frames, places = archive.encode([archive.header_record(header), *messages], core.machine(), change.offset)
     message_places = places[1:]  # The first is the header's.
     change.rows = [row_of(header, message, place) for message, place in zip(messages, message_places, strict=True)]
+    change.subject = subjects.of_messages(messages, from_start=False)
     return change
 
 
@@ -206,6 +211,7 @@ def _plan_whole(id: str, thread: Transcript | None, origin: str) -> ThreadChange
         if not excluded:
             change.header = header
             change.rows = [row_of(header, message, places[id]) for id, message in draft.messages.items()]
+            change.subject = subjects.of_messages(draft.messages.values(), from_start=True)
     return change
 
 

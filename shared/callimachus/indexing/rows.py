@@ -12,7 +12,7 @@ from callimachus.indexing import billing, preambles
 from callimachus.store import index, traces
 from callimachus.store.archive import Place
 from callimachus.store.tombstones import checksum
-from callimachus.text import git_clues, git_output, titles, words, wrappers
+from callimachus.text import git_clues, git_output, test_runs, titles, words, wrappers
 from callimachus.text.passages import LENGTH_CLASSES, cuts, tool_text
 from callimachus.text.shell_steps import shell_traces
 from callimachus.text.todo_lines import todo_traces
@@ -185,6 +185,8 @@ def _tool_traces(message: Message) -> list[tuple[str, str]]:
         found += [(traces.EDIT if edited else traces.READ, path) for path in message["paths"]]
     if action == "shell":
         found += shell_traces(message)
+        if tests := test_runs.in_call(message):
+            found.append((traces.TESTS_PASSED if tests.passed else traces.TESTS_FAILED, tests.command))
     if action in ("shell", "recall"):
         found += [(traces.PULL_REQUEST, url) for url in git_output.pull_requests(message)]
         found += [(traces.COMMIT_SUBJECT, titles.line(subject)) for subject in git_output.commit_subjects(message)[:1]]

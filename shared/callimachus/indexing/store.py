@@ -12,6 +12,7 @@ from callimachus.core import Header
 from callimachus.indexing import preambles
 from callimachus.indexing.ingest import ThreadChange
 from callimachus.indexing.rows import MessageRow, Passage, unwrap
+from callimachus.search import subjects
 from callimachus.store import archive, index, occupants, traces
 from callimachus.store.index import Db
 from callimachus.text import wrappers
@@ -107,6 +108,7 @@ def write_cache(db: Db, change: ThreadChange) -> None:
     if change.header:
         number = _save_header(db, change.header, change.whole)
         _add_rows(db, number, change.rows, may_replace=not change.whole)
+        subjects.extend(db, number, change.subject)
         sizes = sizes_text(archive.sizes_of(change.thread))
         db.execute("UPDATE threads SET archived = ? WHERE no = ?", (sizes, number))
     elif number is not None:
@@ -177,6 +179,7 @@ def _clear(db: Db, number: int) -> None:
         db, index.column(db, "SELECT id FROM passages WHERE id BETWEEN ? AND ?", *index.passage_range(number))
     )
     db.execute("DELETE FROM messages WHERE id BETWEEN ? AND ?", span)
+    db.execute("DELETE FROM subjects WHERE thread = ?", (number,))
     db.execute("DELETE FROM traces WHERE message BETWEEN ? AND ?", span)
     db.execute("UPDATE threads SET unsettled = 0 WHERE no IN (SELECT b FROM relatives WHERE a = ?)", (number,))
     for other in index.column(db, "DELETE FROM relatives WHERE a = ? RETURNING b", number):  # `b` has no index.

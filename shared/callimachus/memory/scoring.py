@@ -9,12 +9,10 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
-import apsw
-
+from callimachus.search import stemmer
 from callimachus.search.postings import rarity
-from callimachus.store import index
 from callimachus.store.index import Db
 from callimachus.text import words
 
@@ -37,23 +35,10 @@ class Scores(NamedTuple):
         return sorted(self.by_row, key=lambda row: (-round(self.by_row[row], 6), row))
 
 
-class Stemmer:
-    """The index's own tokenizer, for text that is not in the index."""
-
-    @cached_property
-    def _tokenizer(self) -> apsw.FTS5Tokenizer:
-        return Db(":memory:").fts5_tokenizer(index.TOKENIZER[0], list(index.TOKENIZER[1:]))
-
-    def phrase(self, text: str) -> str:
-        """A text's stems in their order, with a space between each two."""
-        data = words.spaced(text).encode("utf-8", "replace")
-        stems = self._tokenizer(data, apsw.FTS5_TOKENIZE_QUERY, None, include_offsets=False, include_colocated=False)
-        return " ".join(cast(list[str], stems))
-
-    def keywords(self, text: str) -> dict[str, str]:
-        """By stem, a text's words, with identifiers in their parts and without stop words."""
-        found = dict.fromkeys(part for word in words.split(text) for part in words.parts(word))
-        return {self.phrase(word): word for word in found if word.lower() not in words.STOP_WORDS}
+def _keywords_of(text: str) -> dict[str, str]:
+    """By stem, a text's words, with identifiers in their parts and without stop words."""
+    found = dict.fromkeys(part for word in words.split(text) for part in words.parts(word))
+    return {" ".join(stemmer.stems(word)): word for word in found if word.lower() not in words.STOP_WORDS}
 
 
 class Scorer:
@@ -70,7 +55,7 @@ class Scorer:
     @cached_property
     def _keywords(self) -> Callable[[str], dict[str, str]]:
         """Each fact is stemmed once, however many texts it is compared with."""
-        return cache(Stemmer().keywords)
+        return cache(_keywords_of)
 
     def _rows_holding(self, match: str) -> list[int]:
         if match not in self._matches:
@@ -105,18 +90,3 @@ class Scorer:
                 shares[fact["id"]] = sum(weights[stem] for stem in shared) / sum(weights.values())
                 found.append(fact)
         return sorted(found, key=lambda fact: (-round(shares[fact["id"]], 6), fact["id"]))
-
-
-class Outdated:
-    """Facts that no longer hold, so that a thread which still says one of them can be kept from an agent."""
-
-    def __init__(self, texts: Iterable[str]) -> None:
-        self._stemmer = Stemmer()
-        self._phrases = [f" {phrase} " for phrase in map(self._stemmer.phrase, texts) if phrase]
-
-    def is_repeated_in(self, text: str) -> bool:
-        """Whether a text holds all the words of one of the facts, together and in their order."""
-        if not self._phrases:
-            return False
-        said = f" {self._stemmer.phrase(text)} "
-        return any(phrase in said for phrase in self._phrases)

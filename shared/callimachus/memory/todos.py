@@ -154,6 +154,14 @@ def open_todos(db: Db, project: str | None, since: int | None = None, most_threa
     return [todo for todo in distinct.values() if todo["in_force"]]
 
 
+def open_in_thread(db: Db, thread: ThreadRow) -> list[Todo]:
+    """The TODOs that one thread left, and that are still open."""
+    closed = _closed_ids()
+    return [
+        todo for item in _listed_items(db, thread.number, 0) if (todo := _as_todo(thread, item, closed))["in_force"]
+    ]
+
+
 def open_around(db: Db, scope: Scope | None, since: int | None, *, named: bool) -> list[Todo]:
     """The open TODOs of a scope's project. They are every project's if there is no scope, or if the user did not name
     it and it is only a folder with no repository and no history."""

@@ -23,7 +23,8 @@ from callimachus.text import words
 from callimachus.threads import staleness
 
 if TYPE_CHECKING:
-    from callimachus.memory.scoring import Outdated, Scorer, Scores
+    from callimachus.memory.outdated import Outdated
+    from callimachus.memory.scoring import Scorer, Scores
 
 _FACT_BITS = 24
 """A fact's row number is its view's number followed by this many bits, so that a view's facts are one range."""
@@ -247,11 +248,15 @@ class View:
 
     def outdated(self) -> Outdated:
         """The facts that no longer hold, less any whose text a fact in force repeats. It outlives the view."""
-        from callimachus.memory.scoring import Outdated
+        from callimachus.memory.outdated import Outdated
 
         current = {fact["text"].casefold().rstrip(".") for fact in self.in_force(limit=50)}
-        texts = [fact["text"] for fact in self._select("NOT in_force", limit=500)]
-        return Outdated(text for text in texts if text.casefold().rstrip(".") not in current)
+        old = [
+            fact
+            for fact in self._select("NOT in_force", limit=500)
+            if fact["text"].casefold().rstrip(".") not in current
+        ]
+        return Outdated((fact, self._current(fact)) for fact in old)
 
     def every(self, kind: str | None, limit: int = -1) -> list[Fact]:
         """The facts of a kind, in force or not."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.search import rank, snippets
-from callimachus.search.query import Query, checked
+from callimachus.search.query import Query, as_prose, checked
 from callimachus.search.rank import Candidate, Ranking
 from callimachus.search.snippets import Snippet
 from callimachus.store import index, thread_rows, traces
@@ -86,11 +86,6 @@ def _advice(query: Query, filters: Filters) -> str:
     if filter_values:
         advice += ", or fewer filters"
     return f"{advice}."
-
-
-def as_prose(text: str) -> str:
-    """Remove the query syntax from a task or a prompt, where quotes and `file:` ask for nothing exact."""
-    return text.translate(dict.fromkeys(map(ord, '"“”'), " ")).replace("file:", " ")
 
 
 def similar(db: Db, task: str, filters: Filters, limit: int) -> Found:

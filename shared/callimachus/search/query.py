@@ -53,6 +53,11 @@ def checked(text: str) -> str:
     return text
 
 
+def as_prose(text: str) -> str:
+    """Remove the query syntax from a task or a prompt, where quotes and `file:` ask for nothing exact."""
+    return text.translate(dict.fromkeys(map(ord, '"“”'), " ")).replace("file:", " ")
+
+
 def _phrase(tokens: list[str]) -> str:
     """The FTS5 expression for these words in a row."""
     phrase = f'"{" ".join(tokens)}"'

@@ -24,7 +24,7 @@ from callimachus.store import archive
 Db = apsw.Connection
 Result = TypeVar("Result")
 
-LAYOUT = 4
+LAYOUT = 7
 """Raise it when the schema, or anything that is derived into it, changes."""
 REDACTOR = 2
 """Raise it when `redact` changes, so that sources are read again and the archive is redacted again."""
@@ -79,6 +79,7 @@ CREATE TABLE traces (message, kind, value, PRIMARY KEY (message, kind, value)) W
 CREATE INDEX traces_errors ON traces (value) WHERE kind = 'error';
 CREATE INDEX traces_opening_blocks ON traces (message) WHERE kind = 'opening-block';
 CREATE TABLE relatives (a, b, PRIMARY KEY (a, b)) WITHOUT ROWID;
+CREATE TABLE subjects (thread INTEGER PRIMARY KEY, terms, counts, length, named, more_terms);
 CREATE TABLE projects (key TEXT PRIMARY KEY, path, name, remote) WITHOUT ROWID;
 CREATE TABLE aliases (alias TEXT PRIMARY KEY, project) WITHOUT ROWID;
 CREATE VIRTUAL TABLE speech USING {FULL_TEXT};

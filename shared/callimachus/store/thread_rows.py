@@ -90,3 +90,8 @@ def project_path(db: Db, key: str) -> str | None:
     """The folder that stands for a project."""
     path: str | None = db.execute("SELECT path FROM projects WHERE key = ?", (key,)).get
     return path
+
+
+def ids_with_relatives(db: Db, thread: ThreadRow) -> list[str]:
+    """The ids of a thread and of those that it shares messages with, as a fork does with its origin."""
+    return [thread.id, *index.column(db, "SELECT id FROM relatives JOIN threads ON no = b WHERE a = ?", thread.number)]

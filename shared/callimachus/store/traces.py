@@ -19,6 +19,8 @@ ERROR = "error"
 """The value is the key of an error's signature, a space, and the error's line."""
 TRIED, RAN = "tried", "ran"
 """The value is one step of a shell command that met an error, or of one that passed."""
+TESTS_PASSED, TESTS_FAILED = "tests-passed", "tests-failed"
+"""The value is the command that ran them."""
 TODO, TICKED, PUT_OFF, UP_NEXT = "todo", "ticked", "put-off", "up-next"
 """The value is an item of work: an open box or marker, a ticked box, an item of a list of deferred work, or one of
 a list of next steps."""
@@ -36,6 +38,13 @@ def between(db: Db, first: int, last: int) -> list[Trace]:
     """The traces of the messages from `first` to `last`, in order."""
     select = "SELECT message, kind, value FROM traces WHERE message BETWEEN ? AND ?"
     return [Trace(*row) for row in index.rows(db, select, first, last)]
+
+
+def of_kinds(db: Db, thread: int, kinds: tuple[str, ...]) -> list[Trace]:
+    """A thread's traces of some kinds, in order."""
+    select = "SELECT message, kind, value FROM traces WHERE message BETWEEN ? AND ? "
+    select += "AND kind IN (SELECT value FROM json_each(?))"
+    return [Trace(*row) for row in index.rows(db, select, *index.message_range(thread), index.as_list(kinds))]
 
 
 def values(db: Db, thread: int, kind: str) -> list[str]:

@@ -23,9 +23,13 @@ def clean(text: str) -> str:
 
 
 def one_line(text: str, size: int = 10_000) -> str:
-    """The text cleaned, on one line, and cut to `size` characters with an ellipsis."""
+    """A text on one line of at most `size` characters. A longer one is cut between words and ends in an ellipsis."""
     line = " ".join(clean(text).split())
-    return line if len(line) <= size else line[: size - 1].rstrip() + "…"
+    if len(line) <= size:
+        return line
+    whole_words = line[:size].rpartition(" ")[0]
+    # A script without spaces, or a long path, has no place to cut nearby.
+    return (whole_words if len(whole_words) > size // 2 else line[: size - 1]).rstrip() + "…"
 
 
 def defused(text: str) -> str:

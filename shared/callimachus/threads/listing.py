@@ -154,11 +154,6 @@ def recent_numbers(db: Db, filters: Filters, limit: int) -> list[int]:
     )
 
 
-def recent(db: Db, filters: Filters, limit: int) -> list[Thread]:
-    """The newest threads that pass the filters."""
-    return describe(db, recent_numbers(db, filters, limit))
-
-
 def tag_counts(db: Db) -> list[TagCount]:
     """Each tag with the number of threads that have it, commonest first."""
     marks = Marks()

@@ -14,7 +14,7 @@ from callimachus.hosts import doctor, resume
 from callimachus.hosts.doctor import secrets
 from callimachus.indexing import health, import_export
 from callimachus.indexing.embed import Embedded
-from callimachus.insight import commits
+from callimachus.insight import branch_state, commits, outcomes
 from callimachus.insight.errors import how, recurring
 from callimachus.insight.provenance import audit, why
 from callimachus.insight.provenance import export as traces
@@ -32,7 +32,8 @@ FORMS: dict[str, Any] = {
     "search": shapes.Hits,
     "similar": shapes.Hits,
     "related": shapes.Hits,
-    "recent": Results[listing.Thread],
+    "recent": Results[outcomes.ThreadWithOutcome],
+    "wip": Results[branch_state.BranchState],
     "cat": Conversation,
     "files": Results[files.FileCount],
     "files PATH": Results[files.FileThread],

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.hosts.agents.contract import Host
-from callimachus.hosts.context import briefing, news
+from callimachus.hosts.context import briefing, muting, news
 from callimachus.memory import scope
 from callimachus.text.frame import BLOCK_END, BLOCK_START
 
@@ -17,7 +17,7 @@ class Opening(NamedTuple):
     context: str
     why_not: str | None
     """Why the context is empty, if it is."""
-    fact_ids: Sequence[str] = ()
+    ids: Sequence[str] = ()
     is_new_here: bool = False
     """Whether a briefing was due and there was nothing to put in it."""
 
@@ -27,18 +27,18 @@ def compose(host: Host, cwd: str, cause: str, thread: str | None) -> Opening:
     if cause in ("resume", "fork"):
         return Opening("", "a resumed conversation has its briefing already")
     here = scope.at(cwd)
-    if why_not := briefing.why_silent(here):
+    if why_not := muting.why_silent(here):
         return Opening("", why_not)
     if thread and cause != "compact":
         news.start_from_now(here, thread)
     if here.top and (loaded := _loaded_block(host, here.top)):
         file, block = loaded
-        context, fact_ids = briefing.beside_block(here, host.name, block)
+        context, ids = briefing.beside_block(here, host.name, thread, block, compacted=cause == "compact")
         why_not = f"{host.name} already loads the managed block in {file}"
     else:
-        context, fact_ids = briefing.compose(here, host.name, thread, compacted=cause == "compact")
+        context, ids = briefing.compose(here, host.name, thread, compacted=cause == "compact")
         why_not = f"{here.root} has no facts and no indexed threads yet"
-    return Opening(context, None if context else why_not, fact_ids, is_new_here=not context)
+    return Opening(context, None if context else why_not, ids, is_new_here=not context)
 
 
 def _loaded_block(host: Host, top: str) -> tuple[str, str] | None:

@@ -23,6 +23,7 @@ _SAME_EVENT_WITHIN = 20
 """Seconds. Two installs answer one event within this, even if one has to build its environment first."""
 _MOST_FIXES = 2
 _SNAPSHOT = "snapshot"
+_PROMPTED = "prompted"
 
 
 class HookEvent:
@@ -103,7 +104,7 @@ def _start(event: HookEvent) -> Json | None:
             sessions.clear(event.thread, sessions.SHOWN)
         told = opening.compose(event.host, event.cwd, cause, event.thread)
         context = told.context
-        sessions.note_shown(event.thread, told.fact_ids)
+        sessions.note_shown(event.thread, told.ids)
         if context:
             usage_counts.count(usage_counts.BRIEFING)
             sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), context)
@@ -137,15 +138,16 @@ def _welcome() -> str:
 @_handles(contract.PROMPT)
 def _prompt(event: HookEvent) -> Json | None:
     """Add the facts that are new since the last prompt, and earlier work that strongly matches this one."""
-    from callimachus.hosts.context import briefing, news, recall
+    from callimachus.hosts.context import muting, news, recall
     from callimachus.memory import scope
 
     here = scope.at(event.cwd)
-    if not core.setting("prompt.recall") or briefing.why_silent(here):
+    if not core.setting("prompt.recall") or muting.why_silent(here):
         return None
     new_facts = news.since_last_time(here, event.host.name, event.thread) if event.thread else {}
-    shown = sessions.shown(event.thread)
-    found = recall.at_prompt(here, event.text("prompt"), event.host.name, event.thread, shown, new_facts)
+    is_first = not event.thread or sessions.is_first(event.thread, _PROMPTED)
+    prompt = recall.Prompt(event.text("prompt"), event.host.name, event.thread, is_first, sessions.shown(event.thread))
+    found = recall.at_prompt(here, prompt, new_facts)
     if not sessions.note_shown(event.thread, found.ids):
         return None
     usage_counts.count(usage_counts.RECALL)
@@ -155,7 +157,7 @@ def _prompt(event: HookEvent) -> Json | None:
 @_handles(contract.AFTER_COMMAND)
 def _after_command(event: HookEvent) -> Json | None:
     """Say how an error was fixed before, once for each error in a conversation."""
-    from callimachus.hosts.context import briefing
+    from callimachus.hosts.context import muting
     from callimachus.hosts.hooks.shell_output import output_of
     from callimachus.insight.errors import fixes
     from callimachus.memory import scope
@@ -164,7 +166,7 @@ def _after_command(event: HookEvent) -> Json | None:
     from callimachus.threads import projects
 
     here = scope.at(event.cwd)
-    if not core.setting("errors.recall") or briefing.why_silent(here) or not (index.folder() / "index.db").exists():
+    if not core.setting("errors.recall") or muting.why_silent(here) or not (index.folder() / "index.db").exists():
         return None
     arguments = event.payload.get("tool_input")
     command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""

@@ -11,12 +11,13 @@ from callimachus.distill import ask
 from callimachus.distill.facts import Claim, from_agent
 from callimachus.hosts.server import shapes
 from callimachus.hosts.server.call import McpCall
-from callimachus.insight import commits
+from callimachus.insight import commits, outcomes
 from callimachus.insight.errors import recurring
 from callimachus.insight.provenance import why
 from callimachus.memory import curate, kinds, overview, purpose, record, todos, view
 from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.search import finding
+from callimachus.search.query import as_prose
 from callimachus.store import vectors
 from callimachus.threads import conversation, files, listing, snapshots
 
@@ -108,7 +109,7 @@ def recent_threads(
 ) -> Result:
     """The newest conversations. project: a name, a folder, or "." for this one."""
     with call.index() as db:
-        return {"results": listing.recent(db, call.filters(db, project or None, sources, tag=tag), _bounded(limit))}
+        return {"results": outcomes.recent(db, call.filters(db, project or None, sources, tag=tag), _bounded(limit))}
 
 
 @tool(shapes.ONE_THREAD, lean=True)
@@ -184,7 +185,7 @@ def _recall(call: McpCall, kind: str, query: str, project: str, limit: int) -> R
     facts = _facts(call, kind, query, project, limit)
     if facts or not query.strip():
         return {"results": facts}
-    closest = _search(call, finding.as_prose(query), project, 3)["results"]
+    closest = _search(call, as_prose(query), project, 3)["results"]
     notice = f"No recorded {kind} bears on this."
     if closest:
         notice += " These are the closest conversations."
@@ -220,7 +221,7 @@ def check_decision(call: McpCall, proposal: str, project: str = "", limit: int =
 @tool(shapes.PRIOR_WORK)
 def find_prior_work(call: McpCall, query: str, project: str = "", limit: int = 5) -> Result:
     """Before a task: earlier conversations and facts about similar work."""
-    found = _search(call, finding.as_prose(query), project or None, limit)
+    found = _search(call, as_prose(query), project or None, limit)
     try:
         return {**found, "facts": _facts(call, None, query, project, limit)}
     except core.Failure:  # No repository is known, and the threads are from all of them anyway.

@@ -1,0 +1,42 @@
+"""A page of notes for an agent, held to a size."""
+
+from collections.abc import Iterable
+
+from callimachus.text import frame
+
+MOST_BYTES = 8400
+"""Hosts cut or replace context at about 9,000 bytes, and the first notice to the user may join it."""
+_CLOSING = "The callimachus tools find more: search_threads, get_thread, check_decision."
+_LONGEST_REMARK = 60
+_SHORTEST_ITEM = 120
+
+
+class Page:
+    """Sections that fit both a number of characters and the hosts' limit. No item is cut in its middle."""
+
+    def __init__(self, size: int) -> None:
+        self._lines: list[str] = []
+        overhead = len(frame.framed([_CLOSING])) + _LONGEST_REMARK
+        self.characters_left = size - overhead
+        self._bytes_left = MOST_BYTES - overhead
+
+    def fits(self, text: str) -> bool:
+        return len(text) < self.characters_left and len(text.encode()) < self._bytes_left
+
+    def section(self, heading: str, items: Iterable[str]) -> int:
+        """Add the items that fit under a heading, and return how many did. With none, the heading is left out too."""
+        added = 0
+        for item in items:
+            text = item if added else f"{heading}\n{item}"
+            if self.fits(text):
+                self._lines.append(text)
+                self.characters_left -= len(text) + 1
+                self._bytes_left -= len(text.encode()) + 1
+                added += 1
+            elif self.characters_left < _SHORTEST_ITEM:
+                break
+        return added
+
+    def text(self, remark: str = "") -> str:
+        """The page in its frame, with a short remark before the closing line. An empty page is an empty string."""
+        return frame.framed([*self._lines, f"{remark} {_CLOSING}".lstrip()]) if self._lines else ""
