@@ -95,11 +95,3 @@ def test_a_clean_output_ends_the_hook_before_the_core():
     imported = subprocess.run(command, input=payload, capture_output=True, text=True, check=True).stderr
     assert "callimachus.text.error_lines" in imported
     assert "callimachus.core" not in imported
-
-
-def test_how_lists_only_what_worked_here(history, home, repo, cli):
-    log = Claude(home, "more", cwd=repo).ask("go").run("npm test", "", 1).run("cd x && uv run ruff check .")
-    log.run('git commit -m "fix the tests"')
-    Claude(home, "far").ask("go").run("go test ./...")
-    assert [row["command"] for row in cli("how", "run the tests")["results"]] == ["pytest"]
-    assert [row["command"] for row in cli("how", "lint")["results"]] == ["uv run ruff check ."]

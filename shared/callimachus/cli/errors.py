@@ -1,4 +1,4 @@
-"""The `issues` and `how` commands."""
+"""The `issues` command."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import PROJECT_HELP
 from callimachus.insight.errors import recurring
-from callimachus.insight.errors.how import worked
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.filters import moment
@@ -44,17 +43,3 @@ def issues(args: Args) -> Output:
     window = "that time" if args.since else f"the last {recurring.DAYS} days"
     notice = None if found else f"No error came up in two threads in {window}. Try --since, or --all for every project."
     return Output({"results": found}, lines, notice)
-
-
-def how_options(parser: Parser) -> None:
-    parser.text("task", "what you want to do")
-    parser.limit(5)
-    parser.project(PROJECT_HELP)
-
-
-def how(args: Args) -> Output:
-    with index_for(args) as db:
-        found = worked(db, _project(db, args), args.task, args.limit)
-    rows = [(row["runs"], row["threads"], style.when(row["last_at"]), row["command"]) for row in found]
-    notice = None if found else "No command like that has worked in this project. Try other words, or --project."
-    return Output({"results": found}, lambda: style.table(("runs", "threads", "last", "command"), rows), notice)

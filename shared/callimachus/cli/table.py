@@ -39,7 +39,7 @@ GROUPS = {
         "audit-pr": Command("why", "Bundle what history knows about a change", "audit-pr . --base main --json"),
         "trace": Command("why", "Write Agent Trace records for linked commits", "trace export --dry-run"),
         "issues": Command("errors", "List errors that keep coming back, with their fixes", "issues --all"),
-        "how": Command("errors", "Show the commands that worked in this project", 'how "run the tests"'),
+        "how": Command("how", "Show the commands that worked in this project", 'how "run the tests"'),
         "cost": Command("spend", "Estimate what conversations cost at list prices", "cost --by project --since 30"),
         "report": Command("spend", "Sum up a stretch of work", "report --since 30 --png card.png"),
     },
