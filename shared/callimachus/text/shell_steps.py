@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from callimachus import core
 from callimachus.core import Message, compiled
@@ -18,6 +19,14 @@ _LOOKS = rf"{_GIT_LOOKS}|gh (?:api|\w+ (?:view|diff|list))\b|go doc\b|.* --help$
 _STEP = r"""((?:[^;&|\n"']++|"[^"]*"|'[^']*'|["']|(?<=>)&)+)(&&|\|\||[;&|\n]|$)"""
 _REDIRECTION = r" \d?>&?\s*\S+"
 _LONGEST = 200
+
+
+class Call(NamedTuple):
+    """A shell call that has ended. `failed` is None if the host did not say."""
+
+    command: str
+    output: str
+    failed: bool | None
 
 
 def steps(command: str) -> list[str]:

@@ -21,7 +21,6 @@ from callimachus.threads import clones
 
 _SAME_EVENT_WITHIN = 20
 """Seconds. Two installs answer one event within this, even if one has to build its environment first."""
-_MOST_FIXES = 2
 _SNAPSHOT = "snapshot"
 _PROMPTED = "prompted"
 
@@ -157,9 +156,8 @@ def _prompt(event: HookEvent) -> Json | None:
 @_handles(contract.AFTER_COMMAND)
 def _after_command(event: HookEvent) -> Json | None:
     """Say how an error was fixed before, once for each error in a conversation."""
-    from callimachus.hosts.context import muting
+    from callimachus.hosts.context import error_hints, muting
     from callimachus.hosts.hooks.shell_output import output_of
-    from callimachus.insight.errors import fixes
     from callimachus.memory import scope
     from callimachus.store import index
     from callimachus.text import frame, shell_steps
@@ -170,17 +168,13 @@ def _after_command(event: HookEvent) -> Json | None:
         return None
     arguments = event.payload.get("tool_input")
     command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
-    output = output_of(event.host, event.payload)
-    lines: list[str] = []
+    call = shell_steps.Call(command, output_of(event.host, event.payload), event.host.command_failed(event.name))
+
+    def is_unsaid(key: str) -> bool:
+        return not event.thread or sessions.is_first(event.thread, key)
+
     with closing(index.open_index(wait=0.3)) as db, db:
-        for signature, error in shell_steps.errors_of(command, output, event.host.command_failed(event.name)).items():
-            key = shell_steps.key(signature)
-            fix = fixes.known(db, projects.key_at(db, here.folder), key, event.thread)
-            if fix and (not event.thread or sessions.is_first(event.thread, key)):
-                told = frame.one_line(f"`{error}` came up before, and stopped after the agent {fix['summary']}.", 480)
-                lines.append(f"- [thread {fix['thread'][:8]}, {fix['at'][:10]}] {told}")
-            if len(lines) == _MOST_FIXES:
-                break
+        lines = error_hints.after_command(db, projects.key_at(db, here.folder), event.thread, call, is_unsaid)
     if not lines:
         return None
     usage_counts.count(usage_counts.RECALL)
