@@ -43,12 +43,11 @@ _SAME_REFERENCE = 3.0
 """Added for the same pull request or ticket. Too few prompts name one to fit this; with any recency it is enough."""
 _ENOUGH_AGAIN = 2.0
 """A conversation that has had its citation, or that is only being steered, needs this much more."""
-_CLEAR_LEAD = 1.2
-_CLOSE_MATCH = 0.85
+_CLOSE_MATCH = 1.6
 _CLOSE_MATCH_TERMS = 40
-"""A short request has too few terms to reach ENOUGH for older work. It is enough that one conversation's subject is
-this many times closer than the next, and that a search puts the same one first with this strength. Either test alone
-was wrong on most real prompts."""
+"""A short request has too few terms to reach ENOUGH for older work. A close match in search will do for it, if its
+strength, times its subject's lead over every other conversation's, comes to _CLOSE_MATCH. Strength alone was wrong
+on six of seven real prompts."""
 _SAME_SUBJECT = 0.85
 """A later conversation with this share of the best one's similarity is taken to have had the last word."""
 
@@ -180,22 +179,19 @@ class Assessment:
 
     @cached_property
     def _closely_matched(self) -> ThreadRow | None:
-        """The conversation that is clearly the closest in subject, if a search for the prompt agrees."""
-        leader, *others = sorted(self.ratings, key=lambda rating: -rating.evidence.subject)
-        runner_up = others[0].evidence.subject if others else 0
-        if (
-            self.steers
-            or len(self._own_terms) > _CLOSE_MATCH_TERMS
-            or leader.evidence.subject <= _CLEAR_LEAD * runner_up
-        ):
+        """The conversation that a search for the prompt finds, if it matches closely and its subject agrees."""
+        if self.steers or len(self._own_terms) > _CLOSE_MATCH_TERMS:
             return None
         from callimachus.search import close_match
         from callimachus.search.query import as_prose
 
         filters = Filters(project=self._situation.project, without=self._situation.without)
         found = close_match.best(self._db, as_prose(self._situation.prompt), filters, stemmer.steering_terms())
-        agrees = found and found.conversation == leader.thread.number and found.strength >= _CLOSE_MATCH
-        return leader.thread if agrees else None
+        by_number = {rating.thread.number: rating for rating in self.ratings}
+        if found is None or (matched := by_number.pop(found.conversation, None)) is None:
+            return None
+        rival = max((rating.evidence.subject for rating in by_number.values()), default=0)
+        return matched.thread if found.strength * matched.evidence.subject > _CLOSE_MATCH * max(rival, 0) else None
 
 
 @cache

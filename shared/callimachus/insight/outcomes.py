@@ -94,6 +94,11 @@ class _Turn:
         self.is_finished = False
         self._answer_length = 0
 
+    @property
+    def only_commits(self) -> bool:
+        """Whether it was asked to commit and little else, so that its answer lists what was told before."""
+        return "commit" in self.request.lower() and not _asks_something(self)
+
     def note_answer(self, said: _Said | None) -> None:
         """Note something that the agent said and then stopped. It speaks again when a background task ends, and a
         much shorter remark then does not take the answer's place."""
@@ -255,7 +260,9 @@ class _ThreadReader:
     def later_exchange(self, main: _Turn) -> LaterExchange | None:
         """The last turn after the main one that changed a file, or else that answered a real question."""
         later = [turn for turn in self._turns[self._turns.index(main) + 1 :] if turn.answer]
-        worth_telling = [turn for turn in later if turn.edits] or list(filter(_asks_something, later))
+        worth_telling = [turn for turn in later if turn.edits and not turn.only_commits] or list(
+            filter(_asks_something, later)
+        )
         for turn in reversed(worth_telling[-_ANSWERS_TRIED:]):
             if len((gist := self._gist(turn, _LATER_SIZE)).encode()) >= _SHORTEST_RESULT:
                 return {"asked": self.request_of(turn), "result": gist}

@@ -11,7 +11,7 @@ from typing import Any, Required, TypedDict, get_args, get_origin, get_type_hint
 
 from callimachus.core import Json
 from callimachus.distill import ask
-from callimachus.insight import commits
+from callimachus.insight import commits, outcomes
 from callimachus.insight.errors import recurring
 from callimachus.insight.provenance import why
 from callimachus.memory import overview, purpose, record, view
@@ -82,6 +82,7 @@ _THREAD = (
     | _pick(finding.Hit, "changed_files", snippets=_SNIPPET)
     | _pick(files.FileThread, "edited")
 )
+_OUTCOME = _pick(outcomes.ThreadWithOutcome, outcome=Json)
 _MESSAGE = ("id", "role", "text", "tool", "kind", "context", "failed", "abandoned", "skipped_before")
 _CONVERSATION = _THREAD | _pick(conversation.Conversation, "subagents", "omitted", messages=_MESSAGE)
 _SNAPSHOT = _pick(snapshots.Snapshot, "id", "thread", "label", "at", "source", "title")
@@ -96,8 +97,9 @@ _LINE_THREAD = _THREAD | _pick(why.LineThread, "confidence", "evidence", exchang
 _SOURCE = _pick(ask.Source, "id", "source", "title", "updated_at", passages=_SNIPPET)
 
 THREADS = _results(_THREAD)
-ONE_THREAD = _reply(_CONVERSATION)
-KNOWLEDGE = _reply(_MEMORY | _THREAD | _pick(overview.Knowledge, "commits", handoff=dict[str, str]))
+RECENT_THREADS = _results(_THREAD | _OUTCOME)
+ONE_THREAD = _reply(_CONVERSATION | _OUTCOME)
+KNOWLEDGE = _reply(_MEMORY | _THREAD | _OUTCOME | _pick(overview.Knowledge, "commits", handoff=dict[str, str]))
 FILE_THREADS = _reply(_pick(why.Why, "notes", results=_LINE_THREAD, commit=_COMMIT, agent_trace=Json))
 COMMITS = _results(_pick(commits.LinkedCommit, *_COMMIT, "confidence", "evidence", thread=_THREAD))
 ISSUES = _results(_pick(recurring.Issue, "error", "threads", "last_at", fix=("summary", "thread", "at")))

@@ -18,7 +18,7 @@ from callimachus.memory import curate, kinds, overview, purpose, record, todos, 
 from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.search import finding
 from callimachus.search.query import as_prose
-from callimachus.store import vectors
+from callimachus.store import thread_rows, vectors
 from callimachus.threads import conversation, files, listing, snapshots
 
 DEFAULT_BUDGET, LARGEST_BUDGET = 24_000, 96_000
@@ -103,11 +103,11 @@ def search_current_project(call: McpCall, query: str, sources: Sequence[str] = (
     return _search(call, query, "", limit, names=sources)
 
 
-@tool(shapes.THREADS)
+@tool(shapes.RECENT_THREADS)
 def recent_threads(
     call: McpCall, project: str = "", sources: Sequence[str] = (), tag: str = "", limit: int = 10
 ) -> Result:
-    """The newest conversations. project: a name, a folder, or "." for this one."""
+    """The newest conversations, with their outcomes. project: a name, a folder, or "." for this one."""
     with call.index() as db:
         return {"results": outcomes.recent(db, call.filters(db, project or None, sources, tag=tag), _bounded(limit))}
 
@@ -117,7 +117,10 @@ def get_thread(call: McpCall, thread_id: str, around: str = "", budget: int = DE
     """Read a conversation, within budget characters (at most 96000). around: a snippet's message id to centre on."""
     with call.index() as db:
         number = listing.find(db, thread_id)
-        return conversation.read(db, number, _bounded(budget, LARGEST_BUDGET), around or None)
+        thread = conversation.read(db, number, _bounded(budget, LARGEST_BUDGET), around or None)
+        if not thread["omitted"] or around:
+            return thread
+        return {**thread, "outcome": outcomes.of(db, thread_rows.numbered(db, number))}  # It may be in what was cut.
 
 
 @tool(
@@ -126,7 +129,11 @@ def get_thread(call: McpCall, thread_id: str, around: str = "", budget: int = DE
 )
 def get_thread_knowledge(call: McpCall, thread_id: str) -> Result:
     with call.index() as db:
-        return overview.of_thread(db, listing.find(db, thread_id), call.agent)
+        number = listing.find(db, thread_id)
+        return {
+            **overview.of_thread(db, number, call.agent),
+            "outcome": outcomes.of(db, thread_rows.numbered(db, number)),
+        }
 
 
 @tool(shapes.FILE_THREADS)
