@@ -77,6 +77,7 @@ class Message(TypedDict, total=False):
     action: str
     paths: list[str]
     added: str
+    purpose: str
     output: str
     exit: int
     failed: bool

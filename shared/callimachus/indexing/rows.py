@@ -185,6 +185,8 @@ def _tool_traces(message: Message) -> list[tuple[str, str]]:
         found += [(traces.EDIT if edited else traces.READ, path) for path in message["paths"]]
     if action == "shell":
         found += shell_traces(message)
+        if purpose := message.get("purpose"):
+            found.append((traces.PURPOSE, purpose))
         if tests := test_runs.in_call(message):
             found.append((traces.TESTS_PASSED if tests.passed else traces.TESTS_FAILED, tests.command))
     if action in ("shell", "recall"):

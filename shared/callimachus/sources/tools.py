@@ -31,6 +31,7 @@ _PATH_KEYS = """file_path filePath filepath notebook_path targetFile target_file
     path""".split()
 _NEW_TEXT_KEYS = """new_string newString new_str new_text newText content contents file_text code_edit new_source
     diff""".split()
+_PURPOSE_KEYS = ["description", "explanation"]
 _OLD_TEXT_KEYS = "old_string oldString old_str old_text oldText".split()
 
 # Characters of output kept from the head and from the tail. File contents and listings are most of a
@@ -41,6 +42,7 @@ _KEPT_ON_FAILURE = (700, 700)
 _ERROR_BUDGET = 1600
 _LONGEST_LINE = 400
 _LONGEST_INPUT = 4000
+_LONGEST_PURPOSE = 200
 LONGEST_PATH = 4096
 _ERROR_WORDS = ("error", "fail", "panic", "exception", "fatal", "denied", "not found", "no such", "cannot")
 _ERROR_HINT = r"err(?:or|!)|fa(?:il|tal)|panic|exception|denied|not found|no such|cannot f"
@@ -55,7 +57,7 @@ _OUR_TOOL_IN_CODE = r"\btools(?:\.|\[[\"'])\w{0,40}callimachus"
 
 
 def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[str]) -> Message:
-    """The fields of a call: its action, the command or arguments, its files and the text that it added."""
+    """The fields of a call: its action, the command or arguments, its purpose, its files and the added text."""
     fields = as_dict(arguments)
     action = action or _action_of(tool)
     text = command_of(arguments) if action == "shell" else ""
@@ -80,7 +82,10 @@ def describe(tool: str, arguments: Any, cwd: str, action: str, paths: Sequence[s
         if "callimachus" in tool.lower() or len(text) > _LONGEST_INPUT or not own_output.can_be_parted(text):
             return {"tool": tool, "action": "recall", "text": rest}
         text = rest
+        fields = {"workdir": fields.get("workdir")}  # The description would tell what we were asked.
     message: Message = {"tool": tool, "action": action, "text": opening(text, _LONGEST_INPUT)}
+    if action == "shell" and (purpose := _first(fields, _PURPOSE_KEYS).strip()):
+        message["purpose"] = opening(purpose, _LONGEST_PURPOSE)
     if paths:
         workdir = fields.get("workdir")
         folder = absolute(workdir[:LONGEST_PATH], cwd) if isinstance(workdir, str) else cwd

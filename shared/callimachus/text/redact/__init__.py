@@ -15,7 +15,7 @@ from callimachus.text.redact.found import MARK, PRIVATE_MARK, Secret
 
 __all__ = ["MARK", "PRIVATE_MARK", "Secret"]
 
-_MESSAGE_FIELDS = ("text", "context", "output", "added")
+_MESSAGE_FIELDS = ("text", "context", "output", "added", "purpose")
 _SHORTEST = 7
 """No shorter text holds a secret together with what shows it to be one."""
 _LONGEST_SECRET = 4000

@@ -124,7 +124,7 @@ class _Places:
             paths = (_resolved(word, folder) for word in set(_WORD.findall(text)) if len(word) < LONGEST_PATH)
             if any(os.path.isdir(path) and self._holds(path) for path in paths):
                 return True
-        parts = (text, message.get("context", ""), message.get("output", ""), message.get("added", ""))
+        parts = (text, *(str(message.get(field, "")) for field in ("context", "output", "added", "purpose")))
         return any(self.are_named_in(part, folder) for part in parts)
 
     def are_named_in(self, text: str, folder: str) -> bool:
