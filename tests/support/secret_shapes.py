@@ -46,7 +46,7 @@ def is_removed(shape, redact, seed=0):
 
 
 def shapes(block):
-    return [line.replace("⏎", "\n").replace("␛", "\x1b") for line in block.strip().split("\n")]
+    return [line.replace("⏎", "\n").replace("␛", "\x1b").replace("⇥", "\t") for line in block.strip().split("\n")]
 
 
 TUNED_ON = shapes(r"""
@@ -308,4 +308,183 @@ machine api.example login me@x.example password @U@
 The new token is `@K@`.
 """)
 
-SETS = {"first set": TUNED_ON, "second set": WRITTEN_LATER, "third set": WRITTEN_LAST}
+WRITTEN_UNSEEN = shapes(r"""
+export STRIPE_WEBHOOK_SECRET_LIVE=@K@
+DB_PASSWORD_STAGING="@P@"
+set "SMTP_PASS=@P@"
+setx AZURE_CLIENT_SECRET "@K@"
+$env:GRAFANA_TOKEN = '@K@'
+set -gx MAILGUN_KEY @H@
+ENV RAILS_MASTER_KEY @H@
+docker run -e MYSQL_ROOT_PASSWORD=@S@ mysql:8
+heroku config:set SECRET_KEY_BASE=@H@ -a shop
+kubectl create secret generic db --from-literal=password='@P@'
+gh secret set DEPLOY_TOKEN --body "@K@"
+aws configure set aws_secret_access_key @K@
+aws ssm put-parameter --name /prod/db/password --value "@P@" --type SecureString
+az login --service-principal -u 1234 -p @P@ --tenant acme
+vault kv put secret/db password=@P@
+mysqldump -uroot -p@P@ shop > dump.sql
+redis-cli -h cache.internal -a @P@ ping
+sshpass -p '@P@' ssh deploy@web1
+curl -u admin:@P@ https://jenkins.acme.io/api/json
+sqlcmd -S db1 -U sa -P '@S@' -Q "select 1"
+ldapsearch -x -D cn=admin,dc=acme -w @P@ -b dc=acme
+keytool -list -keystore app.jks -storepass @P@
+openssl pkcs12 -export -in c.pem -passout pass:@P@
+echo "@P@" | docker login -u ci --password-stdin
+helm install pg bitnami/postgresql --set auth.postgresPassword=@P@
+terraform apply -var 'db_password=@P@'
+mvn deploy -Dgpg.passphrase=@P@
+sqlplus scott/@P@@orcl
+npm config set //npm.acme.io/:_authToken @U@
+wrangler deploy --api-token @K@
+htpasswd -b .htpasswd alice @P@
+echo 'deploy:@P@' | sudo chpasswd
+rabbitmqctl add_user app @P@
+spring.datasource.password=@S@
+<add key="SendGridApiKey" value="@K@" />
+<server><id>nexus</id><username>ci</username><password>@P@</password></server>
+<key>APISecret</key>⏎<string>@K@</string>
+- name: REDIS_PASSWORD⏎  value: "@P@"
+{"ParameterKey": "DBPassword", "ParameterValue": "@P@"}
+{"Name":"/prod/api/token","Type":"SecureString","Value":"@K@"}
+client_secret: >-⏎  @K@
+"password":⏎    "@P@",
+define('AUTH_SALT', '@S@');
+'password' => env('DB_PASSWORD', '@P@'),
+os.environ.setdefault("DJANGO_SECRET_KEY", "@S@")
+config :app, Repo, username: "pg", password: "@P@"
+const apiKey: string = "@K@";
+static final char[] PASSWORD = "@P@".toCharArray();
+const SIGNING_KEY: &[u8] = b"@K@";
+var jwtKey = []byte("@P@")
+#define WIFI_PASS "@P@"
+props.put("sasl.password", "@P@");
+conn = DriverManager.getConnection(url, "app", "@P@");
+requests.get(url, auth=("svc", "@P@"))
+new NetworkCredential("svc", "@P@")
+storePassword '@P@'
+variable "admin_password" {⏎  default = "@P@"⏎}
+requirepass @P@
+wpa-psk @P@
+PrivateKey = @B@
+snmp-server community @P@ RW
+> Authorization: Splunk @U@
+curl -H 'Authorization: @K@' https://api.acme.io
+proxy_set_header Authorization "Basic @B@";
+req.Header.Set("Authorization", "Token @H@")
+curl -H "Ocp-Apim-Subscription-Key: @H@" https://x.io
+< Set-Cookie: _shop_session=@K@; path=/; HttpOnly
+curl -b 'JSESSIONID=@H@' https://x.io
+{"name":"sessionid","value":"@K@","domain":".acme.io"}
+.acme.io⇥TRUE⇥/⇥TRUE⇥1799999999⇥auth_token⇥@H@
+CREATE ROLE app WITH LOGIN ENCRYPTED PASSWORD 'Pg''@P@';
+ALTER USER 'a'@'%' IDENTIFIED WITH caching_sha2_password BY '@P@';
+CREATE USER hr IDENTIFIED BY @P@;
+SET PASSWORD FOR 'bob'@'localhost' = '@P@';
+db.createUser({user:"app",pwd:"@P@",roles:[]})
+    client-key-data: @K@
+{"auths":{"ghcr.io":{"auth":"@K@"}}}
+  .dockerconfigjson: @B@
+//pkgs.acme.io/npm/:_password=@P@
+machine api.heroku.com⏎  login me@acme.io⏎  password @H@
+db1.acme.io:5432:shop:app:@P@
+BUNDLE_GEMS__CONTRIBSYS__COM: "a1b2c3d4:@P@"
+app:@P@@tcp(db:3306)/shop?parseTime=true
+Server=db;Database=shop;User Id=sa;Pwd={@P@};
+jdbc:oracle:thin:app/@P@@db:1521/orcl
+amqps://app:@P@@mq.acme.io:5671/prod
+redis://:@P@@cache:6379/0
+SENTRY_DSN=https://@H@@o12.ingest.sentry.io/55
+Endpoint=sb://a.servicebus.windows.net/;SharedAccessKeyName=Root;SharedAccessKey=@B@
+GET /v1/geo?q=oslo&appid=1&access_key=@H@ HTTP/1.1 200
+␛[32mAPI_TOKEN␛[0m=␛[1m@P@␛[0m
+[Note] A temporary password is generated for root@localhost: @S@
+Using generated security password: @U@
+Unseal Key 1: @K@
+{\"level\":\"debug\",\"body\":\"{\\\"refresh_token\\\":\\\"@K@\\\"}\"}
+│ DB_PASSWORD │ @P@ │
+the staging password is @P@, don't share it
+use sk-or-v1-@H@0123456789abcdef01234567 for now
+tailscale up tskey-auth-@K@
+try sb_secret_@K@ instead
+""")
+
+WRITTEN_TO_CHECK = shapes(r"""
+export KEYCLOAK_ADMIN_PASSWORD_EU='@S@'
+MINIO_ROOT_PASSWORD: @P@
+fly secrets set SESSION_SIGNING_KEY=@H@
+podman login -u bot -p @P@ quay.io
+influx setup --username a --password @S@ --force
+gcloud sql users set-password postgres --instance=db --password=@P@
+doctl auth init -t @H@
+nmcli dev wifi connect Home password @P@
+net user deploy @P@ /add
+mount -t cifs //nas/share /mnt -o username=me,password=@P@,vers=3.0
+jarsigner -keypass @P@ app.jar key0
+psql "host=db user=a password='@P@' dbname=x"
+ansible_become_pass: @P@
+vault_db_password: !unsafe @S@
+[smtp]⏎passwd = @P@
+password = "@P@" # registry
+<property name="hibernate.connection.password">@P@</property>
+<Resource name="jdbc/db" username="a" password="@P@"/>
+{"key":"STRIPE_SECRET","type":"encrypted","value":"@K@"}
+"env": [{"name": "PGPASSWORD", "value": "@P@"}]
+- key: JWT_SECRET⏎  sync: false⏎  value: @P@
+secretAccessKey:⏎  @K@
+let apiToken = Secret::new("@K@".to_string());
+private val dbPassword by lazy { "@P@" }
+my $db_pass = '@P@';
+ftp.login("deploy", "@P@")
+$pdo = new PDO($dsn, 'app', '@P@');
+Sys.setenv(GITHUB_PAT = "@H@")
+builder.clientSecret("@K@").build()
+ENV['AIRBRAKE_API_KEY'] ||= '@H@'
+await page.fill('#password', '@P@')
+Authorization: Zoho-oauthtoken 1000.@K@
+http GET api.acme.io Authorization:"Key @K@"
+headers: { Authorization: `Bearer @K@` }
+cookie: locale=en; connect.sid=s%3A@K@
+X-CSRF-Token: @K@
+ALTER LOGIN sa WITH PASSWORD = '@P@' OLD_PASSWORD = 'x';
+CREATE USER etl PASSWORD='@P@' DEFAULT_ROLE=loader;
+ACL SETUSER app on >@P@ ~* +@all
+users:⏎- name: admin⏎  user:⏎    token: @K@
+"identitytoken": "@K@"
+//registry.acme.io/:_auth="@K@"
+machine git.acme.io login ci password @S@ account x
+clickhouse://default:@P@@ch:9000/db
+Host=db;Username=app;Password='@P@';Pooling=true
+sasl.jaas.config=PlainLoginModule required username="a" password="@P@";
+2026-03-01 DEBUG Config(host='db', password=SecretStr('@P@'), port=5432)
+␛[1;33mPassword for the elastic user:␛[0m @P@
+new key is gsk_@K@0123456789ab
+ops_eyJ@L@
+""")
+
+SETS = {
+    "first set": TUNED_ON,
+    "second set": WRITTEN_LATER,
+    "third set": WRITTEN_LAST,
+    "fourth set": WRITTEN_UNSEEN,
+    "fifth set": WRITTEN_TO_CHECK,
+}
+
+_OPENINGS_OF_MISSES = (
+    "rabbitmqctl",
+    "snmp-server",
+    '{"name":"sessionid"',
+    "BUNDLE_GEMS",
+    "conn = DriverManager",
+    "ftp.login",
+    "doctl",
+    "net user",
+    "private val dbPassword",
+    "$pdo",
+    "Sys.setenv(GITHUB_PAT",
+    "ACL SETUSER",
+)
+MISSED = [shape for shape in WRITTEN_UNSEEN + WRITTEN_TO_CHECK if shape.startswith(_OPENINGS_OF_MISSES)]
+"""Each would need a rule of its own, which every text would pay for."""

@@ -8,12 +8,13 @@ from callimachus.text.redact.names import name_at
 from callimachus.text.redact.verdict import is_secret, length_of_bare
 
 _GOES_ON = (
-    r"[\w.-]{0,40}+(?=[\\\"'`*\]]{0,3}+(?:[ \t]{0,40}+(?:[:=>|]|\?[=?]|\(?\\?[\"'])|,[ \n\"'p]|</|\r?\n[+-]?[ \t]*value"
-    r"|(?<=-password) |(?<=-stdin)|[ \t]{1,40}+[^a-z\s]|[ \t]{1,40}+(?:is|was|to|for|or|string)\b"
+    r"[\w.-]{0,40}+(?=[\\\"'`*\]]{0,3}+(?:[ \t]{0,40}+(?:[:=>|]|\?[=?]|\(?\\?[\"'])|,[ \n\"'p]|</"
+    r"|\r?\n[+-]?[ \t]*(?:value|type|sync|scope)"
+    r"|(?<=-password) |(?<=-stdin)|(?<=chpasswd)|[ \t]{1,40}+[^a-z\s]|[ \t]{1,40}+(?:is|was|has|to|for|or|string)\b"
     r"|[ \t]{1,40}+[a-z]{0,40}+(?:[^a-z .,]|$)))"
 )
 HINTS = {
-    "k": r"k(?:ey(?!word|board)|(?<=tok)en(?!s|_?usage)|(?<=cook)ie|(?<=psk))" + _GOES_ON,
+    "k": r"k(?:ey(?!word|board)|(?<=tok)en(?!s|_?usage)|(?<=cook)ie|(?<=psk)|(?<=dock)erc(?:onfigjson|fg))" + _GOES_ON,
     "pass": "pass(?<!--- pass)(?!e[ds]|ing|age|ive)" + _GOES_ON,
     "pw": "pw" + _GOES_ON,
     "cre": "cre[td]" + _GOES_ON,
@@ -22,9 +23,19 @@ HINTS = {
 """Patterns that find, in lowered text, the end of a name that may be a secret's, by the letters that they open with."""
 
 _QUOTE = r"""\\{0,3}["'`]"""
+_TYPE_FIELD = (
+    r"""\s{0,60}+(?:--|["'])?(?i:type|sensitive|secured?|sync|scope|masked|protected|enabled)"""
+    r"""["']?[:= ] ?["']?\w{1,20}+["']?,?"""
+)
+"""It can stand between the name and the value of a pair."""
+_CONVERSION = (
+    r"(?:\[\]byte|bytes|(?:new )?(?:Secret\w{0,6}|\w{0,20}SecretKey|String)(?:::(?:from|new)|\.from\w{0,8})?"
+    r"|Buffer\.from|[\w.]{0,20}\.GetBytes|(?:new )?TextEncoder\(\)\.encode|Some)\((?=b?[\"'])"
+)
+"""A call that only changes the type of the literal in it."""
 _SIGNS = {
     "pair": (
-        rf"(?:{_QUOTE})?,?(?:\s|\\n){{0,60}}[+-]?[ \t]{{0,60}}(?:{_QUOTE})?"
+        rf"(?:{_QUOTE})?,?(?:{_TYPE_FIELD})?(?:\s|\\n){{0,60}}[+-]?[ \t]{{0,60}}(?:{_QUOTE})?"
         rf"(?:--|Parameter)?(?i:value|body)(?:{_QUOTE})?"
         r"(?: ?[:=] ?| |>)|</\w{1,12}>\s{0,60}<(?:string|[Vv]alue)>"
     ),
@@ -32,19 +43,24 @@ _SIGNS = {
         rf"(?:{_QUOTE}[\])])? (?:\|\||\?\?|or) (?={_QUOTE})|:-(?=[^\s}}]{{1,200}}\}})"
         r"|\" \{\n(?:[^\n{}]{0,200}+\n){0,3}? {0,20}default {1,20}= "
     ),
-    "typed": r"(?:: ?[&\w\[\]|' ]{1,24}?| string) = ",
+    "typed": r"(?:: ?[&\w\[\]|' ]{1,24}?| string) = " + f"(?:{_CONVERSION})?",
     "assign": (
-        rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,40}}(?: ?\([\w ]{{1,30}}\)(?=:))?"
-        r"(?::=|=>|\?=|=(?![=~])|:(?!:))(?:\*\*(?= ))?[ \t]{0,40}"
+        rf"(?:{_QUOTE}\]?|\*\*)?[ \t]{{0,40}}(?:(?: ?\([\w ]{{1,30}}\)|(?<= )\d\d?)(?=:))?"
+        r"(?::=|=>|(?:\?\??|\|\|)=|=(?![=~])|:(?!:))(?:\*\*(?= ))?[ \t]{0,40}"
         r"(?P<next_line>(?:[|>][-+]?|[\\(])?\r?\n[+-]?[ \t]{0,60})?"
+        rf"(?:{_CONVERSION}|!(?:unsafe|!str|!binary) )?"
     ),
     "element": r"[\"']?>",
     "argument": rf"{_QUOTE}, ?(?={_QUOTE})|\((?={_QUOTE})",
-    "prose": r"(?: (?:for|of) [\w .@-]{1,40}?)? (?:is|was|to)(?: now)?:? | for [\w .@-]{1,40}: ",
-    "space": r"`?[ \t]{1,40}(?:\|[ \t]{1,40})?",
+    "prose": (
+        r" (?:is|was|has been|for) [\w .@'-]{1,50}: (?=\S{8})| for [\w .@-]{1,40}: "
+        r"|(?: (?:for|of) [\w .@-]{1,40}?)? (?:is|was|to)(?: now)?:? "
+    ),
+    "space": r"`?[ \t]{1,40}(?:[|│┃║][ \t]{1,40})?",
 }
 VALUE = (
-    r"""(?:[bruN@]?(?P<quote>\\{0,3}+(?:\"{3}|'{3}|["'`]))(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){3,}+)"""
+    r"""(?:[bruN@]?(?P<quote>\\{0,3}+(?:\"{3}|'{3}|["'`]))"""
+    r"""(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])|(?<=\w)''(?=\w)){3,}+)"""
     r"""(?P<closed>(?P=quote))?"""
     r"""|(?P<bare>[^\s"'`,;=\\](?:[^\s"'`,<\\\x1b]|[,<](?=[^\s"'`/=]{1,40}+(?!=))|\\(?![nrt"'])){2,}+))"""
 )

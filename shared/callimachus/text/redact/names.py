@@ -11,7 +11,7 @@ _KINDS = {
     r"\w*pass(?:w(?:or)?d|phrase|code)?|\w*pwd|(?:bind|root)?pw|psk",
     "secret": r"\w*secrets?",
     "token": r"\w*token",
-    "credentials": r"\w*credentials?|creds|o?auth",
+    "credentials": r"\w*credentials?|creds|o?auth|dockerconfigjson|dockercfg",
     "key": r"(?:api|access|secret|private|license|app|auth|master|account|enc|signing)?key|apikeys",
     "Authorization header": r"authorization",
     "cookie": r"cookies?",
@@ -28,8 +28,9 @@ _ABOUT_A_SECRET = frozenset(
 """A name that goes on with one of these, as `PASSWORD_FILE` does, is of something that is not itself secret."""
 _SECRET_KEYS = frozenset(
     """access account admin api app application auth client consumer crypto deploy enc encryption hmac jwt license
-    master preshared priv private secret service shared signing subscription webhook""".split()
+    master preshared priv private recovery secret service shared signing subscription unseal webhook""".split()
 )
+_WORD_BEFORE_KEY = rf"(?i)\b(?:{'|'.join(sorted(_SECRET_KEYS))}) $"
 _OPEN_KEYS = frozenset(
     """cache config dedup dedupe foreign group hash host i idempotency index lock lookup map meta object partition
     primary project pub public publishable query row s site sort storage translation unique websocket""".split()
@@ -61,7 +62,7 @@ def name_at(text: str, inside: int, end: int) -> Name | None:
         name = name[1:]
     if name == "pass" and compiled(r"[A-Za-z](?: |-)$").search(before) and not text.startswith("=", end):
         return None  # As in "all tests pass: ...".
-    if name.lower() == "key" and (first_word := compiled(r"(?i)\b(?:api|access|secret|license) $").search(before)):
+    if name.lower() == "key" and (first_word := compiled(_WORD_BEFORE_KEY).search(before)):
         before, name = before[: first_word.start()], first_word[0] + name
     meaning = _meaning_of(name)
     return Name(name, *meaning, before) if meaning else None

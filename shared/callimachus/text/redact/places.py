@@ -44,8 +44,9 @@ _AFTER_A_WORD = (
     ),
 )
 _BESIDE_A_NAME = (
-    Place("password", "credential(", r"""Credential\("[^\n"]{1,80}", ?"([^\n"]{4,200})"[,)]"""),
+    Place("password", "credential", r"""Credentials?\("[^\n"]{1,80}", ?"([^\n"]{4,200})"[,)]"""),
     Place("password", "--password-stdin", rf"echo (?:-n )?{_ARGUMENT} ?\|[^\n]{{1,200}}--password-stdin"),
+    Place("password", "chpasswd", r"""echo ["']?[\w.-]{1,40}:([^\s"']{3,200})["']? ?\| ?(?:sudo )?chpasswd"""),
     Place("password", "htpasswd ", r"htpasswd -(?=\w{0,5}b)\w{1,6} (?:[^\s]{1,200} ){1,2}[\"']?([^\s\"']{3,})"),
     Place("password", " pass:", r"-pass(?:in|out)? pass:([^\s\"']{3,})"),
     Place("password", "password for ", r"(?i)set password for \S{1,200} ?= ?(?:password\()?'([^\n']{1,200})'"),

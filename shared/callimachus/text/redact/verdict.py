@@ -68,7 +68,7 @@ def _is_password(value: str, labelled: Match[str], name: Name, rest_of_line: str
     if labelled["space"] and not name.is_option and not _is_setting(labelled, name):
         if compiled(_TAKES_A_PASSWORD).search(f"{name.before}{name.text}") or _is_in_netrc(labelled):
             return is_quoted or ends_line or is_unlike_words
-        is_alone = (ends_line or "|" in labelled["space"]) and name.text.lower() != "pass"
+        is_alone = (ends_line or bool(labelled["space"].strip("` \t"))) and name.text.lower() != "pass"
         return is_alone and values.is_mixed(value) and len(value) >= 8 and not values.is_words(value)
     if name.text == "PASS" and labelled["assign"] and ":" in labelled["assign"]:  # A test's result.
         return False
@@ -124,6 +124,10 @@ def _is_key(value: str, labelled: Match[str], name: Name) -> bool:
         return False
     is_given = labelled["assign"] or labelled["typed"] or labelled["pair"] or labelled["default"] or labelled["element"]
     is_setting = _is_setting(labelled, name)
+    if labelled["argument"] and name.text.isupper() and not values.is_words(value):  # A variable and its value.
+        has_signs = values.is_mixed(value) and bool(compiled(r"[#!^&|]").search(value))
+        if has_signs or (values.is_random(value) and (name.is_clear or len(value) >= 16)):
+            return True
     if not (is_given or is_setting) and compiled(r"@|\.\w{1,4}$|^\W").search(value):  # An address or a file.
         return False
     if values.is_random(value) and not values.is_words(value):
