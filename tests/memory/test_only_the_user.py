@@ -73,3 +73,15 @@ def test_an_editors_terminal_is_the_users(repo, cli, monkeypatch):
     monkeypatch.setenv("CLAUDECODE", "1")
     monkeypatch.setattr("os.isatty", lambda descriptor: descriptor == 0)
     assert cli("remember", "decision", "Use tabs")["origin"] == "user"
+
+
+@pytest.mark.parametrize("words", ["remember decision Spaces --replaces ID", "memory edit ID Spaces"])
+def test_an_agent_only_proposes_a_change_for_every_project(words, repo, home, cli, as_agent):
+    def elsewhere():
+        return [fact["text"] for fact in cli("memory", "--project", other)["decisions"] if fact["in_force"]]
+
+    other = repository(home / "other")
+    proposed = as_agent(*words.replace("ID", decide(cli, "Tabs", "--global")).split())
+    assert elsewhere() == ["Tabs"]
+    cli(*command_in(proposed.out + proposed.err))
+    assert elsewhere() == ["Spaces"]

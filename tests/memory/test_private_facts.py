@@ -67,6 +67,9 @@ def test_a_replacement_is_as_private_as_the_old_fact(way, how, share, repo, home
     old = decide(cli, "Old", how, "--because", "zebrafish")
     REPLACING[way](cli, old, share)
     cli("memory", "publish", "--all")
+    if (way, how, share) == ("mcp", "--global", False):  # An agent only proposes a change for every project.
+        assert in_force(cli) == ["Old"]
+        cli("memory", "keep", cli("memory", "review")["results"][0]["id"])
     assert in_force(cli) == ["New"]
     assert ("New" in repo_text(repo), "zebrafish" in repo_text(repo), old in repo_text(repo)) == (share, False, False)
     other = [fact["text"] for fact in cli("memory", "--project", repository(home / "other"))["decisions"]]

@@ -216,8 +216,8 @@ def add_fact(
     share: bool = False,
 ) -> Update:
     """Record a fact, as the replacement of `old` if that is given. With `local` it stays in the journal until it is
-    published. The replacement of a private fact is private, unless `share` is set. An agent's replacement of a pinned
-    or edited fact waits for the user's review."""
+    published. The replacement of a private fact is private, unless `share` is set. An agent's replacement of a pinned,
+    edited or global fact waits for the user's review."""
     if share and (private or editor.scope == EVERYWHERE):
         raise core.BadUsage("a private or global fact cannot also be shared", "ask for only one of the two")
     was_redacted = any(redact(given) != given for given in (text, rationale or ""))
@@ -254,7 +254,7 @@ def _record_new(editor: Editor, line: FactLine, visibility: str, old: Fact | Non
         raise core.Failure(f"{old['id'][:8]} was already replaced by {successor}", "replace that one")
     held, needs_review = None, False
     if old and author.origin != "user":
-        held = _why_over_limit(editor)
+        held = "an agent wants to replace a global fact" if editor.scope == EVERYWHERE else _why_over_limit(editor)
         needs_review = bool(held) or old["pinned"] or old["edited"] or _is_held(old)
     if needs_review and visibility == "shared":
         visibility = "local"
