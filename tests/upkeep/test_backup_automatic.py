@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from builders import Claude, holdings, tree, unpacked
+from builders import Claude, delete_cache, holdings, tree, unpacked
 from callimachus import core
 from callimachus.hosts import worker
 from callimachus.store import archive, backup_log, worker_flags
@@ -207,3 +207,14 @@ def test_those_of_another_machine_are_named_and_never_changed(two, week, home, c
         week()
     assert str(theirs) in cli("forget", "two", "--yes")["copies"]
     assert before.items() <= tree(folder).items()
+
+
+@pytest.mark.parametrize("words", ["--project .", "--until 30d", "--project . --until 30d", "one"])
+def test_forgetting_lists_and_reaches_a_thread_that_only_a_backup_has(words, two, cli):
+    shutil.rmtree(core.data_dir() / "archive")
+    delete_cache()
+    assert "only an automatic backup still has" in cli.run("forget", *words.split()).out
+    [erasure] = cli("forget", *words.split(), "--yes")["results"]
+    assert (erasure["title"], erasure["excluded"]) == ("Why the walrus?", False)
+    assert "walrus" not in text_of_backups()
+    assert "okapi" in text_of_backups()

@@ -201,3 +201,13 @@ def test_damaged_copies_and_drafts_go_with_their_thread(home, cli):
         path.with_name(name).write_text("zebrafish")
     cli("forget", "one", "--yes")
     assert "zebrafish" not in everything_stored()
+
+
+def test_a_forgotten_project_leaves_no_note_of_its_repository(home, cli):
+    folder = repository(home / "client", "git@example.com:acme/walrus.git")
+    Claude(home, "one", cwd=folder).ask("Hello")
+    cli("index")
+    assert list(core.data_dir().glob("repositories/*.json"))
+    cli("forget", "--project", folder, "--yes")
+    cli("index")
+    assert not list(core.data_dir().glob("repositories/*.json"))

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from contextlib import chdir, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,7 @@ from callimachus.distill.engines import budget
 from callimachus.store import distilled, journal
 from callimachus.threads import projects, snapshots
 from callimachus.upkeep.backup import remotes
+from facts import repo_text
 
 REMOTE = "git@example.com:acme/shop.git"
 
@@ -503,3 +505,21 @@ def test_a_clock_that_was_ahead_shields_no_handoff_and_moves_no_spending(home, c
     assert budget.spent_today() == 5
     cli("forget", "long", "--until", "5", "--yes")
     assert "walrus" not in everything_stored()
+
+
+def test_a_secret_that_older_rules_let_into_the_journal_goes_nowhere(on, sync, target, cli):
+    with on("a") as home:
+        Claude(home, "one", cwd=os.getcwd()).ask("How do I log in?")
+        cli("snapshot", "one", "-l", "Try PLAIN")
+        id = cli("remember", "gotcha", "Use PLAIN", "--because", "It wants PLAIN", "--private")["id"]
+        for path in (*core.journal_files(journal.FACTS), *core.data_dir().glob("snapshots/*.json")):
+            path.write_text(path.read_text().replace("PLAIN", "DB_PASSWORD_PROD=walrus77"))
+        cli("memory", "publish", id)
+        assert "walrus77" not in repo_text(Path.cwd())
+    sync("ab")
+    again = sync("a")
+    assert not any([*again["received"].values(), *again["sent"].values()])
+    assert "walrus77" not in held_at(target)
+    assert "Use DB_PASSWORD_PROD=[REDACTED]" in held_at(target)
+    with on("a"):
+        assert not any(cli("sync", "status")["waiting"].values())

@@ -115,6 +115,8 @@ def _thread_lines(request: ForgetRequest, plan: ThreadsPlan, copies: Copies) -> 
         start = _local_time(request.since) if request.since else "the beginning"
         yield f"Messages from {start} to {_local_time(request.until or core.now())}."
     yield from map(erasure_line, plan.erasing.erasures)
+    if plan.only_in_backups:
+        yield f"Of these, only an automatic backup still has {', '.join(map(style.short, plan.only_in_backups))}."
     for fact in plan.facts:
         yield f"{style.short(fact['id'])}  {style.one_line(fact['text'], 70)}  {style.dim(style.clean(fact['kind']))}"
     yield from (f"{style.short(id)}  {style.dim('snapshot')}" for id in plan.snapshots)

@@ -308,6 +308,12 @@ def stamp(roots: Iterable[str]) -> str:
     return core.digest(core.stamp(_folder() / "changed"), *(_git_folder_stamp(f"{root}/.git") for root in roots))
 
 
+def forget(root: str) -> None:
+    """Drop what was learnt about a folder, unless it is needed to keep apart several repositories that were there."""
+    if not FolderHistory(root).replaced:
+        (_folder() / f"{core.digest(root)}.json").unlink(missing_ok=True)
+
+
 def of_record(record: Json) -> Sighting:
     """What a journal record says about its repository."""
     at = core.to_millis(record.get("recorded") or record.get("at")) or 0

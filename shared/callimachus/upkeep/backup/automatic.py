@@ -13,6 +13,7 @@ from pathlib import Path
 from callimachus import core
 from callimachus.indexing.refresh import refresh
 from callimachus.store import backup_log, folders, journal, worker_flags
+from callimachus.store.archive import Stored
 from callimachus.store.backup_log import AutomaticBackup
 from callimachus.upkeep.backup import copies, layout, zip_file
 from callimachus.upkeep.backup.copies import Loss
@@ -158,3 +159,17 @@ def losses() -> Iterator[tuple[AutomaticBackup, Loss | None]]:
             yield each, None
         else:
             yield each, loss
+
+
+def threads_only_here() -> dict[str, Stored]:
+    """The threads that this machine's automatic backups hold and the archive has lost, by id."""
+    live = copies.in_data_folder()
+    found: dict[str, Stored] = {}
+    for each in reversed(backup_log.automatic_backups()):
+        # One that cannot be read is named when forgetting fails to rewrite it.
+        with suppress(core.Failure, OSError):
+            if each.is_own:
+                with zip_file.verified(each.path) as opened:
+                    held = copies.in_backup(opened.bundle)
+                    found |= {id: held.load(id) for id in held.threads.keys() - live.threads.keys() - found.keys()}
+    return {id: stored for id, stored in found.items() if {"id", "source"} <= stored.header.keys()}

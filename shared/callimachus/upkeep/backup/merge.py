@@ -16,6 +16,7 @@ from callimachus.store import archive, index, journal, tombstones
 from callimachus.store.archive import Stored
 from callimachus.store.index import Db
 from callimachus.threads import snapshots
+from callimachus.upkeep.backup import redacted
 from callimachus.upkeep.backup.layout import store_of, subject_of
 from callimachus.upkeep.erasures import received
 
@@ -144,7 +145,11 @@ class _Merge:
         with core.lock("journal"):
             core.remove_drafts(path.parent)
             ours = content(path).splitlines()
-            if new := list((Counter(whole_lines(theirs)) - Counter(ours)).elements()):
+            new = list((Counter(whole_lines(theirs)) - Counter(ours)).elements())
+            if new:  # A record of ours that a sync redacted on its way out is not new when it comes back.
+                as_sent = {redacted.line(line) for line in whole_lines(content(path))}.difference(ours)
+                new = [line for line in new if line not in as_sent]
+            if new:
                 self._have_tombstones_applied()
                 core.replace_file(path, b"\n".join([*ours, *new, b""]))
 

@@ -15,7 +15,7 @@ from callimachus import core, sources
 from callimachus.indexing.report import Progress
 from callimachus.store import archive, backup_log, index, journal, settings, thread_rows, tombstones
 from callimachus.threads import snapshots
-from callimachus.upkeep.backup import automatic, last_sync, layout, merge, remotes, targets
+from callimachus.upkeep.backup import automatic, last_sync, layout, merge, redacted, remotes, targets
 from callimachus.upkeep.backup.layout import store_of, subject_of
 from callimachus.upkeep.backup.merge import Transferred, content, whole_lines
 from callimachus.upkeep.backup.withheld import Withheld
@@ -76,7 +76,8 @@ def status() -> Status:
     for name in _synced_names(core.data_dir()):
         path = core.data_dir() / name
         if store_of(name) == "journal":
-            new = (line for line in whole_lines(content(path)) if last_sync.checksum(line) not in last.records)
+            lines = redacted.lines(whole_lines(content(path)))
+            new = (line for line in lines if last_sync.checksum(line) not in last.records)
             waiting["journal_records"] += sum(outgoing.has_line(name, line) for line in new)
         elif outgoing.has_file(name) and core.stamp(path) != last.files.get(name):
             if store_of(name) == "archive":
@@ -249,8 +250,9 @@ class _Mirror:
 
     def _send_journal(self, name: str) -> None:
         theirs = Counter(whole_lines(content(self._folder / name)))
-        ours = whole_lines(content(core.data_dir() / name))
-        lines = [line for line in ours if line in theirs or self.outgoing.has_line(name, line)]
+        ours = redacted.lines(whole_lines(content(core.data_dir() / name)))
+        sent_before = set(map(redacted.line, theirs))
+        lines = [line for line in ours if line in sent_before or self.outgoing.has_line(name, line)]
         self.records.update(map(last_sync.checksum, lines))
         new, gone = Counter(lines) - theirs, theirs - Counter(lines)
         if new or gone:
@@ -259,6 +261,8 @@ class _Mirror:
 
     def _send_file(self, name: str) -> None:
         ours, theirs = content(core.data_dir() / name), content(self._folder / name)
+        if store_of(name) == "snapshots" and snapshots.parsed(ours):
+            ours = redacted.line(ours.rstrip(b"\n")) + b"\n"
         if ours == theirs:
             return
         if store_of(name) == "archive":

@@ -1,7 +1,11 @@
-"""The archived threads that the settings keep out of the index. Forgetting must find them without it."""
+"""The threads that forgetting must find without the index.
+
+The settings keep them out of it, or only an automatic backup still has them.
+"""
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import NamedTuple
 
 from callimachus import core
@@ -9,6 +13,7 @@ from callimachus.core import Header
 from callimachus.store import archive, index, occupants, tombstones
 from callimachus.store.index import Db
 from callimachus.threads import projects
+from callimachus.upkeep.backup import automatic
 from callimachus.upkeep.erasures import reach
 
 _UNKNOWN_BIRTH = 1 << 62
@@ -37,13 +42,18 @@ class ExcludedThreads:
         self._db = db
         self.headers: dict[str, Header] = {}
         self._holders: dict[int, list[_Holder]] = {}
-        for stored in reach.loaded(reach.excluded_ids(db)):
+        self.only_in_backups = automatic.threads_only_here()
+        for stored in chain(reach.loaded(reach.excluded_ids(db)), self.only_in_backups.values()):
             header = stored.header
             self.headers[header["id"]] = header
             holder = _Holder(header["id"], header.get("born"), header.get("forked_from"))
             for message in stored.messages.values():
                 if message["role"] != "title":
                     self._holders.setdefault(tombstones.key_of(header, message), []).append(holder)
+
+    def load(self, id: str) -> archive.Stored:
+        """Read any thread, from the archive or else from a backup."""
+        return self.only_in_backups.get(id) or archive.load(id)
 
     def matching(self, text: str) -> list[str]:
         """The ids of those whose id or native id is the text or, failing that, begins with it."""
@@ -71,7 +81,7 @@ class ExcludedThreads:
 
     def own_messages(self, id: str, going: set[str]) -> list[core.Message]:
         """A thread's messages, without those that it copied from a thread whose id is not in `going`."""
-        stored = archive.load(id)
+        stored = self.load(id)
         return [
             message
             for message in stored.messages.values()

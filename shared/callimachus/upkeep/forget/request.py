@@ -11,7 +11,7 @@ from callimachus import core
 from callimachus.indexing.sweep import Sweep
 from callimachus.memory import record, scope
 from callimachus.memory.model import Fact
-from callimachus.store import backup_log, journal
+from callimachus.store import backup_log, journal, occupants
 from callimachus.store.index import Db
 from callimachus.threads import listing, snapshots
 from callimachus.upkeep.backup import automatic
@@ -79,6 +79,10 @@ class ThreadsPlan(NamedTuple):
     """The ids of the snapshots that go with their threads."""
     is_by_time_alone: bool
     """Whether no thread or project is named, so that the range is also offered to other machines for theirs."""
+    only_in_backups: list[str]
+    """The ids of those threads that only an automatic backup still has."""
+    repository: str | None
+    """The folder of a project that goes whole."""
 
     @property
     def is_empty(self) -> bool:
@@ -116,6 +120,8 @@ def carry_out(planned: FactPlan | ThreadsPlan) -> ForgetOutcome:
     else:
         thread_erasure.carry_out(planned.erasing)
     copies = planned.copies._replace(backups=[*planned.copies.backups, *automatic.erase_forgotten()])
+    if isinstance(planned, ThreadsPlan) and planned.repository:
+        occupants.forget(planned.repository)
     if problem := wiki_copies.update_kept():
         copies = copies._replace(pages=[*copies.pages, core.setting("wiki.folder")])
     return ForgetOutcome(copies, problem)
@@ -164,7 +170,9 @@ def _plan_for_threads(
     selection = thread_erasure.Selection(thread, project.key if project else None, request.since, request.until)
     erasing = thread_erasure.plan(db, selection, excluded)
     facts, purpose = _distilled_facts(erasing.tombstones), None
+    repository = None
     if project and thread is None and selection.dates is None:
+        repository = project.home.root
         memory = project_erasure.memory_of(project.home)
         erasing.tombstones.extend(memory.tombstones)
         facts |= {fact["id"]: ErasedFact(id=fact["id"], kind=fact["kind"], text=fact["text"]) for fact in memory.facts}
@@ -175,7 +183,10 @@ def _plan_for_threads(
     copies = Copies(erasing.copies, pages, backup_log.copies() if ids or facts or purpose else [])
     whole = {tombstone["thread"] for tombstone in erasing.tombstones if tombstone.get("whole")}
     saved = [snapshot["id"] for snapshot in snapshots.records() if snapshot["thread"] in whole]
-    return ThreadsPlan(erasing, copies, list(facts.values()), purpose, saved, selection.is_by_time_alone)
+    lost = [id for id in ids if id in excluded.only_in_backups]
+    return ThreadsPlan(
+        erasing, copies, list(facts.values()), purpose, saved, selection.is_by_time_alone, lost, repository
+    )
 
 
 def _distilled_facts(tombstones: list[core.Json]) -> dict[str, ErasedFact]:

@@ -13,6 +13,7 @@ from callimachus.memory.model import DISTILLED
 from callimachus.store import archive, fact_files, index, journal, thread_rows, tombstones
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.store.tombstones import DateRange
+from callimachus.threads import exclusion
 from callimachus.upkeep.erasures import reach
 from callimachus.upkeep.erasures.reach import Erasure
 from callimachus.upkeep.forget.excluded import ExcludedThreads
@@ -72,7 +73,7 @@ def plan(db: Db, selection: Selection, excluded: ExcludedThreads) -> ErasurePlan
         thread = thread_rows.numbered(db, number)
         _add_indexed(db, result, thread, keys, whole=dates is None and thread.id in chosen)
     for id in sorted(chosen & excluded.headers.keys()):
-        _add_excluded(db, result, archive.load(id), excluded.own_messages(id, chosen), dates)
+        _add_excluded(db, result, excluded.load(id), excluded.own_messages(id, chosen), dates)
 
     listed = [erasure["id"] for erasure in result.erasures]
     if dates:  # By time as well, for messages that come back under other ids or that only another machine has.
@@ -81,8 +82,12 @@ def plan(db: Db, selection: Selection, excluded: ExcludedThreads) -> ErasurePlan
             result.tombstones.append(tombstones.for_dates(dates))
     result.erasures.extend(reach.of_tombstones(db, result.tombstones, known=listed))
 
+    for erasure in result.erasures:
+        if erasure["id"] in excluded.only_in_backups:
+            erasure["excluded"] = exclusion.is_excluded(excluded.headers[erasure["id"]])
+
     ids = [erasure["id"] for erasure in result.erasures]
-    origins = dict.fromkeys(path for id in ids for path in archive.load(id).header.get("origins", ()))
+    origins = dict.fromkeys(path for id in ids for path in excluded.load(id).header.get("origins", ()))
     result.copies.extend([*filter(os.path.exists, origins), *_published(set(ids))])
     return result
 
