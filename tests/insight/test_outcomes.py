@@ -3,6 +3,7 @@
 import pytest
 
 from builders import Claude, git
+from mcp_client import call
 
 PULL = "https://github.com/acme/shop/pull/12"
 
@@ -71,3 +72,13 @@ def test_wip_for_all_branches_and_for_none(branches, cli):
     assert [state["branch"] for state in cli("wip", "--all")["results"]] == ["logo", "tax", "main"]
     assert "wip --all" in cli("wip", "nothing")["notice"]
     assert cli.run("wip", "tax", "--all").status == 2
+
+
+def test_over_mcp_and_in_the_wiki(branches, home, cli):
+    said = "The logo of the shop is now read from the settings file."
+    assert call("recent_threads")["results"][0]["outcome"]["result"] == said
+    assert call("get_thread_knowledge", thread_id="logo")["outcome"]["result"] == said
+    assert call("get_thread", thread_id="logo", budget=40)["outcome"]["result"] == said
+    cli("wiki", home / "wiki", "--private")
+    assert said in (home / "wiki/projects/shop/shop.md").read_text("utf-8")
+    assert f"Result: {said}" in cli.run("export", "logo").out

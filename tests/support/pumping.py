@@ -29,7 +29,7 @@ def patterns():
     """Each pattern's file, the pattern, and whether it is tried only at the start of a text."""
     for path in sorted(PACKAGE.rglob("*.py")):
         name, source = path.relative_to(PACKAGE).as_posix(), path.read_text("utf-8")
-        if "import re\n" not in source:
+        if "import re\n" not in source and "compiled(" not in source:
             continue
         names = vars(import_module("callimachus." + name[:-3].replace("/", ".").removesuffix(".__init__")))
         for node in ast.walk(ast.parse(source)):

@@ -7,7 +7,7 @@ import re
 from callimachus.core import Message, compiled
 
 _PRINTED_COMMIT = r"(?m)^\[[^\]\n]{1,200} [0-9a-f]{7,40}\] (.+)"
-_STEP_START = r"(?m)(?:^|[;&|(])[ \t]*+(?:\w++=\S*+ ++){0,5}"
+_STEP_START = r"(?m)(?:^|[;&|(])[ \t]*+(?:\w++=[^\s;&|(]*+ ++){0,5}"
 _GIT_COMMIT = _STEP_START + r"git(?: -[Cc] (?:\"[^\"]*+\"|'[^']*+'|\S)++| --[\w=-]++){0,6} commit(?=\s)"
 _OPEN_PULL_REQUEST = _STEP_START + r"(?:gh pr|glab mr) (?:create|new)\b"
 _PULL_REQUEST_URL = r"(?m)^[ \t]*(https?://\S{1,300}/(?:pull|merge_requests)/\d+)[ \t\r]*$"

@@ -46,7 +46,7 @@ _REFUSAL = re.compile(
     r"(?:Error: )?(?P<notice>The user doesn.t want to [^.\n]+\.|Permission for this tool use was denied\.)"
     r"[^\n]{0,400}?[Tt]he user (?:said|provided the following reason for the rejection):"
 )
-_AFTER_A_REFUSAL = re.compile(r"(?:\A|\n)\s*Note: The user.s next message")
+_AFTER_A_REFUSAL = re.compile(r"(?:\A|\n)\s{0,20}Note: The user.s next message")
 _WANTS_TO_TALK = ("The user wants to clarify these questions.", "The user has indicated they have provided enough")
 _LISTED_ANSWER = re.compile(r'^- "(.*)"\n  Answer: ((?s:.*?))(?=\n- "|\Z)', re.MULTILINE)
 _ANSWERED = re.compile(r'(?:User has answered your questions|Your questions have been answered): (?=")')

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from callimachus import __version__, core
 from callimachus.sources.claude_code import auto_memory
-from callimachus.store import export_log, fact_files, index, journal, settings
+from callimachus.store import archive, export_log, fact_files, index, journal, settings
 from callimachus.store.index import Db
 from callimachus.upkeep.wiki import contents, folder
 
@@ -28,6 +28,7 @@ def _inputs(db: Db, where: Path, private: bool) -> str:
     paths = [core.settings_path(), *export_log.notes_near(where).values()]
     if private:
         paths.append(index.playbooks_path())
+        stamps.append(archive.generation())  # The latest conversations may have gone on.
     for project in contents.scopes(db).values():
         if project.top:
             stamps += [project.top, fact_files.stamp(project.top)]

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.core import Header
+from callimachus.insight import outcomes
+from callimachus.insight.outcomes import ToldThread
 from callimachus.memory import purpose, scope, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import EVERYWHERE, NOWHERE, Scope
@@ -14,6 +16,8 @@ from callimachus.store import distilled, index, journal, thread_rows, traces
 from callimachus.store.distilled import Handoff
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.threads import exclusion, files, projects
+
+_LATEST = 10
 
 
 class CitedThread(NamedTuple):
@@ -35,6 +39,8 @@ class WikiProject(NamedTuple):
     handoffs: list[Handoff]
     files: list[str]
     """Those that its threads edited."""
+    latest: list[ToldThread]
+    """Its last conversations, oldest first. They quote the agent, so only a private wiki has them."""
 
 
 class Contents(NamedTuple):
@@ -117,6 +123,11 @@ def _edited_files(db: Db, key: str) -> list[str]:
     return [files.relative(path, folders) for path in paths if projects.enclosing(path, folders)]
 
 
+def _latest(db: Db, key: str) -> list[ToldThread]:
+    told = (outcomes.told(db, thread) for thread in reversed(thread_rows.conversations_in(db, key, _LATEST)))
+    return [thread for thread in told if thread["source"] != "obsidian" and outcomes.says_something(thread["outcome"])]
+
+
 def _in_force(where: Scope, problems: list[str]) -> list[Fact]:
     with view.opened(where) as memory:
         problems += memory.problems
@@ -138,6 +149,7 @@ def gather(db: Db, *, private: bool) -> Contents:
         ]
         if facts or stated_purpose or key in handoffs or key in worked_in:
             name = "No project" if where is NOWHERE else where.root.rpartition("/")[2] or where.root
+            latest = _latest(db, key) if private else []
             edited = _edited_files(db, key) if facts else []
-            shown.append(WikiProject(key, name, where, stated_purpose, facts, handoffs.get(key, []), edited))
+            shown.append(WikiProject(key, name, where, stated_purpose, facts, handoffs.get(key, []), edited, latest))
     return Contents(shown, _in_force(EVERYWHERE, problems) if private else [], threads, problems)

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TypedDict
 
 from callimachus import core, sources
-from callimachus.store import export_log
+from callimachus.insight import outcomes
+from callimachus.insight.outcomes import Outcome
+from callimachus.store import export_log, thread_rows
 from callimachus.store.index import Db
 from callimachus.text import page_hash
 from callimachus.text.page_hash import State
@@ -28,6 +30,10 @@ class ThreadExport(TypedDict):
     """Only when no file was written."""
 
 
+class _Note(Conversation):
+    outcome: Outcome
+
+
 def export(db: Db, number: int, *, tools: bool, file: Path | None, vault: Path | None) -> ThreadExport:
     """Export a thread to a vault, to a file, or with neither as text. `tools` includes its tool calls."""
     thread = _read(db, number, tools=tools)
@@ -38,27 +44,31 @@ def export(db: Db, number: int, *, tools: bool, file: Path | None, vault: Path |
     return _to_file(thread, file) if file else _as_text(thread)
 
 
-def _read(db: Db, number: int, *, tools: bool) -> Conversation:
+def _read(db: Db, number: int, *, tools: bool) -> _Note:
     thread = conversation.read(db, number)
     if not thread["messages"]:
         raise core.Failure(
-            "earlier_export archive file cannot be read", "`callimachus index` restores it if the agent still has it"
+            "its archive file cannot be read", "`callimachus index` restores it if the agent still has it"
         )
-    return {**thread, "messages": [message for message in thread["messages"] if tools or message["role"] != "tool"]}
+    messages = [message for message in thread["messages"] if tools or message["role"] != "tool"]
+    outcome = outcomes.of(db, thread_rows.numbered(db, number))
+    if not tools:
+        outcome["last_test"] = None  # It quotes a tool call.
+    return {**thread, "messages": messages, "outcome": outcome}
 
 
-def _as_text(thread: Conversation) -> ThreadExport:
+def _as_text(thread: _Note) -> ThreadExport:
     return {"thread": thread["id"], "path": None, "changed": False, "markdown": _markdown(thread)}
 
 
-def _to_file(thread: Conversation, path: Path) -> ThreadExport:
+def _to_file(thread: _Note, path: Path) -> ThreadExport:
     if not path.parent.is_dir():
         raise core.Failure(f"{path.parent} is not a folder", "create it, or name another file")
     return _write(path, _markdown(thread), export_log.Exported(thread["id"], None))
 
 
-def _to_vault(thread: Conversation, vault: Path) -> ThreadExport:
-    """A thread that has a note in the vault keeps that file, whatever earlier_export title has become."""
+def _to_vault(thread: _Note, vault: Path) -> ThreadExport:
+    """A thread that has a note in the vault keeps that file, whatever its title has become."""
     if not vault.is_dir():
         raise core.Failure(f"{vault} is not a folder", "give the folder of your vault")
     exported = export_log.Exported(thread["id"], str(vault))
@@ -84,15 +94,15 @@ def _write(path: Path, text: str, exported: export_log.Exported) -> ThreadExport
     return {"thread": exported.thread, "path": str(path), "changed": present != text, "markdown": None}
 
 
-def _markdown(thread: Conversation) -> str:
+def _markdown(thread: _Note) -> str:
     return page_hash.sealed("\n".join(_lines(thread)), page_hash.EXPORT)
 
 
-def _project(thread: Conversation) -> str:
+def _project(thread: _Note) -> str:
     return (thread["project"] or "").rpartition("/")[2]
 
 
-def _properties(thread: Conversation) -> list[str]:
+def _properties(thread: _Note) -> list[str]:
     return front_matter(
         {
             "type": "thread",
@@ -109,7 +119,7 @@ def _properties(thread: Conversation) -> list[str]:
     )
 
 
-def _lines(thread: Conversation) -> Iterator[str]:
+def _lines(thread: _Note) -> Iterator[str]:
     where = (sources.label(thread["source"]), _project(thread), thread["branch"], (thread["started_at"] or "")[:10])
     yield from (f"# {inline(thread['title'])}", "")
     yield " · ".join(map(inline, filter(None, (*where, f"thread {thread['id'][:8]}"))))
@@ -121,6 +131,8 @@ def _lines(thread: Conversation) -> Iterator[str]:
     ):
         if values:
             yield from ("", f"{name}: {', '.join(map(inline, values))}")
+    if outcome := [f"- {inline(line)}" for line in outcomes.lines(thread["outcome"])]:
+        yield from ("", *outcome)
     speaker = None
     for message in thread["messages"]:
         if (heading := _speaker(message)) != speaker or message["role"] == "user":

@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 
 from callimachus import core, sources
+from callimachus.insight import outcomes
+from callimachus.insight.outcomes import ToldThread
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.memory.render import handoff_parts
@@ -108,6 +110,13 @@ class _Wiki:
         yield from _section("Topics", (f"- {link(name, topic.title)}" for name, topic in named.items()))
         yield from self._facts(project.facts)
         yield from _section("Handoffs", map(self._handoff_line, project.handoffs))
+        yield from _section(
+            "Latest conversations", (line for thread in project.latest for line in self._outcome(thread))
+        )
+
+    def _outcome(self, thread: ToldThread) -> Iterator[str]:
+        yield f"- {thread['updated_at'][:10]} · {self._thread(thread['id'])}"
+        yield from (f"  - {inline(line)}" for line in outcomes.lines(thread["outcome"]))
 
     def _topic(self, project: WikiProject, topic: topics.WikiTopic) -> Iterator[str]:
         yield from front_matter({"type": "topic", "project": project.name})
