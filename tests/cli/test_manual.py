@@ -23,7 +23,7 @@ The page is generated: `uv run python tests/cli/test_manual.py` writes it.
 """
 EXPLAINED_IN = {
     "Find": ["commands.md", "search-by-meaning.md"],
-    "Trace": ["why.md", "commits.md", "errors.md", "cost.md"],
+    "Trace": ["why.md", "commits.md", "errors.md", "how.md", "cost.md"],
     "Remember": ["memory.md", "commands.md"],
     "With a model": ["engines.md", "distilling.md"],
     "Publish": ["wiki.md"],

@@ -16,7 +16,7 @@ from mcp_client import ask, call
 NAMES = """search_threads search_current_project recent_threads get_thread list_tags list_projects list_open_todos
     complete_todo get_thread_knowledge recall_decisions recall_gotchas check_decision find_prior_work project_memory
     threads_for_file record_decision record_gotcha flag_fact snapshot_session list_snapshots load_snapshot
-    linked_commits recurring_issues ask_history""".split()
+    linked_commits recurring_issues how_to ask_history""".split()
 
 
 @pytest.fixture
@@ -146,4 +146,6 @@ def test_from_code_back_to_the_conversation(home, repo):
     assert (link["sha"], link["thread"]["native_id"], link["confidence"]) == (sha, "maker", 1)
     why = call("threads_for_file", path="cap.py", line=1)
     assert (why["commit"]["sha"], "Cap them" in str(why["results"][0]["exchange"])) == (sha, True)
+    assert call("how_to", task="commit")["results"][0]["command"].startswith("git commit")
+    assert call("how_to", task="deploy")["results"] == []
     assert call("recurring_issues")["results"][0]["threads"] == 2

@@ -15,7 +15,8 @@ from callimachus.hosts.doctor import secrets
 from callimachus.indexing import health, import_export
 from callimachus.indexing.embed import Embedded
 from callimachus.insight import branch_state, commits, outcomes
-from callimachus.insight.errors import how, recurring
+from callimachus.insight.errors import recurring
+from callimachus.insight.how.answers import WorkingCommand
 from callimachus.insight.provenance import audit, why
 from callimachus.insight.provenance import export as traces
 from callimachus.memory import curate, documents, layout, overview, purpose, record, share, todos, view
@@ -42,7 +43,7 @@ FORMS: dict[str, Any] = {
     "audit-pr": audit.Audit,
     "trace export": traces.TraceExport,
     "issues": Results[recurring.Issue],
-    "how": Results[how.WorkingCommand],
+    "how": Results[WorkingCommand],
     "cost": shapes.CostRows,
     "report": shapes.DrawnReport,
     "remember": record.Recorded,

@@ -13,6 +13,7 @@ from callimachus.core import Json
 from callimachus.distill import ask
 from callimachus.insight import commits, outcomes
 from callimachus.insight.errors import recurring
+from callimachus.insight.how import answers
 from callimachus.insight.provenance import why
 from callimachus.memory import overview, purpose, record, view
 from callimachus.memory.kinds import KINDS
@@ -103,6 +104,7 @@ KNOWLEDGE = _reply(_MEMORY | _THREAD | _OUTCOME | _pick(overview.Knowledge, "com
 FILE_THREADS = _reply(_pick(why.Why, "notes", results=_LINE_THREAD, commit=_COMMIT, agent_trace=Json))
 COMMITS = _results(_pick(commits.LinkedCommit, *_COMMIT, "confidence", "evidence", thread=_THREAD))
 ISSUES = _results(_pick(recurring.Issue, "error", "threads", "last_at", fix=("summary", "thread", "at")))
+COMMANDS = _results(_pick(answers.WorkingCommand, "command", "purpose", "threads", "last_at", "thread"))
 PROJECTS = _results(_pick(purpose.Described, "project", "name", "purpose", "threads", "updated_at"))
 TAGS = _results(_required(_pick(listing.TagCount, "tag", "threads")))
 MEMORY = _reply(_MEMORY)

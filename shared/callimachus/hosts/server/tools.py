@@ -13,6 +13,7 @@ from callimachus.hosts.server import shapes
 from callimachus.hosts.server.call import McpCall
 from callimachus.insight import commits, outcomes
 from callimachus.insight.errors import recurring
+from callimachus.insight.how import answers
 from callimachus.insight.provenance import why
 from callimachus.memory import curate, kinds, overview, purpose, record, todos, view
 from callimachus.memory.kinds import KINDS, FactKind
@@ -164,6 +165,14 @@ def recurring_issues(call: McpCall, project: str = "", limit: int = 10) -> Resul
     """Errors that keep coming back in this project, each with its fix if there was one."""
     with call.index() as db:
         return {"results": recurring.of_project(db, call.project_key(db, project), _bounded(limit))}
+
+
+@tool(shapes.COMMANDS)
+def how_to(call: McpCall, task: str, project: str = "", limit: int = 3) -> Result:
+    """Shell commands that worked here for a task, such as "run one test"."""
+    with call.index() as db:
+        found = answers.worked(db, call.project_key(db, project), task, _bounded(limit))
+    return {"results": found, "notice": None if found else "No command that worked here fits that well."}
 
 
 @tool(shapes.PROJECTS)

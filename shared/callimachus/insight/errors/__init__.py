@@ -1,1 +1,1 @@
-"""Errors that come back, what fixed them, and the commands that work."""
+"""Errors that come back, and what fixed them."""
