@@ -62,13 +62,13 @@ def test_compaction_and_opting_out(agents, cli):
 def test_a_failed_command_brings_back_its_fix(agents, home, repo, cli):
     (repo / "check.sh").write_text("echo 'KeyError: no walrus ledger configured'; exit 1")
     log = Claude(home, "earlier", cwd=repo).ask("Check").run("sh check.sh", "KeyError: no walrus ledger configured", 1)
-    log.edit("ledgers.toml").run("sh check.sh")
+    log.run("make ledgers").run("sh check.sh")
     cli("index")
     script = "text(await tools.exec_command({cmd: 'sh check.sh'}))"
     for run, tool, input in ((agents.claude, "Bash", {"command": "sh check.sh"}), (agents.codex, "exec", script)):
         words = ["-s", "danger-full-access"] if run == agents.codex else []
         requests = run("Go", *words, steps=[{"tool": tool, "input": input}])
-        assert "stopped after the agent edited ledgers.toml" in requests[-1]
+        assert "passed after `make ledgers`" in requests[-1]
 
 
 def test_a_broken_install_blocks_no_prompt(agents, home):

@@ -40,7 +40,8 @@ def test_no_error(line):
 @pytest.fixture
 def history(home, repo):
     first = Claude(home, "first", cwd=repo, days_ago=9).ask("go").run("pytest -x", traceback(1), 1)
-    first.edit("ledger.py").run("pytest 2>&1 | tail").run("git commit -am x", "[main 4be91c2] x")
+    first.say("Let me look. The walrus entry is missing from the ledger. The fix is to list it in `ledger.toml`.")
+    first.edit("ledger.toml").run("pytest -x 2>&1 | tail", "3 passed").run("git commit -am x", "[main 4be91c2] x")
     Claude(home, "second", cwd=repo).ask("go")
     Claude(home, "agent-1", cwd=repo, parent="second").ask("go").run("pytest | tail", traceback(2))
     noise = Claude(home, "noise", cwd=repo).ask("go").run("cat log | head", traceback(3))
@@ -50,7 +51,11 @@ def history(home, repo):
 
 def test_an_issue_with_its_fix_becomes_a_playbook(history, home, repo, cli):
     [issue] = cli("issues")["results"]
-    assert (issue["threads"], issue["fix"]["summary"]) == (2, "edited ledger.py, committed as 4be91c2")
+    assert (issue["threads"], issue["fix"]["files"], issue["fix"]["commit"]) == (2, ["ledger.toml"], "4be91c2")
+    assert issue["fix"]["summary"] == (
+        "`pytest -x` passed after a fix that the agent explained: "
+        "The walrus entry is missing from the ledger. The fix is to list it in `ledger.toml`."
+    )
     [gotcha] = cli("gotchas")["results"]
     assert gotcha["origin"] == "playbook"
     assert "walrus" not in cli("hook", "--explain")["context"]
@@ -58,7 +63,7 @@ def test_an_issue_with_its_fix_becomes_a_playbook(history, home, repo, cli):
     Claude(home, "third", cwd=repo, days_ago=0.1).ask("go").run("pytest", traceback(7), 1).run("make db").run("pytest")
     delete_cache()
     [refreshed] = cli("gotchas")["results"]
-    assert (refreshed["id"], "ran `make db`" in refreshed["rationale"]) == (gotcha["id"], True)
+    assert (refreshed["id"], "after `make db`" in refreshed["rationale"]) == (gotcha["id"], True)
     assert "walrus" in cli("hook", "--explain")["context"]
     assert cli("memory", "publish", "--all")["results"] == []
     cli("forget", "--project", repo, "--yes")
@@ -82,7 +87,7 @@ def test_the_hook_tells_the_fix_once(host, fields, history, repo, cli, monkeypat
         return json.dumps(events.answer(host, None, payload | fields, None))
 
     assert fire("cat log") == "null"
-    assert "edited ledger.py" in fire()
+    assert "list it in `ledger.toml`" in fire()
     assert fire() == "null"
     assert cli("stats")["ledger"][0]["recalls"] == 1
     cli("config", "set", "errors.recall", "false")

@@ -14,6 +14,8 @@ from callimachus.threads import projects
 
 DAYS = 180
 _PLAYBOOKS = 30
+_ERRORS_TRIED = 150
+"""Most errors that come back are routine and have no fix, so more are looked at than become playbooks."""
 _IS_ERROR = f"traces.kind = '{traces.ERROR}' AND value > ''"
 """Written so that SQLite uses its index of errors."""
 
@@ -78,7 +80,7 @@ def _issue(db: Db, occurrences: list[_Occurrence]) -> Issue:
         "first_at": core.iso(oldest.at),
         "last_at": core.iso(newest.at),
         "thread_ids": conversations[:10],
-        "fix": fixes.latest(db, [occurrence.message for occurrence in occurrences]),
+        "fix": fixes.latest(db, newest.key, [occurrence.message for occurrence in occurrences]),
     }
 
 
@@ -91,7 +93,7 @@ def _projects_with_errors(db: Db) -> list[str]:
 
 
 def write_playbooks(db: Db) -> None:
-    """Write a gotcha for each recurring error that has a fix.
+    """Write a gotcha for each recurring error that has a fix. A routine error never has one.
 
     They are derived like the rest of the cache, but kept in a file, so that memory never has to open the index.
     """
@@ -102,14 +104,14 @@ def write_playbooks(db: Db) -> None:
                 "id": core.digest("playbook", issue["id"]),
                 "kind": "gotcha",
                 "text": f"`{issue['error']}` has come up in {issue['threads']} conversations.",
-                "rationale": f"Last time it stopped after the agent {fix['summary']}.",
+                "rationale": fix["summary"],
                 "origin": "playbook",
                 "thread": fix["thread"],
                 "at": fix["at"],
             }
-            for issue in of_project(db, project, _PLAYBOOKS)
+            for issue in of_project(db, project, _ERRORS_TRIED)
             if (fix := issue["fix"])
-        ]
+        ][:_PLAYBOOKS]
         if lines:
             playbooks.append({"places": [project, *projects.folders_of(db, project)], "lines": lines})
     path, data = index.playbooks_path(), json.dumps(playbooks).encode()
