@@ -1,6 +1,7 @@
 import pytest
 
 from builders import Claude, delete_cache
+from callimachus.text.todo_lines import todo_traces
 
 
 def todos(cli, *words):
@@ -17,7 +18,22 @@ def todos(cli, *words):
             ["Alert on growth", "Replay them"],
         ),
         ("**Not done:**\n- the Windows build\n- Want me to go on?", ["the Windows build"]),
-        ("Next steps:\n- run the migration", ["run the migration"]),
+        ("Next steps:\n- run the migration", []),
+        ("## Summary\nCaps retries.\n## Test plan\n- [ ] open the cart page", []),
+        ("Type of change\n- [ ] Bug fix\n- [x] New feature", []),
+        ("Deferred:\n- the cart total is already rounded", []),
+        ("Rounding of refunds is out of scope for this PR.", ["Rounding of refunds is out of scope for this PR."]),
+        (
+            "It works. The cart cache never expires. I left that for a follow-up.",
+            ["The cart cache never expires. I left that for a follow-up."],
+        ),
+        ("I left that for a follow-up.", []),
+        ("If you want, I can split the cart parser in a follow-up.", []),
+        ("I'm committing the cart parser as a follow-up.", []),
+        ("1. Split the cart parser now\n2. Split the cart parser in a follow-up\n\nWhich one?", []),
+        ("Cart locking is deferred to a follow-up, SHOP-12.", []),
+        ("The cart parser runs later, so the total is stale.", []),
+        (f"Follow-ups:\n- Split the parser. It is {'very ' * 70}long.", ["Split the parser."]),
         ("Follow-ups:\n- None at this point", []),
         ("I see a TODO comment (`// TODO: does it work`) there.", []),
         ("```\n# TODO: in some code\n- [ ] in a template\n```", []),
@@ -29,10 +45,52 @@ def test_what_counts(said, found, home, cli):
     assert todos(cli) == found
 
 
+@pytest.mark.parametrize(
+    ("before", "typed", "found"),
+    [
+        ("Capped.", "ok, let's split the cart parser in a separate PR", ["Let's split the cart parser in a separate PR"]),
+        ("Capped. Want me to split the cart parser?", "let's do that later", ["Split the cart parser."]),
+        ("Capped. Want me to split the cart parser?", "yes", []),
+        ("Should I split the cart parser or rewrite the lexer?", "let's do that later", []),
+        ("Capped.", "let's do that later", []),
+        ("Capped.", "should we split the cart parser in a separate PR?", []),
+        ("Capped.", "## Review\nLet's split the cart parser in a separate PR.", []),
+    ],
+)
+def test_what_a_person_puts_off(before, typed, found, home, cli):
+    Claude(home, "one").ask("go").say(before).ask(typed).say("Noted.")
+    assert todos(cli) == found
+
+
+def test_an_answer_puts_off_what_was_asked():
+    asked = "Should we split the cart parser now or leave it for later?"
+    answer = {"role": "user", "kind": "answer", "text": "Defer to follow-up", "context": asked}
+    assert list(todo_traces(answer)) == [("put-off", "Split the cart parser.")]
+
+
+def test_later_work_drops_a_todo_and_talk_does_not(home, cli):
+    Claude(home, "one", days_ago=5).ask("go").say("Follow-ups:\n- split the cart parser\n- expire the price cache")
+    Claude(home, "talk", days_ago=4).ask("Why would we expire the price cache?").say("It goes stale.")
+    Claude(home, "far", cwd="/elsewhere", days_ago=4).ask("Expire the price cache").edit("cache.py")
+    assert todos(cli, "--all") == ["expire the price cache", "split the cart parser"]
+    Claude(home, "work", days_ago=3).ask("Split the cart parser in two").edit("parser.py")
+    assert todos(cli, "--all") == ["expire the price cache"]
+    Claude(home, "commit", days_ago=2).ask("commit").run(
+        "git commit -m 'Expire the price cache hourly'", "[main 1a2b3c4] Expire the price cache hourly"
+    )
+    assert todos(cli, "--all") == []
+
+
+def test_repeats_are_merged_and_age_counts_from_the_last_activity(home, cli):
+    Claude(home, "one", days_ago=95).ask("go").say("TODO: split the cart parser")
+    Claude(home, "two", days_ago=90).ask("go").say("Splitting the cart parser is left for later.")
+    assert todos(cli) == ["Splitting the cart parser is left for later."]
+
+
 def test_later_words_outdate_earlier_ones(home, cli):
-    log = Claude(home, "one").ask("go").say("- [ ] add an index\n\nFollow-ups:\n- old idea")
-    log.say("- [x] add an index\n\nFollow-ups:\n- new idea")
-    Claude(home, "two").ask("go").say("Next steps:\n- run the migration").ask("do it").run("migrate")
+    log = Claude(home, "one").ask("go").say("- [ ] add an index\n\nRemaining:\n- old idea")
+    log.say("- [x] add an index\n\nRemaining:\n- new idea")
+    Claude(home, "two").ask("go").say("Not done:\n- write the migration").ask("do it").edit("migrate.py")
     Claude(home, "old", days_ago=40).ask("go").say("TODO: something long ago")
     assert todos(cli) == ["new idea"]
     assert todos(cli, "--since", "50") == ["new idea", "something long ago"]

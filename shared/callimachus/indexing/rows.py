@@ -143,7 +143,7 @@ def _preview(message: Message) -> str | None:
 
 
 def _speech_traces(message: Message) -> list[tuple[str, str]]:
-    found = list(todo_traces(message))
+    found: list[tuple[str, str]] = list(todo_traces(message))
     text = message.get("text", "")
     is_plan = message.get("kind") == "plan" or (message["role"] == "user" and titles.is_plan_prompt(text))
     if is_plan and titles.plan_heading(text) and not message.get("sidechain") and not message.get("abandoned"):

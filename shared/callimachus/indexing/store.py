@@ -17,7 +17,7 @@ from callimachus.store import archive, index, occupants, traces
 from callimachus.store.index import Db
 from callimachus.text import wrappers
 
-_OPEN_WORK = (traces.TODO, traces.PUT_OFF, traces.UP_NEXT)
+_OPEN_WORK = (traces.TODO, traces.PUT_OFF, traces.UNFINISHED, traces.NOT_NOW)
 _HEADER_COLUMNS = ("parent", "forked_from", "cwd", *occupants.HEADER_FIELDS, "branch", "name", "title", "born")
 _INSERT_MESSAGE = (
     "INSERT INTO messages (id, key, checksum, role, kind, at, abandoned, machine, frame, line, preview, model, "

@@ -23,9 +23,11 @@ PURPOSE = "purpose"
 """The value is what the agent said that a shell command was for."""
 TESTS_PASSED, TESTS_FAILED = "tests-passed", "tests-failed"
 """The value is the command that ran them."""
-TODO, TICKED, PUT_OFF, UP_NEXT = "todo", "ticked", "put-off", "up-next"
-"""The value is an item of work: an open box or marker, a ticked box, an item of a list of deferred work, or one of
-a list of next steps."""
+TODO, TICKED, PUT_OFF, UNFINISHED = "todo", "ticked", "put-off", "unfinished"
+"""The value is an item of work: what follows `TODO:`, a ticked box, work that was left for later, or an open box or
+other work that is not done yet."""
+PROPOSED, NOT_NOW = "proposed", "not-now"
+"""The work that an agent's closing question proposes, and, with no value, a person's reply that puts it off."""
 ORIGIN, BASE, TIP, ANCESTOR = CLUES = "origin", "base", "tip", "ancestor"
 """Clues to the repository that a thread ran in: two kinds of remote, and two of commit id. See `text/git_clues.py`."""
 

@@ -1,72 +1,168 @@
-"""Find open work in what was said. Precision comes first: a wrong TODO costs every later briefing."""
+"""Find open work in one message. Precision comes first: a wrong TODO costs every later briefing.
 
-from __future__ import annotations
+Whether the work is still open depends on what followed, which memory/todos.py decides.
+"""
 
-import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from callimachus.core import Message
+from callimachus.core import Message, compiled
+from callimachus.text import deferrals, prose
 
-# Work that was put off stays open. What an agent is about to do is open only if the thread stopped there.
-_PUT_OFF = (
-    r"(?:open |possible |suggested |recommended )?follow[- ]?ups?(?: items| tasks| work)?|not (?:yet )?done(?: yet)?"
-    r"|(?:still|left) to do|to-?dos?|deferred(?: work| items)?|left (?:open|undone)|open items|future work"
-    r"|what i (?:did not|didn.t) do|outstanding(?: work| items)?"
-)
-_UP_NEXT = r"next steps?|remaining(?: work| items| tasks| steps)?|what.s left"
-_HEADING = re.compile(rf"(?i)(?:({_PUT_OFF})|{_UP_NEXT})(?: \([^)]*\))?")
+MARKED, TICKED, PUT_OFF, UNFINISHED, PROPOSED, NOT_NOW = "todo", "ticked", "put-off", "unfinished", "proposed", "not-now"
+"""The kinds of trace. store/traces.py says what each means."""
+
+_LONGEST_ANSWER, _LONGEST_PROMPT, _LONGEST_LINE = 20_000, 1500, 1500
+"""A longer prompt is a pasted plan, issue or log."""
 _HINTS = (
-    "todo|to do|to-do|fixme|[ ]|[x]|follow|not done|not yet|n't do|not do|deferred|left|open items|future work"
-    "|outstanding|next step|remaining"
-).split("|")
-_ITEM = re.compile(r"( *)(?:[-*+•]|\d+[.)]) +(?:\[([ xX])\] +)?(.+)")
-_MARKER = re.compile(r"(?:^[-*+\d. ]*+|[.!?] ++\**+)(?:TODO|FIXME)(?:\(\w+\))?\**:\** ++(.+?)(?:(?<=\.) ++[A-Z]|$)")
-_NOT_WORK = re.compile(r"(?i)none\b|nothing\b|n/a|no (?:further|more|remaining|open)|~~|.*[✅✓✔]|.*\?$|.*\(done\)")
-_LONGEST_MESSAGE = 20_000
-_LONGEST = 300
+    *("todo", "to do", "to-do", "fixme", "[ ]", "[x]", "follow", "defer", "postpone", "parked", "later", "future"),
+    *("scope", "separate", "another", "own pr", "next ", "tomorrow", "not ", "n't do", "left", "leav", "still"),
+    *("open", "outstanding", "remaining"),
+)
+"""A message without any of these is not read, which keeps indexing quick."""
+_PUT_OFF_HEADING = (
+    r"(?i)(?:open |recommended |intentionally )?"
+    r"(?:follow[- ]?ups?|deferred|postponed|future work|(?:left|noted) for later)(?: items| tasks| work)?"
+    r"|.{0,30} (?:for|as|to) (?:a )?(?:follow[- ]?up|separate pr)"
+)
+_UNFINISHED_HEADING = (
+    r"(?i)(?:\w{1,12} ){0,2}(?:not (?:yet )?(?:done|implemented|fixed|addressed)(?: yet)?|(?:still|left) to do"
+    r"|(?:still|left) (?:open|undone|untested)|open items)"
+    r"|to-?dos?|what i (?:did not|didn.t) do|what.s left|(?:outstanding|remaining)(?: work| items| tasks)?"
+)
+_CHECKLIST = r"(?i)\btest(?:s|ing|ed)?\b|verif|check|\bplan\b|type of change|criteria|template|pull request|\bpr\b"
+"""The line above boxes that are a form to fill in, or a plan's own steps."""
+_ITEM = r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[([ xX])\] +)?"
+_MARKER = r"(?:TODO|FIXME)(?:\(\w+\))?: +"
+_LINK = r"\[([^\[\]]{0,200})\]\([^()]{0,500}\)"
+_NOT_WORK = (
+    r"(?i)^(?:none\b|nothing\b|n/a|no (?:further|more|remaining|open)|~~|if you\b)|[✅✓✔]|\?$|\(done\)"
+    r"|\b(?:is already|already (?:done|fixed)|false positive|by design|won.t fix|not applicable|not needed)\b"
+)
 
 
-def todo_traces(message: Message) -> Iterator[tuple[str, str]]:
-    """Yields `todo` and `ticked` boxes and markers, and the items of `put-off` and `up-next` lists."""
+class _Line(NamedTuple):
+    text: str
+    """Without its markup."""
+    indent: int
+    is_item: bool
+    box: str | None
+    """What is between the brackets of its checkbox."""
+    is_heading: bool
+
+
+class Found(NamedTuple):
+    kind: str
+    text: str
+
+
+def todo_traces(message: Message) -> Iterator[Found]:
+    """What a message says of open work. Plans, summaries, subagents' words and pasted text say nothing."""
     text = message.get("text", "")
-    is_aside = message.get("kind") and message["role"] != "user"
-    if is_aside or message.get("sidechain") or len(text) > _LONGEST_MESSAGE:
+    by_person = message["role"] == "user"
+    if message.get("sidechain") or (message.get("kind") and not by_person):
         return
-    if ("\n" not in text and "TODO" not in text and "FIXME" not in text and "[" not in text) or not any(
-        map(text.lower().__contains__, _HINTS)
-    ):
+    if len(text) > (_LONGEST_PROMPT if by_person else _LONGEST_ANSWER):
         return
-    from_agent = message["role"] == "assistant"
-    if not from_agent and len(text) > 1500:
-        return  # A pasted plan or issue, whose boxes are this thread's own task.
-    for kind, item in _scan(text, from_agent):
-        item = " ".join(item.replace("**", "").split()).rstrip(":")
-        if not item and kind in ("put-off", "up-next"):
-            yield kind, ""
-        elif (len(item.split()) > 1 or not item.isascii()) and not _NOT_WORK.match(item):
-            yield kind, item if len(item) <= _LONGEST else item[: _LONGEST - 1] + "…"
+    lowered = text.lower()
+    if not text.endswith("?") and not any(hint in lowered for hint in _HINTS):
+        return
+    lines = list(_lines(text))
+    if lines:
+        yield from _of_person(lines, message) if by_person else _of_agent(lines)
 
 
-def _scan(text: str, from_agent: bool) -> Iterator[tuple[str, str]]:
-    fenced, section, indent = False, "", None
-    for line in text.split("\n"):
-        stripped = line.strip()
-        if stripped.startswith(("```", "~~~")):
-            fenced = not fenced
-        elif fenced or not stripped or len(line) > 2000:
-            continue
-        elif item := _ITEM.match(line):
-            if item[2]:
-                yield "todo" if item[2] == " " else "ticked", item[3]
-            elif marker := ("TODO" in line or "FIXME" in line) and _MARKER.search(stripped):
-                yield "todo", marker[1]
-            elif section and (indent is None or len(item[1]) <= indent):
-                indent = len(item[1])
-                yield section, item[3]
-        elif from_agent and len(stripped) < 70 and (heading := _HEADING.fullmatch(stripped.strip("#*_: "))):
-            section, indent = "put-off" if heading[1] else "up-next", None
-            yield section, ""  # Even an empty list outdates the one before it.
-        else:
-            section = section if line[:1] == " " else ""
-            if marker := ("TODO" in line or "FIXME" in line) and _MARKER.search(stripped):
-                yield "todo", marker[1]
+def _of_person(lines: list[_Line], message: Message) -> Iterator[Found]:
+    if any(line.is_heading for line in lines):
+        return  # People do not type headings, so it was pasted.
+    yield from _boxes(lines)
+    for line in lines:
+        yield from _markers(line)
+        for deferral in deferrals.in_paragraph(prose.sentences(line.text), by_person=True):
+            if deferral:
+                yield Found(PUT_OFF, deferral)
+            elif message.get("kind") == "answer":
+                if work := deferrals.proposed_work(prose.sentences(message.get("context", "")[:_LONGEST_LINE])):
+                    yield Found(PUT_OFF, work)
+            elif line is lines[0]:
+                yield Found(NOT_NOW, "")
+
+
+def _of_agent(lines: list[_Line]) -> Iterator[Found]:
+    yield from _boxes(lines)
+    yield from _listed(lines)
+    asks_to_choose = lines[-1].text.endswith("?")
+    kind = UNFINISHED if asks_to_choose else PUT_OFF  # The person may yet answer that it should be done now.
+    for line in lines:
+        yield from _markers(line)
+        may_be_an_option = line.is_item and asks_to_choose
+        if not line.is_heading and not may_be_an_option:
+            found = deferrals.in_paragraph(prose.sentences(line.text), by_person=False)
+            yield from (Found(kind, deferral) for deferral in found if deferral)
+    if work := deferrals.proposed_work(prose.sentences(lines[-1].text)):
+        yield Found(PROPOSED, work)
+
+
+def _lines(text: str) -> Iterator[_Line]:
+    """The lines of prose. Code, tables and quotations are left out."""
+    in_code = False
+    for raw in text.split("\n"):
+        line = raw.strip()
+        if line.startswith(("```", "~~~")):
+            in_code = not in_code
+        elif line and not in_code and len(line) <= _LONGEST_LINE and not line.startswith(("|", ">", "<", "//")):
+            item = compiled(_ITEM).match(line)
+            is_heading = line.startswith("#") or (line.startswith("**") and line.rstrip(":").endswith("**"))
+            plain = line[item.end() :] if item else line.lstrip("# ")
+            plain = " ".join(compiled(_LINK).sub(r"\1", plain).replace("**", "").split())
+            yield _Line(plain, len(raw) - len(raw.lstrip()), bool(item), item[1] if item else None, is_heading)
+
+
+def _as_work(kind: str, text: str) -> Iterator[Found]:
+    """An item's first whole sentences that fit in a TODO, if it is work at all."""
+    kept = prose.sentences(text.rstrip(":"))
+    while len(" ".join(kept)) > deferrals.LONGEST:
+        kept.pop()
+    work = " ".join(kept)
+    if (" " in work or not work.isascii()) and not compiled(_NOT_WORK).search(text):
+        yield Found(kind, work)
+
+
+def _markers(line: _Line) -> Iterator[Found]:
+    if "TODO" in line.text or "FIXME" in line.text:
+        for sentence in prose.sentences(line.text):
+            if marker := compiled(_MARKER).match(sentence):
+                yield from _as_work(MARKED, sentence[marker.end() :])
+
+
+def _boxes(lines: list[_Line]) -> Iterator[Found]:
+    """Ticked boxes, and the open ones that are not part of a template, a test plan or a plan."""
+    is_document = sum(line.is_heading for line in lines) > 1
+    lead = ""
+    for line in lines:
+        if not line.is_item:
+            lead = line.text
+        elif line.box in ("x", "X"):
+            yield from _as_work(TICKED, line.text)
+        elif line.box and (_kind_of_list(lead) or not (is_document or compiled(_CHECKLIST).search(lead))):
+            yield from _as_work(UNFINISHED, line.text)
+
+
+def _kind_of_list(heading: str) -> str | None:
+    """The kind of the items under a heading, if they are open work. A remark in brackets is ignored."""
+    heading = heading.partition(" (")[0].strip("_*: ")
+    if compiled(_PUT_OFF_HEADING).fullmatch(heading):
+        return PUT_OFF
+    return UNFINISHED if compiled(_UNFINISHED_HEADING).fullmatch(heading) else None
+
+
+def _listed(lines: list[_Line]) -> Iterator[Found]:
+    """The outermost items of each list under a heading such as "Follow-ups"."""
+    kind, outermost = None, None
+    for line in lines:
+        if not line.is_item:
+            if not line.indent:
+                kind, outermost = _kind_of_list(line.text), None
+        elif kind and not line.box and (outermost is None or line.indent <= outermost):
+            outermost = line.indent
+            yield from _as_work(kind, line.text)

@@ -1,0 +1,95 @@
+"""Replay a history in order, and print a random sample of the TODOs that its conversations leave, for judging.
+
+uv run benchmarks/todos.py HOME [--seed N] [--size N] [--state FOLDER]
+
+HOME holds the transcripts and a truth.json that gives each one's repository and folder. A TODO counts if it is open
+when its own thread ends, which is when the next briefing would show it. The sample says which were dropped later.
+"""
+
+import argparse
+import json
+import random
+from contextlib import closing
+from pathlib import Path
+
+from callimachus import core
+from callimachus.indexing.refresh import refresh
+from callimachus.memory import open_work, todos
+from callimachus.memory.open_work import Item
+from callimachus.store import index, thread_rows, traces
+from callimachus.store.index import Db
+from callimachus.store.thread_rows import ThreadRow
+from callimachus.threads import conversation, projects
+from harness import isolated
+
+
+def left_by(db: Db, thread: ThreadRow) -> list[Item]:
+    """The TODOs that were open when a thread ended. Without its project, no later thread is known."""
+    alone = thread._replace(project=None)
+    return [Item(todo["text"], core.to_millis(todo["at"])) for todo in todos.open_in_thread(db, alone)]
+
+
+def passage(db: Db, thread: ThreadRow, item: Item) -> str:
+    """The words around a TODO in the message that it came from."""
+    for message in conversation.own_messages(db, thread.number):
+        if message.get("at") == item.at and message["role"] != "tool":
+            text = " ".join(f"{message.get('context', '')} {message.get('text', '')}".replace("**", "").split())
+            start = max(text.find(item.text[:25]), 0)
+            return f"{message['role']}: {text[max(start - 350, 0) : start + 550]}"
+    return ""
+
+
+def describe(db: Db, thread: ThreadRow, item: Item) -> str:
+    later = thread_rows.shown(db, "project = ? AND NOT subagent AND started_at > ?", thread.project, item.at)
+    following = sorted(later, key=lambda other: other.started_at)[:4]
+    commits = [
+        subject
+        for other in [thread, *following]
+        for subject in index.column(
+            db,
+            "SELECT value FROM traces JOIN messages ON id = message "
+            "WHERE message BETWEEN ? AND ? AND traces.kind = ? AND at > ?",
+            *index.message_range(other.number),
+            traces.COMMIT_SUBJECT,
+            item.at,
+        )
+    ]
+    stays = open_work.not_dealt_with(db, thread, [item])
+    return (
+        f"{item.text}\n"
+        f"   From: {Path(thread.project_path or '').name}, {thread.id[:8]}, {thread.title}\n"
+        f"   Passage: {passage(db, thread, item)}\n"
+        f"   Next threads: {' | '.join(other.title for other in following) or 'none'}\n"
+        f"   Next commits: {' | '.join(commits[:6]) or 'none'}\n"
+        f"   Afterwards: {'stays open' if stays else 'dropped once a later thread dealt with it'}\n"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--size", type=int, default=40)
+    parser.add_argument("--state", type=Path, help="keep the index in this folder")
+    args = parser.parse_args()
+    if not (args.home / "truth.json").exists():
+        print("skipped: the history is missing; docs/benchmarks.md says what it is")
+        return
+    truth = json.loads((args.home / "truth.json").read_text())["threads"]
+    with isolated(args.home, args.state):
+        for cwd, repository in {thread["cwd"]: thread["repo"] for thread in truth.values()}.items():
+            projects.link(cwd, str(core.private_dir(core.cache_dir() / "repositories" / repository)))
+        refresh()
+        with closing(index.open_index()) as db:
+            threads = thread_rows.shown(db, "NOT subagent")
+            found = [(thread, item) for thread in threads for item in left_by(db, thread)]
+            speaking = {thread for thread, _ in found}
+            repositories = {thread.project for thread in speaking}
+            print(f"{len(found)} TODOs in {len(speaking)} of {len(threads)} threads, in {len(repositories)} repositories\n")
+            sample = random.Random(args.seed).sample(found, min(args.size, len(found)))
+            for number, (thread, item) in enumerate(sample, 1):
+                print(f"{number}. {describe(db, thread, item)}")
+
+
+if __name__ == "__main__":
+    main()
