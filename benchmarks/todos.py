@@ -85,7 +85,9 @@ def main() -> None:
             found = [(thread, item) for thread in threads for item in left_by(db, thread)]
             speaking = {thread for thread, _ in found}
             repositories = {thread.project for thread in speaking}
-            print(f"{len(found)} TODOs in {len(speaking)} of {len(threads)} threads, in {len(repositories)} repositories\n")
+            print(
+                f"{len(found)} TODOs in {len(speaking)} of {len(threads)} threads, {len(repositories)} repositories\n"
+            )
             sample = random.Random(args.seed).sample(found, min(args.size, len(found)))
             for number, (thread, item) in enumerate(sample, 1):
                 print(f"{number}. {describe(db, thread, item)}")

@@ -1,6 +1,11 @@
+from contextlib import closing
+
+import apsw
 import pytest
 
 from builders import Claude, delete_cache
+from callimachus.memory.todos import open_todos
+from callimachus.store import index
 from callimachus.text.todo_lines import todo_traces
 
 
@@ -48,7 +53,11 @@ def test_what_counts(said, found, home, cli):
 @pytest.mark.parametrize(
     ("before", "typed", "found"),
     [
-        ("Capped.", "ok, let's split the cart parser in a separate PR", ["Let's split the cart parser in a separate PR"]),
+        (
+            "Capped.",
+            "ok, let's split the cart parser in a separate PR",
+            ["Let's split the cart parser in a separate PR"],
+        ),
         ("Capped. Want me to split the cart parser?", "let's do that later", ["Split the cart parser."]),
         ("Capped. Want me to split the cart parser?", "yes", []),
         ("Should I split the cart parser or rewrite the lexer?", "let's do that later", []),
@@ -105,3 +114,15 @@ def test_done_closes_every_mention_for_good(home, repo, cli):
     assert (todos(cli), todos(cli, "--all")) == ([], ["add an index"])
     cli("done", todo["id"], "--undo")
     assert todos(cli) == ["add an index"]
+
+
+def test_the_traces_of_other_threads_are_not_scanned(home, cli):
+    """Hooks wait for this, so every look-up of a trace has to use the table's key."""
+    Claude(home, "one").ask("go").say("Want me to split the cart parser?").ask("let's do that later").edit("cart.py")
+    cli("index")
+    with closing(index.open_index()) as db:
+        statements = []
+        db.trace_v2(apsw.SQLITE_TRACE_PROFILE, statements.append)
+        assert len(open_todos(db, None)) == 1
+    of_traces = [ran["stmt_status"] for ran in statements if "traces" in ran["sql"]]
+    assert {status["SQLITE_STMTSTATUS_FULLSCAN_STEP"] for status in of_traces} == {0}

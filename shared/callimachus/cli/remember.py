@@ -108,7 +108,9 @@ def _checked_lines(facts: list[Checked]) -> Iterator[str]:
 
 
 def todos_options(parser: Parser) -> None:
-    parser.add_argument("--since", metavar="WHEN", help=f"look back this far (default {open_work.DAYS} days)")
+    parser.add_argument(
+        "--since", metavar="WHEN", help=f"look back this far (default {open_work.DAYS} days before the last activity)"
+    )
     parser.flag("--all", "every project's, as outside a project")
     parser.limit(50)
     parser.project(PROJECT_HELP)
@@ -119,7 +121,7 @@ def todos(args: Args) -> Output:
     since = moment(args.since) if args.since else None
     with index_for(args) as db:
         found = open_work.open_around(db, None if args.all else scope, since, named=bool(args.project))[: args.limit]
-    window = "that time" if args.since else f"the last {open_work.DAYS} days"
+    window = "that time" if args.since else f"the {open_work.DAYS} days before the last activity"
     notice = (
         "Close one with `callimachus done ID`." if found else f"Nothing is open from {window}. Try --since, or --all."
     )

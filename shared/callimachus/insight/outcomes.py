@@ -297,7 +297,7 @@ class _ThreadReader:
 
     def left_open(self) -> list[str]:
         """The request that the thread stopped in the middle of, and the work that it put off."""
-        items = [one_line(todo["text"], 160) for todo in todos.open_in_thread(self._db, self._thread)]
+        items = [one_line(todo["text"], 300) for todo in todos.open_in_thread(self._db, self._thread)]
         last = self._turns[-1]
         has_committed = any(t.kind == traces.COMMIT_SUBJECT and t.message > (last.prompt or 0) for t in self._traces)
         if not last.is_finished and not has_committed and len(self._turns) > 2 and _asks_something(last):

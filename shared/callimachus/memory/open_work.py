@@ -52,7 +52,7 @@ def _proposal_before(db: Db, number: int, message: int) -> str | None:
     """What the agent proposed in the last thing that was said before a message."""
     proposal: str | None = db.execute(
         "SELECT value FROM traces WHERE kind = ? AND message = "
-        "(SELECT id FROM messages WHERE id >= ? AND id < ? AND role <= ? ORDER BY id DESC LIMIT 1)",
+        "(SELECT +id FROM messages WHERE id >= ? AND id < ? AND role <= ? ORDER BY id DESC LIMIT 1)",
         (traces.PROPOSED, index.message_range(number)[0], message, index.ASSISTANT),
     ).get
     return proposal
@@ -110,9 +110,10 @@ def _deeds(db: Db, thread: ThreadRow, since: int) -> Iterator[Item]:
         for said in _said(db, number, *_DONE, traces.PLAN_HEADING):
             if said.kind in _DONE or said.message < last_edit:
                 yield Item(said.text, said.at)
+        # With a bare `id`, SQLite would compare as integers, and could not use the key of `traces`.
         requests = (
             "SELECT preview, at FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND preview IS NOT NULL AND at > ? "
-            "AND NOT abandoned AND NOT EXISTS (SELECT 1 FROM traces WHERE message = id AND kind IN (?, ?, ?))"
+            "AND NOT abandoned AND NOT EXISTS (SELECT 1 FROM traces WHERE message = +id AND kind IN (?, ?, ?))"
         )
         putting_off = (traces.TODO, traces.PUT_OFF, traces.NOT_NOW)
         for row in index.rows(db, requests, index.message_range(number)[0], last_edit, index.USER, since, *putting_off):
@@ -124,4 +125,6 @@ def not_dealt_with(db: Db, thread: ThreadRow, items: list[Item]) -> list[Item]:
     if not items:
         return []
     deeds = list(_deeds(db, thread, min(item.at for item in items)))
-    return [item for item in items if not any(deed.at > item.at and _deals_with(deed.text, item.text) for deed in deeds)]
+    return [
+        item for item in items if not any(deed.at > item.at and _deals_with(deed.text, item.text) for deed in deeds)
+    ]

@@ -20,7 +20,9 @@ class Todo(Fact):
     project: str | None
 
 
-def _conversations_with_work(db: Db, project: str | None, since: int, distilled_ids: Iterable[str], limit: int) -> list[ThreadRow]:
+def _conversations_with_work(
+    db: Db, project: str | None, since: int, distilled_ids: Iterable[str], limit: int
+) -> list[ThreadRow]:
     condition = "updated_at >= ? AND NOT subagent AND (todos OR id IN (SELECT value FROM json_each(?)))"
     values = [since, index.as_list(distilled_ids)]
     if project:

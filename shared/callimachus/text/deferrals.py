@@ -35,13 +35,18 @@ _PERSON_PUTS_OFF = (
 )
 _NOT_A_DECISION = (
     r"(?i)[?？]|\b(?:want me|would you|up to you|let me|say the word|if you|you can|you could|we could|i can|i could"
-    r"|optional(?:ly)?|if (?:needed|desired|necessary)|either|whether|maybe(?! later)|no need|doing now|nothing|or (?:in |as )?(?:a|an|later)\b"
+    r"|optional(?:ly)?|if (?:needed|desired|necessary)|either|whether"
+    r"|maybe(?! later)|no need|doing now|nothing|or (?:in |as )?(?:a|an|later)\b"
     r"|i.m (?!leaving|deferring)\w{2,20}ing|(?:was|were|been|already) (?:fixed|done|added|addressed|merged|handled))\b"
     r"|^(?:committed|pushed|created|opened|fixed|addressed|done)\b"
 )
-_IN_A_TRACKER = r"\b[A-Z]{2,10}-\d{2,6}\b|(?i:\b(?:create|log|file|open|add) (?:an?|the) (?:\w{1,12} ){0,2}(?:issue|ticket)\b)"
+_IN_A_TRACKER = (
+    r"\b[A-Z]{2,10}-\d{2,6}\b"
+    r"|(?i:\b(?:create|log|file|open|add) (?:an?|the) (?:\w{1,12} ){0,2}(?:issue|ticket)\b)"
+)
 _FILLER = (
-    r"(?i)(?:(?:actually|and|but|so|also|yes|yeah|ok|okay|no|nah|hmm|got it|agreed|note|never mind)\b[,:.!]? (?:[—–-] )?)*"
+    r"(?i)(?:(?:actually|and|but|so|also|yes|yeah|ok|okay|no(?=,)|nah|hmm|got it|agreed|note(?=:)|never mind)\b"
+    r"[,:.!]? (?:[—–-] )?)*"
 )
 _POINTS_BACK = (
     r"(?i)^(?:this|that|it|these|those|they|both)\b|\b(?:them|here)\b"
@@ -49,7 +54,7 @@ _POINTS_BACK = (
 )
 _BY_NUMBER = r"(?i)^\W{0,3}(?:(?:issues?|threads?|items?|comments?|options?|bugs?) )?#?\d|\b(?:p[0-3]|option \w)\b"
 _OFFER = r"(?i)(?:do you want me to|want me to|would you like me to|should (?:i|we)|shall (?:i|we)) (?:also |now )?"
-_EMPTY_WORDS = frozenset(
+_EMPTY_WORDS = frozenset(words.STOP_WORDS).union(
     """acknowledged address another back beyond change changes clean cleanup come current defer deferred existing fine
     fix follow followup future go good great handle issue issues item items later leave left let lets ll look low minor
     need next now out outside part pr pre pull request rest risk scope separate severity stuff tackle task thing things
@@ -63,7 +68,7 @@ def subject_words(text: str) -> list[str]:
     return [
         word
         for word in words.split(text)
-        if len(word) > 1 and not word.isdecimal() and word.lower() not in words.STOP_WORDS | _EMPTY_WORDS
+        if len(word) > 1 and not word.isdecimal() and word.lower() not in _EMPTY_WORDS
     ]
 
 

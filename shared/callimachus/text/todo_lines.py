@@ -9,7 +9,14 @@ from typing import NamedTuple
 from callimachus.core import Message, compiled
 from callimachus.text import deferrals, prose
 
-MARKED, TICKED, PUT_OFF, UNFINISHED, PROPOSED, NOT_NOW = "todo", "ticked", "put-off", "unfinished", "proposed", "not-now"
+MARKED, TICKED, PUT_OFF, UNFINISHED, PROPOSED, NOT_NOW = (
+    "todo",
+    "ticked",
+    "put-off",
+    "unfinished",
+    "proposed",
+    "not-now",
+)
 """The kinds of trace. store/traces.py says what each means."""
 
 _LONGEST_ANSWER, _LONGEST_PROMPT, _LONGEST_LINE = 20_000, 1500, 1500

@@ -82,7 +82,7 @@ class Whereabouts:
     def _todo_lines(self) -> list[str]:
         """The TODOs of this branch. Those of a branch for another task would be strangers here."""
         return [
-            f"- [todo {todo['id'][:8]}, {', '.join(render.provenance(todo))}] {one_line(todo['text'], 160)}"
+            f"- [todo {todo['id'][:8]}, {', '.join(render.provenance(todo))}] {one_line(todo['text'], 300)}"
             for todo in todos.open_todos(self._db, self._project, most_threads=_THREADS_WITH_TODOS)
             if todo["thread"] not in self.told
             and (todo["branch"] == self._branch or not self._is_for_one_task)
