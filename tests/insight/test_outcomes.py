@@ -82,3 +82,18 @@ def test_over_mcp_and_in_the_wiki(branches, home, cli):
     cli("wiki", home / "wiki", "--private")
     assert said in (home / "wiki/projects/shop/shop.md").read_text("utf-8")
     assert f"Result: {said}" in cli.run("export", "logo").out
+
+
+@pytest.mark.parametrize(
+    ("then", "is_told"),
+    [
+        (lambda log: log, True),
+        (lambda log: log.edit("cart.py"), False),
+        (lambda log: log.run("./scripts/test-all.sh"), False),
+        (lambda log: log.run('git commit -m "Mend the cart"', "[main 1a2b3c4d] Mend the cart"), False),
+    ],
+)
+def test_a_failure_is_told_only_while_nothing_can_have_mended_it(home, repo, cli, then, is_told):
+    log = Claude(home, "one", cwd=repo).ask("Coupon totals are a cent too low").run("pytest -q", "1 failed", exit=1)
+    then(log).say("The rounding in the cart is the cause of the missing cent.")
+    assert ("`pytest -q` failed" in cli.run("wip").out) == is_told

@@ -122,8 +122,10 @@ class Assessment:
         in_branch = references.named_in(situation.branch or "", is_branch=True)
         ratings = []
         for thread in earlier:
-            theirs = stored[thread.number].references | _references_of_branch(thread.branch)
-            if references.conflict(in_prompt, theirs):
+            theirs = stored[thread.number].references
+            if in_prompt or in_branch:
+                theirs |= _references_of_branch(thread.branch)
+            if in_prompt and references.conflict(in_prompt, theirs):
                 self._vetoed.add(thread.number)
                 continue
             days = (earlier[0].updated_at - thread.updated_at) / core.DAY

@@ -20,8 +20,8 @@ from callimachus.threads import listing
 from callimachus.threads.filters import Filters
 from callimachus.threads.listing import Thread
 
-_RESULT_SIZE = 320
-_LATER_SIZE = 220
+_RESULT_SIZE = 420
+_LATER_SIZE = 280
 _REQUEST_SIZE = 110
 _SHORTEST_RESULT = 40
 _SHORTEST_REQUEST = 25
@@ -160,9 +160,12 @@ def lines(outcome: Outcome) -> Iterator[str]:
         yield f"Commits: {subjects}"
     if outcome["pull_request"]:
         yield f"Pull request: {outcome['pull_request']}"
-    if test := outcome["last_test"]:
+    test = outcome["last_test"]
+    if test and test["passed"]:
         since = ", and files were edited after that" if test["edited_since"] else ""
-        yield f"Last test: `{test['command']}` {'passed' if test['passed'] else 'failed'}{since}."
+        yield f"Last test: `{test['command']}` passed{since}."
+    elif test and not test["edited_since"] and not subjects:  # Otherwise it may well have been mended.
+        yield f"Last test: `{test['command']}` failed."
     for item in outcome["left_open"]:
         yield f"Left open: {item}"
 
@@ -234,12 +237,15 @@ class _ThreadReader:
         most_edits = max((turn.edits for turn in answered), default=0)
         # An early turn that did a fair share of the work answers what the title asks. Later ones mostly mend it.
         by_work = sorted(answered, key=lambda turn: turn.edits * 3 < most_edits)[:_ANSWERS_TRIED]
-        gists = {turn: gist for turn in by_work if (gist := self._gist(turn, _RESULT_SIZE))}
-        substantial = [turn for turn in gists if len(gists[turn].encode()) >= _SHORTEST_RESULT]
-        if substantial or len(answered) == len(gists) == 1:
-            main = max(
-                substantial or gists, key=lambda turn: len(about & stemmer.terms_in(gists[turn])) if about else 0
-            )
+        gists: dict[_Turn, str] = {}
+        for turn in by_work:
+            gist = self._gist(turn, _RESULT_SIZE)
+            if len(gist.encode()) >= _SHORTEST_RESULT or (gist and len(answered) == 1):
+                if not about:
+                    return turn, gist
+                gists[turn] = gist
+        if gists:
+            main = max(gists, key=lambda turn: len(about & stemmer.terms_in(gists[turn])))
             return main, gists[main]
         return None, self._written_elsewhere()
 
@@ -288,12 +294,19 @@ class _ThreadReader:
     def last_test(self) -> LastTest | None:
         for trace in reversed(self._traces):
             if trace.kind in (traces.TESTS_PASSED, traces.TESTS_FAILED):
+                if trace.kind == traces.TESTS_FAILED and self._may_have_tested_after(trace.message):
+                    return None
                 return {
                     "command": one_line(trace.value, 100),
                     "passed": trace.kind == traces.TESTS_PASSED,
                     "edited_since": max(self._edits, default=0) > trace.message,
                 }
         return None
+
+    def _may_have_tested_after(self, message: int) -> bool:
+        """Whether a later command may have run tests in a way that we do not recognise."""
+        later = traces.between(self._db, message + 1, self._span[1])
+        return any(trace.kind == traces.RAN and "test" in trace.value for trace in later)
 
     def left_open(self) -> list[str]:
         """The request that the thread stopped in the middle of, and the work that it put off."""

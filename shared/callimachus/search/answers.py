@@ -30,7 +30,9 @@ def message_of(db: Db, passage: int) -> int | None:
 
 def is_non_answer(text: str) -> bool:
     """Whether a reply only says that the agent does not know or remember."""
-    return len(text) < _SHORT_MESSAGE and bool(re.search(_NON_ANSWER, text))
+    if len(text) >= _SHORT_MESSAGE or not any(word in text.lower() for word in ("no", "n't", "n’t", "nt ", "unable")):
+        return False  # Most answers end here, which spares compiling the pattern.
+    return bool(re.search(_NON_ANSWER, text))
 
 
 def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool:

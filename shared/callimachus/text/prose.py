@@ -4,7 +4,7 @@ The patterns are English. In other languages, only markup and questions are left
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from callimachus.core import compiled
@@ -14,28 +14,28 @@ _LONGEST_READ = 6000
 _LONGEST_LINE = 1500
 _SHORTEST = 12
 _COLONS = (":", "：")
-_VERB_HEADING = r"(?i)(?:removed|deleted|added|kept|renamed|reverted|skipped|not \w+)\b.*"
+_VERB_HEADINGS = ("removed", "deleted", "added", "kept", "renamed", "reverted", "skipped", "not ")
 _ITEM = r"(?:[-*+•]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?"
 _SENTENCE_END = r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+(?=[A-Z`(\"'])|(?<=[。！？])"
+_PAUSE = r"(?:[.!,:]+| [—–-]) *"
 _LINK = r"!?\[([^\[\]]{0,200})\]\([^()]{0,500}\)"
 _DECORATION = "[\u2300-\u23ff\u2500-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff]"
-_EXCLAMATION = (
-    r"(?i)(?:(?:all )?(?:done|set|clean|good|green|passing|fixed)|perfect|great|excellent|ok|okay|alright|sure|got it"
-    r"|(?:good|great|nice|fair) (?:catch|point|question|call|idea|find)"
-    r"|you(?:.re| are) (?:absolutely )?(?:right|correct)"
-    r"|found it|i see|understood|interesting|ah|right|sorry)(?:[.!,:]+| [—–-]) *"
+# These are lists and not patterns, since compiling the patterns took a fifth of the briefing's time.
+_EXCLAMATIONS = frozenset(
+    """done|all done|all set|all clean|clean|all good|good|all green|all passing|all fixed|fixed|perfect|great|excellent
+    |ok|okay|alright|sure|got it|good catch|great catch|nice catch|good point|fair point|great point|good question
+    |great question|good call|good idea|you're right|you are right|you're absolutely right|you're correct|found it
+    |i see|understood|interesting|ah|right|sorry|exactly""".replace("\n    ", "").split("|")
 )
-_NARRATION = (
-    r"(?i)(?:(?:now|next|first|then|so|but|and),? )?(?:let me|let.s|i.ll|i will|i need to|i.m going to|i should)\b"
-    r"|now,? (?:i|we|for|to|the|add|update|run|check)\b"
-    r"|i(?:.ve)? (?:now )?(?:have|understand|can see|see|found|got) (?:now |a |the )*"
-    r"(?:good|clear|full|complete|enough|thorough|everything|all|issue|problem|picture|situation)\b"
-    r"|(?:here.s|here is|here are|below is|to summari[sz]e|summary\b|the following"
-    r"|what (?:was|i) (?:done|did|changed))"
-    r"|(?:would you|do you want|want me|shall i|should i|if you(?:.d)? (?:like|want)"
-    r"|feel free|please |ready (?:to|for))"
-    r"|(?:api error|you.ve hit your|no response requested)"
+_CONNECTIVES = ("now", "next", "first", "then", "so", "but", "and")
+_NARRATION = tuple(
+    """let me |let's |i'll |i will |i need to |i'm going to |i should |i have a |i have all |i have enough |i have every
+    |i have the |i now |i understand|i can see|i see |i found the issue|i found the problem|i believe i have|here's
+    |here is |here are |below is |to summari|summary|the following|what was done|what i did|what i changed|would you
+    |do you want|want me |shall i |should i |if you want|if you like|if you'd like|feel free|please |ready to |ready for
+    |api error|you've hit your|no response requested""".replace("\n    ", "").split("|")
 )
+_NARRATION_AFTER_NOW = ("i ", "we ", "for ", "to ", "add ", "update ", "run ", "check ")
 _STATUS_WORDS = frozenset(
     """a ahead all also and applied are as been both branch build builds changes check checks ci clean
     cleanly commit commits committed compile compiles complete completed correct correctly created done e2e
@@ -68,15 +68,32 @@ def _lines(markdown: str) -> Iterator[_Line | None]:
         is_heading = line.startswith("#") or (line.startswith("**") and line.rstrip(":").endswith("**"))
         item = compiled(_ITEM).match(line)
         text = line[item.end() :] if item else line.lstrip("# ")
-        text = compiled(_LINK).sub(r"\1", text).replace("**", "")
+        text = text.replace("**", "")
+        if "](" in text:
+            text = compiled(_LINK).sub(r"\1", text)
         if not text.isascii():
             text = compiled(_DECORATION).sub("", text)
         if text.strip("-*_= "):
             yield _Line(" ".join(text.split()), bool(item), is_heading)
 
 
+def _without_exclamations(sentence: str) -> str:
+    """A sentence less an opening such as "Good catch, " or "Done — "."""
+    while (mark := compiled(_PAUSE).search(sentence, 0, 30)) and sentence[: mark.start()].lower() in _EXCLAMATIONS:
+        sentence = sentence[mark.end() :]
+    return sentence
+
+
+def _is_narration(sentence: str) -> bool:
+    lowered = sentence[:60].lower().replace("’", "'")
+    first, _, rest = lowered.partition(" ")
+    if first.rstrip(",") in _CONNECTIVES:
+        return rest.startswith(_NARRATION) or (first.startswith("now") and rest.startswith(_NARRATION_AFTER_NOW))
+    return lowered.startswith(_NARRATION)
+
+
 def _says_something(sentence: str) -> bool:
-    if len(sentence.encode()) < _SHORTEST or sentence.endswith(("?", "？")) or compiled(_NARRATION).match(sentence):
+    if len(sentence.encode()) < _SHORTEST or sentence.endswith(("?", "？")) or _is_narration(sentence):
         return False
     if not sentence.isascii() and sum(letter.isalpha() and not letter.isascii() for letter in sentence) > 3:
         return True
@@ -89,20 +106,16 @@ def sentences(line: str) -> list[str]:
     return [sentence for sentence in compiled(_SENTENCE_END).split(line) if sentence]
 
 
-def statements(markdown: str) -> list[str]:
-    """The whole sentences and list items of a text that state something, in their order."""
-    found = []
-    for line, following in pairwise([*_lines(markdown), None]):
+def _statements(markdown: str) -> Iterator[str]:
+    for line, following in pairwise(chain(_lines(markdown), [None])):
         if line is None:
             continue
         leads_a_list = bool(following and following.is_item)
         if line.is_heading and len(line.text.split()) < 5:
-            if leads_a_list and compiled(_VERB_HEADING).fullmatch(line.text):  # Its items say nothing without it.
-                found.append(f"{line.text.rstrip(':')}:")
+            if leads_a_list and line.text.lower().startswith(_VERB_HEADINGS):  # Its items say nothing without it.
+                yield f"{line.text.rstrip(':')}:"
             continue
-        for sentence in sentences(line.text):
-            while exclamation := compiled(_EXCLAMATION).match(sentence):
-                sentence = sentence[exclamation.end() :]
+        for sentence in map(_without_exclamations, sentences(line.text)):
             if sentence.endswith(_COLONS) and not leads_a_list:
                 # It leads up to something that is left out, so it must be able to stand alone.
                 sentence = sentence[:-1] if len(sentence.split()) > 12 or "`" in sentence else ""
@@ -110,21 +123,31 @@ def statements(markdown: str) -> list[str]:
                 continue
             if sentence[-1] not in ".!:。！：":
                 sentence += ";" if line.is_item and leads_a_list else "."
-            found.append(sentence)
-    return list(dict.fromkeys(found))
+            yield sentence
+
+
+def statements(markdown: str) -> list[str]:
+    """The whole sentences and list items of a text that state something, in their order."""
+    return list(dict.fromkeys(_statements(markdown)))
 
 
 def gist(markdown: str, size: int) -> str:
-    """A text's first statements, as many whole ones as fit in `size` characters. It is empty if there are none."""
-    found = statements(markdown)
-    kept: list[str] = []
-    for statement in found:
-        if len(" ".join([*kept, statement])) > size:
+    """A text's first statements, whole if they can be, in at most `size` characters. Empty if there are none.
+
+    It stops at two thirds of that size, which leaves room for a long sentence to reach its point.
+    """
+    text = ""
+    for statement in _statements(markdown):
+        if statement in text:
+            continue
+        longer = f"{text} {statement}".lstrip()
+        if len(longer) > size:
+            if len(text) < size // 4:  # One long sentence is better cut than lost.
+                return one_line(longer, size)
             break
-        kept.append(statement)
-    while kept and kept[-1].endswith(_COLONS):
-        kept.pop()
-    if len(" ".join(kept)) < size * 2 // 5 and len(found) > len(kept):  # One long sentence is better cut than lost.
-        return one_line(" ".join(found), size).rstrip(":：;")
-    text = " ".join(kept)
+        text = longer
+        if len(text) * 3 >= size * 2 and not text.endswith(_COLONS):
+            break
+    while text.endswith(_COLONS):  # The list that it led up to did not fit.
+        text = " ".join(sentences(text)[:-1])
     return f"{text[:-1]}." if text.endswith(";") else text

@@ -3,11 +3,11 @@
 from callimachus.core import compiled
 
 _PULL_REQUEST = (
-    r"(?i)(?:/(?:pull|pull-requests|merge_requests)/|\b(?:pr|mr|pull request|merge request) ?[#!]?"
+    r"(?:/(?:pull|pull-requests|merge_requests)/|\b(?:pr|mr|pull request|merge request) ?[#!]?"
     r"|\b(?:gh pr|glab mr) [a-z]{4,8} )(\d{1,6})\b"
 )
-_ISSUE = r"(?i)(?:/issues/|\bissue ?#?|\bgh issue [a-z]{4,8} )(\d{1,6})\b"
-_TICKET = r"(?i)(?<![a-z0-9])([a-z]{2,10})-(\d{1,6})(?![a-z0-9]|\.\d)"
+_ISSUE = r"(?:/issues/|\bissue ?#?|\bgh issue [a-z]{4,8} )(\d{1,6})\b"
+_TICKET = r"(?<![A-Za-z0-9])([A-Za-z]{2,10})-(\d{1,6})(?![A-Za-z0-9]|\.\d)"
 _NOT_TICKETS = frozenset(
     """aes base chunk claude cve day es fix gpt http ipv iso level line node opus part pep phase python release rfc
     round sha sonnet stage step task test tls try ubuntu utf version week""".split()
@@ -21,8 +21,10 @@ def named_in(text: str, *, is_branch: bool = False) -> set[str]:
 
     In prose a ticket's key is written in capitals. In a branch's name it may not be.
     """
-    found = {f"{PULL_REQUEST}-{int(number)}" for number in compiled(_PULL_REQUEST).findall(text)}
-    found |= {f"ISSUE-{int(number)}" for number in compiled(_ISSUE).findall(text)}
+    if not any(digit in text for digit in "123456789"):
+        return set()
+    found = {f"{PULL_REQUEST}-{int(number)}" for number in compiled(_PULL_REQUEST).findall(text.lower())}
+    found |= {f"ISSUE-{int(number)}" for number in compiled(_ISSUE).findall(text.lower())}
     for key, number in compiled(_TICKET).findall(text):
         is_year = len(number) == 4 and number.startswith("20")
         if (is_branch or key.isupper()) and key.lower() not in _NOT_TICKETS and not is_year:

@@ -8,10 +8,12 @@ from callimachus.text import shell_steps
 _HINTS = ("test", "spec", "tox", "nox", "CMD check")
 _RUNNER = (
     r"(?:\w+=\S* ){0,6}"
-    r"(?:(?:timeout \S+|time|rtk|npx|bunx|(?:uv|poetry|pipenv) run|(?:bundle|pnpm) exec|\S*python3? -m) ){0,3}"
+    r"(?:(?:timeout \S+|time|rtk(?: test)?|npx|bunx|(?:uv|poetry|pipenv) run"
+    r"|(?:bundle|pnpm) exec|\S*python3? -m) ){0,3}"
     r"(?:\S*(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|gotestsum|playwright test|R CMD check)\b"
     r"|(?:go|cargo|dotnet|swift|deno|mix|zig|flutter|dart|bazel|rake|sbt|\S*mvnw?|\S*gradlew?) (?:test|nextest)\b"
-    r"|(?:npm|pnpm|yarn|bun|make|just|task|mise|turbo|nx)(?: (?:-\S+|@\S+|run)){0,5} test\b"
+    r"|(?:npm|pnpm|yarn|bun|make|just|task|mise|turbo|nx)(?: (?:(?:--filter|--prefix|-[CFw]) \S+|-\S+|run)){0,5}"
+    r" test\b"
     r"|Rscript .{0,100}(?:devtools::test|testthat::test_))"
 )
 _FAILURE = (

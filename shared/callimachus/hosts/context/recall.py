@@ -17,7 +17,7 @@ from callimachus.text import frame, wrappers
 from callimachus.threads import projects, staleness
 
 SIZE = 1200
-_THREAD_SIZE = 850
+_THREAD_SIZE = 920
 _TIMEOUT = 0.3
 _LONGEST_PROMPT = 2000
 _FACTS_TRIED = 5

@@ -13,8 +13,8 @@ from callimachus.store.index import Db
 from callimachus.text.frame import one_line
 from callimachus.threads import branches, projects
 
-_LAST_SIZE = 1100
-_EARLIER_SIZE = 420
+_LAST_SIZE = 1200
+_EARLIER_SIZE = 520
 _EARLIER_ON_A_SHARED_BRANCH = 2
 """On `main`, one conversation seldom leads to the next."""
 _OTHER_BRANCHES = 2
