@@ -59,6 +59,39 @@ def test_compaction_and_opting_out(agents, cli):
     assert cli.found("zebrafish") == []
 
 
+def test_the_branchs_briefing_and_the_packet_after_a_compaction(agents, home, repo, cli):
+    git(repo, "switch", "-qc", "fix/walrus")
+    Claude(home, "here", cwd=repo, days_ago=3, branch="fix/walrus").ask("Mend the ledger").say(
+        "The walrus ledger balances."
+    )
+    Claude(home, "elsewhere", cwd=repo).ask("Tune the queue").say("The narwhal queue holds twice as much.")
+    cli("index")
+    (repo / "check.sh").write_text("echo 3 passed")
+    prompt, command = "Tidy up. Never touch the okapi tables.", "sh check.sh build"
+    summary = {"text": "<summary>The job is half done.</summary>"}
+
+    claude_first = agents.claude(prompt, steps=[{"tool": "Bash", "input": {"command": command}}])[0]
+    agents.claude("/compact", "--continue", steps=[summary])
+    claude_last = agents.claude("Go on", "--continue")[0]
+
+    # Codex compacts in the middle of a turn once a reply reports more tokens than the limit.
+    script = f"text(await tools.exec_command({{cmd: '{command}'}}))"
+    steps = [{"tool": "exec", "input": script, "usage": {"input": 150_000}}, summary]
+    limit = ("-c", "model_auto_compact_token_limit=100000")
+    codex_first, *_, codex_last = agents.codex(prompt, "-s", "danger-full-access", *limit, steps=steps)
+
+    for first, last in ((claude_first, claude_last), (codex_first, codex_last)):
+        assert "on this branch, fix/walrus" in first
+        assert "walrus ledger balances" in first
+        assert "narwhal" not in first
+        packet = last.partition("before it was compacted")[2].partition("</callimachus-notes>")[0]
+        for part in ("Never touch the okapi tables.", f"`{command}`", "callimachus snapshots read"):
+            assert part in packet
+    wait_for_worker()
+    assert cli.found('"own words"') == []
+    assert not worker_flags.log_path().exists()
+
+
 def test_a_failed_command_brings_back_its_fix(agents, home, repo, cli):
     (repo / "check.sh").write_text("echo 'KeyError: no walrus ledger configured'; exit 1")
     log = Claude(home, "earlier", cwd=repo).ask("Check").run("sh check.sh", "KeyError: no walrus ledger configured", 1)

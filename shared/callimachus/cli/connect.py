@@ -16,6 +16,7 @@ def hook_options(parser: Parser) -> None:
     parser.add_argument("--for", dest="host", default="claude-code", metavar="HOST", help="the agent that is calling")
     parser.add_argument("--event", metavar="NAME", help="the event, for a host that does not name it on stdin")
     parser.flag("--explain", "show what a conversation that starts here is told, or why nothing")
+    parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="with --explain, show what is added to this prompt")
     parser.flag("--mute", "add nothing to conversations in this repository")
     parser.flag("--unmute", "undo --mute")
 
@@ -23,7 +24,7 @@ def hook_options(parser: Parser) -> None:
 def hook(args: Args) -> Output:
     """--explain, --mute and --unmute. A host's own call never comes here."""
     from callimachus.hosts import agents
-    from callimachus.hosts.context import muting, opening
+    from callimachus.hosts.context import explaining, muting
     from callimachus.memory import scope
 
     if core.disabled():
@@ -35,11 +36,22 @@ def hook(args: Args) -> Output:
         notice = "is muted. Its history is still indexed." if args.mute else "is no longer muted."
         muted: shapes.Muted = {"project": here.root, "muted": args.mute}
         return Output(muted, list, f"{here.root} {notice}")
-    with index_for(args):
-        start = opening.compose(agents.named_for_hook(args.host), os.getcwd(), "startup", None)
-    notice = f"Nothing would be sent: {start.why_not}." if start.why_not else f"{len(start.context):,} characters."
-    told: shapes.Briefing = {"context": start.context, "reason": start.why_not}
-    return Output(told, start.context.splitlines, notice)
+    if args.demo:  # No background pass has indexed the sample history.
+        with index_for(args):
+            pass
+    host = agents.named_for_hook(args.host)
+    if args.prompt:
+        context, reason = explaining.prompt(host, os.getcwd(), " ".join(args.prompt))
+    else:
+        context, reason = explaining.start(host, os.getcwd())
+    if not context:
+        notice = f"Nothing would be sent: {reason}."
+    elif reason:
+        notice = f"{len(context):,} characters: {reason}."
+    else:
+        notice = f"{len(context):,} characters."
+    told: shapes.Briefing = {"context": context, "reason": reason}
+    return Output(told, context.splitlines, notice)
 
 
 def mcp_options(parser: Parser) -> None:

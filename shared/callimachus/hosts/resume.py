@@ -9,6 +9,7 @@ import sys
 from typing import TypedDict
 
 from callimachus import core, sources
+from callimachus.hosts.context import live_thread, packet
 from callimachus.memory import render, scope, view
 from callimachus.sources import Source
 from callimachus.store import archive, index
@@ -18,6 +19,7 @@ from callimachus.threads import conversation, listing, snapshots
 from callimachus.threads.conversation import Conversation
 
 _THREAD_BUDGET = 18_000
+_PACKET_SIZE = 3000
 _FACTS = 20
 _REQUEST = "Above is earlier work that I want to carry on. Say briefly where it stands, then wait for me."
 
@@ -40,7 +42,7 @@ def plan(db: Db, id: str, agent: str | None) -> Resumption:
     """The command that carries on a thread or a snapshot, in the agent named or else in its own."""
     if not listing.matching(db, id) and snapshots.matching(id):
         snapshot = snapshots.load(db, id, _THREAD_BUDGET)
-        return _packed(snapshot["conversation"], agent, snapshot["summary"])
+        return _packed(snapshot["conversation"], agent, snapshot["summary"], snapshots.find(id).get("until"))
     thread = conversation.read(db, listing.find(db, id), _THREAD_BUDGET)
     source = sources.SOURCES.get(thread["source"])
     if source and source.resume and (agent is None or _agent(agent) == source) and _can_reopen(db, thread):
@@ -78,8 +80,8 @@ def _folder(thread: Conversation) -> str:
     return os.getcwd()
 
 
-def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Resumption:
-    """Start a new conversation whose first prompt holds the thread and its project's facts."""
+def _packed(thread: Conversation, agent: str | None, summary: str | None, until: int | None = None) -> Resumption:
+    """Start a new conversation whose first prompt holds the packet, the thread up to a time, and its project's facts."""
     target = _agent(agent) if agent else sources.SOURCES.get(thread["source"])
     if not target or not target.start:
         able = ", ".join(source.name for source in sources.SOURCES.values() if source.start)
@@ -93,8 +95,12 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None) -> Res
             facts = memory.in_force(limit=_FACTS, for_agent=target.name)
         if facts:
             lines += ["The project's memory:", *(render.fact_line(fact, 250) for fact in facts)]
+    messages = live_thread.messages(thread["source"], thread["id"])
+    messages = [message for message in messages if until is None or message.get("at", 0) <= until]
+    lead = packet.compose(messages, packet.HANDED_OVER, None, _PACKET_SIZE, 2 * _PACKET_SIZE)
+    text = f"{lead}\n{frame.framed(lines)}".lstrip()
     # An agent attaches the file that follows an @, and this text is not the user's.
-    text = frame.framed(lines).replace(" @", " \\@").replace("\n@", "\n\\@").replace("\t@", "\t\\@")
+    text = text.replace(" @", " \\@").replace("\n@", "\n\\@").replace("\t@", "\t\\@")
     prompt = f"{text}\n\n{_REQUEST}"
     command = [word.replace("{prompt}", prompt) for word in target.start]
     return {"thread": thread["id"], "agent": target.name, "cwd": folder, "command": command, "prompt": prompt}

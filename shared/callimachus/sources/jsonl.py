@@ -8,6 +8,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import IO, Any, ClassVar, NamedTuple, TypedDict
 
@@ -50,10 +51,16 @@ class TooMuch(ValueError):
     """JSON that may be valid, but is past a limit."""
 
 
+def _standard_decoder(data: bytes | str) -> Any:
+    return json.loads(data)
+
+
 @cache
 def _decoder(shape: type | None) -> Callable[[bytes | str], Any]:
-    import msgspec  # Not above: a search imports the readers only to list their files.
-
+    try:
+        import msgspec  # Not above: a search imports the readers only to list their files.
+    except ImportError:  # A hook has to do without it.
+        return _standard_decoder
     return msgspec.json.Decoder(shape or Any).decode
 
 
@@ -242,6 +249,22 @@ class LogParser:
             except ReadAgain:
                 pass
         return cls(item)._run(None)
+
+    @classmethod
+    def read_end(cls, item: Item, most: int) -> Transcript:
+        """Parse a plain log's first line, which may name its thread, and the lines in its last `most` bytes."""
+        parser = cls(item)
+        with _open(item.path) as file:
+            for number, (line, _, ended) in enumerate(_lines(file)):
+                if line and parser.is_noise(line):
+                    parser.reading.records += 1
+                else:
+                    with suppress(ReadAgain):  # A rewind may reach back into the part that is skipped.
+                        parser._take(line, ended)
+                if number == 0 and item.size - most > file.tell():
+                    file.seek(item.size - most)
+        parser.finish()
+        return parser.thread
 
     def _run(self, cursor: Json | None) -> Reading:
         reading, thread = self.reading, self.thread

@@ -43,6 +43,6 @@ def defused(text: str) -> str:
     return re.sub(f"(?i)(callimachus){_SEPARATOR}(notes|start|end)\\b", r"\1 \2", text)
 
 
-def framed(lines: Iterable[str]) -> str:
-    """Wrap lines for a model, marked as notes from past work that are not instructions."""
-    return "\n".join([f"<{NOTES_TAG}>", CAUTION, defused("\n".join(lines)), f"</{NOTES_TAG}>"])
+def framed(lines: Iterable[str], opening: str = CAUTION) -> str:
+    """Wrap lines for a model, by default as notes from past work that are not instructions."""
+    return "\n".join([f"<{NOTES_TAG}>", opening, defused("\n".join(lines)), f"</{NOTES_TAG}>"])

@@ -31,12 +31,11 @@ class Briefing(NamedTuple):
     """The facts in it, and the conversation whose whole outcome it tells."""
 
 
-def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = False) -> Briefing:
-    """The briefing for a conversation. After a compaction it is half the size, and holds the facts alone."""
-    size = core.setting("briefing.size")
-    page = Page(size // 2 if compacted else size)
+def compose(scope: Scope, agent: str, thread: str | None, facts_page: Page | None = None) -> Briefing:
+    """The briefing for a conversation. Given `facts_page`, it puts the facts alone on that page."""
+    page = facts_page or Page(core.setting("briefing.size"))
     name = one_line(scope.root.rpartition("/")[2], 60)
-    with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=not compacted) as history:
+    with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=not facts_page) as history:
         facts, total = memory.for_briefing(_MOST_FACTS, agent)
         history.add_last_state(page)
         page.section(f"What {name} is for:", filter(None, [purpose.of(scope)]))
@@ -48,10 +47,11 @@ def compose(scope: Scope, agent: str, thread: str | None, *, compacted: bool = F
     return Briefing(text, _ids_in(text, facts) + history.told)
 
 
-def beside_block(scope: Scope, agent: str, thread: str | None, block: str, *, compacted: bool = False) -> Briefing:
+def beside_block(scope: Scope, agent: str, thread: str | None, block: str, facts_page: Page | None = None) -> Briefing:
     """The briefing for a host that loads the managed block: it leaves out the facts that the block holds."""
-    page, listed = Page(core.setting("briefing.size")), set(re.findall(r"(?m)^- \[\w+ (\w{1,8}),", block))
-    with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=not compacted) as history:
+    page = facts_page or Page(core.setting("briefing.size"))
+    listed = set(re.findall(r"(?m)^- \[\w+ (\w{1,8}),", block))
+    with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=not facts_page) as history:
         history.add_last_state(page)
         if outdated := listed - {id[:8] for id in memory.ids_in_force().split()}:
             heading = "In the project memory that you were given, these no longer hold:"

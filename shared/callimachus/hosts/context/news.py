@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from callimachus import core
 from callimachus.hosts.context import sessions
 from callimachus.memory import render, view
@@ -17,35 +20,46 @@ _TIMEOUT = 0.3
 def start_from_now(scope: Scope, thread: str) -> None:
     """Note the facts that are now in force, so that only later ones are news to this conversation."""
     with view.opened(scope, _TIMEOUT) as memory:
-        _note_known(memory, thread)
+        _note_known(scope, thread, memory.inputs, memory.ids_in_force().split())
 
 
-def _note_known(memory: view.View, thread: str) -> str:
-    """Write the marker, and return the ids in it. Its first line says which inputs and project they came from."""
-    ids = memory.ids_in_force()
-    sessions.marker(thread, _KNOWN).write_bytes(f"{memory.inputs} {memory.scope.root}\n{ids}".encode())
-    return ids
+def _marker(scope: Scope, thread: str) -> Path:
+    return sessions.marker(thread, f"{_KNOWN} {scope.root}")
 
 
-def since_last_time(scope: Scope, agent: str, thread: str) -> dict[str, str]:
-    """A line for each fact that is new since the last prompt, by its id. A change of project is no news."""
-    marker = sessions.marker(thread, _KNOWN)
+def _note_known(scope: Scope, thread: str, inputs: str, ids: Iterable[str]) -> None:
+    """The marker's first line names the inputs that hold no more news. It is empty while some is undelivered."""
+    _marker(scope, thread).write_bytes(f"{inputs}\n{' '.join(ids)}".encode())
+
+
+def undelivered(scope: Scope, agent: str, thread: str) -> dict[str, str]:
+    """A line for each new fact that fits, by its id. A fact stays new until it is passed to `note_delivered`.
+
+    What a project had recorded when the conversation first came to it is no news.
+    """
+    marker = _marker(scope, thread)
+    if not marker.exists():
+        start_from_now(scope, thread)
+        return {}
+    inputs, _, known_ids = core.decode_text(marker.read_bytes()).partition("\n")
     with view.opened(scope, _TIMEOUT) as memory:
-        noted = core.decode_text(marker.read_bytes()) if marker.exists() else ""
-        heading, _, known_ids = noted.partition("\n")
-        inputs, _, root = heading.partition(" ")
         if inputs == memory.inputs:
             return {}
-        new = set(_note_known(memory, thread).split()) - set(known_ids.split()) - sessions.shown(thread)
-        if root != scope.root:
-            return {}
+        in_force = set(memory.ids_in_force().split())
         yesterday = core.iso(core.now() - core.DAY)  # A backlog being distilled is not news.
         facts = [
             fact
-            for fact in memory.among(new, agent)
+            for fact in memory.among(in_force - set(known_ids.split()) - sessions.shown(thread), agent)
             if fact["thread"] != thread and (fact["origin"] != DISTILLED or (fact["at"] or "") > yesterday)
         ]
+        _note_known(scope, thread, "" if facts else memory.inputs, in_force - {fact["id"] for fact in facts})
     return _lines(facts)
+
+
+def note_delivered(scope: Scope, thread: str, ids: Iterable[str]) -> None:
+    """Note that facts have reached a conversation, so that not even a compaction makes them news again."""
+    with _marker(scope, thread).open("a", encoding="utf-8") as file:
+        file.write(f" {' '.join(ids)}")
 
 
 def _lines(facts: list[Fact]) -> dict[str, str]:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from callimachus import core
 from callimachus.hosts.agents.contract import Host
 from callimachus.hosts.context import briefing, muting, news
+from callimachus.hosts.context.page import MOST_BYTES, Page
 from callimachus.memory import scope
+from callimachus.memory.scope import Scope
 from callimachus.text.frame import BLOCK_END, BLOCK_START
 
 _MOST_BYTES_READ = 1 << 20
@@ -15,30 +17,61 @@ _MOST_BYTES_READ = 1 << 20
 
 class Opening(NamedTuple):
     context: str
-    why_not: str | None
-    """Why the context is empty, if it is."""
+    why_not: str | None = None
+    """Why the context is empty, if that is not for lack of anything to say."""
     ids: Sequence[str] = ()
     is_new_here: bool = False
     """Whether a briefing was due and there was nothing to put in it."""
 
 
-def compose(host: Host, cwd: str, cause: str, thread: str | None) -> Opening:
+def compose(host: Host, cwd: str, cause: str, thread: str | None, transcript: str = "") -> Opening:
     """What a conversation that starts in a folder is told. `cause` is the host's word for why it starts."""
     if cause in ("resume", "fork"):
         return Opening("", "a resumed conversation has its briefing already")
     here = scope.at(cwd)
-    if why_not := muting.why_silent(here):
+    why_not = muting.why_silent(here)
+    if thread and cause != "compact" and (not why_not or muting.is_muted(here)):
+        news.start_from_now(here, thread)  # What is recorded while the project is muted is news afterwards.
+    if why_not:
         return Opening("", why_not)
-    if thread and cause != "compact":
-        news.start_from_now(here, thread)
+    if cause == "compact":
+        return _after_compaction(host, here, thread, transcript)
+    return briefing_for(host, here, thread)
+
+
+def briefing_for(host: Host, here: Scope, thread: str | None, facts_page: Page | None = None) -> Opening:
+    """The briefing, or what the host's instruction file lacks of it. Given `facts_page`, it has the facts alone."""
+    why_not = None
     if here.top and (loaded := _loaded_block(host, here.top)):
         file, block = loaded
-        context, ids = briefing.beside_block(here, host.name, thread, block, compacted=cause == "compact")
+        context, ids = briefing.beside_block(here, host.name, thread, block, facts_page)
         why_not = f"{host.name} already loads the managed block in {file}"
     else:
-        context, ids = briefing.compose(here, host.name, thread, compacted=cause == "compact")
-        why_not = f"{here.root} has no facts and no indexed threads yet"
-    return Opening(context, None if context else why_not, ids, is_new_here=not context)
+        context, ids = briefing.compose(here, host.name, thread, facts_page)
+    return Opening(context, None if context else why_not, ids, is_new_here=not context and not facts_page)
+
+
+def _after_compaction(host: Host, here: Scope, thread: str | None, transcript: str) -> Opening:
+    """The packet in up to three quarters of a briefing's room, and then the facts in up to half of it."""
+    size = core.setting("briefing.size")
+    kept = _packet(host, thread, transcript, size * 3 // 4) if thread and size else ""
+    page = Page(min(size // 2, size - len(kept) - 1), MOST_BYTES - len(kept.encode()) - 1)
+    facts = briefing_for(host, here, thread, page)
+    return facts._replace(context=f"{kept}\n{facts.context}".strip())
+
+
+def _packet(host: Host, thread: str, transcript: str, size: int) -> str:
+    from callimachus.hosts.context import live_thread, packet
+    from callimachus.store import worker_flags
+    from callimachus.threads import snapshots
+
+    try:
+        messages = live_thread.messages(host.name, thread, transcript)
+        snapshot = next((record["id"] for record in snapshots.records() if record["thread"] == thread), None)
+        return packet.compose(messages, packet.AFTER_COMPACTION, snapshot, size, MOST_BYTES * 3 // 4)
+    except Exception as error:  # The facts must still go.
+        worker_flags.log(host.name, type(error).__name__, str(error))
+        return ""
 
 
 def _loaded_block(host: Host, top: str) -> tuple[str, str] | None:

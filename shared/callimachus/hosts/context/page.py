@@ -14,11 +14,11 @@ _SHORTEST_ITEM = 120
 class Page:
     """Sections that fit both a number of characters and the hosts' limit. No item is cut in its middle."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, most_bytes: int = MOST_BYTES) -> None:
         self._lines: list[str] = []
         overhead = len(frame.framed([_CLOSING])) + _LONGEST_REMARK
         self.characters_left = size - overhead
-        self._bytes_left = MOST_BYTES - overhead
+        self._bytes_left = most_bytes - overhead
 
     def fits(self, text: str) -> bool:
         return len(text) < self.characters_left and len(text.encode()) < self._bytes_left

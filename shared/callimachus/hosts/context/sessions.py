@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from callimachus import core
+from callimachus.core import Json
 from callimachus.store import journal, worker_flags
 
 SHOWN = "shown"
 _FOR_EVER = 1 << 53
+
+
+def listener(thread: str, subagent: str) -> str:
+    """What stands for the thread in the markers of a subagent, which has a context of its own."""
+    return f"{thread}-{core.digest(subagent)}" if subagent else thread
 
 
 def marker(thread: str, what: str) -> Path:
@@ -40,15 +46,20 @@ def shown(thread: str | None) -> set[str]:
     return set(core.decode_text(path.read_bytes()).split())
 
 
-def note_shown(thread: str | None, ids: Sequence[str]) -> bool:
-    """Note facts and threads as shown. False if none is new, as when a second install has just sent them."""
-    if not thread or not ids:
-        return bool(ids)
-    with core.lock("sessions", 1):
-        new = set(ids) - shown(thread)
+def note_shown(thread: str | None, ids: Sequence[str]) -> None:
+    """Note that facts and threads have reached a conversation."""
+    if thread and ids:
         with marker(thread, SHOWN).open("a", encoding="utf-8") as file:
-            file.writelines(f"{id}\n" for id in new)
-    return bool(new)
+            file.writelines(f"{id}\n" for id in ids)
+
+
+def send_once(thread: str | None, ids: Sequence[str], send: Callable[[], Json | None]) -> Json | None:
+    """Send a reply, and only then note its facts and threads as shown. A second install finds none of them new."""
+    with core.lock("sessions", 1):
+        reply = send() if set(ids) - shown(thread) else None
+        if reply:
+            note_shown(thread, ids)
+    return reply
 
 
 def last_briefing(host: str) -> Path:

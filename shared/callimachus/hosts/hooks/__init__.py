@@ -33,15 +33,18 @@ def run(words: list[str], worker_script: str | None = None) -> NoReturn:
         if not _has_nothing_to_say(host_name, payload):
             from callimachus.hosts.hooks.events import answer
 
-            if reply := answer(host_name, options.get("--event"), payload, worker_script):
-                sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n")
-                sys.stdout.buffer.flush()
+            answer(host_name, options.get("--event"), payload, worker_script, _send)
     except BaseException as error:
         _log(host_name, type(error).__name__, str(error))
         if isinstance(error, ImportError | SyntaxError):  # launch.sh looks for these words, and tells the user.
             with suppress(OSError):
                 os.write(2, f"callimachus cannot load: {error}\n".encode("utf-8", "replace"))
     os._exit(0)
+
+
+def _send(reply: Any) -> None:
+    sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def _options(words: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ Each handler imports what it needs by itself, so that no moment pays for another
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import wraps
 
@@ -25,10 +25,15 @@ _SNAPSHOT = "snapshot"
 _PROMPTED = "prompted"
 
 
+Send = Callable[[Json], None]
+
+
 class HookEvent:
     """One call of a hook, in terms that are the same for every host."""
 
-    def __init__(self, host_name: str, name: str | None, payload: Json, worker_script: str | None) -> None:
+    def __init__(
+        self, host_name: str, name: str | None, payload: Json, worker_script: str | None, send: Send | None
+    ) -> None:
         self.host = agents.sender(host_name, payload)
         self.name = name or text_in(payload, "hook_event_name")
         self.payload = payload
@@ -36,21 +41,31 @@ class HookEvent:
         self.cwd = self.host.working_folder(payload) or os.getcwd()
         session = self.host.session(payload)
         self.thread = core.thread_id(self.host.name, session) if session else None
+        self.subagent = text_in(payload, "agent_id")
+        self.listener = self.thread and sessions.listener(self.thread, self.subagent)
+        """Whom a reply reaches. A subagent's events carry its parent's session, so `thread` does not tell."""
+        self._send = send
 
     def text(self, key: str) -> str:
         return text_in(self.payload, key)
 
     def reply(self, context: str, to_user: str = "") -> Json | None:
-        return self.host.reply(self.name, context, to_user)
+        """Send the host its reply, and return it. What follows this call can count on it having gone out."""
+        reply = self.host.reply(self.name, context, to_user)
+        if reply and self._send:
+            self._send(reply)
+        return reply
 
 
 Handler = Callable[[HookEvent], Json | None]
 HANDLERS: dict[str, Handler] = {}
 
 
-def answer(host_name: str, event_name: str | None, payload: Json, worker_script: str | None) -> Json | None:
-    """Handle an event, and return the host's reply if there is one. An event that we do not know is ignored."""
-    event = HookEvent(host_name, event_name, payload, worker_script)
+def answer(
+    host_name: str, event_name: str | None, payload: Json, worker_script: str | None, send: Send | None = None
+) -> Json | None:
+    """Handle an event, and send and return the host's reply if there is one. An event that we do not know is ignored."""
+    event = HookEvent(host_name, event_name, payload, worker_script, send)
     if core.disabled():
         if event.thread:
             sessions.never_index(event.thread)
@@ -93,28 +108,35 @@ def _start(event: HookEvent) -> Json | None:
 
     cause = event.text("source")
     with suppress(OSError, core.Busy):  # With nowhere to note it, a second install may answer too.
-        if event.thread and not sessions.is_first(event.thread, _start_marker(cause), _SAME_EVENT_WITHIN):
+        if event.listener and not sessions.is_first(event.listener, _start_marker(cause), _SAME_EVENT_WITHIN):
             return None
     context = suggested = ""
+    ids: Sequence[str] = ()
     try:
         from callimachus.hosts.context import opening
 
-        if event.thread and cause in ("compact", "clear"):
-            sessions.clear(event.thread, sessions.SHOWN)
-        told = opening.compose(event.host, event.cwd, cause, event.thread)
-        context = told.context
-        sessions.note_shown(event.thread, told.ids)
-        if context:
-            usage_counts.count(usage_counts.BRIEFING)
-            sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), context)
-        else:
+        if event.listener and cause in ("compact", "clear"):
+            sessions.clear(event.listener, sessions.SHOWN)
+        thread = None if event.subagent else event.thread  # The user spoke to the parent, not to a subagent.
+        told = opening.compose(event.host, event.cwd, cause, thread, event.text("transcript_path"))
+        context, ids = told.context, told.ids
+        if not context:
             from callimachus.threads import suggestions
 
             suggested = suggestions.notice(event.cwd) if told.is_new_here else ""
     except Exception as error:  # The user must still get their messages.
         with suppress(OSError):
             worker_flags.log(event.host.name, type(error).__name__, str(error))
-    return event.reply(context, "\n".join(filter(None, (_welcome(), suggested, stoppages.notice(event.worker_script)))))
+    reply = event.reply(
+        context, "\n".join(filter(None, (_welcome(), suggested, stoppages.notice(event.worker_script))))
+    )
+    if reply and context:
+        with suppress(OSError):
+            sessions.note_shown(event.listener, ids)
+            usage_counts.count(usage_counts.BRIEFING)
+            if not event.subagent:
+                sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), context)
+    return reply
 
 
 def _start_marker(cause: str) -> str:
@@ -143,14 +165,17 @@ def _prompt(event: HookEvent) -> Json | None:
     here = scope.at(event.cwd)
     if not core.setting("prompt.recall") or muting.why_silent(here):
         return None
-    new_facts = news.since_last_time(here, event.host.name, event.thread) if event.thread else {}
-    is_first = not event.thread or sessions.is_first(event.thread, _PROMPTED)
-    prompt = recall.Prompt(event.text("prompt"), event.host.name, event.thread, is_first, sessions.shown(event.thread))
+    listener = event.listener
+    new_facts = news.undelivered(here, event.host.name, listener) if listener else {}
+    is_first = not listener or sessions.is_first(listener, _PROMPTED)
+    prompt = recall.Prompt(event.text("prompt"), event.host.name, event.thread, is_first, sessions.shown(listener))
     found = recall.at_prompt(here, prompt, new_facts)
-    if not sessions.note_shown(event.thread, found.ids):
+    if not found.ids or not (reply := sessions.send_once(listener, found.ids, lambda: event.reply(found.context))):
         return None
+    if listener and new_facts:
+        news.note_delivered(here, listener, new_facts.keys() & found.ids)
     usage_counts.count(usage_counts.RECALL)
-    return event.reply(found.context)
+    return reply
 
 
 @_handles(contract.AFTER_COMMAND)
@@ -171,7 +196,7 @@ def _after_command(event: HookEvent) -> Json | None:
     call = shell_steps.Call(command, output_of(event.host, event.payload), event.host.command_failed(event.name))
 
     def is_unsaid(key: str) -> bool:
-        return not event.thread or sessions.is_first(event.thread, key)
+        return not event.listener or sessions.is_first(event.listener, key)
 
     with closing(index.open_index(wait=0.3)) as db, db:
         lines = error_hints.after_command(db, projects.key_at(db, here.folder), event.thread, call, is_unsaid)
@@ -187,11 +212,11 @@ def _before_compaction(event: HookEvent) -> None:
     """Take a snapshot. What the conversation was told is about to leave its context, so it may be told again."""
     from callimachus.threads import snapshots
 
-    if not event.thread:
+    if not event.thread or not event.listener:
         return
-    sessions.clear(event.thread, _start_marker("compact"))
-    sessions.clear(event.thread, sessions.SHOWN)
-    if _may_be_kept(event) and sessions.is_first(event.thread, _SNAPSHOT, _SAME_EVENT_WITHIN):
+    sessions.clear(event.listener, _start_marker("compact"))
+    sessions.clear(event.listener, sessions.SHOWN)
+    if not event.subagent and _may_be_kept(event) and sessions.is_first(event.thread, _SNAPSHOT, _SAME_EVENT_WITHIN):
         snapshots.take(event.thread, snapshots.BEFORE_COMPACTION)
 
 
@@ -201,7 +226,7 @@ def _after_compaction(event: HookEvent) -> None:
     """Add the host's summary to the snapshot."""
     from callimachus.threads import snapshots
 
-    if event.thread and _may_be_kept(event):
+    if event.thread and not event.subagent and _may_be_kept(event):
         snapshots.keep_summary(event.thread, event.text("compact_summary"))
 
 
