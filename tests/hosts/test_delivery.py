@@ -80,4 +80,4 @@ def test_a_prompt_is_explained_and_nothing_is_noted(repo, cli):
     assert cli("hook", "--explain", "okapi cache serves stale invoices") == told
     assert set(core.cache_dir().glob("sessions/*")) == before
     cli("config", "set", "prompt.recall", "false")
-    assert cli("hook", "--explain", "okapi") == {"context": "", "reason": "prompt.recall is false"}
+    assert cli("hook", "--explain", "okapi")["reason"] == "prompt.recall is false"

@@ -81,7 +81,7 @@ def _folder(thread: Conversation) -> str:
 
 
 def _packed(thread: Conversation, agent: str | None, summary: str | None, until: int | None = None) -> Resumption:
-    """Start a new conversation whose first prompt holds the packet, the thread up to a time, and its project's facts."""
+    """Start a new conversation with a prompt of the packet, the thread up to a time, and its project's facts."""
     target = _agent(agent) if agent else sources.SOURCES.get(thread["source"])
     if not target or not target.start:
         able = ", ".join(source.name for source in sources.SOURCES.values() if source.start)

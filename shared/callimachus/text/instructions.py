@@ -3,6 +3,7 @@
 The cues are English, with the commonest words for "never" and "always" in a few other languages.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -56,9 +57,9 @@ _PASTED_LINE = (
     r"\s*(?:[>|<{\[$❯⏺⎿●│\"+@]|//|\d+[:→\t]|\d{4}[-/]\d\d|\S+:\d+|(?i:error|warning|fatal|hint|note)\S*: )|\t| {4}"
 )
 _PLAIN_WORDS = frozenset(
-    """about actually add again all also always and any anything are avoid before but can change changes check code could
-    don dont ever file files first fix for from going have here into just keep let lets make more need never not now
-    okay only please prefer run should stop sure that the them then there they thing this use want when will with
+    """about actually add again all also always and any anything are avoid before but can change changes check code
+    could don dont ever file files first fix for from going have here into just keep let lets make more need never not
+    now okay only please prefer run should stop sure that the them then there they thing this use want when will with
     without would yeah yes yet you your""".split()
 )
 
@@ -137,7 +138,7 @@ def _is_statement(sentence: str) -> bool:
 
 
 def _unquoted(sentence: str) -> str:
-    return compiled(r'"[^"]*"|`[^`]*`|“[^”]*”').sub("X", sentence)
+    return re.sub(r'"[^"]*"|`[^`]*`|“[^”]*”', "X", sentence)
 
 
 def _is_firm(message: Message, sentences: set[str]) -> bool:

@@ -64,7 +64,7 @@ HANDLERS: dict[str, Handler] = {}
 def answer(
     host_name: str, event_name: str | None, payload: Json, worker_script: str | None, send: Send | None = None
 ) -> Json | None:
-    """Handle an event, and send and return the host's reply if there is one. An event that we do not know is ignored."""
+    """Handle an event, and send and return the host's reply if there is one. An unknown event is ignored."""
     event = HookEvent(host_name, event_name, payload, worker_script, send)
     if core.disabled():
         if event.thread:
