@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from callimachus.core import Message, compiled
 from callimachus.sources import own_output
-from callimachus.text import shell_steps, test_runs
+from callimachus.text import risks, shell_steps, test_runs
 from callimachus.text.frame import clean, one_line
 from callimachus.text.redact import is_redacted, redact
 
@@ -15,11 +15,10 @@ _CHECK = r"\b(?:test|tests|build|lint|check|typecheck|tsc|vet|clippy|ruff|mypy|e
 _PROBE = r" (?:--)?version\b"
 _MOST_ALIKE = 2
 _NOT_TO_REPEAT = (
-    r"(?:^|[\s;&|(/'\"])(?:git|gh|rm|rmdir|mv|cp|mkdir|touch|chmod|ln|kill|pkill|killall|sudo|dd|truncate|tee|open)\s"
-    r"|(?i:\b(?:force|hard|delete|drop|destroy|reset|clean|prune|purge|down|deploy|publish|push|overwrite)\b)"
-    r"|\s-\w?f\w?\b|\bsed -i|(?<![\d&=-])>(?!&| ?/dev/null| ?/tmp/)"
+    r"(?:^|[\s;&|(/'\"])(?:git|gh|cp|mkdir|touch|ln|tee|open)\s|(?i:\b(?:deploy|publish|push)\b)"
+    r"|\s-\w?f\w?\b|(?<![\d&=-])>(?!&| ?/dev/null| ?/tmp/)"
 )
-"""What discards or forces, and what is done once: version control, moving files about, and releasing."""
+"""What is done once: version control, writing files, and releasing."""
 
 
 class CommandInUse(NamedTuple):
@@ -71,7 +70,7 @@ def _is_check(step: str) -> bool:
 def _can_be_repeated(line: str) -> bool:
     if len(line) > _LONGEST or "\n" in line or clean(line) != line or own_output.is_called_in(line):
         return False
-    if compiled(_NOT_TO_REPEAT).search(line) or compiled(_PROBE).search(line):
+    if risks.is_risky(line) or compiled(_NOT_TO_REPEAT).search(line) or compiled(_PROBE).search(line):
         return False
     return not is_redacted({"text": redact(line)})
 

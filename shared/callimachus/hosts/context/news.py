@@ -14,6 +14,8 @@ from callimachus.text import frame
 
 _KNOWN = "known facts"
 _MOST_CHARACTERS = 900
+_MOST_QUEUED = 50
+"""More new facts than this, as from a first pull, are only counted. They would fill prompt after prompt."""
 _TIMEOUT = 0.3
 
 
@@ -52,8 +54,10 @@ def undelivered(scope: Scope, agent: str, thread: str) -> dict[str, str]:
             for fact in memory.among(in_force - set(known_ids.split()) - sessions.shown(thread), agent)
             if fact["thread"] != thread and (fact["origin"] != DISTILLED or (fact["at"] or "") > yesterday)
         ]
-        _note_known(scope, thread, "" if facts else memory.inputs, in_force - {fact["id"] for fact in facts})
-    return _lines(facts)
+        lines = _lines(facts)
+        queued = {fact["id"] for fact in facts} if len(facts) <= _MOST_QUEUED else set(lines)
+        _note_known(scope, thread, "" if queued else memory.inputs, in_force - queued)
+    return lines
 
 
 def note_delivered(scope: Scope, thread: str, ids: Iterable[str]) -> None:
