@@ -51,7 +51,7 @@ def test_a_fact_outlasts_muting_and_a_failed_reply(repo, cli, fire, prompt):
 
 def test_the_true_reason_for_silence(home, repo, cli):
     def reason():
-        return cli("hook", "--explain")["reason"]
+        return cli("hook", "--explain", "--no-refresh")["reason"]
 
     Claude(home, "one", cwd=repo).ask("Mend the ledger").say("The walrus ledger balances.")
     assert "indexed yet" in reason()
@@ -81,3 +81,8 @@ def test_a_prompt_is_explained_and_nothing_is_noted(repo, cli):
     assert set(core.cache_dir().glob("sessions/*")) == before
     cli("config", "set", "prompt.recall", "false")
     assert cli("hook", "--explain", "okapi")["reason"] == "prompt.recall is false"
+
+
+def test_explaining_catches_up_first(home, repo, cli):
+    Claude(home, "one", cwd=repo).ask("Cap the webhook retries").say("They are capped at five, with backoff.")
+    assert "capped at five" in cli("hook", "--explain")["context"]

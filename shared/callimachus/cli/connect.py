@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from callimachus import core
@@ -36,8 +37,8 @@ def hook(args: Args) -> Output:
         notice = "is muted. Its history is still indexed." if args.mute else "is no longer muted."
         muted: shapes.Muted = {"project": here.root, "muted": args.mute}
         return Output(muted, list, f"{here.root} {notice}")
-    if args.demo:  # No background pass has indexed the sample history.
-        with index_for(args):
+    if not args.no_refresh:
+        with suppress(core.Failure), index_for(args):  # What stops a pass is then given as the reason.
             pass
     host = agents.named_for_hook(args.host)
     if args.prompt:

@@ -12,7 +12,7 @@ from callimachus.text.frame import one_line
 
 _LONGEST_READ = 6000
 _LONGEST_LINE = 1500
-_SHORTEST = 12
+_SHORTEST = 6
 _COLONS = (":", "：")
 _VERB_HEADINGS = ("removed", "deleted", "added", "kept", "renamed", "reverted", "skipped", "not ")
 _ITEM = r"(?:[-*+•]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?"
