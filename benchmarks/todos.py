@@ -54,7 +54,7 @@ def describe(db: Db, thread: ThreadRow, item: Item) -> str:
             item.at,
         )
     ]
-    stays = open_work.not_dealt_with(db, thread, [item])
+    stays = open_work.LaterWork(db).not_dealt_with(thread, [item])
     return (
         f"{item.text}\n"
         f"   From: {Path(thread.project_path or '').name}, {thread.id[:8]}, {thread.title}\n"

@@ -229,7 +229,7 @@ class _ThreadReader:
 
     def _gist(self, turn: _Turn, size: int) -> str:
         text = self._text(turn.answer)
-        return "" if answers.is_non_answer(text) else prose.gist(text, size)
+        return "" if not turn.edits and answers.is_non_answer(text) else prose.gist(text, size)
 
     def main_result(self, about: Set[str]) -> tuple[_Turn | None, str | None]:
         """The turn that did the most and has something to say for it, and what it says."""

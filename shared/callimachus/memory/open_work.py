@@ -101,30 +101,53 @@ def _deals_with(deed: str, work: str) -> bool:
     return shared >= 3 and shared >= 2 / 3 * len(done)
 
 
-def _deeds(db: Db, thread: ThreadRow, since: int) -> Iterator[Item]:
-    """Commits, pull requests and ticked boxes, and the requests that edits followed, in a thread and in the threads
-    of its project that went on after a time."""
-    select = "SELECT no FROM shown_threads WHERE project = ? AND updated_at > ? AND no != ? ORDER BY updated_at LIMIT ?"
-    for number in [thread.number, *index.column(db, select, thread.project, since, thread.number, _MOST_LATER_THREADS)]:
-        last_edit = _last_edit(db, number)
-        for said in _said(db, number, *_DONE, traces.PLAN_HEADING):
-            if said.kind in _DONE or said.message < last_edit:
-                yield Item(said.text, said.at)
-        # With a bare `id`, SQLite would compare as integers, and could not use the key of `traces`.
-        requests = (
-            "SELECT preview, at FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND preview IS NOT NULL AND at > ? "
-            "AND NOT abandoned AND NOT EXISTS (SELECT 1 FROM traces WHERE message = +id AND kind IN (?, ?, ?))"
+def _deeds(db: Db, number: int) -> Iterator[Item]:
+    """A thread's commits, pull requests and ticked boxes, and its requests that edits followed."""
+    last_edit = _last_edit(db, number)
+    for said in _said(db, number, *_DONE, traces.PLAN_HEADING):
+        if said.kind in _DONE or said.message < last_edit:
+            yield Item(said.text, said.at)
+    # With a bare `id`, SQLite would compare as integers, and could not use the key of `traces`.
+    requests = (
+        "SELECT preview, at FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND preview NOTNULL AND at NOTNULL "
+        "AND NOT abandoned AND NOT EXISTS (SELECT 1 FROM traces WHERE message = +id AND kind IN (?, ?, ?))"
+    )
+    putting_off = (traces.TODO, traces.PUT_OFF, traces.NOT_NOW)
+    for row in index.rows(db, requests, index.message_range(number)[0], last_edit, index.USER, *putting_off):
+        yield Item(*row)
+
+
+class LaterWork:
+    """What was done after work was put off. Each thread is read once, however many items are held against it."""
+
+    def __init__(self, db: Db) -> None:
+        self._db = db
+        self._deeds_by_thread: dict[int, list[Item]] = {}
+
+    def not_dealt_with(self, thread: ThreadRow, items: list[Item]) -> list[Item]:
+        """Those of a thread's items that neither it nor a later thread of its project dealt with."""
+        if not items:
+            return []
+        select = (
+            "SELECT no FROM shown_threads WHERE project = ? AND updated_at > ? AND no != ? ORDER BY updated_at LIMIT ?"
         )
-        putting_off = (traces.TODO, traces.PUT_OFF, traces.NOT_NOW)
-        for row in index.rows(db, requests, index.message_range(number)[0], last_edit, index.USER, since, *putting_off):
-            yield Item(*row)
+        since = min(item.at for item in items)
+        numbers = [
+            thread.number,
+            *index.column(self._db, select, thread.project, since, thread.number, _MOST_LATER_THREADS),
+        ]
+        return [item for item in items if not self._is_dealt_with(item, numbers)]
 
-
-def not_dealt_with(db: Db, thread: ThreadRow, items: list[Item]) -> list[Item]:
-    """Those of a thread's items that nothing later dealt with."""
-    if not items:
-        return []
-    deeds = list(_deeds(db, thread, min(item.at for item in items)))
-    return [
-        item for item in items if not any(deed.at > item.at and _deals_with(deed.text, item.text) for deed in deeds)
-    ]
+    def _is_dealt_with(self, item: Item, numbers: list[int]) -> bool:
+        # A stem begins as its word does, but for a final "i". Looking for that spares stemming most of the deeds.
+        starts = [term[:5].removesuffix("i").removesuffix("e") for term in _subject(item.text)]
+        fewest = 2 if len(starts) <= 3 else 3  # As `_deals_with` asks.
+        for number in numbers:
+            if number not in self._deeds_by_thread:
+                self._deeds_by_thread[number] = list(_deeds(self._db, number))
+            for deed in self._deeds_by_thread[number]:
+                lowered = deed.text.lower()
+                may_match = len([start for start in starts if start in lowered]) >= fewest or not item.text.isascii()
+                if deed.at > item.at and may_match and _deals_with(deed.text, item.text):
+                    return True
+        return False

@@ -1,6 +1,6 @@
 """Open work, from what conversations said. Only closing one is stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from callimachus import core
 from callimachus.memory import open_work
@@ -20,15 +20,13 @@ class Todo(Fact):
     project: str | None
 
 
-def _conversations_with_work(
-    db: Db, project: str | None, since: int, distilled_ids: Iterable[str], limit: int
-) -> list[ThreadRow]:
+def _conversations_with_work(db: Db, project: str | None, since: int, distilled_ids: Iterable[str]) -> list[ThreadRow]:
     condition = "updated_at >= ? AND NOT subagent AND (todos OR id IN (SELECT value FROM json_each(?)))"
     values = [since, index.as_list(distilled_ids)]
     if project:
         condition += " AND project = ?"
         values.append(project)
-    return thread_rows.shown(db, condition, *values, limit=limit)
+    return thread_rows.shown(db, condition, *values)
 
 
 def _usual_start(db: Db, thread: ThreadRow) -> int:
@@ -87,19 +85,26 @@ def _closed_ids() -> set[str]:
     return {id for id, is_closed in latest.items() if is_closed}
 
 
-def _all_todos(db: Db, project: str | None, since: int | None, most_threads: int = -1) -> list[Todo]:
-    """Open and closed ones, newest first, once for each thread that mentions them."""
-    closed, from_models = _closed_ids(), distilled.open_work()
-    found: list[Todo] = []
-    for thread in _conversations_with_work(db, project, since or 0, from_models, most_threads):
+def _todos_by_thread(db: Db, project: str | None, since: int | None, branch: str | None = None) -> Iterator[list[Todo]]:
+    """The open and closed TODOs of each thread that has any, newest thread first."""
+    closed, from_models, later_work = _closed_ids(), distilled.open_work(), open_work.LaterWork(db)
+    for thread in _conversations_with_work(db, project, since or 0, from_models):
         start = _usual_start(db, thread) if since is None else since
-        if thread.updated_at < start:
+        if thread.updated_at < start or branch not in (None, thread.branch):
             continue
         items = open_work.put_off_in(db, thread.number)
         items += _distilled_items(from_models.get(thread.id, ()), items)
-        items = open_work.not_dealt_with(db, thread, [item for item in items if item.at >= start])
-        found += [_as_todo(thread, item, closed) for item in items]
-    return sorted(found, key=lambda todo: todo["at"] or "", reverse=True)
+        items = later_work.not_dealt_with(thread, [item for item in items if item.at >= start])
+        yield [_as_todo(thread, item, closed) for item in items]
+
+
+def _newest_first(todos: Iterable[Todo]) -> list[Todo]:
+    return sorted(todos, key=lambda todo: todo["at"] or "", reverse=True)
+
+
+def _all_todos(db: Db, project: str | None, since: int | None) -> list[Todo]:
+    """Open and closed ones, newest first, once for each thread that mentions them."""
+    return _newest_first(todo for of_thread in _todos_by_thread(db, project, since) for todo in of_thread)
 
 
 def _is_repeat(one: Todo, other: Todo) -> bool:
@@ -118,17 +123,27 @@ def _still_open(newest_first: list[Todo]) -> list[Todo]:
     return [todo for todo in distinct if todo["in_force"]]
 
 
-def open_todos(db: Db, project: str | None, since: int | None = None, most_threads: int = -1) -> list[Todo]:
+def open_todos(db: Db, project: str | None, since: int | None = None) -> list[Todo]:
     """The open TODOs of a project, or with None of all, newest first. Work that was mentioned several times is listed
     once."""
-    return _still_open(_all_todos(db, project, since, most_threads))
+    return _still_open(_all_todos(db, project, since))
 
 
 def open_in_thread(db: Db, thread: ThreadRow) -> list[Todo]:
     """The TODOs that one thread left and that are still open, newest first."""
-    items = open_work.not_dealt_with(db, thread, open_work.put_off_in(db, thread.number))
+    items = open_work.LaterWork(db).not_dealt_with(thread, open_work.put_off_in(db, thread.number))
     closed = _closed_ids()
     return _still_open([_as_todo(thread, item, closed) for item in sorted(items, key=lambda item: -item.at)])
+
+
+def newest_open(db: Db, project: str, branch: str | None, limit: int) -> list[Todo]:
+    """A project's newest few open TODOs, or those of one branch. It stops as soon as it has them, as a hook must."""
+    found: list[Todo] = []
+    for of_thread in _todos_by_thread(db, project, None, branch):
+        found += of_thread
+        if len(_still_open(_newest_first(found))) >= limit:
+            break
+    return _still_open(_newest_first(found))[:limit]
 
 
 def open_around(db: Db, scope: Scope | None, since: int | None, *, named: bool) -> list[Todo]:

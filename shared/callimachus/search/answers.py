@@ -30,7 +30,7 @@ def message_of(db: Db, passage: int) -> int | None:
 
 def is_non_answer(text: str) -> bool:
     """Whether a reply only says that the agent does not know or remember."""
-    if len(text) >= _SHORT_MESSAGE or not any(word in text.lower() for word in ("no", "n't", "n’t", "nt ", "unable")):
+    if len(text) >= _SHORT_MESSAGE or not any(word in text.lower() for word in ("not ", "no ", "n't", "n’t", "unable")):
         return False  # Most answers end here, which spares compiling the pattern.
     return bool(re.search(_NON_ANSWER, text))
 

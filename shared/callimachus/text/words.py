@@ -99,7 +99,11 @@ def split(text: str) -> list[str]:
         return text.encode().translate(_WORD_BREAKS).decode().split()
     from unicodedata import category
 
-    return "".join(letter if category(letter)[0] in "LNM" else " " for letter in spaced(text)).split()
+    text = spaced(text)
+    for letter in set(_beyond_ascii(text.encode("utf-8", "replace"))):
+        if category(letter)[0] not in "LNM":
+            text = text.replace(letter, " ")
+    return text.encode("utf-8", "replace").translate(_WORD_BREAKS).decode().split()
 
 
 def parts(word: str) -> list[str]:

@@ -19,7 +19,6 @@ _EARLIER_ON_A_SHARED_BRANCH = 2
 """On `main`, one conversation seldom leads to the next."""
 _OTHER_BRANCHES = 2
 _MOST_TODOS = 3
-_THREADS_WITH_TODOS = 40
 
 
 class Whereabouts:
@@ -81,13 +80,12 @@ class Whereabouts:
 
     def _todo_lines(self) -> list[str]:
         """The TODOs of this branch. Those of a branch for another task would be strangers here."""
+        branch = self._branch if self._is_for_one_task else None
         return [
             f"- [todo {todo['id'][:8]}, {', '.join(render.provenance(todo))}] {one_line(todo['text'], 300)}"
-            for todo in todos.open_todos(self._db, self._project, most_threads=_THREADS_WITH_TODOS)
-            if todo["thread"] not in self.told
-            and (todo["branch"] == self._branch or not self._is_for_one_task)
-            and not self._outdated.is_stated_in(todo["text"])
-        ][:_MOST_TODOS]
+            for todo in todos.newest_open(self._db, self._project, branch, _MOST_TODOS)
+            if todo["thread"] not in self.told and not self._outdated.is_stated_in(todo["text"])
+        ]
 
     def _later_on_other_branches(self) -> list[str]:
         """For someone who is back on `main` after a while, and whose last work was elsewhere."""
