@@ -1,5 +1,5 @@
 from callimachus.memory import record, scope, view
-from callimachus.memory.scoring import Outdated
+from callimachus.memory.outdated import Outdated
 
 
 def test_a_query_and_a_long_text_find_the_same_facts(repo):
@@ -15,8 +15,8 @@ def test_a_query_and_a_long_text_find_the_same_facts(repo):
 
 
 def test_an_outdated_fact_is_recognised_by_whole_words():
-    outdated = Outdated(["Use uv.", "金额用整数", "…"])
-    assert outdated.is_repeated_in("So we USE\n`uv` here")
-    assert outdated.is_repeated_in("我们决定金额用整数保存")
-    assert not outdated.is_repeated_in("It fails because uvicorn is missing")
-    assert not outdated.is_repeated_in("")
+    outdated = Outdated(({"text": text}, None) for text in ("Use uv.", "金额用整数", "…"))
+    assert outdated.is_stated_in("So we USE\n`uv` here")
+    assert outdated.is_stated_in("我们决定金额用整数保存")
+    assert not outdated.is_stated_in("It fails because uvicorn is missing")
+    assert not outdated.is_stated_in("")
