@@ -59,6 +59,13 @@ def test_undoing_keeps_later_edits_and_archives_first(before, settings, home, cl
     assert len(archive.all_sizes()) == 1
 
 
+@pytest.mark.parametrize("words", [("uninstall",), ("install", "uninstall")])
+def test_uninstalling_the_year_names_the_way_back(words, settings, cli):
+    keep(cli)
+    assert "install keep-transcripts --undo" in cli.run(*words, "keep-transcripts", "--yes").err
+    assert json.loads(settings.read_text()) == {"cleanupPeriodDays": 365}
+
+
 def test_uninstalling_leaves_the_year(settings, cli):
     keep(cli)
     core.private_dir(core.data_dir() / "plugin")

@@ -78,6 +78,15 @@ def test_ignored_facts_are_never_silently_unshared(rule, where, repo, cli):
     assert "decisions.jsonl" in git(repo, "ls-files")
 
 
+def test_after_a_split_the_warning_names_the_file_of_the_new_fact(repo, cli):
+    decide(cli, "First")
+    cli("memory", "split")
+    (repo / ".gitignore").write_text("*.jsonl\n")
+    for text in ("Second", "Third", "Third"):
+        recorded = cli("remember", "decision", text)
+        assert f"Git ignores .callimachus/memory/decisions/{recorded['id']}-" in recorded["notice"]
+
+
 def test_tracked_logs_are_not_split_into_ignored_files(repo, cli):
     decide(cli, "First")
     commit(repo)

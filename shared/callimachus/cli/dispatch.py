@@ -51,6 +51,9 @@ def _run(words: list[str]) -> None:
             break
     if name == "uninstall":
         name, rest = "install", [name, *rest]
+    if name == "install" and "uninstall" in rest and "keep-transcripts" in rest:
+        remedy = "the way back is `callimachus install keep-transcripts --undo`"
+        raise core.BadUsage("uninstall does not undo keep-transcripts", remedy)
     if name in ("", "-h", "--help", "help"):
         print(overview())
     elif name in ("-V", "--version"):

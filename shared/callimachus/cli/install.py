@@ -40,6 +40,7 @@ def install_options(parser: Parser) -> None:
 
 
 def install(args: Args) -> Output:
+    """Wire the agents, or carry out the action that was named instead."""
     only = [name.strip() for names in args.only for name in names.split(",")]
     if args.action == _KEEP:
         return _keep_transcripts(args, only)
@@ -134,12 +135,8 @@ def _uninstall(plan: InstallPlan) -> list[str]:
 
 def _keep_transcripts(args: Args, only: list[str]) -> Output:
     """Have the agents that allow it keep their transcripts for a year, or undo that."""
-    possible = retention.editable()
-    names = [edit.host.name for edit in possible]
-    if not set(only) <= set(names):
-        raise core.BadUsage(f"{_KEEP} works only for {', '.join(names)}", "`callimachus doctor` tells about the others")
-    edits = [edit for edit in possible if edit.host.name in only or (not only and edit.path.parent.is_dir())]
-    to_do = [edit for edit in edits if (edit.is_ours() if args.undo else edit.days() < retention.YEAR)]
+    edits = retention.chosen(only)
+    to_do = [edit for edit in edits if edit.would_change(undoing=args.undo)]
     preview = [_retention_change(edit, undoing=args.undo) for edit in to_do]
     applied = bool(to_do) and not args.demo and confirmed(args, "Go ahead?", preview)
     if applied and args.undo and not args.no_refresh and not core.disabled():

@@ -1,6 +1,7 @@
 """How a repository's fact files fare under git: whether it takes them, and when to split them."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import TypedDict
 
 from callimachus import core
@@ -20,20 +21,24 @@ class Split(TypedDict):
     problems: list[str]
 
 
-def why_unshared(top: str | None) -> str | None:
-    """A sentence with the cause and the remedy, if git ignores a fact file. Otherwise None."""
+def why_unshared(top: str | None, file: str | None = None) -> str | None:
+    """A sentence with the cause and the remedy, if git ignores a fact file. Otherwise None.
+
+    If git ignores several, it names `file`, which is the full path of the one that holds the fact in question.
+    """
     if not top or not fact_files.folder(top).is_dir():
         return None
     with suppress(core.Failure):  # Where git cannot run, nothing is committed either.
-        for path in filter(fact_files.is_ours, working_tree.ignored_files(top, fact_files.FOLDER)):
+        if ignored := list(filter(fact_files.is_ours, working_tree.ignored_files(top, fact_files.FOLDER))):
+            path = next((path for path in ignored if file and Path(top, path) == Path(file)), ignored[0])
             rule = working_tree.ignoring_rule(top, path)
             return f"Git ignores {path} (by {rule}), so a commit will not share it; {_STOP_IGNORING}."
     return None
 
 
-def after_writing(scope: Scope, events: list[core.Json], place: str) -> str:
+def after_writing(scope: Scope, events: list[core.Json], place: str, file: str | None) -> str:
     """Say what is left to do once facts were written to a place. `events` are the project's journal records."""
-    if problem := why_unshared(scope.top):
+    if problem := why_unshared(scope.top, file):
         return f"{place}. {problem}"
     notice = f"{place}; commit it to share it."
     if _should_suggest_split(scope, events):

@@ -118,9 +118,9 @@ class Editor:
         is_global = fact["everywhere"] and fact["visibility"] != "shared"
         return Editor(EVERYWHERE) if is_global and (is_untouched or _is_held(fact)) else self
 
-    def written_notice(self, place: str) -> str:
+    def written_notice(self, place: str, file: str | None = None) -> str:
         """Complete a sentence such as "Recorded in FILE" with what it takes for the team to get the facts."""
-        return layout.after_writing(self.scope, self.records.events, place)
+        return layout.after_writing(self.scope, self.records.events, place, file)
 
     def events_today(self, type: str) -> list[Json]:
         """The journal's records of one type from the last 24 hours."""
@@ -265,7 +265,7 @@ def _record_new(editor: Editor, line: FactLine, visibility: str, old: Fact | Non
         command = f"callimachus memory keep {fact['id'][:8]}"
         return Update(fact, f"Not in force: {fact['reason']}. Only the user can accept it, by running `{command}`.")
     if fact["file"]:
-        return Update(fact, editor.written_notice(f"Recorded in {fact['file']}"))
+        return Update(fact, editor.written_notice(f"Recorded in {fact['file']}", fact["file"]))
     if fact["everywhere"]:
         return Update(fact, "Recorded in your journal only, for every project.")
     return Update(fact, "Recorded in your journal only.")
@@ -315,15 +315,17 @@ def _record_again(editor: Editor, line: FactLine, visibility: str, author: Autho
         else:
             _share_as_said_now(editor, fact, line, author)
         shared = editor.after(id)
-        return Update(shared, editor.written_notice(f"This was in your journal, and is now in {shared['file']} too"))
+        place = f"This was in your journal, and is now in {shared['file']} too"
+        return Update(shared, editor.written_notice(place, shared["file"]))
     notice = "This is recorded already."
     if visibility == "private" and fact["visibility"] != "private":
         notice += f" It stays {fact['visibility']}; `callimachus forget {id[:8]}` erases it."
     elif line.get("rationale", fact["rationale"]) != fact["rationale"]:
         notice += " To change its reason, replace it."
-    if fact["visibility"] == "shared" and (problem := layout.why_unshared(editor.scope.top)):
+    known = editor.after(id)
+    if fact["visibility"] == "shared" and (problem := layout.why_unshared(editor.scope.top, known["file"])):
         notice += f" {problem}"
-    return Update(editor.after(id), notice)
+    return Update(known, notice)
 
 
 def _share_as_said_now(editor: Editor, fact: Fact, line: FactLine, author: Author) -> None:

@@ -15,6 +15,7 @@ YEAR = 365
 
 
 def config_path(host: Host) -> Path:
+    """The user's own settings file for a host."""
     return Path(host.folders()[0], host.config_file)
 
 
@@ -55,7 +56,12 @@ class YearOfTranscripts:
         """Whether the period is the one that we set. If the user has changed it since, it is theirs."""
         return self._receipt.exists() and self.days() == YEAR
 
+    def would_change(self, *, undoing: bool) -> bool:
+        """Whether applying the edit, or undoing it, has anything to do."""
+        return self.is_ours() if undoing else self.days() < YEAR
+
     def days_after_undoing(self) -> float:
+        """For how long the host kept a transcript before our edit."""
         return _days(self.host.retention(_document(self.host, self._receipt.get("before")).data))
 
     def apply(self) -> None:
@@ -96,3 +102,15 @@ class YearOfTranscripts:
 def editable() -> list[YearOfTranscripts]:
     """The edit for each host that allows it, whether or not the host is on this machine."""
     return [YearOfTranscripts(host) for host in agents.every() if host.retention_is_days]
+
+
+def chosen(only: list[str]) -> list[YearOfTranscripts]:
+    """The edits for the named hosts or, if none is named, for those that are on this machine."""
+    possible = editable()
+    if not only:
+        return [edit for edit in possible if edit.path.parent.is_dir()]
+    names = [edit.host.name for edit in possible]
+    if not set(only) <= set(names):
+        cause = f"keep-transcripts works only for {', '.join(names)}"
+        raise core.BadUsage(cause, "`callimachus doctor` tells about the others")
+    return [edit for edit in possible if edit.host.name in only]
