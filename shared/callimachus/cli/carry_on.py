@@ -24,6 +24,7 @@ def snapshot_options(parser: Parser) -> None:
 
 
 def snapshot(args: Args) -> Output:
+    """Mark a thread as it stands now."""
     with index_for(args) as db:
         taken = saved.take_indexed(db, listing.find(db, args.id), args.label)
     return Output(taken, lambda: _table([taken]), f"Carry on from it with `callimachus resume {taken['id'][:8]}`.")
@@ -50,6 +51,7 @@ def snapshots_options(parser: Parser) -> None:
 
 
 def snapshots(args: Args) -> Output:
+    """List, read or delete snapshots."""
     if bool(args.id) == (args.action == "list"):
         raise core.BadUsage("use `snapshots`, `snapshots read ID` or `snapshots delete ID`")
     if args.action == "delete":
@@ -72,6 +74,7 @@ def resume_options(parser: Parser) -> None:
 
 
 def resume_(args: Args) -> Output | None:
+    """Carry on with a thread or a snapshot in an agent."""
     with index_for(args) as db:
         plan = resume.plan(db, args.id, args.agent)
     if not (args.print or args.json or args.demo):

@@ -78,6 +78,7 @@ class Parser(argparse.ArgumentParser):
         self.flag("--no-refresh", "do not catch up with new history first")
 
     def error(self, message: str) -> NoReturn:
+        """Raise bad usage as our own error, where argparse would print it and exit."""
         raise core.BadUsage(message, f"see `{self.prog} --help`")
 
     def flag(self, name: str, help: str, *aliases: str) -> None:

@@ -61,6 +61,7 @@ def mcp_options(parser: Parser) -> None:
 
 
 def mcp(args: Args) -> None:
+    """Serve MCP on stdin and stdout."""
     from callimachus.hosts.server import serve
 
     serve(args.host, lean=args.lean)

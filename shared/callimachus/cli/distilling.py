@@ -17,7 +17,7 @@ from callimachus.threads import listing
 if TYPE_CHECKING:
     from callimachus.distill.ask import CitedAnswer
     from callimachus.distill.queue import Waiting
-    from callimachus.distill.run import Outcome
+    from callimachus.distill.run import DistillResult
 
 
 def distill_options(parser: Parser) -> None:
@@ -27,6 +27,7 @@ def distill_options(parser: Parser) -> None:
 
 
 def distill(args: Args) -> Output:
+    """Have the engine distil one thread, or those that wait."""
     from callimachus.distill import queue
     from callimachus.upkeep import wiki
 
@@ -51,7 +52,7 @@ def _one_thread(db: Db, id: str) -> Output:
     return Output(found, lambda: [*_knowledge_lines(found), *map(style.one_line, dropped)], notice)
 
 
-def _spent(outcome: Outcome) -> str:
+def _spent(outcome: DistillResult) -> str:
     counts = {"fact": len(set(outcome["recorded"])), "call": outcome["calls"], "token": outcome["tokens_spent"]}
     return ", ".join(style.counted(count, noun) for noun, count in counts.items())
 
@@ -59,7 +60,7 @@ def _spent(outcome: Outcome) -> str:
 def _batch(db: Db, *, quiet: bool) -> Output:
     from callimachus.distill import queue
 
-    def report(outcome: Outcome) -> bool:
+    def report(outcome: DistillResult) -> bool:
         if not quiet and sys.stderr.isatty():
             print(f"{style.short(outcome['thread'])}  {_spent(outcome)}", file=sys.stderr)
         return True
@@ -104,6 +105,7 @@ def knowledge_options(parser: Parser) -> None:
 
 
 def knowledge(args: Args) -> Output:
+    """Show what came of a thread: its handoff, facts and TODOs."""
     with index_for(args) as db:
         found = overview.of_thread(db, listing.find(db, args.id))
     notice = None if found["handoff"] else f"Not distilled yet: `callimachus distill {found['id'][:8]}` does that."
@@ -126,6 +128,7 @@ def ask_options(parser: Parser) -> None:
 
 
 def ask(args: Args) -> Output:
+    """Answer a question from history, with the threads that the answer cites."""
     from callimachus import sources
     from callimachus.distill import ask as asking
 

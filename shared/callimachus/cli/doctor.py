@@ -19,6 +19,7 @@ def doctor_options(parser: Parser) -> None:
 
 
 def doctor(args: Args) -> Output:
+    """Examine the installation and print the findings."""
     if args.secrets:
         return _secrets(args)
     found = examine(thorough=args.deep)

@@ -10,7 +10,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, confirmed
 from callimachus.distill.engines import keys, registry, switch
-from callimachus.distill.engines.contract import Choice
+from callimachus.distill.engines.contract import EngineChoice
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
@@ -34,6 +34,7 @@ def engine_options(parser: Parser) -> None:
 
 
 def engine(args: Args) -> Output:
+    """Show, choose, test or turn off the engine."""
     typed = (args.name, args.model, args.url, args.command, args.key_variable)
     if args.action != "use" and any(typed):
         raise core.BadUsage(f"`engine {args.action}` is about the engine in use", "choose one with `engine use ENGINE`")
@@ -72,7 +73,7 @@ def _status_lines(status: switch.EngineStatus) -> Iterator[str]:
     return (f"{style.dim(label.ljust(10))}{style.one_line(value)}" for label, value in rows.items() if value)
 
 
-def _terms(choice: Choice) -> Iterator[str]:
+def _terms(choice: EngineChoice) -> Iterator[str]:
     """What the user agrees to by choosing an engine."""
     yield style.one_line(f"Your transcripts, with secrets removed, will go to {registry.destination(choice)}.")
     if variable := keys.variable(choice):
@@ -85,7 +86,7 @@ def _terms(choice: Choice) -> Iterator[str]:
     yield f"That happens {when}, up to {core.setting('engine.daily_tokens'):,} tokens a day."
 
 
-def _use(args: Args, choice: Choice) -> Output:
+def _use(args: Args, choice: EngineChoice) -> Output:
     terms, agreed_before = list(_terms(choice)), switch.agreed(choice)
     if not agreed_before and not confirmed(args, "Use this engine?", terms):
         offer: shapes.EngineOffer = {

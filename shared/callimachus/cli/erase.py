@@ -37,6 +37,7 @@ def forget_options(parser: Parser) -> None:
 
 
 def forget(args: Args) -> Output:
+    """Show what would be erased, and erase it once the user agrees."""
     since = None if args.since is None else unambiguous_moment(args.since)
     until = None if args.until is None else unambiguous_moment(args.until, end=True)
     request = ForgetRequest(args.id, args.project, since, until)

@@ -26,6 +26,7 @@ def issues_options(parser: Parser) -> None:
 
 
 def issues(args: Args) -> Output:
+    """List the errors that keep coming back, with their fixes."""
     with index_for(args) as db:
         since = moment(args.since) if args.since else None
         found = recurring.of_project(db, None if args.all else _project(db, args), args.limit, since)

@@ -19,6 +19,7 @@ def how_options(parser: Parser) -> None:
 
 
 def how(args: Args) -> Output:
+    """Show the commands that worked for a task."""
     with index_for(args) as db:
         project = projects.find(db, args.project) if args.project else projects.key_at(db, os.getcwd())
         found = worked(db, project, args.task, args.limit)

@@ -39,6 +39,7 @@ def backup_options(parser: Parser) -> None:
 
 
 def backup(args: Args) -> Output:
+    """Make a backup."""
     folder = Path(projects.full_path(args.to))
     if folder.exists() and not folder.is_dir():
         raise core.BadUsage(f"{folder} is a file", "--to takes a folder")
@@ -55,6 +56,7 @@ def restore_options(parser: Parser) -> None:
 
 
 def restore(args: Args) -> Output:
+    """Merge a backup into the data folder."""
     with progress_bar("Indexing history", 8 << 20) as progress:
         done = backups.restore(Path(projects.full_path(args.file)), progress)
 

@@ -40,6 +40,7 @@ def memory_options(parser: Parser) -> None:
 
 
 def memory(args: Args) -> Output:
+    """Show a project's memory, or carry out the action that was named."""
     if args.action is None:
         return _show(args)
     if args.dry_run and args.action != "publish":
@@ -197,6 +198,7 @@ def agents_options(parser: Parser) -> None:
 
 
 def agents(args: Args) -> Output:
+    """Write the shared facts into the managed block of an instruction file."""
     from callimachus.memory import documents
 
     top = scope_of(args).checkout()

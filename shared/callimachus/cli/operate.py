@@ -151,11 +151,11 @@ def config(args: Args) -> Output:
     return Output(changed, lambda: lines)
 
 
-def _value_text(entry: settings.Entry) -> str:
+def _value_text(entry: settings.SettingEntry) -> str:
     return json.dumps(entry["value"], ensure_ascii=False)
 
 
-def _entry_lines(entries: list[settings.Entry], path: str) -> Iterator[str]:
+def _entry_lines(entries: list[settings.SettingEntry], path: str) -> Iterator[str]:
     yield style.dim(f"# {path}")
     meaning = ""
     for entry in entries:

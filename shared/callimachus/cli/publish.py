@@ -38,6 +38,7 @@ def export_options(parser: Parser) -> None:
 
 
 def export(args: Args) -> Output:
+    """Write a thread as Markdown."""
     if args.output and args.vault:
         raise core.BadUsage("-o and --vault name two places", "give one of them")
     with index_for(args) as db:
@@ -57,6 +58,7 @@ def wiki_options(parser: Parser) -> None:
 
 
 def wiki(args: Args) -> Output:
+    """Write the projects' memory as a folder of Markdown pages."""
     with index_for(args) as db:
         report = auto_update.write_now(db, args.folder, private=args.private, keep=args.keep)
     warn_of(report["problems"])

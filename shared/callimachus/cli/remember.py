@@ -29,6 +29,7 @@ def remember_options(parser: Parser) -> None:
 
 
 def remember(args: Args) -> Output:
+    """Record a fact."""
     from callimachus.memory import documents, record
 
     author = record.author_of_command()
@@ -57,6 +58,7 @@ def list_facts_options(parser: Parser) -> None:
 
 
 def list_facts(kind: FactKind, args: Args) -> Output:
+    """List or search the facts of the kind that the command is named for."""
     if kind.from_history:
         with index_for(args):
             pass  # Opening the index catches up with history.
@@ -81,6 +83,7 @@ def check_options(parser: Parser) -> None:
 
 
 def check(args: Args) -> Output:
+    """Show the decisions that bear on a proposal."""
     if not args.proposal:
         raise core.BadUsage("the proposal is empty", "say what you are thinking of doing")
     return _facts(args, "decision", args.proposal, hybrid=args.hybrid)
@@ -117,6 +120,7 @@ def todos_options(parser: Parser) -> None:
 
 
 def todos(args: Args) -> Output:
+    """List the work that conversations left for later."""
     scope = scope_of(args)
     since = moment(args.since) if args.since else None
     with index_for(args) as db:
@@ -134,6 +138,7 @@ def done_options(parser: Parser) -> None:
 
 
 def done(args: Args) -> Output:
+    """Close a TODO, or open it again."""
     with index_for(args) as db:
         todo = open_work.close(db, args.id, not args.undo)
     return Output(todo, lambda: fact_lines(todo))

@@ -16,6 +16,7 @@ def schema_options(parser: Parser) -> None:
 
 
 def schema(args: Args) -> Output:
+    """Print or write the JSON Schemas of the commands' output."""
     from callimachus.cli.schemas import catalogue
 
     if args.to:

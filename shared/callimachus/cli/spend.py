@@ -39,6 +39,7 @@ def cost_options(parser: Parser) -> None:
 
 
 def cost(args: Args) -> Output:
+    """Show what conversations cost."""
     with index_for(args) as db:
         found = costs(db, args.by, _scope(db, args), args.project)
         rows = found["results"]
@@ -108,6 +109,7 @@ def report_options(parser: Parser) -> None:
 
 
 def report(args: Args) -> Output:
+    """Sum up a stretch of work."""
     from callimachus.insight.spend import report as reporting
 
     if args.png is not None and not args.png.lower().endswith(".png"):

@@ -38,10 +38,12 @@ def paint(code: str, text: str) -> str:
 
 
 def bold(text: str) -> str:
+    """Make text bold, if styles are on."""
     return paint(BOLD, text)
 
 
 def dim(text: str) -> str:
+    """Make text faint, if styles are on."""
     return paint(DIM, text)
 
 

@@ -19,6 +19,7 @@ def why_options(parser: Parser) -> None:
 
 
 def why(args: Args) -> Output:
+    """Show the commit and the conversations behind a line."""
     place = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", args.place)  # Compilers add a column.
     if not place:
         raise core.BadUsage(f"{args.place!r} has no line number", "give FILE:LINE, such as src/auth.py:42")
@@ -92,6 +93,7 @@ def audit_pr_options(parser: Parser) -> None:
 
 
 def audit_pr(args: Args) -> Output:
+    """Print what history knows about a change, as one JSON object."""
     from callimachus.insight.provenance.audit import of_change
 
     if not (args.changed_files or args.shas or args.base):
@@ -117,6 +119,7 @@ def trace_options(parser: Parser) -> None:
 
 
 def trace(args: Args) -> Output:
+    """Write Agent Trace records for the linked commits."""
     from callimachus.insight.provenance.export import export
 
     with index_for(args) as db:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.distill import engines, excerpts, request
-from callimachus.distill.excerpts import Passage
+from callimachus.distill.excerpts import Excerpt
 from callimachus.memory import render, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
@@ -30,8 +30,8 @@ answer, set found to false and say what is missing. Answer with one JSON object.
 _SCHEMA = request.record_of(found={"type": "boolean"}, answer=request.TEXT)
 
 
-class Source(finding.Hit):
-    passages: list[Passage]
+class AnswerSource(finding.Hit):
+    passages: list[Excerpt]
     cited: bool
 
 
@@ -42,7 +42,7 @@ class CitedAnswer(TypedDict):
     engine: str | None
     citations: list[str]
     unverified: list[str]
-    results: list[Source]
+    results: list[AnswerSource]
     facts: list[Fact]
 
 
@@ -59,7 +59,9 @@ def ask(db: Db, question: str, filters: Filters, scope: Scope | None, limit: int
     hybrid = vectors.model_in_use() is not None
     found = finding.search(db, question, filters, min(limit, MOST_THREADS), hybrid=hybrid)
     size = min(1500, _ALL_PASSAGES // 4 // max(1, len(found.hits)))
-    sources: list[Source] = [{**hit, "passages": excerpts.around(db, hit, size), "cited": False} for hit in found.hits]
+    sources: list[AnswerSource] = [
+        {**hit, "passages": excerpts.around(db, hit, size), "cited": False} for hit in found.hits
+    ]
     facts: list[Fact] = []
     if scope:
         with view.opened(scope) as memory:

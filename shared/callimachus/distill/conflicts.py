@@ -8,7 +8,7 @@ from typing import NamedTuple, TypedDict
 from callimachus import core
 from callimachus.core import Json
 from callimachus.distill import engines, excerpts, request
-from callimachus.distill.excerpts import Passage
+from callimachus.distill.excerpts import Excerpt
 from callimachus.distill.parts import LONGEST_QUOTE, Quotable, Quoted
 from callimachus.distill.request import TEXT, field
 from callimachus.memory import record, render, view
@@ -50,7 +50,7 @@ class _Case(NamedTuple):
 
     fact: Fact
     similar: list[Fact]
-    later: list[Passage]
+    later: list[Excerpt]
 
     @property
     def key(self) -> str:
@@ -75,7 +75,7 @@ def _similar(scope: Scope, decisions: list[Fact]) -> dict[str, list[Fact]]:
 
 
 def _case(db: Db, project: str, fact: Fact, similar: list[Fact]) -> _Case:
-    later: list[Passage] = []
+    later: list[Excerpt] = []
     if since := core.to_millis(fact["at"]):
         filters = Filters(project=project, since=since, without=[fact["thread"] or "", *fact["evidence"]])
         for hit in finding.search(db, as_prose(fact["text"]), filters, 2).hits:

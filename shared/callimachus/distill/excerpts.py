@@ -12,7 +12,7 @@ from callimachus.text.frame import one_line
 from callimachus.threads import conversation, exchanges, listing
 
 
-class Passage(TypedDict):
+class Excerpt(TypedDict):
     thread: str
     message: str
     role: str
@@ -20,7 +20,7 @@ class Passage(TypedDict):
     text: str
 
 
-def around(db: Db, hit: Hit, size: int) -> list[Passage]:
+def around(db: Db, hit: Hit, size: int) -> list[Excerpt]:
     """The matching speech, and the prompt and the conclusion of each match's exchange, in the thread's order."""
     if not hit["snippets"]:
         return []
@@ -41,7 +41,7 @@ def around(db: Db, hit: Hit, size: int) -> list[Passage]:
             matched_text.setdefault(other, "")
         if messages[position]["role"] != "tool":
             matched_text[position] = snippet["text"]
-    passages: list[Passage] = []
+    passages: list[Excerpt] = []
     for position, match in sorted(matched_text.items()):
         shown = conversation.shown(owner, messages[position])
         room = size // 3 if shown["role"] == "user" and not match else size
@@ -85,7 +85,7 @@ def _window(text: str, match: str, size: int) -> str:
     return before + text[start : start + size] + after
 
 
-def line(passage: Passage) -> str:
+def line(passage: Excerpt) -> str:
     """A passage as a model is shown it, with the citation that it should use."""
     speaker = "User" if passage["role"] == "user" else "Agent"
     return f"[thread {passage['thread'][:8]}] {(passage['at'] or '')[:10]} {speaker}: {passage['text']}"

@@ -46,7 +46,7 @@ class QueueStatus(TypedDict):
 
 
 class DistilledBatch(TypedDict):
-    results: list[run.Outcome]
+    results: list[run.DistillResult]
     failed: list[Waiting]
     stopped: str | None
     """Why the rest were left."""
@@ -57,7 +57,7 @@ class QueueRun(DistilledBatch):
     """Whether it stopped because the engine was down."""
 
 
-class Distilled(overview.Knowledge, run.Outcome):
+class Distilled(overview.Knowledge, run.DistillResult):
     """All that has come of a thread, and what this run added."""
 
 
@@ -184,7 +184,7 @@ def one(db: Db, number: int) -> Distilled:
     return {**overview.of_thread(db, number), **outcome}
 
 
-def work(db: Db, *, unattended: bool, report: Callable[[run.Outcome], bool] = lambda _: True) -> QueueRun:
+def work(db: Db, *, unattended: bool, report: Callable[[run.DistillResult], bool] = lambda _: True) -> QueueRun:
     """Try each waiting thread once, until a cap is reached or `report` returns False."""
     batch: QueueRun = {"results": [], "failed": [], "stopped": None, "unavailable": False}
     retry_before = core.iso(core.now() - _RETRY_DELAY if unattended else core.now() + core.DAY)
@@ -211,7 +211,7 @@ def work(db: Db, *, unattended: bool, report: Callable[[run.Outcome], bool] = la
             return batch
 
 
-def work_now(db: Db, report: Callable[[run.Outcome], bool]) -> DistilledBatch:
+def work_now(db: Db, report: Callable[[run.DistillResult], bool]) -> DistilledBatch:
     """Work through the queue because the user asked. Raises Failure if it met a fault and distilled nothing."""
     batch = work(db, unattended=False, report=report)
     if not batch["results"] and (batch["failed"] or batch["unavailable"]):
@@ -219,7 +219,7 @@ def work_now(db: Db, report: Callable[[run.Outcome], bool]) -> DistilledBatch:
     return {"results": batch["results"], "failed": batch["failed"], "stopped": batch["stopped"]}
 
 
-def _try(db: Db, number: int, entry: Waiting, batch: QueueRun) -> run.Outcome | None:
+def _try(db: Db, number: int, entry: Waiting, batch: QueueRun) -> run.DistillResult | None:
     id = entry["id"]
     try:
         outcome = run.distill(db, number, partial(_note, id, "started"))

@@ -28,7 +28,7 @@ class Dropped(TypedDict):
     reason: str
 
 
-class Outcome(TypedDict):
+class DistillResult(TypedDict):
     thread: str
     calls: int
     tokens_spent: int
@@ -37,10 +37,10 @@ class Outcome(TypedDict):
     dropped: list[Dropped]
 
 
-def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: None) -> Outcome:
+def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: None) -> DistillResult:
     """Send the model what is new in a thread, and record what it finds. `before_paying` is called once, before the
     first call. The caller holds the lock `distill`."""
-    run = _Run(db, number)
+    run = _Distillation(db, number)
     paid = distilled.sent(run.id)
     waiting = [piece for piece in parts.pieces(run.messages) if piece.id not in paid]
     if not any(piece.speaker == "Agent" for piece in waiting):  # Nothing has been answered, so nothing concluded.
@@ -62,7 +62,7 @@ def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: Non
     return run.outcome
 
 
-class _Run:
+class _Distillation:
     def __init__(self, db: Db, number: int) -> None:
         self.thread = listing.describe(db, [number])[0]
         self.id = self.thread["id"]
@@ -71,7 +71,7 @@ class _Run:
         self.messages = conversation.own_messages(db, number)
         self.quotable = Quotable.of(self.messages)
         self.scope = scope.of_thread(self.thread["cwd"], self.thread["project"])
-        self.outcome: Outcome = {"thread": self.id, "calls": 0, "tokens_spent": 0, "recorded": [], "dropped": []}
+        self.outcome: DistillResult = {"thread": self.id, "calls": 0, "tokens_spent": 0, "recorded": [], "dropped": []}
 
     def send(self, part: list[Piece], *, is_last: bool) -> None:
         """Have the model read one part, and store its facts, its handoff and the work left open."""

@@ -96,7 +96,7 @@ def open_work() -> dict[str, list[OpenWork]]:
 
 
 def progress() -> dict[str, int]:
-    """By thread, the time of answers last change when it was last distilled to answers end."""
+    """For each thread, the time of its last change as of when it was last distilled to its end."""
     return dict(_rows("SELECT thread, through FROM threads"))
 
 

@@ -22,6 +22,7 @@ class Marks:
                 _switch(self.tags.setdefault(thread, set()), tag, record.get("on"))
 
     def tagged(self, tag: str) -> set[str]:
+        """The ids of the threads that have a tag."""
         name = tag_name(tag)
         return {thread for thread, tags in self.tags.items() if name in tags}
 
@@ -46,9 +47,11 @@ def tag_name(text: str) -> str:
 
 
 def star(thread: str, on: bool) -> None:
+    """Star a thread, or take its star away."""
     core.write_journal(journal.MARKS, [{"type": "star", "thread": thread, "on": on}])
 
 
 def tag(thread: str, tags: list[str], on: bool) -> None:
+    """Add tags to a thread, or take them away."""
     records = [{"type": "tag", "thread": thread, "tag": tag_name(text), "on": on} for text in tags]
     core.write_journal(journal.MARKS, records)

@@ -9,7 +9,7 @@ from callimachus import core, sources
 _SWITCH_WORDS = {"true": True, "on": True, "false": False, "off": False}
 
 
-class Entry(TypedDict):
+class SettingEntry(TypedDict):
     key: str
     value: Any
     default: Any
@@ -27,7 +27,7 @@ def keys() -> list[str]:
     return found
 
 
-def entry(key: str) -> Entry:
+def entry(key: str) -> SettingEntry:
     """Describe a setting. An unknown key is bad usage."""
     spec = core.setting_spec(key)
     if spec is None or key not in keys():
@@ -40,7 +40,7 @@ def entry(key: str) -> Entry:
     return {"key": key, "value": core.setting(key), "default": spec.default, "meaning": spec.meaning}
 
 
-def listing() -> list[Entry]:
+def listing() -> list[SettingEntry]:
     """Describe every setting."""
     return [entry(key) for key in keys()]
 
@@ -54,7 +54,7 @@ def warnings() -> list[str]:
     return [f"{what} in {core.settings_path()} has no effect" for what in found]
 
 
-def change(key: str, typed: list[str] | None) -> Entry:
+def change(key: str, typed: list[str] | None) -> SettingEntry:
     """Set a setting from the words that were typed, or with None put it back to its default."""
     default = entry(key)["default"]
     try:

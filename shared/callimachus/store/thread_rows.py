@@ -63,6 +63,7 @@ def conversations_in(db: Db, project: str, limit: int = -1) -> list[ThreadRow]:
 
 
 def count_shown(db: Db) -> int:
+    """How many threads are shown, subagents included."""
     return int(db.execute("SELECT count(*) FROM shown_threads").get)
 
 

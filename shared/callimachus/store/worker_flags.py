@@ -34,14 +34,17 @@ def flag(name: str) -> Path:
 
 
 def sessions_dir() -> Path:
+    """The folder in which hooks keep their notes about running conversations."""
     return core.cache_dir() / "sessions"
 
 
 def ended_marker(thread: str) -> Path:
+    """The file that marks a conversation as ended."""
     return sessions_dir() / f"{thread}-ended"
 
 
 def log_path() -> Path:
+    """The file in which hooks note their own faults."""
     return core.cache_dir() / "hooks.log"
 
 
@@ -63,6 +66,7 @@ def failure_path() -> Path:
 
 
 def failure_stamp() -> str:
+    """A value that changes whenever a failure of the background pass is noted or cleared."""
     return core.stamp(failure_path())
 
 

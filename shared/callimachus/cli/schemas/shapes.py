@@ -119,7 +119,7 @@ class Indexed(IndexReport):
     threads: int
 
 
-class OneSetting(settings.Entry, total=False):
+class OneSetting(settings.SettingEntry, total=False):
     matches: list[PatternCount]
     """How many threads each pattern matches, when `exclude.projects` was set."""
 
@@ -129,7 +129,7 @@ class SettingsPath(TypedDict):
 
 
 class Settings(SettingsPath):
-    results: list[settings.Entry]
+    results: list[settings.SettingEntry]
 
 
 class Subject(TypedDict):

@@ -11,10 +11,10 @@ from callimachus.distill.engines.budget import spent_by_purpose, spent_today
 from callimachus.distill.engines.contract import (
     BadReply,
     CallFailure,
+    CheckedAnswer,
     ModelCall,
     OverCap,
     RawAnswer,
-    Reply,
     TooLong,
     Unavailable,
 )
@@ -23,8 +23,8 @@ from callimachus.text.redact import redact
 
 __all__ = [
     "BadReply",
+    "CheckedAnswer",
     "OverCap",
-    "Reply",
     "TooLong",
     "Unavailable",
     "complete",
@@ -45,7 +45,7 @@ def destination() -> str:
     return registry.destination(registry.saved()) if current() else "nowhere"
 
 
-def complete(system: str, text: str, schema: Json, purpose: str) -> Reply:
+def complete(system: str, text: str, schema: Json, purpose: str) -> CheckedAnswer:
     """Ask the engine for one JSON object of the schema.
 
     The text is redacted and framed as notes first. The tokens count against the daily cap under `purpose`.
@@ -63,7 +63,9 @@ def complete(system: str, text: str, schema: Json, purpose: str) -> Reply:
         raise
     tokens = answer.tokens or call.estimate(answer.text)
     budget.settle(reservation, tokens)
-    return Reply(answers.parse(answer.text, schema, engine.label), tokens, answer.model or choice.model or choice.name)
+    return CheckedAnswer(
+        answers.parse(answer.text, schema, engine.label), tokens, answer.model or choice.model or choice.name
+    )
 
 
 def _encodable(text: str) -> str:

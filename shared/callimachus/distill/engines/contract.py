@@ -48,7 +48,7 @@ class TooLong(BadReply):
     """The text does not fit the model's context."""
 
 
-class Reply(NamedTuple):
+class CheckedAnswer(NamedTuple):
     """A model's answer that has been checked against the schema."""
 
     data: Json
@@ -74,12 +74,12 @@ class Engine(NamedTuple):
     """Set for an engine that cannot do without a key."""
     needs: tuple[str, ...] = ()
     takes: tuple[str, ...] = ()
-    """Fields of a Choice: those it must have, and those it may have besides."""
+    """Fields of an EngineChoice: those it must have, and those it may have besides."""
     answer_tokens: int = 8000
     """The most that an answer may take, reasoning included."""
 
 
-class Choice(NamedTuple):
+class EngineChoice(NamedTuple):
     """The settings under `engine.` that say where calls go."""
 
     name: str
@@ -95,7 +95,7 @@ class ModelCall(NamedTuple):
     system: str
     text: str
     schema: Json
-    choice: Choice
+    choice: EngineChoice
     engine: Engine
     timeout: int
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.distill.engines import registry
-from callimachus.distill.engines.contract import Choice, Unavailable
+from callimachus.distill.engines.contract import EngineChoice, Unavailable
 
 _SERVICE = "callimachus"
 
@@ -17,7 +17,7 @@ class Key(NamedTuple):
     source: str
 
 
-def variable(choice: Choice) -> str:
+def variable(choice: EngineChoice) -> str:
     """The environment variable for a choice's key, which is also its name in the keychain.
 
     It is empty if the engine sends no key.
@@ -39,7 +39,7 @@ def _find(name: str) -> Key | None:
     return Key(secret, "keychain") if secret else None
 
 
-def needed(choice: Choice) -> Key | None:
+def needed(choice: EngineChoice) -> Key | None:
     """The key that a choice sends, or None if it sends none. It fails if the key is missing or malformed."""
     if not (name := variable(choice)):
         return None

@@ -6,7 +6,7 @@ import shlex
 from urllib.parse import urlsplit
 
 from callimachus import core
-from callimachus.distill.engines.contract import Choice, Engine, Unavailable, quoted
+from callimachus.distill.engines.contract import Engine, EngineChoice, Unavailable, quoted
 from callimachus.text.redact import redact
 
 
@@ -34,13 +34,13 @@ ENGINES = {
 }
 
 
-def saved() -> Choice:
+def saved() -> EngineChoice:
     """The choice in the settings. It comes from one reading of the file, which `engine use` may be changing."""
     values = core.saved_settings()
-    return Choice(*(values.get(f"engine.{field}", "") for field in Choice._fields))
+    return EngineChoice(*(values.get(f"engine.{field}", "") for field in EngineChoice._fields))
 
 
-def usable(choice: Choice) -> Engine:
+def usable(choice: EngineChoice) -> Engine:
     """The engine of a choice. It fails unless the choice has all that the engine needs."""
     if not choice.name:
         raise Unavailable("no engine is set", "choose one with `callimachus engine use`")
@@ -73,7 +73,7 @@ def _check_address(url: str) -> None:
         raise Unavailable("the engine's URL may hold no password, ? or #", "pass a key with --key-variable NAME")
 
 
-def address(choice: Choice) -> str:
+def address(choice: EngineChoice) -> str:
     """The URL that a choice's calls go to. It is empty for an engine that is not a server."""
     engine = ENGINES[choice.name]
     return (choice.url or engine.url).rstrip("/") if "url" in engine.needs + engine.takes else ""
@@ -90,7 +90,7 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def destination(choice: Choice) -> str:
+def destination(choice: EngineChoice) -> str:
     """Where a choice sends text, in words for the user. Consent is given for these words."""
     usable(choice)
     if choice.name == "program":

@@ -9,7 +9,7 @@ from typing import TypedDict
 from callimachus import core
 from callimachus.distill import engines
 from callimachus.distill.engines import child, keys, registry
-from callimachus.distill.engines.contract import Choice, Reply, Unavailable
+from callimachus.distill.engines.contract import CheckedAnswer, EngineChoice, Unavailable
 from callimachus.store import journal, settings
 
 _PROGRAMS = {"claude-code": "claude", "codex": "codex"}
@@ -28,14 +28,14 @@ class EngineStatus(TypedDict):
     automatic: bool
 
 
-def chosen(name: str, model: str, url: str, command: str, key_variable: str) -> Choice:
+def chosen(name: str, model: str, url: str, command: str, key_variable: str) -> EngineChoice:
     """A choice from what was typed, checked as far as it can be without a call."""
-    choice = Choice(name, model.strip(), url.strip(), _command(command), key_variable)
+    choice = EngineChoice(name, model.strip(), url.strip(), _command(command), key_variable)
     try:
         engine = registry.usable(choice)
     except Unavailable as failure:
         raise core.BadUsage(failure.cause, failure.remedy) from None
-    for field in Choice._fields[1:]:
+    for field in EngineChoice._fields[1:]:
         if getattr(choice, field) and field not in engine.needs + engine.takes:
             raise core.BadUsage(f"the engine {name} takes no --{field.replace('_', '-')}", "leave it out")
     _require_program(choice)
@@ -57,35 +57,35 @@ def _names_a_file(word: str) -> bool:
     return any(sign in word for sign in (".", "/", os.sep)) and os.path.isfile(word)
 
 
-def _require_program(choice: Choice) -> None:
+def _require_program(choice: EngineChoice) -> None:
     if choice.name == "program":
         child.find(choice.command[0])
     elif choice.name in _PROGRAMS:
         child.find(_PROGRAMS[choice.name])
 
 
-def _consent(choice: Choice) -> str:
+def _consent(choice: EngineChoice) -> str:
     return core.digest(registry.destination(choice), *choice.command)
 
 
-def agreed(choice: Choice) -> bool:
+def agreed(choice: EngineChoice) -> bool:
     """Whether the user has already agreed to send text where this choice sends it."""
     consent = _consent(choice)
     return any(record.get("id") == consent for record in core.read_journal(journal.CONSENTS))
 
 
-def turn_on(choice: Choice) -> None:
+def turn_on(choice: EngineChoice) -> None:
     """Record the user's consent to a choice, and make it the engine in use. The caller must have asked them."""
     if not agreed(choice):
         core.write_journal(journal.CONSENTS, [{"id": _consent(choice), "destination": registry.destination(choice)}])
     settings.save("engine.name", None)  # Off meanwhile, or a running worker could pair one's key with another's URL.
-    for field in reversed(Choice._fields):  # The name comes last.
+    for field in reversed(EngineChoice._fields):  # The name comes last.
         settings.save(f"engine.{field}", getattr(choice, field) or None)
 
 
 def turn_off() -> None:
     """Remove the engine from the settings, and turn automatic distillation off."""
-    for key in ("distill.auto", *(f"engine.{field}" for field in Choice._fields)):
+    for key in ("distill.auto", *(f"engine.{field}" for field in EngineChoice._fields)):
         if key in core.saved_settings():
             settings.save(key, None)
 
@@ -115,7 +115,7 @@ def status() -> EngineStatus:
     }
 
 
-def try_out() -> Reply:
+def try_out() -> CheckedAnswer:
     """Make one small call that holds nothing of the user's."""
     schema = {
         "type": "object",

@@ -95,7 +95,7 @@ _CHECKED_FACT = _FACT | _pick(view.Checked, "changed_files", replacement=_FACT)
 _FACTS_BY_KIND = {kind.plural: _FACT for kind in KINDS}
 _MEMORY = _pick(overview.Memory, "project", "purpose", todos=_FACT, **_FACTS_BY_KIND)
 _LINE_THREAD = _THREAD | _pick(why.LineThread, "confidence", "evidence", exchange=Json, **_FACTS_BY_KIND)
-_SOURCE = _pick(ask.Source, "id", "source", "title", "updated_at", passages=_SNIPPET)
+_SOURCE = _pick(ask.AnswerSource, "id", "source", "title", "updated_at", passages=_SNIPPET)
 
 THREADS = _results(_THREAD)
 RECENT_THREADS = _results(_THREAD | _OUTCOME)

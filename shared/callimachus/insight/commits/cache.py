@@ -11,7 +11,7 @@ from callimachus import core
 from callimachus.insight.commits import activity, changes
 from callimachus.insight.commits.activity import ProjectThread, ThreadActivity
 from callimachus.insight.commits.changes import HashedFile, HashedPatch
-from callimachus.insight.commits.weigh import LONGEST_WAIT, Evidence, LinkVerdict
+from callimachus.insight.commits.weigh import LONGEST_WAIT, CommitEvidence, LinkVerdict
 from callimachus.store import git, index, thread_rows
 from callimachus.store.git import Commit
 from callimachus.store.index import Db
@@ -88,7 +88,7 @@ def verdicts_for(
         return verdicts
 
     involved = sorted({thread for group in needed.values() for thread in group})
-    evidence = Evidence(_activities(cache, db, involved), [top, *projects.folders_of(db, project)])
+    evidence = CommitEvidence(_activities(cache, db, involved), [top, *projects.folders_of(db, project)])
     patches = _changed_files(cache, top, list(new_stamps))
     for commit in new_stamps:
         patch = patches.get(commit.sha, HashedPatch([], whole=True))

@@ -56,7 +56,7 @@ class _NamedFile(NamedTuple):
     at: int
 
 
-class Evidence:
+class CommitEvidence:
     """What a project's conversations did, arranged for looking up by commit.
 
     All that a subagent did is filed under its conversation.

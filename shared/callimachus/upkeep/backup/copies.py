@@ -42,6 +42,7 @@ class Holding:
             self.threads.setdefault(layout.subject_of(name), []).append(name)
 
     def names_in(self, store: str) -> list[str]:
+        """The names of its files in one store, such as `archive`."""
         return [name for name in self.names if layout.store_of(name) == store]
 
     def read(self, name: str) -> bytes:
@@ -49,6 +50,7 @@ class Holding:
         return self._read(name) if name in self.names else b""
 
     def load(self, thread: str) -> Stored:
+        """A thread, merged from the files of all machines."""
         return archive.merged((Path(name), self.read(name)) for name in self.threads.get(thread, ()))
 
     def is_continued_by(self, other: Holding, thread: str) -> bool:
@@ -56,15 +58,18 @@ class Holding:
         return all(other.read(name).startswith(self.read(name)) for name in self.threads[thread])
 
     def changed(self, changes: Changes) -> Holding:
+        """What it would hold after some changes. A file that they empty is left out."""
         names = [name for name in self.names | changes if changes.get(name) != b""]
         return Holding(names, lambda name: changes.get(name) or self.read(name))
 
 
 def in_backup(bundle: zipfile.ZipFile) -> Holding:
+    """What an open backup holds."""
     return Holding(bundle.namelist(), bundle.read)
 
 
 def in_data_folder() -> Holding:
+    """What the data folder holds now."""
     return Holding(layout.names_in(core.data_dir()), lambda name: merge.content(core.data_dir() / name))
 
 

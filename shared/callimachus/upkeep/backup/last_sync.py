@@ -20,6 +20,7 @@ class LastSync(NamedTuple):
 
 
 def checksum(line: bytes) -> int:
+    """The number by which a journal line is recognised as sent."""
     return crc32(line)
 
 

@@ -44,6 +44,7 @@ def durable_paths() -> dict[str, Path]:
 
 
 def read_all(paths: dict[str, Path]) -> Iterator[File]:
+    """Read the files one at a time, each under its name in the backup."""
     return (File(name, merge.content(path)) for name, path in paths.items())
 
 

@@ -20,7 +20,7 @@ _UNKNOWN_BIRTH = 1 << 62
 """Later than any real time."""
 
 
-class Place(NamedTuple):
+class WorkingFolder(NamedTuple):
     """Where an excluded thread ran."""
 
     folder: str
@@ -62,12 +62,12 @@ class ExcludedThreads:
         exact = [id for id in names if text in names[id]]
         return exact or [id for id in names if any(name.startswith(text) for name in names[id])]
 
-    def by_place(self) -> dict[Place, list[str]]:
+    def by_place(self) -> dict[WorkingFolder, list[str]]:
         """The ids of those that have a folder, by the repository or the folder in which they ran."""
-        found: dict[Place, list[str]] = {}
+        found: dict[WorkingFolder, list[str]] = {}
         for id, header in self.headers.items():
             if folder := occupants.folder_of_thread(header) if header.get("root") else header.get("cwd"):
-                found.setdefault(Place(core.normal_path(folder), header.get("remote")), []).append(id)
+                found.setdefault(WorkingFolder(core.normal_path(folder), header.get("remote")), []).append(id)
         return found
 
     def in_project(self, key: str) -> set[str]:

@@ -15,10 +15,10 @@ from callimachus.store import journal, tombstones
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.upkeep.forget import fact as fact_erasure
-from callimachus.upkeep.forget.excluded import ExcludedThreads, Place
+from callimachus.upkeep.forget.excluded import ExcludedThreads, WorkingFolder
 
 
-class Project(NamedTuple):
+class ProjectToForget(NamedTuple):
     key: str
     home: Scope
 
@@ -31,7 +31,7 @@ class ProjectMemory(NamedTuple):
     tombstones: list[Json]
 
 
-def find(db: Db, text: str, here: str, excluded: ExcludedThreads) -> Project:
+def find(db: Db, text: str, here: str, excluded: ExcludedThreads) -> ProjectToForget:
     """The project that a folder, a name or a remote means, also if all of its threads are excluded."""
     found = {}
     for place in excluded.by_place():
@@ -53,14 +53,14 @@ def find(db: Db, text: str, here: str, excluded: ExcludedThreads) -> Project:
     if len(found) > 1:
         folders = ", ".join(sorted(home.root for home in found.values()))
         raise core.Failure(f"{len(found)} projects are called {text}", f"give one of their folders: {folders}")
-    return Project(*found.popitem())
+    return ProjectToForget(*found.popitem())
 
 
 def _is_path(text: str) -> bool:
     return text.startswith(("/", ".", "~", "\\")) or text[1:2] == ":"
 
 
-def _means(text: str, place: Place) -> bool:
+def _means(text: str, place: WorkingFolder) -> bool:
     """Whether a text is the folder, the name or the remote of a place. A folder that exists speaks for itself."""
     if _is_path(text):
         return projects.full_path(text) == place.folder and not os.path.isdir(place.folder)

@@ -86,6 +86,7 @@ class ThreadsPlan(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
+        """Whether there is nothing to erase."""
         return not (self.erasing.erasures or self.facts or self.purpose)
 
 
@@ -164,7 +165,7 @@ def _thread_id(db: Db, text: str, excluded: ExcludedThreads) -> str:
 
 
 def _plan_for_threads(
-    db: Db, request: ForgetRequest, project: project_erasure.Project | None, excluded: ExcludedThreads
+    db: Db, request: ForgetRequest, project: project_erasure.ProjectToForget | None, excluded: ExcludedThreads
 ) -> ThreadsPlan:
     thread = None if request.id is None else _thread_id(db, request.id, excluded)
     selection = thread_erasure.Selection(thread, project.key if project else None, request.since, request.until)

@@ -38,6 +38,7 @@ class Selection(NamedTuple):
 
     @property
     def is_by_time_alone(self) -> bool:
+        """Whether neither a thread nor a project narrows it."""
         return self.thread is None and self.project is None
 
 

@@ -43,7 +43,7 @@ class WikiProject(NamedTuple):
     """Its last conversations, oldest first. They quote the agent, so only a private wiki has them."""
 
 
-class Contents(NamedTuple):
+class WikiContents(NamedTuple):
     projects: list[WikiProject]
     """Oldest first."""
     everywhere: list[Fact]
@@ -134,7 +134,7 @@ def _in_force(where: Scope, problems: list[str]) -> list[Fact]:
         return sorted(memory.in_force(), key=lambda fact: (fact["at"] or "", fact["id"]))
 
 
-def gather(db: Db, *, private: bool) -> Contents:
+def gather(db: Db, *, private: bool) -> WikiContents:
     """Collect all that a wiki shows. With `private`, that includes private and global facts."""
     threads, problems = known_threads(db), list[str]()
     handoffs: dict[str, list[Handoff]] = {}
@@ -152,4 +152,4 @@ def gather(db: Db, *, private: bool) -> Contents:
             latest = _latest(db, key) if private else []
             edited = _edited_files(db, key) if facts else []
             shown.append(WikiProject(key, name, where, stated_purpose, facts, handoffs.get(key, []), edited, latest))
-    return Contents(shown, _in_force(EVERYWHERE, problems) if private else [], threads, problems)
+    return WikiContents(shown, _in_force(EVERYWHERE, problems) if private else [], threads, problems)

@@ -15,7 +15,7 @@ from callimachus.memory.scope import NOWHERE
 from callimachus.store.distilled import Handoff
 from callimachus.text.frame import one_line
 from callimachus.upkeep.wiki import topics
-from callimachus.upkeep.wiki.contents import CitedThread, Contents, WikiProject
+from callimachus.upkeep.wiki.contents import CitedThread, WikiContents, WikiProject
 from callimachus.upkeep.wiki.markup import front_matter, inline, link, slug
 
 INDEX, EVERYWHERE = "Project index", "Facts for every project"
@@ -24,7 +24,7 @@ PATTERNS = (f"{INDEX}.md", f"{EVERYWHERE}.md", "projects/*/*.md", "projects/*/ha
 _ORIGINS = {"user": "recorded by hand", "claude-memory": "Claude Code's memory", "playbook": "from recurring errors"}
 
 
-def render(contents: Contents, exported: Mapping[str, str]) -> dict[str, str]:
+def render(contents: WikiContents, exported: Mapping[str, str]) -> dict[str, str]:
     """The text of each page by its path. `exported` names the note of each thread that has one in the vault."""
     return {path: "\n".join(lines) for path, lines in _Wiki(contents, exported).pages()}
 
@@ -57,7 +57,7 @@ def _section(heading: str, lines: Iterable[str]) -> list[str]:
 
 
 class _Wiki:
-    def __init__(self, contents: Contents, exported: Mapping[str, str]) -> None:
+    def __init__(self, contents: WikiContents, exported: Mapping[str, str]) -> None:
         self.contents = contents
         self.threads = contents.threads
         self.exported = exported

@@ -1,6 +1,6 @@
-"""Group a project's facts by subject, with no model: common concerns, and the names that spellings facts keep using.
+"""Group a project's facts by subject, with no model: common concerns, and the names that its facts keep using.
 
-Whether a fact is on a topic depends on spellings own words alone, so a new fact never moves an old one.
+Whether a fact is on a topic depends on its own words alone, so a new fact never moves an old one.
 """
 
 from __future__ import annotations
