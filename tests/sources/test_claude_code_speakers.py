@@ -200,3 +200,46 @@ def test_what_the_first_reader_archived_is_corrected(home, cli, monkeypatch, sou
         assert [m["id"] for m in cli.messages("one") if m["id"] in before] == [*before[:4], before[5]]
         assert cli("cat", "one")["starred"]
         delete_cache()
+
+
+@pytest.mark.parametrize(
+    ("tool", "output", "answers"),
+    [
+        ("AskUserQuestion", 'The user answered: "Where?"="In Oslo". Read the answers carefully — they…', ["In Oslo"]),
+        (
+            "AskUserQuestion",
+            'The user answered: "Where?"="[User dismissed — do not proceed]". Read the answers carefully',
+            [],
+        ),
+        ("mcp__conductor__AskUserQuestion", "User responses:\n1. In Oslo\n2. At noon", ["In Oslo", "At noon"]),
+    ],
+)
+def test_other_wordings_of_answers(home, cli, tool, output, answers):
+    questions = [{"question": "Where?"}, {"question": "When?"}]
+    Claude(home, "one").ask("Plan it").call(tool, questions=questions).returns(output)
+    assert cli.texts("one", "user") == ["Plan it", *answers]
+
+
+def test_a_refusal_inside_an_error_tag(home, cli):
+    log = Claude(home, "one").ask("Clean up").call("Bash", command="rm a")
+    log.returns(f"<tool_use_error>{REFUSED}keep it</tool_use_error>", True)
+    assert said(cli)[1] == ("refusal", "keep it", "Bash: rm a")
+
+
+def test_a_message_inside_a_reminder_counts_once_and_a_quoted_one_never(home, cli):
+    reminder = (
+        "\n<system-reminder>\nThe user sent the following message:\n{}\n\n"
+        "Please address this message and continue with your tasks.\n</system-reminder>"
+    )
+    log = Claude(home, "one").ask("Clean up").run("cat notes", reminder.format("quoted") + "\nmore notes")
+    queue(queue(log, "enqueue", "keep the logs"), "remove").run("ls", "a" + reminder.format("keep the logs"))
+    attach(log, "keep the logs").say("Done.")
+    assert said(cli)[1:] == [("interjection", "keep the logs", None)]
+
+
+def test_a_reply_in_place_of_the_answers(home, cli):
+    log = Claude(home, "one").ask("Plan it")
+    log.record("assistant", [{"type": "tool_use", "id": "q", "name": "AskUserQuestion", "input": {}}])
+    result = {"type": "tool_result", "tool_use_id": "q", "content": "The user responded: neither"}
+    log.record("user", [result], toolUseResult={"answers": {}, "response": "neither"})
+    assert said(cli)[1:] == [("answer", "neither", None)]

@@ -133,9 +133,9 @@ _REGISTRY = (
     _source("claude-desktop", "Claude Desktop", "<config>/Claude", "$LOCALAPPDATA/Packages",
             "$CLAUDE_CONFIG_DIR/scheduled-tasks|~/.claude/scheduled-tasks", "~/Documents/Claude/Scheduled",
             version=2),
-    _source("claude-ai", "claude.ai"),
-    _source("chatgpt", "ChatGPT"),
-    _source("obsidian", "Obsidian", mirrors=True),
+    _source("claude-ai", "claude.ai", version=2),
+    _source("chatgpt", "ChatGPT", version=2),
+    _source("obsidian", "Obsidian", mirrors=True, version=2),
 )
 # fmt: on
 SOURCES = {source.name: source for source in _REGISTRY}

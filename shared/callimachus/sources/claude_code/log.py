@@ -12,7 +12,7 @@ from callimachus.core import Json
 from callimachus.sources.blocks import between, of_type
 from callimachus.sources.claude_code.prompt_queue import Entry, PromptQueue
 from callimachus.sources.claude_code.remarks import split_result
-from callimachus.sources.claude_code.speakers import from_agents, typed, without_injections
+from callimachus.sources.claude_code.speakers import from_agents, sent_in_mid_turn, typed, without_injections
 from callimachus.sources.claude_code.usage import add_reply, add_totals
 from callimachus.sources.contract import Item
 from callimachus.sources.jsonl import LogParser, load_file, members
@@ -35,7 +35,7 @@ _USAGE = members(
     "input_tokens output_tokens cache_read_input_tokens cache_creation_input_tokens cache_creation speed iterations"
 )
 _MESSAGE = members("id model", usage=_USAGE | None, content=str | list[_BLOCK])  # type: ignore[valid-type]
-_DETAILS = members("answers annotations") | str | list[object] | None
+_DETAILS = members("answers annotations response") | str | list[object] | None
 _INTERLEAVED_REPLIES = 8
 _REWIND_REACH = 200
 """How many prompts back a rewind is recognised. The list is stored with every cursor."""
@@ -129,6 +129,8 @@ class ClaudeLog(LogParser):
         results = of_type(content, "tool_result")
         for block in results:
             self._result(block, as_dict(record.get("toolUseResult")) if len(results) == 1 else {})
+        if results:
+            self._in_reminders(record, content)
         if results and len(results) == len(content):
             return
         id, text = self._id(record), without_injections(text_of(content)).strip()
@@ -163,6 +165,14 @@ class ClaudeLog(LogParser):
             self.state.pop("delivered", None)
             self._note_rewind(id, parent)
             self.thread.prompt(id, words)
+
+    def _in_reminders(self, record: Json, content: list[object]) -> None:
+        """Add what was typed in mid-turn, where it is logged inside a reminder after a call's result."""
+        for number, block in enumerate(map(as_dict, content)):
+            if text := sent_in_mid_turn(as_text(block.get("text")) or text_of(block.get("content"))):
+                self.queue.drop_repeated(text)
+                self._interjection(f"{self._id(record)}:reminder:{number}", text, by_program=False)
+                self.state["delivered"] = [*self.state.get("delivered", []), zlib.crc32(typed(text).encode())]
 
     def _beside_results(self, record: Json, id: str) -> None:
         """Add what was typed in allowing a call. Each block is judged alone, since one may be Claude Code's."""

@@ -37,8 +37,10 @@ def split_result(
         refused = f"Plan: {heading}" if plan else call_summary(call)
         reason = [Remark(f"{id}:refusal", refusal.reason, "refusal", refused)] if refusal.reason else []
         return Outcome(refusal.notice, reason + _answers(id, refusal.answers))
-    if not failed and call.get("tool", "tool") in (_QUESTION_TOOL, "tool"):
+    tool = call.get("tool", "tool").rpartition("__")[2]  # A launcher may serve the tool itself, through MCP.
+    if not failed and tool in (_QUESTION_TOOL, "tool"):
         answers = speakers.answers_in_details(details) or speakers.answers_in_output(output)
+        answers = answers or speakers.numbered_answers(output, call.get("text", ""))
         if answers:
             return Outcome(speakers.ANSWERED, _answers(id, answers))
     return Outcome(output, [])

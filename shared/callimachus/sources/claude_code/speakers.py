@@ -49,8 +49,18 @@ _REFUSAL = re.compile(
 _AFTER_A_REFUSAL = re.compile(r"(?:\A|\n)\s{0,20}Note: The user.s next message")
 _WANTS_TO_TALK = ("The user wants to clarify these questions.", "The user has indicated they have provided enough")
 _LISTED_ANSWER = re.compile(r'^- "(.*)"\n  Answer: ((?s:.*?))(?=\n- "|\Z)', re.MULTILINE)
-_ANSWERED = re.compile(r'(?:User has answered your questions|Your questions have been answered): (?=")')
-_AFTER_THE_ANSWERS = ". You can now continue with "
+_ANSWERED = re.compile(
+    r'(?:User has answered your questions|Your questions have been answered|The user answered): (?=")'
+)
+_AFTER_THE_ANSWERS = re.compile(r"\. (?:You can now continue with|Read the answers carefully)[^\n]*\s*\Z")
+_NO_CHOICE = ("[User dismissed", "(no option selected)", "(notes only)")
+_MID_TURN = re.compile(
+    r"(?:\A|\n)<system-reminder>\s*The user sent (?:the following message|a new message while you were working):\n"
+    r"(?P<words>(?:(?!<system-reminder>).)*?)\n\n(?:Please address this message|IMPORTANT: After completing)[^<]*"
+    r"</system-reminder>\s*\Z",
+    re.DOTALL,
+)
+_NUMBERED_ANSWERS = "User responses:\n"
 ANSWERED = "The user answered."
 """What stays of a question's result once the answers are messages of their own."""
 
@@ -71,6 +81,12 @@ class Refusal(NamedTuple):
 def without_injections(text: str) -> str:
     """The text without the reminders and editor context that Claude Code adds to it."""
     return without(text, *_INJECTED_TAGS)
+
+
+def sent_in_mid_turn(text: str) -> str:
+    """The message in a reminder that ends a text and passes on what was typed while the agent worked."""
+    found = _MID_TURN.search(text) if "The user sent " in text else None
+    return found["words"].strip() if found else ""
 
 
 def typed(text: str) -> str:
@@ -117,6 +133,7 @@ def _words_of(body: str) -> str:
 
 def refusal_in(output: str) -> Refusal | None:
     """What the person said in refusing a call, or None if the failed call's output holds nothing of theirs."""
+    output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
     found = _REFUSAL.match(output)
     if not found:
         return None
@@ -137,6 +154,24 @@ def answers_in_details(details: dict[str, object]) -> list[Answer]:
         note = as_text(annotation.get("notes")) if isinstance(annotation, dict) else ""
         choice = ", ".join(map(as_text, chosen)) if isinstance(chosen, list) else as_text(chosen)
         found.append(Answer(question, _with_note(choice, note)))
+    if response := as_text(details.get("response")):  # Typed in place of any one answer.
+        found.append(Answer("", response))
+    return found
+
+
+def numbered_answers(output: str, asked: str) -> list[Answer]:
+    """The answers that a launcher's own question tool lists by number. `asked` is the text of the call."""
+    if not output.startswith(_NUMBERED_ANSWERS):
+        return []
+    questions = re.findall(r"(?m)^question: (.*)", asked)
+    rest = output.removeprefix(_NUMBERED_ANSWERS).removeprefix("1. ")
+    found: list[Answer] = []
+    for number, question in enumerate(questions or [""], 1):
+        if number < len(questions):
+            said, _, rest = rest.partition(f"\n{number + 1}. ")
+        else:
+            said = rest
+        found.append(Answer(question, said))
     return found
 
 
@@ -145,7 +180,7 @@ def answers_in_output(output: str) -> list[Answer]:
     opening = _ANSWERED.match(output)
     if not opening:
         return []
-    listed = output[opening.end() + 1 :].rsplit(_AFTER_THE_ANSWERS, 1)[0]
+    listed = _AFTER_THE_ANSWERS.sub("", output[opening.end() + 1 :])
     question, *parts = listed.split('"="')
     found = []
     for number, part in enumerate(parts, 1):
@@ -166,4 +201,6 @@ def _answer_and_next_question(part: str) -> tuple[str, str]:
 
 
 def _with_note(choice: str, note: str) -> str:
+    if choice.startswith(_NO_CHOICE):
+        return note
     return choice if note.strip() in choice else f"{choice}\n{note}"
