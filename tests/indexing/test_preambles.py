@@ -69,3 +69,21 @@ def test_what_a_person_pastes_stays_theirs(home, cli, pasted):
 def test_a_live_prompt_needs_no_index():
     assert real_prompt(CONDUCTOR + "Hello") == "Hello"
     assert real_prompt("<b>Hello") == "<b>Hello"
+
+
+def test_a_launcher_that_introduces_itself_is_known_from_one_thread(home, cli):
+    Claude(home, "one").ask("<orbit_context>\nYou are running inside Orbit.\n</orbit_context>\nRotate the keys")
+    assert cli.texts("one") == ["Rotate the keys"]
+
+
+@pytest.mark.parametrize("text", ["<context>You are running in Docker.</context>Rotate the keys", "[WIP] Rotate keys"])
+def test_a_persons_own_opening_is_no_introduction(text):
+    assert real_prompt(text) == text
+
+
+def test_a_wrapper_in_square_brackets_is_learned(home, cli):
+    for name, prompt in PROMPTS.items():
+        Claude(home, name).ask(
+            f"[HIVE RULES]\nAlways commit your work and never push to main.\n[/HIVE RULES]\n{prompt}"
+        )
+    assert {name: cli.texts(name) for name in PROMPTS} == {name: [text] for name, text in PROMPTS.items()}

@@ -67,3 +67,34 @@ def test_a_long_path_is_shortened_to_its_name_unless_that_is_only_a_number():
     folder, rest = "https://example.com/a-long-owner/a-long-repository/issues/", " and more" * 10
     assert titles.line(f"See {folder}notes.md{rest}").startswith("See notes.md and")
     assert titles.line(f"See {folder}100{rest}").startswith(f"See {folder}100 and")
+
+
+@pytest.mark.parametrize(
+    "subject", ["fix: gofmt alignment", "style(api): wrap lines", "Address Copilot review comments"]
+)
+def test_a_commit_that_only_tidies_gives_way_to_a_prompt_or_another_commit(home, cli, subject):
+    commit = f"git commit -m '{subject}'"
+    Claude(home, "asked").ask("Throttle the endpoint").run(commit)
+    Claude(home, "vague").ask("can you review this branch").run(commit).run("git commit -m 'Round refunds once'")
+    found = {thread["native_id"]: thread["title"] for thread in cli.threads()}
+    assert found == {"asked": "Throttle the endpoint", "vague": "Round refunds once"}
+
+
+@pytest.mark.parametrize("prompt", ["fix CI", "버그 수정"])
+def test_a_short_request_comes_before_a_later_one_that_says_no_more(home, cli, prompt):
+    Claude(home, "one").ask("hi there").ask(prompt).ask("ok now commit and push it")
+    assert title(cli) == prompt
+
+
+def test_a_persons_template_is_named_by_its_request():
+    assert titles.of_prompt("<task>Stream the parser</task>\n<limits>no new packages</limits>") == "Stream the parser"
+
+
+@pytest.mark.parametrize("read_before", [False, True])
+def test_a_linked_pull_request_is_a_trace(home, cli, read_before):
+    log = Claude(home, "one").ask("Round refunds once").say("Done.")
+    if read_before:
+        cli("index")
+    log.raw({"type": "pr-link", "prUrl": "https://example.com/a/b/pull/7"})
+    cli("index")
+    assert traces.values(index.open_index(), 1, traces.PULL_REQUEST) == ["https://example.com/a/b/pull/7"]

@@ -371,3 +371,31 @@ def test_sample_subagent_belongs_to_the_thread_that_called_it(source, home, cli,
     monkeypatch.chdir(home / "shop" if source == "crush" else home)
     [child] = [thread for thread in cli.threads() if thread["subagent"]]
     assert "Delegating a survey of the voucher code." in cli.texts(child["parent"])
+
+
+def test_a_subagents_task_is_told_from_a_persons_prompt(store, cli):
+    agent = store("goose", parent="first")
+    agent.session("child", session_type="sub_agent", parent_session_id="parent")
+    agent.say("child", "user", text("survey"))
+    kinds = {thread["subagent"]: cli.messages(thread["id"])[0].get("kind") for thread in cli.threads()}
+    assert kinds == {True: "task", False: None}
+
+
+def test_gooses_logged_cost_counts_once(store, cli):
+    agent = store("goose", a="question")
+    agent.db.executescript(
+        "ALTER TABLE sessions ADD accumulated_cost; ALTER TABLE usage_ledger ADD cost;"
+        "UPDATE sessions SET accumulated_input_tokens = 150, accumulated_cost = 0.75"
+    )
+    agent.insert("usage_ledger", session_id="a", model="house", input_tokens=100, cost=0.5)
+    total = cli("cost")["total"]
+    assert total["usd"] == total["logged_usd"] == 0.75
+
+
+def test_opencode_2s_logged_cost_is_used_where_there_is_no_price(home, cli):
+    use_home(SAMPLES.parent / "misreads" / "opencode-2-fresh", home)
+    with closing(sqlite3.connect(home / ".local/share/opencode/opencode.db")) as db, db:
+        change = "json_set(data, '$.cost', 0.25, '$.model.id', 'house')"
+        db.execute(f"UPDATE session_message SET data = {change} WHERE type = 'assistant'")
+    total = cli("cost")["total"]
+    assert total["usd"] == total["logged_usd"] == 0.25

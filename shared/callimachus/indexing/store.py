@@ -108,11 +108,23 @@ def write_cache(db: Db, change: ThreadChange) -> None:
     if change.header:
         number = _save_header(db, change.header, change.whole)
         _add_rows(db, number, change.rows, may_replace=not change.whole)
+        if url := change.header.get("pull_request"):
+            _note_pull_request(db, number, url)
         subjects.extend(db, number, change.subject)
         sizes = sizes_text(archive.sizes_of(change.thread))
         db.execute("UPDATE threads SET archived = ? WHERE no = ?", (sizes, number))
     elif number is not None:
         _remove_thread(db, number, change.thread)
+
+
+def _note_pull_request(db: Db, number: int, url: str) -> None:
+    """Put the pull request that an agent linked to a thread on its last message, unless a call has shown it."""
+    if url not in traces.values(db, number, traces.PULL_REQUEST):
+        db.execute(
+            "INSERT INTO traces (message, kind, value) SELECT id, ?, ? FROM messages WHERE id BETWEEN ? AND ? "
+            f"AND role <= {index.TOOL} AND NOT abandoned AND NOT inherited ORDER BY id DESC LIMIT 1",
+            (traces.PULL_REQUEST, url, *index.message_range(number)),
+        )
 
 
 def _remove_thread(db: Db, number: int, id: str) -> None:

@@ -23,12 +23,11 @@ class Title(NamedTuple):
 def derive(db: Db, number: int) -> Title:
     """The first prompt if it names the subject, or else a plan, a pull request, a commit or a later prompt."""
     prompts = _prompts(db, number)
-    made = _made(db, number)
+    with_subject = [prompt for prompt in prompts if titles.subject_words(prompt)]
+    made = _made(db, number, tidying_will_do=not with_subject)
     if made and not (prompts and _says_as_much(prompts[0], made)):
         return Title(made, is_summary=True)
-    with_subject = [prompt for prompt in prompts if titles.subject_words(prompt)]
-    sentences = [prompt for prompt in prompts if len(prompt.split()) > 3]
-    best = with_subject or sentences or prompts
+    best = with_subject or [prompt for prompt in prompts if titles.is_request(prompt)] or prompts
     return Title(best[0] if best else _first_words(db, number), is_summary=False)
 
 
@@ -50,16 +49,22 @@ def _prompts(db: Db, number: int) -> list[str]:
     )
 
 
-def _made(db: Db, number: int) -> str:
-    """The first approved plan's heading, pull request's title or commit's subject that says something."""
+def _made(db: Db, number: int, *, tidying_will_do: bool) -> str:
+    """The first approved plan's heading, pull request's title or commit's subject that says something.
+
+    A commit that only tidies comes last, if it counts at all.
+    """
+    tidying = ""
     select = "SELECT message, value FROM traces WHERE message BETWEEN ? AND ? AND kind = ? ORDER BY message"
     for kind in (traces.PLAN_HEADING, traces.PULL_REQUEST_TITLE, traces.COMMIT_SUBJECT):
         for message, text in index.rows(db, select, *index.message_range(number), kind):
             if not titles.subject_words(text) or text.startswith(("Merge ", "fixup! ", "squash! ")):
                 continue
-            if kind != traces.PLAN_HEADING or not _was_refused(db, message):
+            if kind == traces.COMMIT_SUBJECT and titles.is_tidying(text):
+                tidying = tidying or text
+            elif kind != traces.PLAN_HEADING or not _was_refused(db, message):
                 return str(text)
-    return ""
+    return tidying if tidying_will_do else ""
 
 
 def _was_refused(db: Db, plan: int) -> bool:

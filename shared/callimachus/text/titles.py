@@ -16,6 +16,15 @@ _UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\u
 _LETTERS_TO_A_WORD = 3
 """About how many characters of an unspaced script say as much as one word of English."""
 _NOT_A_SUBJECT = r"^/\S+|https?://\S+|\[Image[^\]]*\]"
+_REQUEST_TAG = r"(?:user[_-])?(?:task|goal|objective|request|question|query|prompt)"
+_PLEASANTRY = r"(?i)(?:hi|hey|hello|good|ok|okay|yes|yeah|thanks|thank|go)\b"
+_TIDYING = (
+    r"(?i)^style\b[^:]{0,40}:"
+    r"|\b(?:gofmt|goimports|rustfmt|cargo fmt|prettier|clippy|typos?|nits?|whitespace)\b"
+    r"|\b(?:fix(?:e[sd])?|apply|run|resolve|address(?:e[sd])?|chore):? (?:\w+ )?"
+    r"(?:formatting|fmt|lint(?:er|ing)?|(?:es|golangci-)lint|ruff|merge conflicts?)(?: \w+)?$"
+    r"|\b(?:review|reviewer|PR) (?:comments|feedback|findings)\b"
+)
 _GENERAL_WORDS = STOP_WORDS | frozenset(
     """add address addressed afternoon ahead alright another anything apply around ask back based begin bit branch
     bring bug bugbot carry change changed check chore ci clean cleanup code codebase coderabbit comment commit
@@ -50,7 +59,8 @@ def line(text: str) -> str:
 def of_prompt(text: str) -> str:
     """The line for a prompt. Where it begins with tagged blocks, that is what follows them, or else what they hold."""
     if blocks := wrappers.opening_blocks(text):
-        text = text[blocks[-1].end :] or compiled(r"</?[A-Za-z][^<>]*>").sub(" ", blocks[-1].body[:2000])
+        request = next((block for block in blocks if compiled(_REQUEST_TAG).fullmatch(block.tag)), blocks[-1])
+        text = text[blocks[-1].end :] or compiled(r"</?[A-Za-z][^<>]*>").sub(" ", request.body[:2000])
     return line(text)
 
 
@@ -70,6 +80,17 @@ def plan_heading(text: str) -> str:
     """The heading that a plan begins with, without a label such as "Plan:". It is empty if there is none."""
     heading = compiled(_HEADING).match(text[:1000].removeprefix(_PLAN_PROMPT))
     return compiled(_PLAN_LABEL).sub("", heading[1].strip()) if heading else ""
+
+
+def is_tidying(subject: str) -> bool:
+    """Whether a commit's subject is about formatting, lint or a reviewer's remarks, which come up in any work."""
+    return bool(compiled(_TIDYING).search(subject))
+
+
+def is_request(prompt: str) -> bool:
+    """Whether a line is more than one word, a greeting or a go-ahead."""
+    words = len(prompt.split())
+    return words > 3 or (words > 1 and not compiled(_PLEASANTRY).match(prompt))
 
 
 def subject_words(title: str) -> set[str]:

@@ -26,8 +26,15 @@ _MOST_BLOCKS = 8
 _COMPARED_CHARACTERS = 2000
 
 _OPENING_TAG = r"\s*<([A-Za-z][\w:.-]{1,60})(?:\s[^<>]{0,500})?>"
+_OPENING_BRACKET = r"\s*\[([A-Za-z][\w .-]{1,60})\]"
 _KNOWN_TAG = r"system[_-]instructions?"
 _KNOWN_WORDING = r"\s*(?:You are working inside\b|The user has attached\b)"
+_INTRODUCTION = (
+    r"\s*(?:#.*\s+)?You(?: are|'re| were| have been) (?:currently )?"
+    r"(?:(?:running|operating|working|executing) (?:inside|within|under)(?: of)?|running in|(?:launched|started) by)"
+    r" (?:the )?[A-Z]"
+)
+"""How a launcher tells the agent its own name."""
 _PROGRAMS_WORDS = frozenset(
     """agent bootstrap context env environment harness host ide injected instruction instructions launcher meta metadata
     orchestrator preamble reminder runner runtime sandbox session system workspace worktree""".split()
@@ -35,8 +42,8 @@ _PROGRAMS_WORDS = frozenset(
 """A tag with one of these in its name is likely to be a program's."""
 _PERSONS_WORDS = frozenset(
     """code diff doc document error errors example exception file html input issue log logs message output paste pasted
-    pre query question request schema script snippet sql stack stacktrace stderr stdout style svg table task template
-    trace traceback xml""".split()
+    pre query question quote request schema script snippet sql stack stacktrace stderr stdout style svg table task
+    template trace traceback xml""".split()
 )
 """A tag with one of these, and none of the others, holds what a person asked or pasted."""
 
@@ -81,8 +88,13 @@ def opening_blocks(text: str) -> list[Block]:
     """The tagged blocks that a text begins with, whoever wrote them. One that is never closed is not a block."""
     blocks: list[Block] = []
     position = 0
-    while len(blocks) < _MOST_BLOCKS and (opening := compiled(_OPENING_TAG).match(text, position)):
-        closing = f"</{opening[1]}>"
+    while len(blocks) < _MOST_BLOCKS:
+        if opening := compiled(_OPENING_TAG).match(text, position):
+            closing = f"</{opening[1]}>"
+        elif opening := compiled(_OPENING_BRACKET).match(text, position):
+            closing = f"[/{opening[1]}]"
+        else:
+            break
         body_end = text.find(closing, opening.end())
         if body_end < 0:
             break
@@ -92,15 +104,16 @@ def opening_blocks(text: str) -> list[Block]:
 
 
 def starts_with_tag(text: str) -> bool:
-    """Whether a text begins with an opening tag, even one that is never closed."""
-    return bool(compiled(_OPENING_TAG).match(text))
+    """Whether a text begins with a block, or with a tag in angle brackets that is never closed."""
+    return bool(compiled(_OPENING_TAG).match(text) or opening_blocks(text))
 
 
 def prompt_start(text: str, learned: Learned) -> int:
     """Where the person's words begin. It is the length of the text if there are none."""
     start = 0
     for block in opening_blocks(text):
-        if not _is_known(block, follows_wrapper=start > 0):
+        is_introduction = block.end < len(text) and _introduces_a_launcher(block)
+        if not is_introduction and not _is_known(block, follows_wrapper=start > 0):
             likeness = likeness_of(block)
             if not likeness or not likeness.is_common(learned):
                 break
@@ -138,6 +151,13 @@ def _is_known(block: Block, *, follows_wrapper: bool) -> bool:
     if not compiled(_KNOWN_TAG).fullmatch(block.tag):
         return False
     return follows_wrapper or bool(compiled(_KNOWN_WORDING).match(block.body))
+
+
+def _introduces_a_launcher(block: Block) -> bool:
+    """People write such a sentence too, but under a plain tag such as `context` or `task`."""
+    words = _tag_words(block)
+    is_plain = block.tag in ("context", "instruction", "instructions", "role") or words <= _PERSONS_WORDS
+    return not is_plain and bool(compiled(_INTRODUCTION).match(block.body))
 
 
 def _tag_words(block: Block) -> set[str]:

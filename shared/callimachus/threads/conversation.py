@@ -98,6 +98,8 @@ def read(
         for message in own_messages(db, number)
         if not until or message.get("at", 0) <= until
     ]
+    if thread["subagent"] and everything and everything[0]["role"] == "user":
+        everything[0].setdefault("kind", "task")  # Its parent wrote this, not a person.
     children = "SELECT id FROM shown_threads WHERE parent = ? ORDER BY started_at"
     subagents = index.column(db, children, thread["id"])
     centre = None
@@ -188,7 +190,7 @@ def _by_importance(messages: list[ShownMessage]) -> list[int]:
         message = messages[position]
         if message.get("abandoned") or message.get("sidechain"):
             ranks[position] = side_track
-        elif message["role"] == "user" and message.get("kind", "goal") != "goal":
+        elif message["role"] == "user" and message.get("kind") not in (None, "goal", "task"):
             ranks[position] = prompt_or_conclusion  # It is said in mid-turn, so what comes before it is no conclusion.
         elif message["role"] == "user":
             ranks[position], has_conclusion = prompt_or_conclusion, False
