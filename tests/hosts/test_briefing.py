@@ -49,3 +49,15 @@ def test_recall_does_not_repeat_it(work, repo, fire):
     assert "The logo can" in context(fire(**prompt))
     assert "The logo can" in context(fire(session_id="briefed"))
     assert context(fire(**prompt, session_id="briefed")) == ""
+
+
+def test_a_programs_question_counts_only_where_there_is_nothing_else(home, repo, cli, fire):
+    Claude(home, "script", cwd=repo).ask("Summarise the walrus log", entrypoint="sdk-cli").say(
+        "It lists nine walruses."
+    )
+    cli("index")
+    assert "nine walruses" in context(fire())
+    Claude(home, "person", cwd=repo, days_ago=2).ask("Cap the webhook retries").say("They are capped at five.")
+    cli("index")
+    text = context(fire())
+    assert "capped at five" in text and "walrus" not in text

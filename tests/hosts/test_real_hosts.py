@@ -36,7 +36,7 @@ def test_what_one_agent_learns_the_other_knows(agents, repo, cli):
     assert requests[-1].count("narwhal queue") > requests[0].count("narwhal queue")
 
     asked = agents.codex("Exports stall again: is the narwhal queue full?")[0]
-    assert "Concluded: The narwhal queue was full" in asked
+    assert "Result: The narwhal queue was full" in asked
 
     assert cli.found("walrus") == cli.found('"dated notes"') == []
     assert [hit["source"] for hit in cli("search", "doubled")["results"]] == ["codex"]

@@ -142,7 +142,7 @@ def test_two_versions_keep_a_cache_each(home, cli, monkeypatch):
     Claude(home, "one").ask("first")
     cli("index")
     with monkeypatch.context() as newer:
-        newer.setitem(sources.SOURCES, "codex", sources.SOURCES["codex"]._replace(version=2))
+        newer.setitem(sources.SOURCES, "codex", sources.SOURCES["codex"]._replace(version=99))
         assert cli("index")["items_read"] == 1
     assert cli("index")["items_read"] == 0
 

@@ -25,15 +25,15 @@ def start(storage, *requests):
 
 
 def test_log_is_replayed(storage, cli):
-    log = start(storage, request("one", {"value": "dra"}), request("undone"))
+    log = start(storage, request("walrus", {"value": "dra"}), request("undone"))
     log.raw({"kind": 2, "k": ["requests"], "i": 1, "v": [request("two")]})
     log.raw({"kind": 1, "k": ["requests", 9, "result"], "v": {}})
     parts = [{"value": "See "}, {"kind": "inlineReference", "inlineReference": {"path": "/a/b.py"}}]
     log.raw({"kind": 2, "k": ["requests", 0, "response"], "i": 0, "v": [{"kind": "thinking", "value": "hm"}, *parts]})
     log.raw({"kind": 1, "k": ["customTitle"], "v": "gone"}).raw({"kind": 3, "k": ["customTitle"]})
     [thread] = cli.threads()
-    assert (thread["cwd"], thread["title"]) == ("/code/my shop", "one")
-    assert cli.texts(thread["id"]) == ["one", "See b.py", "two"]
+    assert (thread["cwd"], thread["title"]) == ("/code/my shop", "walrus")
+    assert cli.texts(thread["id"]) == ["walrus", "See b.py", "two"]
     assert [m["text"] for m in cli.messages(thread["id"]) if m.get("abandoned")] == ["undone"]
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypedDict
 from callimachus import core
 from callimachus.insight import outcomes
 from callimachus.insight.outcomes import ToldThread
+from callimachus.search import stemmer
 from callimachus.store import thread_rows, traces
 from callimachus.store.index import Db
 from callimachus.store.thread_rows import ThreadRow
@@ -33,7 +34,7 @@ class ProjectWork:
 
     def __init__(self, db: Db, project: str, without: str | None = None) -> None:
         self._db = db
-        condition = "project = ? AND NOT subagent AND NOT (scripted AND prompts < 2) AND id IS NOT ?"
+        condition = "project = ? AND NOT subagent AND id IS NOT ?"
         self._threads = thread_rows.shown(db, condition, project, without, limit=_MOST_THREADS)
         self._since = self._threads[0].updated_at - RECENT_DAYS * core.DAY if self._threads else 0
 
@@ -68,8 +69,7 @@ class ProjectWork:
         return states
 
     def _state(self, branch: str | None, threads: list[ThreadRow], most: int) -> BranchState | None:
-        candidates = (outcomes.told(self._db, thread) for thread in threads[:_MOST_READ])
-        told = list(islice((each for each in candidates if outcomes.says_something(each["outcome"])), most))
+        told = self._worth_telling(threads, most)
         if not told:
             return None
         return {
@@ -79,6 +79,22 @@ class ProjectWork:
             "pull_request": self._pull_request(threads) if branches.is_for_one_task(branch) else None,
             "threads": told,
         }
+
+    def _worth_telling(self, threads: list[ThreadRow], most: int) -> list[ToldThread]:
+        """The last conversations that came to something. Failing any, the last one whose title names a subject.
+
+        A program's one-off question to an agent, such as for a summary, counts only where there is nothing else.
+        """
+        by_people = (thread for thread in threads if not (thread.scripted and thread.size <= 2))
+        read: list[ToldThread] = []
+        told: list[ToldThread] = []
+        for thread in list(islice(by_people, _MOST_READ)) or threads[:_MOST_READ]:
+            read.append(outcomes.told(self._db, thread))
+            if outcomes.says_something(read[-1]["outcome"]):
+                told.append(read[-1])
+            if len(told) == most:
+                break
+        return told or [each for each in read if stemmer.own_terms(stemmer.terms_in(each["outcome"]["asked"]))][:1]
 
     def _pull_request(self, threads: list[ThreadRow]) -> str | None:
         for thread in threads:

@@ -108,7 +108,7 @@ class Assessment:
     def _rate(self) -> list[Rating]:
         """Rate the project's conversations, newest first, less those about another pull request or ticket."""
         db, situation = self._db, self._situation
-        condition = "project = ? AND NOT subagent AND NOT scripted AND id NOT IN (SELECT value FROM json_each(?))"
+        condition = "project = ? AND NOT subagent AND id NOT IN (SELECT value FROM json_each(?))"
         earlier = thread_rows.shown(
             db, condition, situation.project, index.as_list(situation.without), limit=_MOST_CANDIDATES
         )

@@ -10,7 +10,7 @@ from callimachus.memory.outdated import Outdated
 def note(thread: ToldThread, branch: str | None, outdated: Outdated, size: int, *, brief: bool = False) -> str | None:
     """A line that begins `- [thread ID`, and under it as much of the outcome as fits in `size` characters.
 
-    A line that states a fact which has since been replaced is left out. None if that leaves nothing to say.
+    A line that states a fact which has since been replaced is left out. None if that leaves none.
     """
     ended_at = core.to_millis(thread["updated_at"]) or 0
 
@@ -25,4 +25,4 @@ def note(thread: ToldThread, branch: str | None, outdated: Outdated, size: int, 
     for line in filter(still_holds, details):
         if len("\n  ".join([*lines, line])) <= size:
             lines.append(line)
-    return "\n  ".join(lines) if len(lines) > 1 else None
+    return "\n  ".join(lines) if len(lines) > 1 or not outcomes.says_something(outcome) else None
