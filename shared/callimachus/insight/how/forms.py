@@ -14,7 +14,7 @@ _OF_THE_MOMENT = re.compile(
     r"[$`…]|\[REDACTED|/dev/null|(?<![\w.:/*@-])(?:~|/(?:tmp|private|var|Users|home|root))/", re.IGNORECASE
 )
 """A variable, a cut, a secret or a path on one machine: the command cannot be run again as it stands."""
-_CALLED = re.compile(r"([\w.:]+)\(")
+_CALLED = re.compile(r"(?<![\w.:])([\w.:]+)\(")
 _LONGEST = 160
 _MOST_SUBCOMMANDS = 3
 
@@ -74,7 +74,7 @@ def of(step: str) -> Form | None:
 
 def _is_closed(command: str) -> bool:
     """Whether the command has its end: no open quote or bracket, and no script that was to come from its input."""
-    bare = re.sub(r""""(?:\\.|[^"\\])*"|'[^']*'""", "text", command)
+    bare = re.sub(r""""(?:\\.|[^"\\])*(?:"|\\?$)|'[^']*'""", "text", command)
     return not re.search(r"""["'(){}]|\\$| -$|^(?:python3?|node|bash|sh|Rscript)$""", bare)
 
 
