@@ -4,6 +4,8 @@ import apsw
 import pytest
 
 from builders import Claude, delete_cache
+from callimachus import core
+from callimachus.memory import render
 from callimachus.memory.todos import open_todos
 from callimachus.store import index
 from callimachus.text.todo_lines import todo_traces
@@ -42,6 +44,26 @@ def todos(cli, *words):
         ("Follow-ups:\n- None at this point", []),
         ("I see a TODO comment (`// TODO: does it work`) there.", []),
         ("```\n# TODO: in some code\n- [ ] in a template\n```", []),
+        ("Deferred:\n- Rename the cart helper (nitpick)\n- Expire the price cache", ["Expire the price cache"]),
+        ("The cart parser split is left for later, as the gain is marginal.", []),
+        (
+            "The cart split is for a follow-up, not worth it now.",
+            ["The cart split is for a follow-up, not worth it now."],
+        ),
+        ("Let me also sort the cart imports. Actually, that's out of scope for this PR.", []),
+        ("OK, separate PR for the cart logs.", []),
+        ("I'll open a separate PR for the cart logs.", ["I'll open a separate PR for the cart logs."]),
+        ("## Decisions\n- Guest checkout is deferred to v2", []),
+        ("Findings, all resolved:\n- Noted that price caching is deferred to a follow-up", []),
+        ("Plan saved.\n\nGuest checkout is deferred to a follow-up.", []),
+        (
+            "Gift cards are out of scope for the initial release.",
+            ["Gift cards are out of scope for the initial release."],
+        ),
+        (
+            "The price cache leaks. That's a separate issue we can fix later.",
+            ["The price cache leaks. That's a separate issue we can fix later."],
+        ),
         ("Let me fix the remaining items:\n- first one here", []),
     ],
 )
@@ -62,6 +84,9 @@ def test_what_counts(said, found, home, cli):
         ("Capped. Want me to split the cart parser?", "yes", []),
         ("Should I split the cart parser or rewrite the lexer?", "let's do that later", []),
         ("Capped.", "let's do that later", []),
+        ("Capped.", "let's log the cart id so we can trace orders later", []),
+        ("Capped.", "Add a list of carts which we should remember for later", []),
+        ("Capped.", "let's do the retry cleanup in a separate PR", ["let's do the retry cleanup in a separate PR"]),
         ("Capped.", "should we split the cart parser in a separate PR?", []),
         ("Capped.", "## Review\nLet's split the cart parser in a separate PR.", []),
     ],
@@ -69,6 +94,25 @@ def test_what_counts(said, found, home, cli):
 def test_what_a_person_puts_off(before, typed, found, home, cli):
     Claude(home, "one").ask("go").say(before).ask(typed).say("Noted.")
     assert todos(cli) == found
+
+
+@pytest.mark.parametrize(
+    ("asked", "topic"),
+    [
+        ("Speed up the invoice export", "Speed up the invoice export"),
+        ("/plan docs/plans/2026-01-05-invoice-export.md", "Invoice export"),
+        ("Why do dead letters pile up?", None),
+        ("yes, the second invoice layout", None),
+        ("fix this please", None),
+    ],
+)
+def test_a_todo_says_what_it_belongs_to(asked, topic, home, cli):
+    Claude(home, "one").ask(asked).say("TODO: alert on dead letters")
+    [todo] = cli("todos")["results"]
+    assert (todo["text"], todo["topic"]) == ("alert on dead letters", topic)
+    assert todo["id"] == core.digest("todo", todo["thread"], "alert on dead letters")
+    shown = f'alert on dead letters (from work on "{topic}")' if topic else "alert on dead letters"
+    assert render.fact_line(todo).endswith(shown)
 
 
 def test_an_answer_puts_off_what_was_asked():

@@ -40,7 +40,7 @@ def warn_of(problems: list[str]) -> None:
 
 def fact_lines(fact: Fact, *, quotes: bool = False) -> Iterator[str]:
     """A fact's text and rationale, and a line that says where it is from and how it stands."""
-    yield from style.wrapped(fact["text"], f"{style.short(fact['id'])}  ", 10)
+    yield from style.wrapped(render.with_topic(fact, fact["text"]), f"{style.short(fact['id'])}  ", 10)
     yield from style.wrapped(style.one_line(fact["rationale"] or "", 600), style.dim(" because  "), 10)
     if quotes:
         yield from style.wrapped(style.one_line(fact["quote"] or ""), style.dim("   quote  "), 10)

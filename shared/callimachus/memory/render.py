@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from callimachus import core, sources
@@ -29,6 +29,12 @@ def provenance(fact: Fact) -> list[str]:
     return marks
 
 
+def with_topic(fact: Mapping[str, object], text: str) -> str:
+    """A fact's text as it is shown. That of a TODO is followed by its topic, if it has one."""
+    topic = fact.get("topic")
+    return f'{text} (from work on "{topic}")' if topic else text
+
+
 def fact_line(fact: Fact, size: int = 600) -> str:
     """A fact as one list item, with its text and rationale cut to `size` characters."""
     marks = [f"{fact['kind']} {fact['id'][:8]}", *provenance(fact)]
@@ -39,7 +45,7 @@ def fact_line(fact: Fact, size: int = 600) -> str:
     if fact["status"] != "active":
         marks.append(fact["status"])
     because = f" (why: {fact['rationale']})" if fact["rationale"] else ""
-    return f"- [{one_line(', '.join(marks), 160)}] {one_line(fact['text'] + because, size)}"
+    return f"- [{one_line(', '.join(marks), 160)}] {with_topic(fact, one_line(fact['text'] + because, size))}"
 
 
 def thread_line(id: str, source: str, at: int, branch: str | None, title: str) -> str:

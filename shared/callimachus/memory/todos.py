@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from callimachus import core
-from callimachus.memory import open_work
+from callimachus.memory import open_work, todo_topics
 from callimachus.memory.model import DISTILLED, Fact
 from callimachus.memory.open_work import Item
 from callimachus.memory.scope import Scope
@@ -18,6 +18,8 @@ DAYS = 30
 
 class Todo(Fact):
     project: str | None
+    topic: str | None
+    """What its thread was about, where the text does not say."""
 
 
 def _conversations_with_work(db: Db, project: str | None, since: int, distilled_ids: Iterable[str]) -> list[ThreadRow]:
@@ -77,6 +79,7 @@ def _as_todo(thread: ThreadRow, item: Item, closed: set[str]) -> Todo:
         "evidence": [],
         "everywhere": False,
         "project": thread.project_path,
+        "topic": todo_topics.topic(thread, item.text),
     }
 
 

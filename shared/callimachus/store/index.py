@@ -24,7 +24,7 @@ from callimachus.store import archive
 Db = apsw.Connection
 Result = TypeVar("Result")
 
-LAYOUT = 10
+LAYOUT = 11
 """Raise it when the schema, or anything that is derived into it, changes."""
 REDACTOR = 2
 """Raise it when `redact` changes, so that sources are read again and the archive is redacted again."""

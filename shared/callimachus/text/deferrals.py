@@ -25,7 +25,8 @@ _PUTS_OFF = (
     rf"\b(?:to|for|until|as) (?:{_ELSEWHERE}|(?:a |the )?(?:later|future|next (?:release|pass))\b|v?\d{{1,3}}\.\d|v\d)"
     rf"|\b(?:in|as|for|is|be|that.s) {_ELSEWHERE}"
     r"|\bseparate pr for\b"
-    r"|\b(?:out of|outside(?: of)?(?: the)?|beyond the) scope (?:for|of) (?:this|the current|now)\b"
+    r"|\b(?:out of|outside(?: of)?(?: the)?|beyond the) scope (?:for|of) (?:this|the current|now|(?:the )?initial)\b"
+    r"|\bseparate (?:issue|problem) (?:that )?(?:we can|to) \w{1,12} (?:later|after(?:wards)?)[.!]?$"
     r"|\b(?:is|as) (?:\w{1,12} )?future work\b"
 )
 _PERSON_PUTS_OFF = (
@@ -39,7 +40,17 @@ _NOT_A_DECISION = (
     r"|maybe(?! later)|no need|doing now|nothing|or (?:in |as )?(?:a|an|later)\b"
     r"|i.m (?!leaving|deferring)\w{2,20}ing|(?:was|were|been|already) (?:fixed|done|added|addressed|merged|handled))\b"
     r"|^(?:committed|pushed|created|opened|fixed|addressed|done)\b"
+    # In "log the id so we can trace it later", the work is for now and only its use is for later.
+    r"|(?<!,) (?:which|so|so that|in case) (?:we|i) [^.,;]{0,60}\b(?:later|future)\b"
 )
+_DECLINED = (
+    r"(?i)\b(?:nit(?:pick)?s?|marginal|negligible|over-?engineer\w{0,3}|overkill|yagni|(?:purely|just|only) cosmetic"
+    r"|(?:little|no) (?:real )?(?:benefit|value|gain)|(?:fine|acceptable|sufficient) as[- ]is"
+    r"|not worth(?![^.;]{0,60}\b(?:in this|now|yet|here)\b))\b"
+)
+_THINKING_ALOUD = r"(?i)(?:now,? )?(?:let me|i.ll (?:also|now)|i.m going to|i (?:also )?need to)\b"
+_BARE_LABEL = r"(?i)(?:a )?(?:separate pr|follow[- ]?up) for(?: \S{1,30}){1,4}"
+"""An agent's nod to what was agreed, which does not say what is to be done."""
 _IN_A_TRACKER = (
     r"\b[A-Z]{2,10}-\d{2,6}\b"
     r"|(?i:\b(?:create|log|file|open|add) (?:an?|the) (?:\w{1,12} ){0,2}(?:issue|ticket)\b)"
@@ -55,7 +66,7 @@ _POINTS_BACK = (
 _BY_NUMBER = r"(?i)^\W{0,3}(?:(?:issues?|threads?|items?|comments?|options?|bugs?) )?#?\d|\b(?:p[0-3]|option \w)\b"
 _OFFER = r"(?i)(?:do you want me to|want me to|would you like me to|should (?:i|we)|shall (?:i|we)) (?:also |now )?"
 _EMPTY_WORDS = frozenset(words.STOP_WORDS).union(
-    """acknowledged address another back beyond change changes clean cleanup come current defer deferred existing fine
+    """acknowledged address another back beyond change changes clean come current defer deferred existing fine
     fix follow followup future go good great handle issue issues item items later leave left let lets ll look low minor
     need next now out outside part pr pre pull request rest risk scope separate severity stuff tackle task thing things
     todo up work""".split()
@@ -103,6 +114,18 @@ def _with_its_subject(sentences: list[str]) -> str:
     return ""
 
 
+def is_declined(text: str) -> bool:
+    """Whether work was judged not worth doing at all, which is often called "deferred" out of politeness."""
+    return bool(compiled(_DECLINED).search(text))
+
+
+def _is_agents_aside(passage: str) -> bool:
+    is_taken_back = compiled(_THINKING_ALOUD).match(passage) and compiled(r"[.!] (?:Actually|Wait|But)\b").search(
+        passage
+    )
+    return bool(is_taken_back or compiled(_BARE_LABEL).fullmatch(passage))
+
+
 def puts_off(sentence: str, *, by_person: bool) -> bool:
     """Whether a sentence settles that work is for later. An offer does not, and a tracker's ticket needs no TODO."""
     if len(sentence) > LONGEST:
@@ -117,7 +140,9 @@ def in_paragraph(sentences: list[str], *, by_person: bool) -> Iterator[str]:
     """Each deferral of a paragraph. It is empty if the paragraph does not name the work."""
     for position, sentence in enumerate(sentences):
         if puts_off(sentence, by_person=by_person):
-            yield _with_its_subject(sentences[: position + 1])
+            passage = _with_its_subject(sentences[: position + 1])
+            if by_person or not (is_declined(passage) or _is_agents_aside(passage)):
+                yield passage
 
 
 def proposed_work(sentences: list[str]) -> str:

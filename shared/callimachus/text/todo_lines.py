@@ -37,6 +37,13 @@ _UNFINISHED_HEADING = (
     r"|(?:still|left) (?:open|undone|untested)|open items)"
     r"|to-?dos?|what i (?:did not|didn.t) do|what.s left|(?:outstanding|remaining)(?: work| items| tasks)?"
 )
+_RECAP = (
+    r"(?i)(?:(?:key|current|project|plan|recent) )?(?:decisions(?: made)?|status|progress|position|recap|recent work)"
+    r"|.{0,40}\b(?<!not )(?<!yet )(?<!be )(?:fixed|resolved|addressed|applied)\)?"
+)
+"""The line above a list that tells again how things stand. What it calls deferred was put off somewhere else."""
+_PLAN_REPORT = r"(?i)(?:the )?plan (?:is |was |has been )?(?:posted|written|saved|created|updated|complete|ready)\b"
+"""The opening of a message that sums up a plan, whose later stages the plan itself keeps."""
 _CHECKLIST = r"(?i)\btest(?:s|ing|ed)?\b|verif|check|\bplan\b|type of change|criteria|template|pull request|\bpr\b"
 """The line above boxes that are a form to fill in, or a plan's own steps."""
 _ITEM = r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[([ xX])\] +)?"
@@ -100,10 +107,15 @@ def _of_agent(lines: list[_Line]) -> Iterator[Found]:
     yield from _listed(lines)
     asks_to_choose = lines[-1].text.endswith("?")
     kind = UNFINISHED if asks_to_choose else PUT_OFF  # The person may yet answer that it should be done now.
+    reports_a_plan = compiled(_PLAN_REPORT).match(lines[0].text)
+    lead = ""
     for line in lines:
         yield from _markers(line)
+        if not line.is_item:
+            lead = line.text.rstrip(":")
         may_be_an_option = line.is_item and asks_to_choose
-        if not line.is_heading and not may_be_an_option:
+        is_recap = reports_a_plan or (line.is_item and compiled(_RECAP).fullmatch(lead))
+        if not line.is_heading and not may_be_an_option and not is_recap:
             found = deferrals.in_paragraph(prose.sentences(line.text), by_person=False)
             yield from (Found(kind, deferral) for deferral in found if deferral)
     if work := deferrals.proposed_work(prose.sentences(lines[-1].text)):
@@ -172,4 +184,5 @@ def _listed(lines: list[_Line]) -> Iterator[Found]:
                 kind, outermost = _kind_of_list(line.text), None
         elif kind and not line.box and (outermost is None or line.indent <= outermost):
             outermost = line.indent
-            yield from _as_work(kind, line.text)
+            if not deferrals.is_declined(line.text):
+                yield from _as_work(kind, line.text)

@@ -82,7 +82,8 @@ class Whereabouts:
         """The TODOs of this branch. Those of a branch for another task would be strangers here."""
         branch = self._branch if self._is_for_one_task else None
         return [
-            f"- [todo {todo['id'][:8]}, {', '.join(render.provenance(todo))}] {one_line(todo['text'], 300)}"
+            f"- [todo {todo['id'][:8]}, {', '.join(render.provenance(todo))}] "
+            + render.with_topic(todo, one_line(todo["text"], 300))
             for todo in todos.newest_open(self._db, self._project, branch, _MOST_TODOS)
             if todo["thread"] not in self.told and not self._outdated.is_stated_in(todo["text"])
         ]
