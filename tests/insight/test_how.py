@@ -100,3 +100,30 @@ def test_a_command_that_names_its_package_needs_no_folder(home, repo, how):
 def test_the_name_of_a_container_is_not_a_job(home, repo, how):
     Claude(home, "one", cwd=repo).ask("go").run("docker logs test-db")
     assert how("run the tests") == []
+
+
+def test_a_question_about_the_whole_project_gets_no_command_for_a_part(home, repo, how):
+    for name in ("one", "two", "three"):
+        Claude(home, name, cwd=repo).ask("go").run("cd billing && cargo test").run("go vet ./internal/store/...")
+    assert how("run the tests") == how("lint") == []
+    assert how("lint the store") == ["go vet ./internal/store/..."]
+    Claude(home, "four", cwd=repo).ask("go").run("just test").run("go vet ./...")
+    assert (how("run the tests"), how("lint")) == (["just test"], ["go vet ./..."])
+
+
+@pytest.mark.parametrize(
+    ("question", "wrong", "right"),
+    [
+        ("run one test file", "vitest src/cart-*.test.ts", "vitest cart.test.ts"),
+        ("build the server binary", "go build ./server/...", "go build -o out ./server"),
+        ("lint", "npm run lint:fix", "npm run lint"),
+        ("lint", "eslint --version", "eslint ."),
+        ("build all plugins", "go build ./plugins/plugin-csv/...", "go build ./plugins/..."),
+        ("check the package", "make check-package-links", "R CMD check ."),
+    ],
+)
+def test_a_near_miss_is_no_answer(question, wrong, right, home, repo, how):
+    Claude(home, "one", cwd=repo).ask("go").run(wrong)
+    assert how(question) == []
+    Claude(home, "two", cwd=repo).ask("go").run(right)
+    assert how(question) == [right]

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.insight.how import forms, risks
+from callimachus.insight.how.scope import Scope
 from callimachus.insight.how.wording import Wording
 from callimachus.search.query import checked
 from callimachus.store import index, traces
@@ -27,6 +28,10 @@ _MOST_DETAILS = 4
 """Words beyond the question. A command with more, which only one conversation used, was made for that occasion."""
 _LONGEST_REQUEST = 80
 """Characters. A longer prompt is about more than one command."""
+_GENERIC = "add check create update remove package module generate set put list"
+"""Words that many jobs share. A question with no other word needs a command that means just that."""
+_MOST_LOOKUPS = 12
+"""How many runs of a command are read to find one in a folder that fits."""
 _CHANGE_OF_FOLDER = re.compile(r"""\bcd ["']?([\w./@-]+)["']? *(?:&&|;|\n)""")
 _NAMES_A_PACKAGE = re.compile(r"(?:npm|pnpm|yarn|bun) (?:--filter|-F|--workspace|workspace)\b")
 
@@ -57,7 +62,8 @@ class _Candidate(NamedTuple):
     score: float
     runs: list[_Run]
     example: list[_Run]
-    """The runs of the variant to show."""
+    """The runs of the variant to show. Once it is placed, only the one that is cited."""
+    folder: str = ""
 
 
 def worked(db: Db, project: str, question: str, limit: int) -> list[WorkingCommand]:
@@ -71,11 +77,17 @@ def worked(db: Db, project: str, question: str, limit: int) -> list[WorkingComma
     variants = defaultdict(list)
     for run in _runs_in(db, project):
         variants[run.form.name].append(run)
-    candidates = [found for runs in variants.values() if (found := _assess(runs, question, wanted, wording))]
+    scope = Scope(question, wanted, wording)
+    texts = index.Texts(db)
+    candidates = []
+    for runs in variants.values():
+        found = _assess(runs, question, wanted, wording, scope)
+        if found and (placed := _placed(db, texts, found, scope)):
+            candidates.append(placed)
     candidates.sort(key=lambda found: (found.score, found.runs[-1].at), reverse=True)
     if wanted:
         candidates[1:] = [found for found in candidates[1:] if _is_alternative(found, candidates[0], wanted, wording)]
-    return [_described(db, found) for found in candidates[:limit]]
+    return [_described(found) for found in candidates[:limit]]
 
 
 def _runs_in(db: Db, project: str) -> list[_Run]:
@@ -105,10 +117,16 @@ def _runs_in(db: Db, project: str) -> list[_Run]:
     return runs
 
 
-def _assess(runs: list[_Run], question: str, wanted: frozenset[str], wording: Wording) -> _Candidate | None:
+def _assess(
+    runs: list[_Run], question: str, wanted: frozenset[str], wording: Wording, scope: Scope
+) -> _Candidate | None:
     """Score the variants of one command by those of their runs that fit the question. None if it does not fit."""
     name = runs[0].form.name
     named = wanted & (wording.of(name) | wording.jobs_by_name(name))
+    unasked = wording.of(name.partition(" ")[2]) - wanted
+    is_its_job = wanted <= wording.jobs_by_name(name) or (named == wanted and not unasked)
+    if wanted <= wording.of(_GENERIC) and not is_its_job:
+        return None
     fitting = []
     for run in runs:
         missing = wanted - named - wording.of(run.purpose)
@@ -116,7 +134,8 @@ def _assess(runs: list[_Run], question: str, wanted: frozenset[str], wording: Wo
             missing -= wording.of_command(run.form.command)
         if named and len(missing) < len(named):  # A prompt leads to many commands, so it can only add a detail.
             missing -= wording.of(run.prompt)
-        if not missing and not risks.is_unasked(run.form.command, question):
+        command = run.form.command
+        if not missing and not risks.is_unasked(command, question) and scope.fits_command(command, name):
             fitting.append(run)
     if not fitting:
         return None
@@ -134,7 +153,6 @@ def _assess(runs: list[_Run], question: str, wanted: frozenset[str], wording: Wo
         return None
     score = log1p(_conversations(fitting)) + _TASK_WEIGHT * runs[0].form.is_task
     if wanted:
-        unasked = wording.of(name.partition(" ")[2]) - wanted
         score += _NAME_WEIGHT * len(named) / len(wanted) - _UNASKED_WEIGHT * len(unasked)
     return _Candidate(score, fitting, example)
 
@@ -164,13 +182,21 @@ def _best_example(runs: list[_Run], wanted: frozenset[str], wording: Wording) ->
     return by_command[max(by_command, key=merit)]
 
 
-def _described(db: Db, found: _Candidate) -> WorkingCommand:
+def _placed(db: Db, texts: index.Texts, found: _Candidate, scope: Scope) -> _Candidate | None:
+    """The candidate with the run to cite and its folder. None if it ran only in parts that were not asked about."""
     purposes = Counter(run.purpose for run in found.example if run.purpose)
-    purpose = max(purposes, key=lambda text: (purposes[text], -len(text)), default="")
-    shown = [run for run in found.example if run.purpose == purpose][-1]
+    ranked = sorted(found.example, key=lambda run: (purposes[run.purpose], -len(run.purpose), run.at), reverse=True)
+    for run in ranked[:_MOST_LOOKUPS]:
+        if scope.fits_folder(folder := _folder(db, texts, run)):
+            return found._replace(example=[run], folder=folder)
+    return None
+
+
+def _described(found: _Candidate) -> WorkingCommand:
+    [shown] = found.example
     return {
-        "command": _with_folder(db, shown),
-        "purpose": purpose or None,
+        "command": f"cd {shlex.quote(found.folder)} && {shown.form.command}" if found.folder else shown.form.command,
+        "purpose": shown.purpose or None,
         "runs": len(found.runs),
         "threads": _conversations(found.runs),
         "last_at": core.iso(found.runs[-1].at),
@@ -178,18 +204,16 @@ def _described(db: Db, found: _Candidate) -> WorkingCommand:
     }
 
 
-def _with_folder(db: Db, run: _Run) -> str:
-    """The command, after a `cd` if it ran in a folder inside the repository and does not name its own package."""
+def _folder(db: Db, texts: index.Texts, run: _Run) -> str:
+    """The folder inside the repository in which a command ran. Empty for the top, or if it names its own package."""
     program = run.form.name.partition(" ")[0]
     [top] = index.column(db, "SELECT coalesce(root, cwd) FROM threads WHERE id = ?", run.thread)
-    message = index.Texts(db).get(run.message)
+    message = texts.get(run.message)
     if not top or not message or program in ("git", "gh") or _NAMES_A_PACKAGE.match(run.form.command):
-        return run.form.command
+        return ""
     folder = message.get("cwd") or top
     before = message.get("text", "").partition(f"{program} ")[0]
     for target in _CHANGE_OF_FOLDER.findall(before):
         folder = posixpath.normpath(posixpath.join(folder, target))
     inside = folder.removeprefix(f"{top}/")
-    if inside == folder or "worktrees/" in inside:
-        return run.form.command
-    return f"cd {shlex.quote(inside)} && {run.form.command}"
+    return "" if inside == folder or "worktrees/" in inside else inside

@@ -59,6 +59,8 @@ def of(step: str) -> Form | None:
             settings.append(word)
     if not words or words[0] in _CHORES or not _PROGRAM.fullmatch(words[0]):
         return None
+    if words[-1] in ("--version", "--help"):
+        return None  # It asks about a program, and does not do its job.
     if words[0] in ("git", "gh"):
         name, words = _version_control(words)
     else:

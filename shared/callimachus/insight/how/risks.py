@@ -1,4 +1,4 @@
-"""Commands that discard, force, publish or skip a safeguard. They are offered only when asked for."""
+"""Commands that discard, force, publish, rewrite code or skip a safeguard. They are offered only when asked for."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ _ASKED_BY = {
     r"\b(?:publish|deploy|release)\b": r"publish|deploy|releas",
     r"\b(?:sudo|kill\w*|stop|restart|down)\b": r"sudo|kill|stop|restart|down",
     r"test.* (?:-u|--?update\S*)(?: |$)": r"updat|generat",
+    r"(?:lint|check|clippy|biome|rubocop).*(?:[:_-]fix\b|--write\b)": r"fix|format|correct",
     r"--amend\b": r"amend",
     r"--abort\b|--skip\b": r"abort|skip",
     r"(?i:\b(?:rm|rmi|delete|remove|drop|clear|clean|prune|destroy|purge|truncate|wipe|reset|uninstall)\b)"

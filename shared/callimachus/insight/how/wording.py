@@ -22,7 +22,7 @@ _SAME = """lint linter; format formatter fmt; build compile rebuild; dependency 
 """Each group is words for one thing."""
 _FILLER = """run execute project repo repository code codebase source local locally whole entire full everything suite
     command use get make need want way app application change file work current automatically just only binary go
-    sure see show latest onto please new"""
+    executable sure see show latest onto please new"""
 """Words that a question may hold without asking for anything more."""
 _JOBS = {
     r"\b(?:pytest|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|nextest|playwright)\b": "test",
@@ -34,6 +34,7 @@ _JOBS = {
         "install dependency setup package"
     ),
     r"^(?:go get|(?:uv|pnpm|yarn|bun|poetry|cargo) add)\b": "add dependency package",
+    r"^R CMD check|\bdevtools::check$": "check package",
     r"^go mod tidy": "dependency module",
     r" (?:dev|serve|start|runserver)(?::\w+)?$|\buvicorn\b": "start server dev development",
     r"compose\b.* up\b": "start docker service container",
@@ -47,7 +48,8 @@ _JOBS = {
 }
 """By a command's name, the jobs that it does without bearing their names."""
 _ARGUMENT_JOBS = {
-    r"test.*(?: -run[ =]| -k | -t |::test|filter ?=|[._](?:test|spec)\.\w+| \S*test_\w+\.py)|test_file": "single",
+    r"test.*(?: -run[ =]| -k | -t | --grep[ =]|::test|filter ?=|[._](?:test|spec)\.\w+| \S*test_\w+\.py)"
+    r"|test_file": "single",
     r"^git (?:checkout -b|switch -c)": "create branch",
     r" -race\b": "detector detection",
 }
