@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from builders import ROOT, Claude, Codex, context
-from callimachus.hosts.context import live_thread
+from callimachus.hosts.context import commands_in_use, live_thread
 from callimachus.text import instructions
 
 
@@ -114,3 +114,24 @@ def test_resume_leads_with_it_and_is_not_read_back(log, home, repo, cli):
     assert prompt.index("Never edit the walrus") < prompt.index("tests/refunds") < prompt.index("Add refunds")
     Codex(home, "next", cwd=repo).ask(prompt)
     assert [hit["source"] for hit in cli("search", "walrus")["results"]] == ["claude-code"]
+
+
+def test_a_command_with_no_clear_last_result_is_left_out(log, compact):
+    text = compact(log.run("make lint").run("make lint | tail -1", "took 3s"))
+    assert "tests/refunds" in text
+    assert "make lint" not in text
+
+
+def test_a_probe_is_dropped_once_files_were_edited():
+    lines = ["make lint", "LOG_LEVEL=debug make build", "go test ./cart -run TestCap -v"]
+    calls = [{"role": "tool", "action": "shell", "text": line, "exit": 0} for line in lines]
+    assert len(commands_in_use.latest_first(calls)) == 3
+    edited = [*calls, {"role": "tool", "action": "edit"}]
+    assert [command.line for command in commands_in_use.latest_first(edited)] == ["make lint"]
+
+
+def test_approvals_and_remarks_that_point_away_do_not_stand():
+    asked = {"Minor version": "Tests pass. Ready to release?", "Merge it": "What next?", "SQLite": "Which database?"}
+    said = [{"text": text, "kind": "answer", "context": question} for text, question in asked.items()]
+    assert [found.words for found in instructions.standing(said)] == ["SQLite"]
+    assert words("don't do the second one", "Keep in mind that it was slow on Monday") == []

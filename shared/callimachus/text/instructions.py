@@ -38,7 +38,7 @@ _RULE = (
 )
 _PREFERENCE = (
     rf"(?i){_CLAUSE_START}(?:(?:let.?s )?use .{{1,80}}(?:instead|rather than|\bnot\b|for (?:all|every))"
-    r"|(?:let.?s )?keep (?!going|it\b|on\b|\w+ing\b)|(?:make|be) sure (?:to|you|all|every)\b|match the existing"
+    r"|(?:let.?s )?keep (?!going|in mind|it\b|on\b|\w+ing\b)|(?:make|be) sure (?:to|you|all|every)\b|match the existing"
     r"|follow the (?:existing|same))"
 )
 _CHANGE_OF_MIND = (
@@ -51,8 +51,19 @@ _QUESTION = (
 )
 _POLITE_RULE = r"(?i)\b(?:can|could) (?:you (?:please )?not|(?:you|we) (?:please )?(?:never|always|stop|stick to))\b"
 _GO_AHEAD = (
-    rf"(?i){_FILLER}(?:let.?s )?(?:$|(?:yes|continue|proceed|go ahead|run|commit|push|create|approved?|looks good)\b)"
+    rf"(?i){_FILLER}(?:let.?s )?(?:$|(?:yes|continue|proceed|go ahead|run|commit|push|create|approved?|looks good"
+    r"|bump|merge|release|publish|deploy|tag|ship|delete|retry|apply|start)\b)"
 )
+_ASKS_LEAVE = (
+    r"(?i)(?:^|[.!?:] )(?:(?:are you )?ready (?:for|to)|ok(?:ay)? to|(?:(?:shall|should|can|may) (?:i|we) )?"
+    r"(?:proceed|continue|go ahead))\b"
+)
+"""A question whose answer lets one step go ahead, and is spent once that step is done."""
+_POINTS_AWAY = (
+    r"(?i)\b(?:go with|do|pick|take|option) #?\d\b|\bdo (?:the|that|this) (?:\w+ )?(?:thing|one)\b"
+    r"|\bthe (?:former|latter)\b"
+)
+"""Words for something that only the turn before explains."""
 _PASTED_LINE = (
     r"\s*(?:[>|<{\[$❯⏺⎿●│\"+@]|//|\d+[:→\t]|\d{4}[-/]\d\d|\S+:\d+|(?i:error|warning|fatal|hint|note)\S*: )|\t| {4}"
 )
@@ -119,9 +130,12 @@ def _typed_sentences(text: str) -> Iterator[str]:
 
 def _instructing(message: Message, sentences: list[str]) -> list[str]:
     statements = [sentence for sentence in sentences if _is_statement(sentence)]
+    if not compiled(_CHANGE_OF_MIND).search(message["text"]) and message.get("kind") != "goal":
+        statements = [sentence for sentence in statements if not compiled(_POINTS_AWAY).search(sentence)]
     kind = message.get("kind")
     is_short = len(message["text"]) <= _LONGEST_SENTENCE
-    is_choice = kind == "answer" and is_short and not compiled(_GO_AHEAD).match(message["text"])
+    is_approval = compiled(_GO_AHEAD).match(message["text"]) or compiled(_ASKS_LEAVE).search(message.get("context", ""))
+    is_choice = kind == "answer" and is_short and not is_approval
     if kind == "goal" or (is_choice and statements == sentences):
         return statements
     cues = (_RULE, _PREFERENCE, _CHANGE_OF_MIND, _POLITE_RULE)

@@ -13,6 +13,8 @@ _LATEST_CALLS = 80
 _LONGEST = 220
 _CHECK = r"\b(?:test|tests|build|lint|check|typecheck|tsc|vet|clippy|ruff|mypy|eslint|fmt|format|compile)\b"
 _PROBE = r" (?:--)?version\b"
+_DEBUGGING = r"\| *(?:grep|rg|awk|sed)\b|(?<!>)(?<![>=] )(?<!=)/tmp/|(?i:\w*(?:debug|log_level|trace)\w*=)"
+_UNCLEAR = "unclear"
 _MOST_ALIKE = 2
 _NOT_TO_REPEAT = (
     r"(?:^|[\s;&|(/'\"])(?:git|gh|cp|mkdir|touch|ln|tee|open)\s|(?i:\b(?:deploy|publish|push)\b)"
@@ -31,7 +33,8 @@ class CommandInUse(NamedTuple):
 def latest_first(messages: list[Message]) -> list[CommandInUse]:
     """The tests, builds and checks among the latest shell calls, and whatever else was run again and again.
 
-    A failure is left out if files were edited since and a later call passed, as it has probably been mended.
+    A command whose last result is unclear is left out. So is a failure if files were edited since and a later call
+    passed, as it has probably been mended, and so is a probe from before the last edit.
     """
     calls = [position for position, message in enumerate(messages) if message.get("action") == "shell"][-_LATEST_CALLS:]
     last_edit = max(
@@ -51,11 +54,15 @@ def latest_first(messages: list[Message]) -> list[CommandInUse]:
         # A later call has the last result of its steps, even if that call cannot be shown.
         is_latest = later_steps.isdisjoint(steps)
         later_steps.update(steps)
-        is_in_use = test_runs.in_call(call) or any(times[step] > 2 or _is_check(step) for step in steps)
+        is_check = bool(test_runs.in_call(call)) or any(map(_is_check, steps))
+        is_in_use = is_check or any(times[step] > 2 for step in steps)
         is_outdated = position < last_edit
+        is_stale = is_outdated and (not is_check or _is_probe(line, steps, times))
         is_mended = is_outdated and passed_later and result.startswith(("failed", "showed"))
         passed_later = passed_later or bool(is_in_use and result == "passed")
-        if is_latest and is_in_use and not is_mended and _can_be_repeated(line):
+        if is_stale or is_mended or result == _UNCLEAR:
+            continue
+        if is_latest and is_in_use and _can_be_repeated(line):
             program = " ".join(word for word in (steps or [line])[-1].split()[:3] if "/" not in word and word[0] != "-")
             alike[program] += 1
             if alike[program] <= _MOST_ALIKE:
@@ -65,6 +72,14 @@ def latest_first(messages: list[Message]) -> list[CommandInUse]:
 
 def _is_check(step: str) -> bool:
     return bool(compiled(_CHECK).search(" ".join(word for word in step.split()[:5] if "/" not in word)))
+
+
+def _is_probe(line: str, steps: list[str], times: Counter[str]) -> bool:
+    """Whether a check was made for one question: it sifts its output, or was run once with options of its own."""
+    is_one_off = all(times[step] == 1 for step in steps) and any(
+        len(step.split()) > 4 and " -" in step for step in steps
+    )
+    return is_one_off or bool(compiled(_DEBUGGING).search(line))
 
 
 def _can_be_repeated(line: str) -> bool:
@@ -91,5 +106,4 @@ def _result(call: Message) -> str | None:
         return "failed"
     if "exit" in call and "|" not in line and ";" not in line:
         return "passed"
-    last_line = redact(output).strip().rpartition("\n")[2]
-    return f"ended with: {one_line(last_line, 70)}" if last_line else "printed nothing"
+    return _UNCLEAR  # The status is that of the last command in the line, such as `tail`.
