@@ -6,6 +6,7 @@ import pytest
 
 from builders import Claude, delete_cache, everything_stored
 from callimachus.hosts.hooks import events
+from callimachus.insight.errors import remedies
 from callimachus.store import worker_flags
 from callimachus.text.error_lines import errors_in
 
@@ -100,3 +101,15 @@ def test_a_clean_output_ends_the_hook_before_the_core():
     imported = subprocess.run(command, input=payload, capture_output=True, text=True, check=True).stderr
     assert "callimachus.text.error_lines" in imported
     assert "callimachus.core" not in imported
+
+
+@pytest.mark.parametrize(("mended", "is_told"), [("tool list", False), ("tool list --long", True)])
+def test_dropping_the_flag_that_the_error_names_is_no_fix(mended, is_told):
+    error = "error: unknown flag: --wide"
+    failure = {"role": "tool", "action": "shell", "text": "tool list --wide", "output": error, "exit": 1}
+    passed = {"role": "tool", "action": "shell", "text": mended, "exit": 0}
+    assert bool(remedies.find(failure, error, [passed], "")) == is_told
+
+
+def test_a_hint_is_for_one_subcommand():
+    assert remedies.job("git -C /shop add cart.py") == remedies.job("LANG=C git add .") != remedies.job("git status")

@@ -57,7 +57,7 @@ def test_what_is_no_fix(fix_after, following):
         ("python build.py", "bash: python: command not found", "python3 build.py"),
         ("pytest", "ModuleNotFoundError: No module named 'walrus'", "uv run pytest"),
         ("timeout 9 make", "bash: timeout: command not found", "make"),
-        ("gh run view 3 --brief", "unknown flag: --brief", "gh run view 3"),
+        ("gh run view 3 --brief", "unknown flag: --brief", "gh run view 3 --log"),
         ("go vet", "a.go:1:2: open cache: operation not permitted", "GOCACHE=/tmp/go go vet"),
     ],
 )

@@ -29,7 +29,7 @@ def after_command(
     for signature, error in shell_steps.errors_of(*call, routine=False).items():
         key = shell_steps.key(signature)
         earlier = fixes.messages_with_error(db, project, key, thread, ended_by)
-        fix = fixes.latest(db, key, earlier, remedies.program(remedies.culprit(call.command, error)))
+        fix = fixes.latest(db, key, earlier, remedies.job(remedies.culprit(call.command, error)))
         if fix and is_unsaid(key):
             told = f"`{frame.one_line(error, _LONGEST_ERROR)}` came up before. {fix['summary']}"
             return [f"- [thread {fix['thread'][:8]}, {fix['at'][:10]}] {frame.one_line(told, _LONGEST_HINT)}"]

@@ -26,8 +26,8 @@ class Fix(TypedDict):
     command: str | None
 
 
-def latest(db: Db, key: str, messages: list[int], program: str | None = None) -> Fix | None:
-    """Given an error's messages, newest first, its newest fix; with `program`, for a call of that program.
+def latest(db: Db, key: str, messages: list[int], job: str | None = None) -> Fix | None:
+    """Given an error's messages, newest first, its newest fix; with `job`, for a call of that program and subcommand.
 
     A routine error has none. Nor has a line that a passing command printed too, since that is only a log.
     """
@@ -42,7 +42,7 @@ def latest(db: Db, key: str, messages: list[int], program: str | None = None) ->
             step = remedies.culprit(message.get("text", ""), error)
             if remedies.has_passed(message, step):
                 return None
-            if program in (None, remedies.program(step)):
+            if job in (None, remedies.job(step)):
                 failures.append((id, message, error))
     for id, message, error in failures:
         thread = thread_rows.numbered(db, id >> MESSAGE_BITS)

@@ -54,6 +54,12 @@ def program(step: str) -> str:
     return next((word.rpartition("/")[2] for word in step.split() if "=" not in word and word != "env"), "")
 
 
+def job(step: str) -> str:
+    """The program with its subcommand, if it has one, such as `git add`."""
+    words = [word for word in _plain(step).split() if "=" not in word and word != "env"]
+    return " ".join([program(step), *(word for word in words[1:2] if word.isalpha())])
+
+
 def has_passed(message: Message, step: str) -> bool:
     """Whether a call shows that one of its commands passed. The status of a pipe is its last command's."""
     tests = test_runs.in_call(message)
@@ -114,6 +120,14 @@ def _is_rewording(old: str, new: str, error: str, failure: Message) -> bool:
     return SequenceMatcher(None, blamed, changed[0][1].rpartition("/")[2]).ratio() >= _ALIKE
 
 
+def _only_drops_a_flag(old: str, new: str, error: str) -> bool:
+    """Whether a command was mended by leaving out the flag that its error names, which needs no hint."""
+    before, after = old.split(), new.split()
+    named = _words(signature(error))
+    dropped = [word for word in before if word.startswith("-") and word not in after]
+    return set(after) <= set(before) and any(flag.partition("=")[0].lower() in named for flag in dropped)
+
+
 class _Episode(NamedTuple):
     """A failure, the pass that ended it, and all that came between them."""
 
@@ -129,6 +143,8 @@ class _Episode(NamedTuple):
         run = self._run_before_the_pass()
         # If something was thrown away on the way, that may be what worked, and the rest would mislead.
         if any(is_risky(part.text) for part in run) or is_risky(self.passed_step):
+            return None
+        if _only_drops_a_flag(self.failed_step, self.passed_step, self.error):
             return None
         edits = [message for message in self.between if message.get("action") == "edit"]
         if not edits and (remedy := self._command(run)):
@@ -153,9 +169,7 @@ class _Episode(NamedTuple):
         if len(done) > _MOST_COMMANDS or not self._can_tell(self.passed_step, self.failed_step, *done):
             return None
         passed = self._told(self.passed_step)
-        if self.passed_step != self.failed_step and (
-            _plain(self.passed_step) != _plain(self.failed_step) or "-C" in self.error
-        ):
+        if _plain(self.passed_step) != _plain(self.failed_step):
             failed = self.failed_step.replace(self.folder or "\0", ".")
             return Remedy(f"`{passed}` worked in place of `{failed}`.", passed, [])
         if not done:
