@@ -217,6 +217,7 @@ def cache_dir() -> Path:
 
 
 def settings_path() -> Path:
+    """The settings file, which need not exist."""
     return _folder("config") / "config.toml"
 
 
@@ -242,6 +243,7 @@ def stamp(path: str | Path) -> str:
 
 
 def stamp_of(status: os.stat_result) -> str:
+    """The stamp of a file whose status has been read already."""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
@@ -251,6 +253,7 @@ def decode_text(data: bytes, errors: str = "strict") -> str:
 
 
 def encoding_of(data: bytes) -> str:
+    """UTF-16 if the bytes begin with its byte order mark, and otherwise UTF-8."""
     return "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
 
 
@@ -311,6 +314,7 @@ def append_file(path: Path, data: bytes, *, flush: bool = True) -> None:
 
 
 def flush_file(path: Path) -> None:
+    """Wait until a file is on the disk. One that is gone is passed over."""
     with suppress(FileNotFoundError), open(path, "r+b") as file:
         os.fsync(file.fileno())
 
@@ -411,6 +415,7 @@ SETTINGS = {
 
 
 def setting_spec(key: str) -> Setting | None:
+    """The definition of a setting, or None for an unknown key."""
     return SETTINGS.get(key) or SETTINGS.get(key.rpartition(".")[0] + ".*")
 
 
@@ -609,6 +614,7 @@ def find_checkout(folder: str) -> Checkout | None:
 
 
 def json_line(record: Json) -> bytes:
+    """A record as one line of JSON in UTF-8."""
     return json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace") + b"\n"
 
 
@@ -623,6 +629,7 @@ class Topic(NamedTuple):
 
 
 def journal_files(topic: Topic) -> list[Path]:
+    """Each machine's file for a topic."""
     folder = data_dir() / "journal"
     names = sorted(os.listdir(folder)) if folder.is_dir() else []
     return [path for name in names if (path := folder / name / f"{topic.name}.jsonl").exists()]
