@@ -7,7 +7,6 @@ that had ended. The sample takes from each repository in turn.
 """
 
 import argparse
-import json
 import random
 from collections import defaultdict
 from contextlib import closing
@@ -20,8 +19,9 @@ from callimachus.indexing.refresh import refresh
 from callimachus.store import index, thread_rows
 from callimachus.store.index import Db
 from callimachus.text import shell_steps
-from callimachus.threads import conversation, projects
+from callimachus.threads import conversation
 from harness import isolated
+from wide_history import link_repositories
 
 
 class Said(set[str]):
@@ -66,10 +66,8 @@ def main() -> None:
     if not args.home.is_dir():
         print("skipped: the history is missing; docs/benchmarks.md says what it is")
         return
-    truth = json.loads((args.home / "truth.json").read_text())["threads"]
     with isolated(args.home, args.state):
-        for cwd, repository in {thread["cwd"]: thread["repo"] for thread in truth.values()}.items():
-            projects.link(cwd, str(core.private_dir(core.cache_dir() / "repositories" / repository)))
+        link_repositories(args.home)
         refresh()
         with closing(index.open_index()) as db:
             failures, hints = replay(db)

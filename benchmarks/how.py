@@ -7,17 +7,16 @@ transcripts and a truth.json that gives each one's repository and folder.
 """
 
 import argparse
-import json
 import random
 from contextlib import closing
 from pathlib import Path
 
-from callimachus import core
 from callimachus.indexing.refresh import refresh
 from callimachus.insight.how.answers import worked
 from callimachus.store import index
 from callimachus.threads import projects
 from harness import isolated
+from wide_history import folder_of, link_repositories
 
 
 def main() -> None:
@@ -31,17 +30,14 @@ def main() -> None:
     if not args.questions.exists() or not args.home.is_dir():
         print("skipped: the questions or the history are missing; docs/benchmarks.md says what the history is")
         return
-    truth = json.loads((args.home / "truth.json").read_text())["threads"]
     asked = []
     with isolated(args.home, args.state):
-        folders = core.cache_dir() / "repositories"
-        for cwd, repository in {thread["cwd"]: thread["repo"] for thread in truth.values()}.items():
-            projects.link(cwd, str(core.private_dir(folders / repository)))
+        link_repositories(args.home)
         refresh()
         with closing(index.open_index()) as db:
             for line in args.questions.read_text().splitlines():
                 repository, _, questions = line.partition(": ")
-                project = projects.key_at(db, str(folders / repository))
+                project = projects.key_at(db, folder_of(repository))
                 asked += [(repository, text, worked(db, project, text, 3)) for text in questions.split("; ")]
     answered = [(repository, text, results) for repository, text, results in asked if results]
     print(f"`how` answered {len(answered)} of {len(asked)} questions.")

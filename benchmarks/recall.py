@@ -24,8 +24,9 @@ from callimachus.insight.earlier_work import Assessment, Evidence, Situation
 from callimachus.search import subjects
 from callimachus.store import index, thread_rows
 from callimachus.store.index import Db
-from callimachus.threads import conversation, projects
+from callimachus.threads import conversation
 from harness import isolated
+from wide_history import link_repositories
 
 LEAST_RECALL = 0.67
 """The threshold is set to the highest at which the fitted repositories keep this recall."""
@@ -148,8 +149,7 @@ def main() -> None:
     labels = json.loads(args.prompts.read_text())["prompts"]
     truth = json.loads((args.home / "truth.json").read_text())["threads"]
     with isolated(args.home):
-        for cwd, repository in {thread["cwd"]: thread["repo"] for thread in truth.values()}.items():
-            projects.link(cwd, str(core.private_dir(core.cache_dir() / "repositories" / repository)))
+        link_repositories(args.home)
         refresh()
         with closing(index.open_index()) as db:
             for indexed in (False, True):

@@ -7,7 +7,6 @@ when its own thread ends, which is when the next briefing would show it. The sam
 """
 
 import argparse
-import json
 import random
 from contextlib import closing
 from pathlib import Path
@@ -19,8 +18,9 @@ from callimachus.memory.open_work import Item
 from callimachus.store import index, thread_rows, traces
 from callimachus.store.index import Db
 from callimachus.store.thread_rows import ThreadRow
-from callimachus.threads import conversation, projects
+from callimachus.threads import conversation
 from harness import isolated
+from wide_history import link_repositories
 
 
 def left_by(db: Db, thread: ThreadRow) -> list[Item]:
@@ -75,10 +75,8 @@ def main() -> None:
     if not (args.home / "truth.json").exists():
         print("skipped: the history is missing; docs/benchmarks.md says what it is")
         return
-    truth = json.loads((args.home / "truth.json").read_text())["threads"]
     with isolated(args.home, args.state):
-        for cwd, repository in {thread["cwd"]: thread["repo"] for thread in truth.values()}.items():
-            projects.link(cwd, str(core.private_dir(core.cache_dir() / "repositories" / repository)))
+        link_repositories(args.home)
         refresh()
         with closing(index.open_index()) as db:
             threads = thread_rows.shown(db, "NOT subagent")
