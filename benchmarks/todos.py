@@ -13,7 +13,7 @@ from pathlib import Path
 
 from callimachus import core
 from callimachus.indexing.refresh import refresh
-from callimachus.memory import open_work, todos
+from callimachus.memory import open_work, render, todo_topics, todos
 from callimachus.memory.open_work import Item
 from callimachus.store import index, thread_rows, traces
 from callimachus.store.index import Db
@@ -55,8 +55,9 @@ def describe(db: Db, thread: ThreadRow, item: Item) -> str:
         )
     ]
     stays = open_work.LaterWork(db).not_dealt_with(thread, [item])
+    printed = render.with_topic({"topic": todo_topics.topic(thread, item.text)}, item.text)
     return (
-        f"{item.text}\n"
+        f"{printed}\n"
         f"   From: {Path(thread.project_path or '').name}, {thread.id[:8]}, {thread.title}\n"
         f"   Passage: {passage(db, thread, item)}\n"
         f"   Next threads: {' | '.join(other.title for other in following) or 'none'}\n"
