@@ -14,7 +14,7 @@ from pathlib import Path
 from callimachus import core
 from callimachus.indexing.refresh import refresh
 from callimachus.memory import open_work, render, todo_topics, todos
-from callimachus.memory.open_work import Item
+from callimachus.memory.open_work import DatedText
 from callimachus.store import index, thread_rows, traces
 from callimachus.store.index import Db
 from callimachus.store.thread_rows import ThreadRow
@@ -23,13 +23,13 @@ from harness import isolated
 from wide_history import link_repositories
 
 
-def left_by(db: Db, thread: ThreadRow) -> list[Item]:
+def left_by(db: Db, thread: ThreadRow) -> list[DatedText]:
     """The TODOs that were open when a thread ended. Without its project, no later thread is known."""
     alone = thread._replace(project=None)
-    return [Item(todo["text"], core.to_millis(todo["at"])) for todo in todos.open_in_thread(db, alone)]
+    return [DatedText(todo["text"], core.to_millis(todo["at"])) for todo in todos.open_in_thread(db, alone)]
 
 
-def passage(db: Db, thread: ThreadRow, item: Item) -> str:
+def passage(db: Db, thread: ThreadRow, item: DatedText) -> str:
     """The words around a TODO in the message that it came from."""
     for message in conversation.own_messages(db, thread.number):
         if message.get("at") == item.at and message["role"] != "tool":
@@ -39,7 +39,7 @@ def passage(db: Db, thread: ThreadRow, item: Item) -> str:
     return ""
 
 
-def describe(db: Db, thread: ThreadRow, item: Item) -> str:
+def describe(db: Db, thread: ThreadRow, item: DatedText) -> str:
     later = thread_rows.shown(db, "project = ? AND NOT subagent AND started_at > ?", thread.project, item.at)
     following = sorted(later, key=lambda other: other.started_at)[:4]
     commits = [

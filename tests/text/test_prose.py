@@ -78,3 +78,15 @@ def test_references(text, named):
 )
 def test_runs_of_tests(command, output, exit, run):
     assert test_runs.in_call({"text": command, "output": output, "exit": exit}) == run
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("**Rules** now match `**/*.ts` and `src/**/*`.", "Rules now match `**/*.ts` and `src/**/*`."),
+        ("The linter skips build/**/cache and **/*.lock.", "The linter skips build/**/cache and **/*.lock."),
+        ("**`send`** passes `**options` on to **docs/**.", "`send` passes `**options` on to docs/."),
+    ],
+)
+def test_stars_that_are_not_bold_stay(written, shown):
+    assert prose.statements(written) == [shown]

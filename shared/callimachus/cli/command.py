@@ -173,7 +173,7 @@ def progress_bar(label: str, smallest: int = 0) -> Iterator[Progress | None]:
 
 def catch_up(*, rebuild: bool = False, wait: float = float("inf")) -> IndexReport:
     """Index new history, with a progress bar. Raises Busy if another process indexes for over `wait` seconds."""
-    from_scratch = rebuild or not (index.folder() / "index.db").exists()
+    from_scratch = rebuild or not index.path().exists()
     with progress_bar("Indexing history", 0 if from_scratch else _BYTES_WORTH_A_BAR) as progress:
         try:
             return refresh(progress, rebuild=rebuild, wait=0.5)

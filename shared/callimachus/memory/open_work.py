@@ -15,7 +15,7 @@ _MOST_LATER_THREADS = 100
 _DONE = (traces.COMMIT_SUBJECT, traces.PULL_REQUEST_TITLE, traces.TICKED)
 
 
-class Item(NamedTuple):
+class DatedText(NamedTuple):
     text: str
     at: int
     quote: str | None = None
@@ -58,19 +58,19 @@ def _proposal_before(db: Db, number: int, message: int) -> str | None:
     return proposal
 
 
-def put_off_in(db: Db, number: int) -> list[Item]:
+def put_off_in(db: Db, number: int) -> list[DatedText]:
     """The work that a thread left, whatever came of it later. Work that was merely unfinished is taken as done once
     the thread edits a file again, and a later list of it replaces an earlier one."""
     found = _said(db, number, traces.TODO, traces.TICKED, traces.PUT_OFF, traces.UNFINISHED, traces.NOT_NOW)
     ticked_in = {said.text.casefold(): said.message for said in found if said.kind == traces.TICKED}
     unfinished_from = max([_last_edit(db, number), *(said.message for said in found if said.kind == traces.UNFINISHED)])
-    items: dict[str, Item] = {}
+    items: dict[str, DatedText] = {}
     for said in found:
         if said.kind == traces.TICKED or (said.kind == traces.UNFINISHED and said.message < unfinished_from):
             continue
         text = _proposal_before(db, number, said.message) if said.kind == traces.NOT_NOW else said.text
         if text and ticked_in.get(text.casefold(), 0) < said.message:
-            items[text.casefold()] = Item(text, said.at)
+            items[text.casefold()] = DatedText(text, said.at)
     return list(items.values())
 
 
@@ -101,12 +101,12 @@ def _deals_with(deed: str, work: str) -> bool:
     return shared >= 3 and shared >= 2 / 3 * len(done)
 
 
-def _deeds(db: Db, number: int) -> Iterator[Item]:
+def _deeds(db: Db, number: int) -> Iterator[DatedText]:
     """A thread's commits, pull requests and ticked boxes, and its requests that edits followed."""
     last_edit = _last_edit(db, number)
     for said in _said(db, number, *_DONE, traces.PLAN_HEADING):
         if said.kind in _DONE or said.message < last_edit:
-            yield Item(said.text, said.at)
+            yield DatedText(said.text, said.at)
     # With a bare `id`, SQLite would compare as integers, and could not use the key of `traces`.
     requests = (
         "SELECT preview, at FROM messages WHERE id BETWEEN ? AND ? AND role = ? AND preview NOTNULL AND at NOTNULL "
@@ -114,7 +114,7 @@ def _deeds(db: Db, number: int) -> Iterator[Item]:
     )
     putting_off = (traces.TODO, traces.PUT_OFF, traces.NOT_NOW)
     for row in index.rows(db, requests, index.message_range(number)[0], last_edit, index.USER, *putting_off):
-        yield Item(*row)
+        yield DatedText(*row)
 
 
 class LaterWork:
@@ -122,9 +122,9 @@ class LaterWork:
 
     def __init__(self, db: Db) -> None:
         self._db = db
-        self._deeds_by_thread: dict[int, list[Item]] = {}
+        self._deeds_by_thread: dict[int, list[DatedText]] = {}
 
-    def not_dealt_with(self, thread: ThreadRow, items: list[Item]) -> list[Item]:
+    def not_dealt_with(self, thread: ThreadRow, items: list[DatedText]) -> list[DatedText]:
         """Those of a thread's items that neither it nor a later thread of its project dealt with."""
         if not items:
             return []
@@ -138,7 +138,7 @@ class LaterWork:
         ]
         return [item for item in items if not self._is_dealt_with(item, numbers)]
 
-    def _is_dealt_with(self, item: Item, numbers: list[int]) -> bool:
+    def _is_dealt_with(self, item: DatedText, numbers: list[int]) -> bool:
         # A stem begins as its word does, but for a final "i". Looking for that spares stemming most of the deeds.
         starts = [term[:5].removesuffix("i").removesuffix("e") for term in _subject(item.text)]
         fewest = 2 if len(starts) <= 3 else 3  # As `_deals_with` asks.

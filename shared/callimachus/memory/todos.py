@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from callimachus import core
 from callimachus.memory import open_work, todo_topics
 from callimachus.memory.model import DISTILLED, Fact
-from callimachus.memory.open_work import Item
+from callimachus.memory.open_work import DatedText
 from callimachus.memory.scope import Scope
 from callimachus.store import distilled, index, journal, thread_rows
 from callimachus.store.distilled import OpenWork
@@ -38,10 +38,10 @@ def _usual_start(db: Db, thread: ThreadRow) -> int:
     return min(last or 0, core.now()) - DAYS * core.DAY
 
 
-def _distilled_items(found: Iterable[OpenWork], listed: list[Item]) -> list[Item]:
+def _distilled_items(found: Iterable[OpenWork], listed: list[DatedText]) -> list[DatedText]:
     """What a model found open. If it quotes a listed item, it has found the same thing in other words."""
     by_text = {
-        work["text"]: Item(work["text"], work["at"], work["quote"])
+        work["text"]: DatedText(work["text"], work["at"], work["quote"])
         for work in found
         if not any(_overlap(work["quote"], item.text) for item in listed)
     }
@@ -53,7 +53,7 @@ def _overlap(one: str, other: str) -> bool:
     return one in other or other in one
 
 
-def _as_todo(thread: ThreadRow, item: Item, closed: set[str]) -> Todo:
+def _as_todo(thread: ThreadRow, item: DatedText, closed: set[str]) -> Todo:
     id = core.digest("todo", thread.id, item.text.casefold())
     return {
         "id": id,

@@ -110,6 +110,11 @@ def folder() -> Path:
     return core.cache_dir() / f"v{LAYOUT}.{REDACTOR}.{readers[:8]}"
 
 
+def path() -> Path:
+    """The index's own file, which is missing until the first update."""
+    return folder() / "index.db"
+
+
 def playbooks_path() -> Path:
     """The file of known errors and their fixes, which a hook can read without opening the index."""
     return folder() / "playbooks.json"
@@ -117,7 +122,7 @@ def playbooks_path() -> Path:
 
 def open_index(*, wait: float = 30, reset: bool = False) -> Db:
     """Open the index, creating it if need be. `reset` empties it first."""
-    return core.open_cache(folder() / "index.db", _SCHEMA, wait=wait, reset=reset)
+    return core.open_cache(path(), _SCHEMA, wait=wait, reset=reset)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ _ITEM = r"(?:[-*+•]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?"
 _SENTENCE_END = r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+(?=[A-Z`(\"'])|(?<=[。！？])"
 _PAUSE = r"(?:[.!,:]+| [—–-]) *"
 _LINK = r"!?\[([^\[\]]{0,200})\]\([^()]{0,500}\)"
+_BOLD_OR_LITERAL = r"(`[^`]*`|/\*\*/|\*\*/\*)|\*\*"
 _DECORATION = "[\u2300-\u23ff\u2500-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff]"
 # These are lists and not patterns, since compiling the patterns took a fifth of the briefing's time.
 _EXCLAMATIONS = frozenset(
@@ -55,6 +56,13 @@ class _Line(NamedTuple):
     is_heading: bool
 
 
+def without_bold_and_links(line: str) -> str:
+    """A line of Markdown with a link's text for each link. The stars of code, and of a pattern for files, stay."""
+    if "**" in line:
+        line = compiled(_BOLD_OR_LITERAL).sub(r"\1", line)
+    return compiled(_LINK).sub(r"\1", line) if "](" in line else line
+
+
 def _lines(markdown: str) -> Iterator[_Line | None]:
     """The lines of prose without their markup. None stands for code or a table, which a line may have led up to."""
     in_code = False
@@ -68,9 +76,7 @@ def _lines(markdown: str) -> Iterator[_Line | None]:
         is_heading = line.startswith("#") or (line.startswith("**") and line.rstrip(":").endswith("**"))
         item = compiled(_ITEM).match(line)
         text = line[item.end() :] if item else line.lstrip("# ")
-        text = text.replace("**", "")
-        if "](" in text:
-            text = compiled(_LINK).sub(r"\1", text)
+        text = without_bold_and_links(text)
         if not text.isascii():
             text = compiled(_DECORATION).sub("", text)
         if text.strip("-*_= "):

@@ -48,7 +48,6 @@ _CHECKLIST = r"(?i)\btest(?:s|ing|ed)?\b|verif|check|\bplan\b|type of change|cri
 """The line above boxes that are a form to fill in, or a plan's own steps."""
 _ITEM = r"(?:[-*+•]|\d{1,3}[.)]) +(?:\[([ xX])\] +)?"
 _MARKER = r"(?:TODO|FIXME)(?:\(\w+\))?: +"
-_LINK = r"\[([^\[\]]{0,200})\]\([^()]{0,500}\)"
 _NOT_WORK = (
     r"(?i)^(?:none\b|nothing\b|n/a|no (?:further|more|remaining|open)|~~|if you\b)|[✅✓✔]|\?$|\(done\)"
     r"|\b(?:is already|already (?:done|fixed)|false positive|by design|won.t fix|not applicable|not needed)\b"
@@ -65,12 +64,12 @@ class _Line(NamedTuple):
     is_heading: bool
 
 
-class Found(NamedTuple):
+class Trace(NamedTuple):
     kind: str
     text: str
 
 
-def todo_traces(message: Message) -> Iterator[Found]:
+def todo_traces(message: Message) -> Iterator[Trace]:
     """What a message says of open work. Plans, summaries, subagents' words and pasted text say nothing."""
     text = message.get("text", "")
     by_person = message["role"] == "user"
@@ -86,7 +85,7 @@ def todo_traces(message: Message) -> Iterator[Found]:
         yield from _of_person(lines, message) if by_person else _of_agent(lines)
 
 
-def _of_person(lines: list[_Line], message: Message) -> Iterator[Found]:
+def _of_person(lines: list[_Line], message: Message) -> Iterator[Trace]:
     if any(line.is_heading for line in lines):
         return  # People do not type headings, so it was pasted.
     yield from _boxes(lines)
@@ -94,15 +93,15 @@ def _of_person(lines: list[_Line], message: Message) -> Iterator[Found]:
         yield from _markers(line)
         for deferral in deferrals.in_paragraph(prose.sentences(line.text), by_person=True):
             if deferral:
-                yield Found(PUT_OFF, deferral)
+                yield Trace(PUT_OFF, deferral)
             elif message.get("kind") == "answer":
                 if work := deferrals.proposed_work(prose.sentences(message.get("context", "")[:_LONGEST_LINE])):
-                    yield Found(PUT_OFF, work)
+                    yield Trace(PUT_OFF, work)
             elif line is lines[0]:
-                yield Found(NOT_NOW, "")
+                yield Trace(NOT_NOW, "")
 
 
-def _of_agent(lines: list[_Line]) -> Iterator[Found]:
+def _of_agent(lines: list[_Line]) -> Iterator[Trace]:
     yield from _boxes(lines)
     yield from _listed(lines)
     asks_to_choose = lines[-1].text.endswith("?")
@@ -117,9 +116,9 @@ def _of_agent(lines: list[_Line]) -> Iterator[Found]:
         is_recap = reports_a_plan or (line.is_item and compiled(_RECAP).fullmatch(lead))
         if not line.is_heading and not may_be_an_option and not is_recap:
             found = deferrals.in_paragraph(prose.sentences(line.text), by_person=False)
-            yield from (Found(kind, deferral) for deferral in found if deferral)
+            yield from (Trace(kind, deferral) for deferral in found if deferral)
     if work := deferrals.proposed_work(prose.sentences(lines[-1].text)):
-        yield Found(PROPOSED, work)
+        yield Trace(PROPOSED, work)
 
 
 def _lines(text: str) -> Iterator[_Line]:
@@ -133,28 +132,28 @@ def _lines(text: str) -> Iterator[_Line]:
             item = compiled(_ITEM).match(line)
             is_heading = line.startswith("#") or (line.startswith("**") and line.rstrip(":").endswith("**"))
             plain = line[item.end() :] if item else line.lstrip("# ")
-            plain = " ".join(compiled(_LINK).sub(r"\1", plain).replace("**", "").split())
+            plain = " ".join(prose.without_bold_and_links(plain).split())
             yield _Line(plain, len(raw) - len(raw.lstrip()), bool(item), item[1] if item else None, is_heading)
 
 
-def _as_work(kind: str, text: str) -> Iterator[Found]:
+def _as_work(kind: str, text: str) -> Iterator[Trace]:
     """An item's first whole sentences that fit in a TODO, if it is work at all."""
     kept = prose.sentences(text.rstrip(":"))
     while len(" ".join(kept)) > deferrals.LONGEST:
         kept.pop()
     work = " ".join(kept)
     if (" " in work or not work.isascii()) and not compiled(_NOT_WORK).search(text):
-        yield Found(kind, work)
+        yield Trace(kind, work)
 
 
-def _markers(line: _Line) -> Iterator[Found]:
+def _markers(line: _Line) -> Iterator[Trace]:
     if "TODO" in line.text or "FIXME" in line.text:
         for sentence in prose.sentences(line.text):
             if marker := compiled(_MARKER).match(sentence):
                 yield from _as_work(MARKED, sentence[marker.end() :])
 
 
-def _boxes(lines: list[_Line]) -> Iterator[Found]:
+def _boxes(lines: list[_Line]) -> Iterator[Trace]:
     """Ticked boxes, and the open ones that are not part of a template, a test plan or a plan."""
     is_document = sum(line.is_heading for line in lines) > 1
     lead = ""
@@ -175,7 +174,7 @@ def _kind_of_list(heading: str) -> str | None:
     return UNFINISHED if compiled(_UNFINISHED_HEADING).fullmatch(heading) else None
 
 
-def _listed(lines: list[_Line]) -> Iterator[Found]:
+def _listed(lines: list[_Line]) -> Iterator[Trace]:
     """The outermost items of each list under a heading such as "Follow-ups"."""
     kind, outermost = None, None
     for line in lines:

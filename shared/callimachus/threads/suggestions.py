@@ -39,7 +39,7 @@ def command(suggestion: Suggestion) -> str:
 def notice(folder: str) -> str:
     """What to tell the user, once for each repository, when a conversation in this folder starts with no briefing."""
     checkout = core.find_checkout(folder)
-    if not checkout or not (index.folder() / "index.db").exists():
+    if not checkout or not index.path().exists():
         return ""
     told = core.data_dir() / "repositories" / f"{core.digest(checkout.root)}.suggested"
     if told.exists():

@@ -34,7 +34,7 @@ class Stray(NamedTuple):
     at: int
 
 
-class Outcome(NamedTuple):
+class Placings(NamedTuple):
     places: dict[int, Repository]
     """By thread number, for those that could be placed."""
     suggestions: list[Suggestion]
@@ -65,7 +65,7 @@ def is_gone(folder: str) -> bool:
     return not os.path.isdir(folder) or layouts.of(core.normal_path(folder)) is not None
 
 
-def place(db: Db, strays: list[Stray], repositories: Iterable[Repository], clones: list[core.Checkout]) -> Outcome:
+def place(db: Db, strays: list[Stray], repositories: Iterable[Repository], clones: list[core.Checkout]) -> Placings:
     """Place what can safely be placed, and suggest links for the rest.
 
     `repositories` are those that other threads ran in, and `clones` those that are on this machine now.
@@ -75,7 +75,7 @@ def place(db: Db, strays: list[Stray], repositories: Iterable[Repository], clone
     judge = _Judge(strays, clues, _known(repositories, clones, holdings.held(db, clones, commits)))
     keys = judge.keys()
     keys |= judge.keys_by_files(db, keys)
-    return Outcome(judge.places(keys), judge.suggestions(keys))
+    return Placings(judge.places(keys), judge.suggestions(keys))
 
 
 def _clues_of(db: Db, stray: Stray) -> _Clues:

@@ -89,7 +89,7 @@ class _History:
         self._agent = agent
         self._db: index.Db | None = None
         self._whereabouts: Whereabouts | None = None
-        if wanted and (index.folder() / "index.db").exists():
+        if wanted and index.path().exists():
             from callimachus.hosts.context import whereabouts
 
             with self._tolerating_faults():

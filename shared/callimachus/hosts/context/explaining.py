@@ -71,7 +71,7 @@ def _why_no_hook(host: Host, moment: str) -> str | None:
 
 
 def _trouble_with_index() -> str | None:
-    path = index.folder() / "index.db"
+    path = index.path()
     if not path.exists():
         return _NOT_INDEXED
     try:

@@ -53,7 +53,7 @@ def at_prompt(scope: Scope, prompt: Prompt, news: dict[str, str] | None = None) 
     """What to add to a prompt. `news` holds lines by their facts' ids, and goes first whatever the prompt is."""
     with view.opened(scope, _TIMEOUT) as memory:
         citation = _Citation({}, "no history has been indexed yet")
-        if (index.folder() / "index.db").exists():
+        if index.path().exists():
             with closing(index.open_index(wait=_TIMEOUT)) as db, db:
                 prompt = prompt._replace(text=wrappers.real_prompt(prompt.text, db))
                 citation = _citation(db, memory, prompt)

@@ -54,7 +54,7 @@ def read_only(path: Path) -> Iterator[Db]:
 @contextmanager
 def opened_index() -> Iterator[Db]:
     """The index, read only. If there is none, NothingIndexed is raised and none is made."""
-    path = index.folder() / "index.db"
+    path = index.path()
     if not path.exists():
         raise NothingIndexed
     with read_only(path) as db:

@@ -189,7 +189,7 @@ def _after_command(event: HookEvent) -> Json | None:
     from callimachus.threads import projects
 
     here = scope.at(event.cwd)
-    if not core.setting("errors.recall") or muting.why_silent(here) or not (index.folder() / "index.db").exists():
+    if not core.setting("errors.recall") or muting.why_silent(here) or not index.path().exists():
         return None
     arguments = event.payload.get("tool_input")
     command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""

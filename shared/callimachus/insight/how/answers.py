@@ -11,7 +11,7 @@ from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.insight.how import forms, risks
-from callimachus.insight.how.scope import Scope
+from callimachus.insight.how.reach import Reach
 from callimachus.insight.how.wording import Wording
 from callimachus.search.query import checked
 from callimachus.store import index, traces
@@ -77,12 +77,12 @@ def worked(db: Db, project: str, question: str, limit: int) -> list[WorkingComma
     variants = defaultdict(list)
     for run in _runs_in(db, project):
         variants[run.form.name].append(run)
-    scope = Scope(question, wanted, wording)
+    reach = Reach(question, wanted, wording)
     texts = index.Texts(db)
     candidates = []
     for runs in variants.values():
-        found = _assess(runs, question, wanted, wording, scope)
-        if found and (placed := _placed(db, texts, found, scope)):
+        found = _assess(runs, question, wanted, wording, reach)
+        if found and (placed := _placed(db, texts, found, reach)):
             candidates.append(placed)
     candidates.sort(key=lambda found: (found.score, found.runs[-1].at), reverse=True)
     if wanted:
@@ -118,7 +118,7 @@ def _runs_in(db: Db, project: str) -> list[_Run]:
 
 
 def _assess(
-    runs: list[_Run], question: str, wanted: frozenset[str], wording: Wording, scope: Scope
+    runs: list[_Run], question: str, wanted: frozenset[str], wording: Wording, reach: Reach
 ) -> _Candidate | None:
     """Score the variants of one command by those of their runs that fit the question. None if it does not fit."""
     name = runs[0].form.name
@@ -135,7 +135,7 @@ def _assess(
         if named and len(missing) < len(named):  # A prompt leads to many commands, so it can only add a detail.
             missing -= wording.of(run.prompt)
         command = run.form.command
-        if not missing and not risks.is_unasked(command, question) and scope.fits_command(command, name):
+        if not missing and not risks.is_unasked(command, question) and reach.fits_command(command, name):
             fitting.append(run)
     if not fitting:
         return None
@@ -182,12 +182,12 @@ def _best_example(runs: list[_Run], wanted: frozenset[str], wording: Wording) ->
     return by_command[max(by_command, key=merit)]
 
 
-def _placed(db: Db, texts: index.Texts, found: _Candidate, scope: Scope) -> _Candidate | None:
+def _placed(db: Db, texts: index.Texts, found: _Candidate, reach: Reach) -> _Candidate | None:
     """The candidate with the run to cite and its folder. None if it ran only in parts that were not asked about."""
     purposes = Counter(run.purpose for run in found.example if run.purpose)
     ranked = sorted(found.example, key=lambda run: (purposes[run.purpose], -len(run.purpose), run.at), reverse=True)
     for run in ranked[:_MOST_LOOKUPS]:
-        if scope.fits_folder(folder := _folder(db, texts, run)):
+        if reach.fits_folder(folder := _folder(db, texts, run)):
             return found._replace(example=[run], folder=folder)
     return None
 

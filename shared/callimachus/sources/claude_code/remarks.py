@@ -20,7 +20,7 @@ class Remark(NamedTuple):
     context: str
 
 
-class Outcome(NamedTuple):
+class SplitResult(NamedTuple):
     output: str
     """What is left of the result without the person's words."""
     remarks: list[Remark]
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 def split_result(
     id: str, messages: Mapping[str, Message], output: str, failed: bool, details: dict[str, object]
-) -> Outcome:
+) -> SplitResult:
     """Part the result of the call `id` from what the person said in it. Output that only quotes them stays whole."""
     call = messages.get(id, {})
     if failed and (refusal := speakers.refusal_in(output)):
@@ -36,14 +36,14 @@ def split_result(
         heading = plan.partition("\n")[0].lstrip("# ").removeprefix("Plan: ")
         refused = f"Plan: {heading}" if plan else call_summary(call)
         reason = [Remark(f"{id}:refusal", refusal.reason, "refusal", refused)] if refusal.reason else []
-        return Outcome(refusal.notice, reason + _answers(id, refusal.answers))
+        return SplitResult(refusal.notice, reason + _answers(id, refusal.answers))
     tool = call.get("tool", "tool").rpartition("__")[2]  # A launcher may serve the tool itself, through MCP.
     if not failed and tool in (_QUESTION_TOOL, "tool"):
         answers = speakers.answers_in_details(details) or speakers.answers_in_output(output)
         answers = answers or speakers.numbered_answers(output, call.get("text", ""))
         if answers:
-            return Outcome(speakers.ANSWERED, _answers(id, answers))
-    return Outcome(output, [])
+            return SplitResult(speakers.ANSWERED, _answers(id, answers))
+    return SplitResult(output, [])
 
 
 def _answers(id: str, answers: list[speakers.Answer]) -> list[Remark]:
@@ -91,7 +91,7 @@ def _call_again(call: Message, archived: Mapping[str, Message]) -> list[Message]
     if is_cut and outcome.output == speakers.ANSWERED:
         # Past a cut, questions cannot be told from answers. The output stays, as the only copy of the rest.
         before_the_cut = speakers.answers_in_output(output.partition("\n…")[0])
-        outcome = Outcome(output, _answers(call["id"], before_the_cut[:-1]))
+        outcome = SplitResult(output, _answers(call["id"], before_the_cut[:-1]))
     result: list[Message] = [{**call, "output": outcome.output}]
     for remark in outcome.remarks:
         if remark.id not in archived:

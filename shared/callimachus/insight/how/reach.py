@@ -16,7 +16,7 @@ _OUTPUT = r" (?:-o|-f|--config|--output)[ =]\S+"
 _GO_PROGRAM = r" -o[ =]|go build(?: -\S+)*(?: \.| \./cmd/[\w-]+/?| \S+\.go)?$"
 
 
-class Scope:
+class Reach:
     def __init__(self, question: str, wanted: frozenset[str], wording: Wording) -> None:
         self._wanted, self._wording = wanted, wording
         is_plain = bool(wanted) and wanted <= wording.of(f"{_PLAIN_JOBS} {_SUITES}")
