@@ -13,7 +13,7 @@ _LATEST_CALLS = 80
 _LONGEST = 220
 _CHECK = r"\b(?:test|tests|build|lint|check|typecheck|tsc|vet|clippy|ruff|mypy|eslint|fmt|format|compile)\b"
 _PROBE = r" (?:--)?version\b"
-_DEBUGGING = r"\| *(?:grep|rg|awk|sed)\b|(?<!>)(?<![>=] )(?<!=)/tmp/|(?i:\w*(?:debug|log_level|trace)\w*=)"
+_DEBUGGING = r"\| *(?:grep|rg|awk|sed)\b|(?<!>)(?<![>=] )(?<!=)/tmp/|(?i:(?:debug|log_level|trace)\w{0,30}=)"
 _UNCLEAR = "unclear"
 _MOST_ALIKE = 2
 _NOT_TO_REPEAT = (

@@ -76,7 +76,8 @@ def of(step: str) -> Form | None:
 
 def _is_closed(command: str) -> bool:
     """Whether the command has its end: no open quote or bracket, and no script that was to come from its input."""
-    bare = re.sub(r""""(?:\\.|[^"\\])*(?:"|\\?$)|'[^']*'""", "text", command)
+    # A quote that never closes takes the rest of the command with it, and stays.
+    bare = re.sub(r"""(?s)"(?:\\.|[^"\\])*"|'[^']*'|(["'].*)""", r"text\1", command)
     return not re.search(r"""["'(){}]|\\$| -$|^(?:python3?|node|bash|sh|Rscript)$""", bare)
 
 
