@@ -34,6 +34,11 @@ _PERSON_PUTS_OFF = (
     r"(?:[^.,;?]{0,60}? )?(?:later(?: on)?|tomorrow|next (?:week|sprint)|in (?:the )?future)(?= ?(?:[.,;:)!(]|$))"
     r"|^(?:(?:not now|no|nah|maybe),? )*later\b[.!]?$"
 )
+_LATER_HINTS = (
+    *("defer", "postpone", "parked", "left", "leav", "save", "punt", "separate", "later", "future", "another"),
+    *("its own", "next ", "follow", "scope", "tomorrow"),
+)
+"""Whatever those two patterns match holds one of these, and looking for them is quicker."""
 _NOT_A_DECISION = (
     r"(?i)[?？]|\b(?:want me|would you|up to you|let me|say the word|if you|you can|you could|we could|i can|i could"
     r"|optional(?:ly)?|if (?:needed|desired|necessary)|either|whether"
@@ -128,7 +133,8 @@ def _is_agents_aside(passage: str) -> bool:
 
 def puts_off(sentence: str, *, by_person: bool) -> bool:
     """Whether a sentence settles that work is for later. An offer does not, and a tracker's ticket needs no TODO."""
-    if len(sentence) > LONGEST:
+    lowered = sentence.lower()
+    if len(sentence) > LONGEST or not any(hint in lowered for hint in _LATER_HINTS):
         return False
     says_later = compiled(_PUTS_OFF).search(sentence) or (by_person and compiled(_PERSON_PUTS_OFF).search(sentence))
     if not says_later:
