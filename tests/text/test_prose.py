@@ -90,3 +90,15 @@ def test_runs_of_tests(command, output, exit, run):
 )
 def test_stars_that_are_not_bold_stay(written, shown):
     assert prose.statements(written) == [shown]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Still waiting for the research agent to finish.",
+        "Reply with a number to see its details.",
+        "Commit created successfully: `1a2b3c4` — 3 files changed with 20 insertions and 4 deletions.",
+    ],
+)
+def test_a_wait_a_menu_or_a_count_of_lines_is_no_result(said):
+    assert prose.statements(said) == []

@@ -26,7 +26,7 @@ _EXCLAMATIONS = frozenset(
     """done|all done|all set|all clean|clean|all good|good|all green|all passing|all fixed|fixed|perfect|great|excellent
     |ok|okay|alright|sure|got it|good catch|great catch|nice catch|good point|fair point|great point|good question
     |great question|good call|good idea|you're right|you are right|you're absolutely right|you're correct|found it
-    |i see|understood|interesting|ah|right|sorry|exactly""".replace("\n    ", "").split("|")
+    |i see|understood|interesting|ah|right|sorry|exactly|sounds good""".replace("\n    ", "").split("|")
 )
 _CONNECTIVES = ("now", "next", "first", "then", "so", "but", "and")
 _NARRATION = tuple(
@@ -34,7 +34,8 @@ _NARRATION = tuple(
     |i have the |i now |i understand|i can see|i see |i found the issue|i found the problem|i believe i have|here's
     |here is |here are |below is |to summari|summary|the following|what was done|what i did|what i changed|would you
     |do you want|want me |shall i |should i |if you want|if you like|if you'd like|feel free|please |ready to |ready for
-    |api error|you've hit your|no response requested""".replace("\n    ", "").split("|")
+    |still waiting|waiting for|waiting on|reply with |api error|you've hit your
+    |no response requested""".replace("\n    ", "").split("|")
 )
 _NARRATION_AFTER_NOW = ("i ", "we ", "for ", "to ", "add ", "update ", "run ", "check ")
 _STATUS_WORDS = frozenset(
@@ -45,7 +46,7 @@ _STATUS_WORDS = frozenset(
     issues it lint linted linter linting look looks new no now of ok origin pass passed passes passing place
     pre properly pushed ready remote s still succeeded succeeds successful successfully suite task tasks
     test tests that the they three to tree two type typecheck unit updated verified vet warnings was were
-    with work working works zero""".split()
+    with work working works zero changed deletions insertions""".split()
 )
 """A sentence made of these alone, such as "All tests pass and lint is clean", says nothing of what was done."""
 
