@@ -36,8 +36,8 @@ class Evidence(NamedTuple):
     """How much of the files in play it edited. A file that many conversations edited counts for little."""
 
 
-WEIGHTS = Evidence(subject=25.5, branch=6.2, lately=2.3, files=2.3)
-ENOUGH = 6.6
+WEIGHTS = Evidence(subject=25.7, branch=6.2, lately=2.3, files=2.3)
+ENOUGH = 6.9
 """The sum at which a conversation is cited."""
 _SAME_REFERENCE = 3.0
 """Added for the same pull request or ticket. Too few prompts name one to fit this; with any recency it is enough."""
