@@ -16,7 +16,7 @@ from callimachus.core import Json, Message
 from callimachus.sources import billing, codex_input, replies, sqlite, tools
 from callimachus.sources.contract import Item, walk
 from callimachus.sources.jsonl import LogParser, embedded, load_file, loads
-from callimachus.sources.transcript import Reading
+from callimachus.sources.transcript import Reading, Transcript
 from callimachus.sources.values import as_count, as_dict, as_exit_status, as_list, as_text, text_of
 
 _INJECTED = (
@@ -102,6 +102,11 @@ def read(item: Item, cursor: Json | None) -> Reading:
         rollout.accept(record)
     rollout.finish()
     return rollout.reading
+
+
+def read_end(item: Item, most_bytes: int) -> Transcript:
+    """The end of a running conversation's log."""
+    return Rollout.read_end(item, most_bytes)
 
 
 def reclassify(messages: list[Message]) -> Iterable[Message]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from callimachus import core
 
 if TYPE_CHECKING:
-    from callimachus.sources.transcript import Reading
+    from callimachus.sources.transcript import Reading, Transcript
 
 
 PART = " » "
@@ -50,6 +50,9 @@ class Reader(Protocol):
 
     def read(self, item: Item, cursor: core.Json | None) -> Reading:
         """Read an item, from the cursor that its last reading returned if the format allows."""
+
+    def read_end(self, item: Item, most_bytes: int) -> Transcript:
+        """Read the end of a running conversation, for the packet after a compaction. A reader may omit this."""
 
     def reclassify(self, messages: list[core.Message]) -> Iterable[core.Message]:
         """Return a thread that an older reader archived as today's would read it. A reader may omit this.

@@ -3,9 +3,9 @@
 import os
 from contextlib import suppress
 
+from callimachus import sources
 from callimachus.core import Header, Message
 from callimachus.sources.contract import file_item
-from callimachus.sources.jsonl import LogParser
 from callimachus.sources.transcript import Transcript
 from callimachus.store import archive, tombstones
 from callimachus.threads import exclusion
@@ -37,18 +37,10 @@ def messages(source: str, thread: str, transcript: str = "") -> list[Message]:
 
 
 def _read(source: str, path: str) -> Transcript | None:
-    parser: type[LogParser]
-    if source == "claude-code":
-        from callimachus.sources.claude_code.log import ClaudeLog
-
-        parser = ClaudeLog
-    elif source == "codex":
-        from callimachus.sources.codex import Rollout
-
-        parser = Rollout
-    else:
+    known = sources.SOURCES.get(source)
+    if not known or not hasattr(known.reader, "read_end"):
         return None
     with suppress(OSError, ValueError):
         if os.path.isfile(path):
-            return parser.read_end(file_item(path), MOST_BYTES)
+            return known.reader.read_end(file_item(path), MOST_BYTES)
     return None

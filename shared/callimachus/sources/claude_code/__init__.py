@@ -10,7 +10,7 @@ from callimachus.core import Json, Message
 from callimachus.sources.contract import Item, walk
 
 if TYPE_CHECKING:
-    from callimachus.sources.transcript import Reading
+    from callimachus.sources.transcript import Reading, Transcript
 
 
 def find(roots: list[str]) -> Iterable[Item]:
@@ -35,6 +35,13 @@ def read(item: Item, cursor: Json | None) -> Reading:
     from callimachus.sources.claude_code.log import ClaudeLog
 
     return ClaudeLog.read(item, cursor)
+
+
+def read_end(item: Item, most_bytes: int) -> Transcript:
+    """The end of a running conversation's log."""
+    from callimachus.sources.claude_code.log import ClaudeLog
+
+    return ClaudeLog.read_end(item, most_bytes)
 
 
 def reclassify(messages: list[Message]) -> list[Message]:
