@@ -92,6 +92,6 @@ def test_hits_and_facts_say_when_their_files_have_changed(fire, repo, cli, monke
     (repo / "hooks.py").write_text("six")
     assert changed() == (["hooks.py"], ["hooks.py"])
     git(repo, "commit", "-qam", "Now")
-    assert "Changed since: hooks.py" in fire(TASK)
+    assert "Changed since: hooks.py. get_thread" in fire(TASK)
     os.utime(repo / "hooks.py", (1e9, 1e9))
     assert changed() == ([], [])

@@ -126,4 +126,4 @@ def _thread_note(db: Db, memory: View, thread: ThreadRow, about: Set[str]) -> st
     if note is None:
         return None
     [changed] = staleness.changed(memory.scope.folder, [(thread.updated_at, told["outcome"]["files"])])
-    return f"{note}\n {_changed(changed)} get_thread reads more."
+    return f"{note}\n {_changed(changed)}{'.' if changed else ''} get_thread reads more."
