@@ -136,12 +136,12 @@ def test_a_project_with_dates_keeps_its_memory_and_one_without_threads_loses_it(
 
 
 def test_a_name_that_an_excluded_project_shares_is_refused(home, cli):
-    Claude(home, "one", cwd="/work/api").ask("one")
+    Claude(home, "one", cwd="/srv/api").ask("one")
     Claude(home, "two", cwd="/play/api").ask("two")
     cli("index")
-    cli("config", "set", "exclude.projects", "/work")
+    cli("config", "set", "exclude.projects", "/srv")
     assert "2 projects are called api" in cli.run("forget", "--project", "api", "--yes").err
-    assert list(listed(cli("forget", "--project", "/work/api"))) == ["one"]
+    assert list(listed(cli("forget", "--project", "/srv/api"))) == ["one"]
 
 
 @pytest.mark.parametrize("name", ["GEMINI.md", "QWEN.md", "CLAUDE.local.md", ".github/copilot-instructions.md"])
