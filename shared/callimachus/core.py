@@ -29,7 +29,7 @@ FORMAT = 1
 DAY = 86_400_000
 """Times are Unix milliseconds everywhere but in output and in files that people read."""
 
-FACT_KINDS = ("decision", "gotcha")
+FACT_KINDS = ("decision", "gotcha", "rule")
 
 ABOUT_THREAD = "thread:"
 """Begins the `about` of a title that is for a whole thread."""
@@ -127,6 +127,10 @@ class FactLine(TypedDict, total=False):
     origin: str
     agent: str
     thread: str
+    paths: list[str]
+    commands: list[str]
+    guard: bool
+    cites: str
     edited: bool
     reviewed: bool
     retracts: str

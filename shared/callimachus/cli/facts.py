@@ -7,13 +7,20 @@ from collections.abc import Iterable, Iterator
 
 from callimachus import sources
 from callimachus.cli import style
-from callimachus.cli.command import Args, index_for
+from callimachus.cli.command import Args, Parser, index_for
 from callimachus.memory import render, scope
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.threads import clones
 
 PROJECT_HELP = "this project (a folder, a name or a remote), not the one that you are in"
+
+
+def trigger_options(parser: Parser, prefix: str = "") -> None:
+    """Add --path and --command. `prefix` begins their help."""
+    for name, metavar, example in (("path", "GLOB", "*.sql"), ("command", "PATTERN", "git push*")):
+        help = f'{prefix}it arrives with a matching {name}, such as "{example}"; repeatable'
+        parser.add_argument(f"--{name}", dest=f"{name}s", action="append", metavar=metavar, help=help)
 
 
 def scope_of(args: Args) -> Scope:
@@ -44,6 +51,8 @@ def fact_lines(fact: Fact, *, quotes: bool = False) -> Iterator[str]:
     yield from style.wrapped(style.one_line(fact["rationale"] or "", 600), style.dim(" because  "), 10)
     if quotes:
         yield from style.wrapped(style.one_line(fact["quote"] or ""), style.dim("   quote  "), 10)
+    yield from style.wrapped(", ".join(fact["paths"]), style.dim("   paths  "), 10)
+    yield from style.wrapped(", ".join(fact["commands"]), style.dim("commands  "), 10)
     marks = style.dim(style.one_line(" · ".join(_marks(fact))))
     status = None if fact["status"] in ("active", "open") else fact["status"]
     warning = style.paint("31", style.one_line(": ".join(filter(None, (status, fact["reason"])))))
@@ -60,8 +69,12 @@ def _marks(fact: Fact) -> Iterator[str]:
     visibility = "all projects" if fact["everywhere"] else fact["visibility"]
     if visibility != "shared" and fact["kind"] != "todo":
         yield visibility
-    if fact["evidence"]:
-        yield f"said in {len(fact['evidence'])} more"
+    if fact["guard"]:
+        yield "guard"
+    elif fact["guard_offered"]:
+        yield "guard offered"
+    if fact["said_in"] > 1:
+        yield f"said in {fact['said_in']} threads"
 
 
 def related_line(label: str, fact: Fact | None) -> Iterator[str]:

@@ -8,7 +8,16 @@ from functools import partial
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
-from callimachus.cli.facts import PROJECT_HELP, asking_agent, fact_lines, listed, related_line, scope_of, warn_of
+from callimachus.cli.facts import (
+    PROJECT_HELP,
+    asking_agent,
+    fact_lines,
+    listed,
+    related_line,
+    scope_of,
+    trigger_options,
+    warn_of,
+)
 from callimachus.memory import todos as open_work
 from callimachus.memory import view
 from callimachus.memory.kinds import KINDS, FactKind
@@ -19,9 +28,11 @@ from callimachus.threads.filters import moment
 
 def remember_options(parser: Parser) -> None:
     parser.add_argument("kind", choices=core.FACT_KINDS, help=", or ".join(kind.meaning for kind in KINDS))
-    parser.text("text", "what was decided, or what bit you")
+    parser.text("text", "what was decided, what bit you, or what to do from now on")
     parser.add_argument("--because", metavar="REASON", help="why")
     parser.add_argument("--replaces", metavar="ID", help="the fact that this one reverses")
+    trigger_options(parser)
+    parser.flag("--guard", "make a rule stop the first matching command or edit in a conversation")
     parser.flag("--private", "keep it in your journal, out of the repository")
     parser.flag("--share", "share it although it replaces a private or global fact")
     parser.add_argument("--global", dest="everywhere", action="store_true", help="yours alone, in every project")
@@ -30,15 +41,35 @@ def remember_options(parser: Parser) -> None:
 
 def remember(args: Args) -> Output:
     """Record a fact."""
-    from callimachus.memory import documents, record
+    from callimachus.memory import documents, guards, record
 
     author = record.author_of_command()
     if args.everywhere and args.project:
         raise core.BadUsage("a --global fact has no project", "leave one of the two out")
     where = EVERYWHERE if args.everywhere else scope_of(args)
+    triggers = record.Triggers(args.paths or (), args.commands or ())
+    if args.guard:
+        guards.require_guardable(args.kind, triggers)
+        if author.origin != "user":
+            raise core.Failure(
+                "only the user may set a guard", "leave --guard out, and ask them to run `rules guard ID`"
+            )
     fact, notice = record.remember(
-        where, args.kind, args.text, args.because, args.replaces, private=args.private, share=args.share, author=author
+        where,
+        args.kind,
+        args.text,
+        args.because,
+        args.replaces,
+        private=args.private,
+        share=args.share,
+        author=author,
+        triggers=triggers,
+        guard=args.guard,
     )
+    if args.guard and fact["in_force"]:
+        with record.editing(where) as editor:
+            fact, stops = guards.set_guard(editor.home_of(fact), fact, True, author)
+        notice += f" {stops}"
     if fact["file"] and where.top and documents.has_block(where.top):
         notice += " Run `callimachus agents` to update the managed block."
 
@@ -62,7 +93,7 @@ def list_facts(kind: FactKind, args: Args) -> Output:
     if kind.from_history:
         with index_for(args):
             pass  # Opening the index catches up with history.
-    return _facts(args, kind.name, " ".join(args.query), every_status=args.all)
+    return found_facts(args, kind.name, " ".join(args.query), every_status=args.all)
 
 
 def __getattr__(name: str) -> Callable[..., Output | None]:
@@ -86,10 +117,10 @@ def check(args: Args) -> Output:
     """Show the decisions that bear on a proposal."""
     if not args.proposal:
         raise core.BadUsage("the proposal is empty", "say what you are thinking of doing")
-    return _facts(args, "decision", args.proposal, hybrid=args.hybrid)
+    return found_facts(args, "decision", args.proposal, hybrid=args.hybrid)
 
 
-def _facts(args: Args, kind: str, query: str, *, hybrid: bool = False, every_status: bool = False) -> Output:
+def found_facts(args: Args, kind: str, query: str, *, hybrid: bool = False, every_status: bool = False) -> Output:
     scope = scope_of(args)
     agent = asking_agent() if query else None
     found = view.listing(scope, kind, query, args.limit, agent, hybrid=hybrid, every_status=every_status)

@@ -44,9 +44,12 @@ GROUPS = {
         "report": Command("spend", "Sum up a stretch of work", "report --since 30 --png card.png"),
     },
     "Remember": {
-        "remember": Command("remember", "Record a decision or a gotcha", 'remember decision "Use UTC" --because "DST"'),
+        "remember": Command(
+            "remember", "Record a decision, a gotcha or a rule", 'remember decision "Use UTC" --because "DST"'
+        ),
         "memory": Command("memory", "Show this project's memory, or pin, edit, review and publish", "memory review"),
         **_FACT_LISTS,
+        "rules": Command("rules", "List or search rules, try one on past history, or make it a guard", "rules"),
         "check": Command("remember", "Show the decisions that bear on a proposal", 'check "retry webhooks forever"'),
         "todos": Command("remember", "List what conversations left open", "todos --since 7"),
         "done": Command("remember", "Close a TODO", "done 9c1e3f2a"),

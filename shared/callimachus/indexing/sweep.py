@@ -7,7 +7,7 @@ from functools import partial
 from callimachus import core
 from callimachus.core import Json
 from callimachus.memory import view
-from callimachus.memory.model import DISTILLED
+from callimachus.memory.model import FROM_HISTORY
 from callimachus.memory.record import written_at
 from callimachus.store import backup_log, distilled, journal, vectors
 from callimachus.store.tombstones import for_purpose
@@ -32,7 +32,9 @@ class Sweep:
 
     def note_erased_facts(self, events: list[Json]) -> list[Json]:
         """Find the distilled facts that go, so that the disputes about them go too, and return their records."""
-        erased = [event for event in events if event.get("origin") == DISTILLED and self.erases(journal.FACTS, event)]
+        erased = [
+            event for event in events if event.get("origin") in FROM_HISTORY and self.erases(journal.FACTS, event)
+        ]
         self.erased_facts |= {event["id"] for event in erased}
         return erased
 
@@ -63,7 +65,7 @@ class Sweep:
 
 
 def _is_distilled(record: Json) -> bool:
-    return record.get("type") in ("evidence", "dispute") or record.get("origin") == DISTILLED
+    return record.get("type") in ("evidence", "dispute") or record.get("origin") in FROM_HISTORY
 
 
 def run() -> None:

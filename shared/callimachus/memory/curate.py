@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from callimachus import core
 from callimachus.core import FactLine
-from callimachus.memory import layout, scope, share
-from callimachus.memory.model import DISTILLED, Fact
+from callimachus.memory import guards, layout, scope, share
+from callimachus.memory.model import FROM_HISTORY, Fact
 from callimachus.memory.record import (
     Author,
     Editor,
     SharedLine,
+    Triggers,
     Update,
     add_fact,
     checked_text,
@@ -44,24 +45,62 @@ def pin(editor: Editor, fact: Fact, on: bool, author: Author) -> Update:
 
 
 def edit(
-    editor: Editor, fact: Fact, text: str | None, rationale: str | None, author: Author, *, shared: bool = False
+    editor: Editor,
+    fact: Fact,
+    text: str | None,
+    rationale: str | None,
+    author: Author,
+    *,
+    shared: bool = False,
+    triggers: Triggers | None = None,
 ) -> Update:
-    """Reword a fact. The user's edit is a replacement that agents may not overrule, and an agent's is a plain one.
-    It is as private as the old wording, unless it is to be `shared`; a private rationale is then left behind."""
+    """Reword a fact, or change when it arrives. The user's edit is a replacement that agents may not overrule, and an
+    agent's is a plain one. It is as private as the old wording, unless it is to be `shared`; a private rationale is
+    then left behind."""
     _require_current(fact)
+    if fact["kind"] == "rule":
+        require_user(author, "reword a rule", "memory", "edit", fact["id"][:8], *filter(None, [text]))
     if shared and rationale is None and fact["visibility"] == "private":
         rationale = ""
     text, rationale = text or fact["text"], fact["rationale"] if rationale is None else rationale
-    if (text, rationale) == (fact["text"], fact["rationale"]):
-        raise core.BadUsage("nothing would change", "give a new TEXT or --because")
+    triggers = (triggers or Triggers.of(fact)).checked(editor.scope.top)
+    if (text, rationale, triggers) == (fact["text"], fact["rationale"], Triggers.of(fact)):
+        raise core.BadUsage("nothing would change", "give a new TEXT, --because, --path or --command")
     by_user = author.origin == "user"
     author = Author("user", fact["agent"], fact["thread"]) if by_user else author
-    visibility = {"private": False, "share": True} if shared else _same_visibility(fact)
-    return add_fact(editor, fact["kind"], text, rationale, fact, **visibility, author=author, edited=by_user)
+    edited = _replace(editor, fact, text, rationale, triggers, author, shared=shared, edited=by_user)
+    if fact["guard"] and any(triggers):
+        return Update(guards.set_guard(editor, edited.fact, True, author).fact, edited.notice)
+    return edited
 
 
-def _same_visibility(fact: Fact) -> dict[str, bool]:
-    return {"private": fact["visibility"] == "private", "local": fact["visibility"] == "local"}
+def _replace(
+    editor: Editor,
+    fact: Fact,
+    text: str,
+    rationale: str | None,
+    triggers: Triggers,
+    author: Author,
+    *,
+    shared: bool = False,
+    edited: bool = False,
+) -> Update:
+    """Record a new version of a fact, which is as private as the old one unless it is to be `shared`."""
+    return add_fact(
+        editor,
+        fact["kind"],
+        text,
+        rationale,
+        fact,
+        private=fact["visibility"] == "private" and not shared,
+        local=fact["visibility"] == "local" and not shared,
+        share=shared,
+        author=author,
+        edited=edited,
+        triggers=triggers,
+        guard=bool(editor.records.lines[fact["id"]].get("guard") and any(triggers)),
+        cites=fact["cites"],
+    )
 
 
 def retraction(fact: Fact, *, restores: bool = False, winner: str | None = None) -> FactLine:
@@ -102,9 +141,7 @@ def undo(editor: Editor, fact: Fact, author: Author) -> Update:
         successor = editor.facts.get(fact["replaced_by"] or "")
         if successor:
             raise core.Failure(f"{id[:8]} was followed by {successor['id'][:8]}", "undo that one")
-        return add_fact(
-            editor, fact["kind"], fact["text"], fact["rationale"], fact, **_same_visibility(fact), author=author
-        )
+        return _replace(editor, fact, fact["text"], fact["rationale"], Triggers.of(fact), author)
     if id in editor.records.flags or (fact["status"] == "disputed" and editor.records.disputes.get(id)):
         return keep(editor, fact, author)
     if fact["status"] == "superseded":
@@ -156,8 +193,10 @@ def keep(editor: Editor, fact: Fact, author: Author) -> Update:
 
 
 def _waited_to_be_shared(fact: Fact) -> bool:
-    """Whether only a dispute kept a fact out of the repository. A distilled one waits for `memory publish`."""
-    if fact["status"] != "disputed" or fact["visibility"] != "local" or fact["origin"] == DISTILLED:
+    """Whether only a dispute kept a fact out of the repository. A model's waits for `memory publish`."""
+    if fact["status"] != "disputed" or fact["visibility"] != "local" or fact["origin"] in FROM_HISTORY:
+        return False
+    if fact["kind"] == "rule" and fact["origin"] != "user":
         return False
     return bool(fact["rivals"]) or not fact["in_force"]
 
@@ -201,6 +240,7 @@ def apply(
     rationale: str | None = None,
     on: bool = True,
     shared: bool = False,
+    triggers: Triggers | None = None,
 ) -> Update:
     """Pin, edit, hide, undo, flag or keep the fact whose id begins with `id`. `text` is an edit's new text or a flag's
     reason. A change to a global fact holds in every project, except for a flag, an edit that is to be `shared`, and an
@@ -209,7 +249,8 @@ def apply(
     if action == "flag":
         return flag(editor, fact, text, author)
     if action == "edit":
-        return edit(editor if shared else editor.home_of(fact), fact, text, rationale, author, shared=shared)
+        home = editor if shared else editor.home_of(fact)
+        return edit(home, fact, text, rationale, author, shared=shared, triggers=triggers)
     if author.origin == "user":
         editor = editor.home_of(fact)
     if action == "pin":

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, Literal, cast
 from unicodedata import normalize
 
 from callimachus import core
 from callimachus.core import FactLine, Json
-from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Records
+from callimachus.memory.model import LONGEST_PATTERN, LONGEST_RATIONALE, LONGEST_TEXT, MOST_PATTERNS, Records
 from callimachus.memory.scope import EVERYWHERE, Scope, agents_notes
 from callimachus.sources.claude_code import auto_memory
 from callimachus.store import fact_files, index, journal
@@ -18,12 +18,19 @@ from callimachus.text.frame import one_line
 from callimachus.text.redact import redact, redact_fields
 
 _SHORT_FIELDS = ("id", "replaces", "retracts", "in_favour_of", "origin", "agent", "thread")
+_PATTERN_FIELDS: tuple[Literal["paths"], Literal["commands"]] = ("paths", "commands")
 
 
 def tidy(text: str, size: int = 1 << 20) -> str:
     """Put text into the one form from which a fact's id is made: redacted, in NFC, on one line."""
     text = redact(text.encode("utf-8", "replace").decode())
     return one_line(text if text.isascii() else normalize("NFC", text), size)
+
+
+def tidy_patterns(patterns: Iterable[object]) -> list[str]:
+    """Globs in the form in which they are stored, without empty ones and repeats."""
+    tidied = (tidy(pattern, LONGEST_PATTERN) for pattern in patterns if isinstance(pattern, str))
+    return list(dict.fromkeys(filter(None, tidied)))[:MOST_PATTERNS]
 
 
 def _sanitised(line: FactLine) -> FactLine:
@@ -34,9 +41,12 @@ def _sanitised(line: FactLine) -> FactLine:
             fields[key] = tidy(fields[key], 40)
         if fields.get(key) == "":
             del fields[key]
-    for key, size in (("text", LONGEST_TEXT), ("rationale", LONGEST_RATIONALE)):
+    for key, size in (("text", LONGEST_TEXT), ("rationale", LONGEST_RATIONALE), ("cites", LONGEST_PATTERN)):
         if key in fields:
             fields[key] = tidy(fields[key][: size * 4], size)
+    for key in _PATTERN_FIELDS:
+        if key in fields:
+            fields[key] = tidy_patterns(fields[key][:MOST_PATTERNS])
     if millis := core.to_millis(fields.pop("at", None)):
         line["at"] = core.iso(millis)
     line.setdefault("id", core.fact_id(line["kind"], line.get("text", ""), line.get("replaces")))
@@ -65,9 +75,20 @@ def shared_only(top: str | None) -> Records:
             first = records.lines.setdefault(line["id"], line)
             if line.get("rationale"):
                 first.setdefault("rationale", line["rationale"])
+            if first is not line:
+                _add_patterns(first, line)
         records.in_checkout.add(line["id"])
     _stand_in_for_erased(records)
     return records
+
+
+def _add_patterns(first: FactLine, again: FactLine) -> None:
+    """A fact that two people recorded applies wherever either said."""
+    for key in _PATTERN_FIELDS:
+        if again.get(key):
+            first[key] = tidy_patterns([*first.get(key, ()), *again[key]])
+    if again.get("guard"):
+        first["guard"] = again["guard"]
 
 
 def _stand_in_for_erased(records: Records) -> None:
@@ -99,6 +120,9 @@ def gather(scope: Scope) -> Records:
 def _add_own_lines(records: Records) -> None:
     for id, record in records.own_lines.items():
         line = cast(FactLine, {key: record[key] for key in FactLine.__annotations__ if record.get(key) is not None})
+        for key in _PATTERN_FIELDS:
+            if key in line:
+                line[key] = tidy_patterns(line[key])
         if line["kind"] == "retraction":
             if records.visibility(id) != "shared":
                 records.retractions.append(line)
@@ -174,5 +198,9 @@ def _apply(records: Records, event: Json) -> None:
             records.disputes.setdefault(party, []).append(event)
     elif type == "evidence":
         records.quotes.setdefault(id, {}).setdefault(str(event.get("thread")), str(event.get("quote")))
+        if event.get("heard"):
+            records.heard.add(id)
+    elif type == "guard":
+        records.guards[id] = event
     elif type == "seen":
         records.seen.update(event.get("ids", ()))

@@ -54,6 +54,15 @@ KINDS = (
         recall_description="Known traps on a topic. With no match, the closest conversations.",
         from_history=True,
     ),
+    FactKind(
+        name="rule",
+        meaning="a standing instruction or preference",
+        definition="A rule is a standing instruction or preference of the user's that would hold in other tasks too.",
+        when_to_record="the user states a lasting rule or corrects you",
+        record_description="Record the user's standing instruction or preference. quote: their exact words. paths, "
+        'commands: globs for when it applies, such as "*.sql" or "git push*".',
+        recall_description="The user's and the team's standing rules on a topic.",
+    ),
 )
 
 
@@ -62,10 +71,11 @@ class FactsByKind(TypedDict):
 
     decisions: list[Fact]
     gotchas: list[Fact]
+    rules: list[Fact]
 
 
 def plurals() -> str:
-    """The kinds for use in a sentence: "decisions, gotchas"."""
+    """The kinds for use in a sentence: "decisions, gotchas, rules"."""
     return ", ".join(kind.plural for kind in KINDS)
 
 

@@ -8,12 +8,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from callimachus.core import FactLine, Json
+from callimachus.core import FactLine, Json, digest
 from callimachus.memory.scope import EVERYWHERE
 
-DISTILLED = "distilled"
+DISTILLED, LEARNED = FROM_HISTORY = "distilled", "learned"
+"""The origins of facts that a model read out of threads. They are erased with those threads."""
 LONGEST_TEXT = 2000
 LONGEST_RATIONALE = 4000
+LONGEST_PATTERN = 200
+MOST_PATTERNS = 20
 
 
 class Fact(TypedDict):
@@ -22,7 +25,8 @@ class Fact(TypedDict):
     text: str
     rationale: str | None
     status: str
-    """active, disputed, flagged, superseded, retracted, hidden, or elsewhere (shared, but not in this checkout)."""
+    """active, proposed, disputed, flagged, superseded, retracted, hidden, or elsewhere (shared, but not in this
+    checkout)."""
     in_force: bool
     reason: str | None
     replaces: str | None
@@ -44,6 +48,23 @@ class Fact(TypedDict):
     """Other threads that said it too."""
     everywhere: bool
     """It holds in every project."""
+    paths: list[str]
+    """Globs for the files that it is about."""
+    commands: list[str]
+    """Globs for the commands that it is about."""
+    guard: bool
+    """It stops a matching command or edit, because this user set or accepted that."""
+    guard_offered: bool
+    """Its author asked for a guard, which this user has neither accepted nor declined."""
+    cites: str | None
+    """The document or commit that it was learned from."""
+    said_in: int
+    """How many threads said it."""
+
+
+def guard_terms(line: FactLine) -> str:
+    """What a user agrees to with a guard. A line that is later changed under the same id needs a new agreement."""
+    return digest(line.get("text", ""), *line.get("paths", ()), "", *line.get("commands", ()))
 
 
 class Records:
@@ -69,6 +90,10 @@ class Records:
         """The words that each fact rests on, by fact and then by thread."""
         self.accepted: set[str] = set()
         """The facts that the user kept in review."""
+        self.heard: set[str] = set()
+        """The facts whose quote was found in what the user typed."""
+        self.guards: dict[str, Json] = {}
+        """The user's last word on each fact's guard."""
         self.seen: set[str] = set()
         """Other people's lines that `memory import` has shown."""
         self.events: list[Json] = []
@@ -134,14 +159,37 @@ class _Resolver:
         line = self.records.lines.get(id, {})
         return line.get("origin", "user") != "user" and id not in self.records.accepted
 
+    def _is_guard(self, id: str) -> bool:
+        word = self.records.guards.get(id, {})
+        return bool(word.get("on")) and word.get("terms") == guard_terms(self.records.lines.get(id, {}))
+
+    def _is_guard_offered(self, id: str, line: FactLine) -> bool:
+        """A guard that the user had on an earlier wording is offered too, so that it does not lapse unseen."""
+        word = self.records.guards.get(id, {})
+        if word and (not word.get("on") or self._is_guard(id)):
+            return False
+        earlier = (self.records.guards.get(link, {}).get("on") for link in (id, *self.records.ancestors(id)))
+        return bool((line.get("paths") or line.get("commands")) and (line.get("guard") is True or any(earlier)))
+
+    def _why_proposed(self, id: str) -> str | None:
+        """Why a fact waits for the user's word before it holds, or None if it need not."""
+        records = self.records
+        if id in records.accepted or id in records.heard or id in records.in_checkout:
+            return None
+        return records.own_lines.get(id, {}).get("proposed")
+
     def _why_held(self, id: str) -> str | None:
-        """Why an agent's replacement has to wait for the user, or None if it need not."""
+        """Why a proposal or an agent's replacement has to wait for the user, or None if it need not."""
+        if reason := self._why_proposed(id):
+            return reason
         line = self.records.lines[id]
         old = line.get("replaces")
         if not old or not self._needs_consent(id):
             return None
         if old in self.pinned:
             return "an agent wants to replace a pinned fact"
+        if self._is_guard(old) and id in self.records.own_lines:
+            return "an agent wants to replace a guard"
         if self.records.lines.get(old, {}).get("edited") and not line.get("reviewed"):
             return "an agent wants to replace a fact that a person edited"
         return self.records.own_lines.get(id, {}).get("held")
@@ -207,9 +255,9 @@ class _Resolver:
         if successor:
             return _Status("superseded")
         if id in self.held:
-            return _Status("disputed", self.held[id])
+            return _Status("proposed" if self._why_proposed(id) else "disputed", self.held[id])
         if id in records.flags:
-            is_protected = id in self.pinned or line.get("edited")
+            is_protected = id in self.pinned or line.get("edited") or self._is_guard(id)
             return _Status("active" if is_protected else "flagged", records.flags[id])
         return _Status("active")
 
@@ -236,7 +284,13 @@ class _Resolver:
             "mine": id in self.records.own_lines,
             "pinned": id in self.pinned,
             "edited": bool(line.get("edited")),
-            "quote": quotes.get(line.get("thread", "")),
+            "quote": quotes.get(line.get("thread", "")) or self.records.own_lines.get(id, {}).get("quote"),
             "evidence": sorted(thread for thread in quotes if thread != line.get("thread")),
             "everywhere": self.records.own_lines.get(id, {}).get("root") == EVERYWHERE.root,
+            "paths": line.get("paths", []),
+            "commands": line.get("commands", []),
+            "guard": self._is_guard(id),
+            "guard_offered": self._is_guard_offered(id, line),
+            "cites": line.get("cites"),
+            "said_in": len({*quotes, line.get("thread")} - {None}),
         }

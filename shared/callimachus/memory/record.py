@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, cast
 
 from callimachus import core
 from callimachus.core import FactLine, Json
 from callimachus.memory import layout
-from callimachus.memory.gather import gather, tidy
-from callimachus.memory.model import LONGEST_RATIONALE, LONGEST_TEXT, Fact, resolve
+from callimachus.memory.gather import gather, tidy, tidy_patterns
+from callimachus.memory.model import LONGEST_PATTERN, LONGEST_RATIONALE, LONGEST_TEXT, MOST_PATTERNS, Fact, resolve
 from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.sources import running
 from callimachus.store import fact_files
 from callimachus.text.redact import redact
 
 AGENT_REPLACEMENTS_A_DAY = 5
+LONGEST_QUOTE = 400
 
 
 class Author(NamedTuple):
@@ -29,6 +30,45 @@ class Author(NamedTuple):
 
 
 THE_USER = Author()
+
+
+class Triggers(NamedTuple):
+    """Globs for the files and the commands with which a fact arrives."""
+
+    paths: Sequence[str] = ()
+    commands: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, fact: Fact) -> Triggers:
+        return cls(fact["paths"], fact["commands"])
+
+    def checked(self, top: str | None) -> Triggers:
+        """These in their stored form, with paths counted from a checkout's top. Unusable ones are refused."""
+        for patterns in self:
+            if len(patterns) > MOST_PATTERNS or any(len(pattern) > LONGEST_PATTERN for pattern in patterns):
+                limits = f"{MOST_PATTERNS} patterns of each sort, of {LONGEST_PATTERN} characters each"
+                raise core.BadUsage(f"a fact may have {limits}", "use a wider glob, such as `src/**`")
+        return Triggers(tidy_patterns(_from_top(path, top) for path in self.paths), tidy_patterns(self.commands))
+
+
+def _from_top(pattern: str, top: str | None) -> str:
+    """A path's glob as a teammate can use it: with forward slashes, and without this machine's folders."""
+    pattern = pattern.strip().replace("\\", "/")
+    if top:
+        pattern = pattern.removeprefix(top.replace("\\", "/") + "/")
+    if ".." in pattern.split("/"):
+        raise core.BadUsage(f"the path {pattern!r} leads upwards", "write it from the top of the repository")
+    return pattern.removeprefix("./")
+
+
+NO_TRIGGERS = Triggers()
+
+
+class Proposal(NamedTuple):
+    """Why a fact waits for the user before it holds, and the words that it claims to rest on."""
+
+    reason: str
+    quote: str = ""
 
 
 class Recorded(Fact):
@@ -63,7 +103,9 @@ def require_user(author: Author, what: str, *words: str) -> None:
 
 
 def require_user_if_guarded(author: Author, fact: Fact, verb: str, *words: str) -> None:
-    """Refuse an agent a change to a fact that is pinned, in dispute, or was edited by a person."""
+    """Refuse an agent a change to a fact that is pinned, a guard, in dispute, or was edited by a person."""
+    if fact["guard"]:
+        require_user(author, f"{verb} a guard", *words)
     if fact["pinned"]:
         require_user(author, f"{verb} a pinned fact", *words)
     if fact["edited"]:
@@ -127,19 +169,23 @@ class Editor:
         start = core.iso(core.now() - core.DAY)
         return [event for event in self.records.events if event.get("type") == type and written_at(event) > start]
 
-    def add(self, line: FactLine, visibility: str, kind: str, held: str | None = None) -> None:
+    def add(self, line: FactLine, visibility: str, kind: str, **private: str | None) -> None:
         """Write a line to the journal, and to the repository too if it is shared. `kind` names the repository's file,
-        since a retraction goes where its fact is."""
+        since a retraction goes where its fact is. The `private` fields go to the journal alone."""
         if visibility == "shared" and self.scope.top:
             fact_files.prepare(self.scope.top, kind)
         backdated = {"recorded": core.iso(core.now())} if "at" in line else {}
         line.setdefault("at", core.iso(core.now()))
         record: Json = {"type": "line", **line, "visibility": visibility, "branch": self.scope.branch, **backdated}
-        if held:
-            record["held"] = held
-        self.scope.write(record)
+        self.scope.write(record | {key: value for key, value in private.items() if value})
         if visibility == "shared" and self.scope.top:
             fact_files.change_fact_log(self.scope.top, kind, [self.public(line)])
+
+    def add_evidence(self, id: str, thread: str, quote: str, *, heard: bool = False) -> None:
+        """Note that a thread said a fact. `heard` means that the user typed the quote, which confirms a proposal."""
+        if thread not in self.records.quotes.get(id, ()) or (heard and id not in self.records.heard):
+            evidence = {"type": "evidence", "id": id, "thread": thread, "quote": tidy(quote, LONGEST_QUOTE)}
+            self.scope.write({**evidence, "heard": True} if heard else evidence)
 
     def public(self, line: FactLine) -> FactLine:
         """A line for the repository: where it replaces a private fact, it names the nearest shared one."""
@@ -192,6 +238,8 @@ def remember(
     private: bool = False,
     share: bool = False,
     author: Author = THE_USER,
+    triggers: Triggers = NO_TRIGGERS,
+    guard: bool = False,
 ) -> Update:
     """Record a fact, unless it is known. `replaces` is the id of the fact that it reverses, or the start of that id.
     The replacement of a global fact is global too, unless `private` or `share` keeps it to this project."""
@@ -199,7 +247,29 @@ def remember(
         old = editor.find(replaces) if replaces else None
         if old and not private and not share:
             editor = editor.home_of(old)
-        return add_fact(editor, kind, text, rationale, old, private=private, share=share, author=author)
+        if not old and author.origin == "user" and (old := _with_other_triggers(editor, kind, text, triggers)):
+            rationale = rationale or old["rationale"]
+        return add_fact(
+            editor,
+            kind,
+            text,
+            rationale,
+            old,
+            private=private,
+            share=share,
+            author=author,
+            triggers=triggers,
+            guard=guard,
+        )
+
+
+def _with_other_triggers(editor: Editor, kind: str, text: str, triggers: Triggers) -> Fact | None:
+    """The fact in force with these very words, if they are being recorded again to change when it arrives."""
+    wanted = triggers.checked(editor.scope.top)
+    for fact in editor.facts.values() if any(wanted) else ():
+        if fact["in_force"] and (fact["kind"], fact["text"]) == (kind, tidy(text)) and Triggers.of(fact) != wanted:
+            return fact
+    return None
 
 
 def add_fact(
@@ -214,10 +284,15 @@ def add_fact(
     edited: bool = False,
     local: bool = False,
     share: bool = False,
+    triggers: Triggers = NO_TRIGGERS,
+    guard: bool = False,
+    cites: str | None = None,
+    proposed: Proposal | None = None,
 ) -> Update:
     """Record a fact, as the replacement of `old` if that is given. With `local` it stays in the journal until it is
     published. The replacement of a private fact is private, unless `share` is set. An agent's replacement of a pinned,
-    edited or global fact waits for the user's review."""
+    edited or global fact waits for the user's review, and so does whatever is `proposed`. `guard` only marks the line
+    as asking for one: `guards.set_guard` is what turns it on."""
     if share and (private or editor.scope == EVERYWHERE):
         raise core.BadUsage("a private or global fact cannot also be shared", "ask for only one of the two")
     was_redacted = any(redact(given) != given for given in (text, rationale or ""))
@@ -226,21 +301,26 @@ def add_fact(
     if text in ("", "[private]", "[REDACTED]"):
         raise core.BadUsage("the fact is empty, or holds nothing but a secret", "say what was decided or found")
     id, replaces = _identify(editor, kind, text, old, author)
-    fields = {"id": id, "kind": kind, "text": text, "rationale": rationale, "replaces": replaces}
+    fields: Json = {"id": id, "kind": kind, "text": text, "rationale": rationale, "replaces": replaces}
+    fields |= {
+        **triggers.checked(editor.scope.top)._asdict(),
+        "guard": guard,
+        "cites": tidy(cites or "", LONGEST_PATTERN),
+    }
     fields_given = {key: value for key, value in {**fields, **author._asdict(), "edited": edited}.items() if value}
     line = cast(FactLine, fields_given)
 
     stays_private = bool(old and old["visibility"] == "private" and not share and not private)
     if private or stays_private or editor.scope == EVERYWHERE:
         visibility = "private"
-    elif editor.shares and not local:
+    elif editor.shares and not local and not proposed:
         visibility = "shared"
     else:
         visibility = "local"
     if id in editor.facts and editor.facts[id]["origin"] != "claude-memory":
         fact, notice = _record_again(editor, line, visibility, author)
     else:
-        fact, notice = _record_new(editor, line, visibility, old, author)
+        fact, notice = _record_new(editor, line, visibility, old, author, proposed)
     if stays_private and editor.scope.top and fact["visibility"] == "private":
         notice += f" It is private, like the fact that it replaces; `memory publish {id[:8]}` would share it."
     if was_redacted:
@@ -248,20 +328,23 @@ def add_fact(
     return Update(fact, notice)
 
 
-def _record_new(editor: Editor, line: FactLine, visibility: str, old: Fact | None, author: Author) -> Update:
+def _record_new(
+    editor: Editor, line: FactLine, visibility: str, old: Fact | None, author: Author, proposed: Proposal | None
+) -> Update:
     if old and old["status"] == "superseded":
         successor = (old["replaced_by"] or "")[:8]
         raise core.Failure(f"{old['id'][:8]} was already replaced by {successor}", "replace that one")
     held, needs_review = None, False
     if old and author.origin != "user":
         held = "an agent wants to replace a global fact" if editor.scope == EVERYWHERE else _why_over_limit(editor)
-        needs_review = bool(held) or old["pinned"] or old["edited"] or _is_held(old)
+        needs_review = bool(held) or old["pinned"] or old["edited"] or old["guard"] or _is_held(old)
     if needs_review and visibility == "shared":
         visibility = "local"
-    editor.add(line, visibility, line["kind"], held)
+    reason, quote = proposed or (None, "")
+    editor.add(line, visibility, line["kind"], held=held, proposed=reason, quote=tidy(quote, LONGEST_QUOTE))
 
     fact = editor.after(line["id"])
-    if needs_review:
+    if needs_review or proposed:
         command = f"callimachus memory keep {fact['id'][:8]}"
         return Update(fact, f"Not in force: {fact['reason']}. Only the user can accept it, by running `{command}`.")
     if fact["file"]:
@@ -299,7 +382,7 @@ def _why_over_limit(editor: Editor) -> str | None:
 
 
 def _is_held(fact: Fact) -> bool:
-    return fact["status"] == "disputed" and not fact["in_force"]
+    return fact["status"] in ("disputed", "proposed") and not fact["in_force"]
 
 
 def _record_again(editor: Editor, line: FactLine, visibility: str, author: Author) -> Update:
@@ -309,6 +392,9 @@ def _record_again(editor: Editor, line: FactLine, visibility: str, author: Autho
     if fact["status"] in ("superseded", "retracted", "hidden"):
         way_back = f"record it as replacing {(fact['replaced_by'] or id)[:8]}"
         return Update(editor.after(id), f"This is known, and was {fact['status']}. To bring it back, {way_back}.")
+    if fact["status"] == "proposed" and author.origin == "user":  # To say it oneself is to keep it.
+        editor.scope.write({"type": "keep", "id": id})
+        fact = editor.after(id)
     if visibility == "shared" and id not in editor.records.in_checkout and not _is_held(fact):
         if fact["visibility"] == "shared":
             editor.share([SharedLine(fact["kind"], editor.records.lines[id])])

@@ -23,6 +23,8 @@ def provenance(fact: Fact) -> list[str]:
         who = "Claude Code's memory"
     elif fact["origin"] == "distilled":
         who = f"distilled from {who}"
+    elif fact["origin"] == "learned":
+        who = f"learned from {fact['cites'] or who}"
     marks = [(fact["at"] or "undated")[:10], who]
     if fact["thread"]:
         marks.append(f"thread {fact['thread'][:8]}")

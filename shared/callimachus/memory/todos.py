@@ -78,6 +78,12 @@ def _as_todo(thread: ThreadRow, item: DatedText, closed: set[str]) -> Todo:
         "quote": item.quote,
         "evidence": [],
         "everywhere": False,
+        "paths": [],
+        "commands": [],
+        "guard": False,
+        "guard_offered": False,
+        "cites": None,
+        "said_in": 1,
         "project": thread.project_path,
         "topic": todo_topics.topic(thread, item.text),
     }

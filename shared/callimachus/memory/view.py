@@ -43,7 +43,8 @@ _SHARE_OF_BEST = 0.4
 """A fact that matches less than this share of the best one's weight is about something else."""
 _DEFAULTS: dict[str, Any] = dict.fromkeys(Fact.__annotations__) | {"status": "active", "in_force": True, "rivals": []}
 _DEFAULTS |= {"origin": "user", "visibility": "shared", "mine": False, "pinned": False, "edited": False}
-_DEFAULTS |= {"evidence": [], "everywhere": False}
+_DEFAULTS |= {"evidence": [], "everywhere": False, "paths": [], "commands": [], "said_in": 0}
+_DEFAULTS |= {"guard": False, "guard_offered": False}
 """Values that are left out of a stored fact, since parsing is most of listing thousands."""
 _UNLISTED = ("retracted", "hidden")
 
@@ -76,8 +77,9 @@ def _body(fact: Fact) -> str:
     return json.dumps({key: value for key, value in fact.items() if value != _DEFAULTS[key]})
 
 
-def _precedence(fact: Fact) -> tuple[bool, bool, str, str]:
-    return fact["pinned"], fact["everywhere"], fact["at"] or "", fact["id"]
+def _precedence(fact: Fact) -> tuple[bool, int, bool, str, str]:
+    repeats = max(fact["said_in"] - 1, 0) if fact["kind"] == "rule" else 0
+    return fact["pinned"], repeats, fact["everywhere"], fact["at"] or "", fact["id"]
 
 
 def _origin_withheld_from(agent: str | None) -> str:
@@ -145,8 +147,8 @@ def fact_with_id(scope: Scope, id: str) -> Fact | None:
 
 
 class View:
-    """One checkout's facts. They are listed pinned first, then global, then newest first, and numbered in that order. A
-    method's `for_agent` leaves out what that agent has already."""
+    """One checkout's facts. They are listed pinned first, then the rules that were said most often, then global,
+    then newest first, and numbered in that order. A method's `for_agent` leaves out what that agent has already."""
 
     def __init__(self, db: Db, scope: Scope) -> None:
         self.db = db

@@ -22,6 +22,7 @@ LARGEST_FACT_LOG = 32 << 20
 MOST_FACT_LINES = 50_000
 """The limits of a log, and of all the files in one kind's folder together."""
 _CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+_TEXT_FIELDS = "id text rationale replaces at origin agent thread cites retracts in_favour_of".split()
 _BOM = b"\xef\xbb\xbf"
 _SPLIT_MARK = "split"
 _SPLIT_TEXT = b"While this file is here, Callimachus writes each fact to a file of its own.\n"
@@ -200,9 +201,14 @@ def _fact_line(raw: bytes, kind: str) -> FactLine | None:
     version, kind = line.setdefault("v", core.FORMAT), line.setdefault("kind", kind)
     if version not in (core.FORMAT, str(core.FORMAT)) or kind not in (*core.FACT_KINDS, "retraction"):
         raise ValueError("has a `v` or a `kind` that this version does not know")
-    for key in ("id", "text", "rationale", "replaces", "at", "origin", "agent", "thread", "retracts", "in_favour_of"):
+    for key in _TEXT_FIELDS:
         if not isinstance(line.get(key, ""), str):
             raise ValueError(f"has a `{key}` that is not a string")
+    for key in line.keys() & {"paths", "commands"}:
+        if isinstance(line[key], str):  # A person who writes one pattern may well leave out the brackets.
+            line[key] = [line[key]]
+        if not isinstance(line[key], list) or not all(isinstance(pattern, str) for pattern in line[key]):
+            raise ValueError(f"has `{key}` that are not a list of strings")
     needed = "retracts" if line["kind"] == "retraction" else "text"
     if not line.get(needed, "").strip():
         raise ValueError(f"has no `{needed}`")

@@ -40,7 +40,8 @@ FACTS = Topic(
         **_PROJECT,
         **dict.fromkeys(("type", "id", "kind", "text", "origin", "retracts"), str),
         **dict.fromkeys(("thread", "rival", "replaces", "rationale", "agent", "branch", "in_favour_of"), _TEXT_OR_NULL),
-        "ids": list,
+        **dict.fromkeys(("cites", "proposed"), _TEXT_OR_NULL),
+        **dict.fromkeys(("ids", "paths", "commands"), list),
     },
     _after("facts"),
 )

@@ -56,6 +56,7 @@ FORMS: dict[str, Any] = {
     "memory split": layout.Split,
     "memory brief": purpose.Purpose,
     **{kind.plural: Results[view.Checked] for kind in KINDS},
+    "rules guard": record.Recorded,
     "check": Results[view.Checked],
     "todos": Results[todos.Todo],
     "done": todos.Todo,

@@ -8,7 +8,7 @@ from pathlib import Path
 from callimachus import core
 from callimachus.hosts.context import sessions
 from callimachus.memory import render, view
-from callimachus.memory.model import DISTILLED, Fact
+from callimachus.memory.model import FROM_HISTORY, Fact
 from callimachus.memory.scope import Scope
 from callimachus.text import frame
 
@@ -52,7 +52,7 @@ def undelivered(scope: Scope, agent: str, thread: str) -> dict[str, str]:
         facts = [
             fact
             for fact in memory.among(in_force - set(known_ids.split()) - sessions.shown(thread), agent)
-            if fact["thread"] != thread and (fact["origin"] != DISTILLED or (fact["at"] or "") > yesterday)
+            if fact["thread"] != thread and (fact["origin"] not in FROM_HISTORY or (fact["at"] or "") > yesterday)
         ]
         lines = _lines(facts)
         queued = {fact["id"] for fact in facts} if len(facts) <= _MOST_QUEUED else set(lines)

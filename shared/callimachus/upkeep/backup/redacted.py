@@ -6,7 +6,18 @@ from functools import lru_cache
 from callimachus import core
 from callimachus.text.redact import redact_fields
 
-_FIELDS_WITH_TEXT = ("text", "rationale", "reason", "quote", "handoff", "todos", "label", "summary")
+_FIELDS_WITH_TEXT = (
+    "text",
+    "rationale",
+    "reason",
+    "quote",
+    "paths",
+    "commands",
+    "handoff",
+    "todos",
+    "label",
+    "summary",
+)
 
 
 @lru_cache(maxsize=1 << 14)

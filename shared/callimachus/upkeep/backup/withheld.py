@@ -23,7 +23,7 @@ _QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|`([^`\n]+)`""")
 _ENTERED = re.compile(r"""(?:\bcd|\bpushd|\s-C)\s+(?:--\s+)?(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |[^\s;&|)])+))""")
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
 _LINE_NUMBER = re.compile(r"(?<=..):.*")
-_FIELDS_WITH_TEXT = ("text", "rationale", "reason", "quote", "label", "summary")
+_FIELDS_WITH_TEXT = ("text", "rationale", "reason", "quote", "paths", "commands", "label", "summary")
 _FIELDS_NAMING_A_FACT = ("id", "rival", "replaces", "retracts", "in_favour_of")
 
 

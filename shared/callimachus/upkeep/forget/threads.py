@@ -9,7 +9,7 @@ from typing import NamedTuple
 from callimachus import core
 from callimachus.core import Header, Json
 from callimachus.insight import commits
-from callimachus.memory.model import DISTILLED
+from callimachus.memory.model import FROM_HISTORY
 from callimachus.store import archive, fact_files, index, journal, thread_rows, tombstones
 from callimachus.store.index import MESSAGE_BITS, Db
 from callimachus.store.tombstones import DateRange
@@ -160,7 +160,7 @@ def _published(ids: set[str]) -> list[str]:
     """The repositories' files that hold a fact distilled from one of these threads."""
     events = core.read_journal(journal.FACTS)
     shared = {event.get("id") for event in events if event.get("type") == "share"}
-    distilled = (event for event in events if event.get("origin") == DISTILLED and event.get("thread") in ids)
+    distilled = (event for event in events if event.get("origin") in FROM_HISTORY and event.get("thread") in ids)
     published = [event for event in distilled if event["id"] in shared]
     files = {root: fact_files.read_fact_logs(root).files for root in {event["root"] for event in published}}
     return sorted({str(files[event["root"]].get(event["id"], fact_files.folder(event["root"]))) for event in published})
