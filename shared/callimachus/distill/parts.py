@@ -36,7 +36,7 @@ class Quoted(NamedTuple):
     at: int | None = None
 
 
-def _call(message: Message) -> str:
+def call_line(message: Message) -> str:
     """A tool call in a line, with up to two error lines. Only edits and shell commands are shown."""
     if message.get("action") == "edit" and not message.get("failed"):
         return one_line("edited " + ", ".join(message.get("paths", ())), 200)
@@ -64,7 +64,7 @@ def pieces(messages: Iterable[Message]) -> Iterator[Piece]:
             previous = context
             yield Piece(core.digest(message["id"], context)[:10], "Tool", context, message.get("at"))
         speaker = {"user": "User", "assistant": "Agent"}.get(message["role"], "Tool")
-        text = _call(message) if speaker == "Tool" else shorten(clean(message.get("text", "")), _LONGEST_MESSAGE)
+        text = call_line(message) if speaker == "Tool" else shorten(clean(message.get("text", "")), _LONGEST_MESSAGE)
         if text.strip() and text != previous:
             previous = text
             for start, end in cuts(text, 0, len(text), _PIECE_SIZE, 1):
@@ -82,7 +82,18 @@ def first_part(waiting: list[Piece], size: int) -> list[Piece]:
     return waiting
 
 
-def _folded(text: str) -> str:
+def is_typed(message: Message) -> bool:
+    """Whether a message of a conversation is the person's own, and still stands."""
+    return message["role"] == "user" and not message.get("abandoned") and not message.get("sidechain")
+
+
+def can_be_quoted(text: str) -> bool:
+    """Whether a text is long enough for a quote from it to prove anything."""
+    return len(text.strip().encode("utf-8", "replace")) >= _SHORTEST_QUOTE
+
+
+def folded(text: str) -> str:
+    """A text without the differences that do not count in a quote."""
     return " ".join(clean(text).translate(_PLAIN).casefold().split())
 
 
@@ -90,7 +101,7 @@ class Quotable:
     """Finds quotes. Case, spacing, emphasis and the shape of quotation marks may differ; no word may."""
 
     def __init__(self, said: Iterable[Quoted]) -> None:
-        self._said = [Quoted(_folded(text), at) for text, at in said]
+        self._said = [Quoted(folded(text), at) for text, at in said]
 
     @classmethod
     def of(cls, messages: list[Message]) -> Quotable:
@@ -102,8 +113,8 @@ class Quotable:
 
     def find(self, quote: str) -> Quoted | None:
         """The first text that holds a quote. None if there is none, or if the quote is too short to prove anything."""
-        wanted = _folded(quote).strip("\"' .…")
+        wanted = folded(quote).strip("\"' .…")
         wanted = wanted.removeprefix("user: ").removeprefix("agent: ").removeprefix("tool: ")
-        if len(wanted.encode("utf-8", "replace")) < _SHORTEST_QUOTE:
+        if not can_be_quoted(wanted):
             return None
         return next((said for said in self._said if wanted in said.text), None)

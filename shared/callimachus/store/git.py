@@ -53,6 +53,12 @@ class Commit(NamedTuple):
     """The paths that it changed. Empty unless they were asked for."""
 
 
+class CommitMessage(NamedTuple):
+    sha: str
+    authored_at: int
+    message: str
+
+
 class FilePatch(NamedTuple):
     """What a commit did to one file."""
 
@@ -142,6 +148,13 @@ def first_commits(top: str, tip: str, known: str | None = None) -> list[Commit]:
 def commits_since(top: str, since: int) -> list[Commit]:
     """The commits that HEAD reaches and that were committed from a time on, newest first."""
     return _log(top, "--ignore-missing", _max_age(since), "HEAD", "--")
+
+
+def messages(top: str, limit: int) -> list[CommitMessage]:
+    """The whole messages of the latest commits that are not merges, newest first."""
+    log = run(top, *_LOG, "--no-merges", "-z", "--format=%H %at %B", f"--max-count={limit}", "HEAD", "--")
+    entries = (entry.split(" ", 2) for entry in log.split("\0") if entry)
+    return [CommitMessage(sha, int(at or 0) * 1000, message) for sha, at, message in entries]
 
 
 def commits_named(top: str, shas: Sequence[str], *, with_files: bool = False) -> list[Commit]:

@@ -59,9 +59,10 @@ TOMBSTONES = Topic(
         **dict.fromkeys(("since", "until"), int),
     },
     # One erases what a model wrote before it, and those of one `forget` are told from the rest by their time.
-    _after("facts", "distilled", "tombstones"),
+    _after("facts", "distilled", "learned", "tombstones"),
 )
 DISTILLED = Topic("distilled", {"thread": str, "through": int, "pieces": list, "todos": list}, _after("distilled"))
+LEARNED = Topic("learned", {**_PROJECT, "thread": str, "batch": str, "passages": list}, _after("learned"))
 ATTEMPTS = Topic("attempts", {"thread": str})
 CONSENTS = Topic("consents", {"id": str})
 SPENT = Topic("spent", {"thread": _TEXT_OR_NULL})

@@ -10,6 +10,7 @@ from callimachus.cli.schemas import shapes
 from callimachus.cli.schemas.shapes import Results
 from callimachus.distill import ask, conflicts, queue
 from callimachus.distill.engines import switch
+from callimachus.distill.learning import batches
 from callimachus.hosts import doctor, resume
 from callimachus.hosts.doctor import secrets
 from callimachus.indexing import health, import_export
@@ -66,6 +67,7 @@ FORMS: dict[str, Any] = {
     "engine use (not agreed to)": shapes.EngineOffer,
     "engine test": shapes.EngineTest,
     "engine key": shapes.EngineKey,
+    "learn --print": Results[batches.Printed],
     "distill ID": queue.Distilled,
     "distill --auto": queue.DistilledBatch,
     "distill --status": queue.QueueStatus,
