@@ -74,8 +74,8 @@ def _typed_in_thread(db: Db, texts: index.Texts, thread: ThreadRow) -> list[Pass
 
 
 def before(db: Db, texts: index.Texts, passage: Passage) -> str:
-    """What a passage first answered: the question or the refused call, or else the agent's last words and any call that it
-    made after them. It is empty at the start of a conversation."""
+    """What a passage first answered: the question or the refused call, or else the agent's last words and any call
+    that it made after them. It is empty at the start of a conversation."""
     saying = passage.sayings[0]
     size = _BEFORE_SHORT if len(passage.text) <= _SHORT else _BEFORE_LONG
     if context := context_line(texts.get(saying.message) or {}):

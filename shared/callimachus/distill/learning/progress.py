@@ -45,7 +45,9 @@ class Progress:
             by_thread.setdefault(passage.sayings[0].thread if passage.sayings else None, []).append(passage.key)
         batch = core.digest(*(f"{thread} {keys}" for thread, keys in by_thread.items()))[:10]
         if self.keys_of(batch) != {passage.key for passage in passages}:
-            self._write([{**self._about(thread), "batch": batch, "passages": keys} for thread, keys in by_thread.items()])
+            self._write(
+                [{**self._about(thread), "batch": batch, "passages": keys} for thread, keys in by_thread.items()]
+            )
         return batch
 
     def close(self, batch: str) -> None:
