@@ -95,7 +95,7 @@ def test_no_link_is_followed_out(name, into, repo, home, cli, fire):
 def test_a_loop_or_a_pipe_blocks_nothing(repo, home, cli, fire):
     Claude(home, "one", cwd=repo).ask("Why the walrus?")
     cli("index")
-    decisions, gotchas = (fact_files.fact_log(str(repo), kind) for kind in core.FACT_KINDS)
+    decisions, gotchas = (fact_files.fact_log(str(repo), kind) for kind in ("decision", "gotcha"))
     decisions.parent.mkdir(parents=True)
     decisions.symlink_to(decisions)
     os.mkfifo(gotchas)

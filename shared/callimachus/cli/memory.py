@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for, positive
-from callimachus.cli.facts import PROJECT_HELP, fact_lines, listed, related_line, scope_of, warn_of
+from callimachus.cli.facts import PROJECT_HELP, fact_lines, listed, related_line, scope_of, trigger_options, warn_of
 from callimachus.memory import layout, overview
 
 if TYPE_CHECKING:
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 _ACTIONS = """pin ID: put it first, and guard it from agents. edit ID [TEXT]: reword it. hide ID: retract yours, or
 hide another's from you. undo ID: take back what last happened to it. flag ID REASON: mark it as stale or wrong.
-review: list disputes and flags. keep ID: settle one in its favour. publish [ID...]: write your unshared facts to
+review: go through proposals, disputes and flags; `review keep`, `drop` or `publish` takes ids or --all. keep ID: settle
+one in its favour. publish [ID...]: write your unshared facts to
 this checkout. import: show what others changed. conflicts: have a model look for them. brief [TEXT]: set the
 project's purpose. split: keep one file a fact, so that pull requests never conflict"""
 _ON_ONE_FACT = ("pin", "edit", "hide", "undo", "flag", "keep")
@@ -31,9 +32,10 @@ def memory_options(parser: Parser) -> None:
     parser.add_argument("-n", "--limit", type=positive, metavar="N", help="at most N of each kind")
     parser.flag("--write", "also write the shared facts to .callimachus/memory.md")
     parser.add_argument("--because", metavar="REASON", help="edit: the new rationale")
+    trigger_options(parser, "edit: ")
     parser.flag("--share", "edit: share the new wording of a private or global fact")
     parser.flag("--remove", "pin, brief: take it away")
-    parser.flag("--all", "publish: also your facts that are on other branches")
+    parser.flag("--all", "publish: also your facts that are on other branches. review: every proposal")
     parser.flag("--dry-run", "publish: only list the changes")
     parser.flag("--review", "import: list the changes without marking them as seen")
     parser.project(PROJECT_HELP)
@@ -53,15 +55,19 @@ def memory(args: Args) -> Output:
         return _conflicts(args)
     if args.action == "brief":
         return _brief(args)
-    if args.action == "review" and args.words:
+    if (args.paths or args.commands) and args.action != "edit":
+        raise core.BadUsage("--path and --command go with `memory edit` only")
+    if args.action == "review":
+        from callimachus.cli import review
+
+        if not review.is_about_one_fact(args):
+            return review.run(args)
         args.action, *args.words = args.words
-        if args.action not in ("keep", "undo", "hide"):
-            raise core.BadUsage("use `memory review keep ID`, `memory review undo ID` or `memory review hide ID`")
     from callimachus.memory import record
 
     with record.editing(scope_of(args)) as editor:
         warn_of(editor.records.problems)
-        actions = {"review": _review, "publish": _publish, "import": _import} | dict.fromkeys(_ON_ONE_FACT, _curate)
+        actions = {"publish": _publish, "import": _import} | dict.fromkeys(_ON_ONE_FACT, _curate)
         return actions[args.action](editor, args)
 
 
@@ -95,24 +101,12 @@ def _curate(editor: Editor, args: Args) -> Output:
     if not args.words or (args.words[1:] and args.action not in ("edit", "flag")):
         raise core.BadUsage(f"`memory {args.action}` takes one fact's id", "see `callimachus memory --help`")
     id, text, author = args.words[0], " ".join(args.words[1:]), record.author_of_command()
+    old = editor.find(id)
+    triggers = record.Triggers(args.paths or old["paths"], args.commands or old["commands"])
     fact, notice = curate.apply(
-        editor, args.action, id, author, text, args.because, on=not args.remove, shared=args.share
+        editor, args.action, id, author, text, args.because, on=not args.remove, shared=args.share, triggers=triggers
     )
     return Output(fact, lambda: fact_lines(fact), notice)
-
-
-def _review(editor: Editor, args: Args) -> Output:
-    from callimachus.memory import curate
-
-    items = curate.review(editor)
-
-    def lines() -> Iterator[str]:
-        for item in items:
-            yield from fact_lines(item)
-            yield from related_line("replaces", item["old"])
-
-    notice = "Settle each with `callimachus memory review keep ID`, `undo ID` or `hide ID`."
-    return Output({"results": items}, lines, notice if items else "Nothing needs review.")
 
 
 def _conflicts(args: Args) -> Output:
@@ -154,9 +148,10 @@ def _change_lines(changes: list[Change]) -> Iterator[str]:
 
 
 def _publish(editor: Editor, args: Args) -> Output:
-    from callimachus.memory import share
+    from callimachus.memory import record, share
 
-    changes = share.publish(editor, args.words, everything=args.all, dry_run=args.dry_run)
+    author = record.author_of_command()
+    changes = share.publish(editor, args.words, everything=args.all, dry_run=args.dry_run, author=author)
     if changes and not args.dry_run:
         notice = editor.written_notice("Written to .callimachus/memory/")
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from callimachus import core
 from callimachus.cli import style
@@ -21,9 +22,12 @@ from callimachus.cli.facts import (
 from callimachus.memory import todos as open_work
 from callimachus.memory import view
 from callimachus.memory.kinds import KINDS, FactKind
-from callimachus.memory.scope import EVERYWHERE
+from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.memory.view import Checked
 from callimachus.threads.filters import moment
+
+if TYPE_CHECKING:
+    from callimachus.memory.record import Update
 
 
 def remember_options(parser: Parser) -> None:
@@ -33,6 +37,7 @@ def remember_options(parser: Parser) -> None:
     parser.add_argument("--replaces", metavar="ID", help="the fact that this one reverses")
     trigger_options(parser)
     parser.flag("--guard", "make a rule stop the first matching command or edit in a conversation")
+    parser.add_argument("--quote", metavar="WORDS", help="for an agent that records a rule: the user's exact words")
     parser.flag("--private", "keep it in your journal, out of the repository")
     parser.flag("--share", "share it although it replaces a private or global fact")
     parser.add_argument("--global", dest="everywhere", action="store_true", help="yours alone, in every project")
@@ -41,35 +46,12 @@ def remember_options(parser: Parser) -> None:
 
 def remember(args: Args) -> Output:
     """Record a fact."""
-    from callimachus.memory import documents, guards, record
+    from callimachus.memory import documents
 
-    author = record.author_of_command()
     if args.everywhere and args.project:
         raise core.BadUsage("a --global fact has no project", "leave one of the two out")
     where = EVERYWHERE if args.everywhere else scope_of(args)
-    triggers = record.Triggers(args.paths or (), args.commands or ())
-    if args.guard:
-        guards.require_guardable(args.kind, triggers)
-        if author.origin != "user":
-            raise core.Failure(
-                "only the user may set a guard", "leave --guard out, and ask them to run `rules guard ID`"
-            )
-    fact, notice = record.remember(
-        where,
-        args.kind,
-        args.text,
-        args.because,
-        args.replaces,
-        private=args.private,
-        share=args.share,
-        author=author,
-        triggers=triggers,
-        guard=args.guard,
-    )
-    if args.guard and fact["in_force"]:
-        with record.editing(where) as editor:
-            fact, stops = guards.set_guard(editor.home_of(fact), fact, True, author)
-        notice += f" {stops}"
+    fact, notice = _record(args, where)
     if fact["file"] and where.top and documents.has_block(where.top):
         notice += " Run `callimachus agents` to update the managed block."
 
@@ -79,6 +61,35 @@ def remember(args: Args) -> Output:
             yield from related_line("replaces", view.fact_with_id(where, fact["replaces"]))
 
     return Output(fact, lines, notice)
+
+
+def _record(args: Args, where: Scope) -> Update:
+    from callimachus.memory import guards, record
+
+    author = record.author_of_command()
+    triggers = record.Triggers(args.paths or (), args.commands or ())
+    if args.quote and args.kind != "rule":
+        raise core.BadUsage("--quote goes with a rule only", "give a reason with --because")
+    if args.guard:
+        guards.require_guardable(args.kind, triggers)
+    if args.kind == "rule" and author.origin != "user":
+        from callimachus.distill import stated_rules
+
+        if args.guard or args.share:
+            remedy = "leave the flag out; they can then run `callimachus rules guard ID` or `memory publish ID`"
+            raise core.Failure("only the user may set a guard or share a rule", remedy)
+        statement = stated_rules.Statement(args.text, args.quote or "", args.because, args.replaces, triggers, args.private)
+        with index_for(args) as db:
+            return stated_rules.add(db, where, statement, author)
+    fact, notice = record.remember(
+        where, args.kind, args.text, args.because, args.replaces, private=args.private, share=args.share, author=author,
+        triggers=triggers, guard=args.guard,
+    )
+    if args.guard and fact["in_force"]:
+        with record.editing(where) as editor:
+            fact, stops = guards.set_guard(editor.home_of(fact), fact, True, author)
+        notice += f" {stops}"
+    return record.Update(fact, notice)
 
 
 def list_facts_options(parser: Parser) -> None:

@@ -60,6 +60,7 @@ def one_round() -> None:
     except (core.Failure, OSError) as error:  # Trouble with the backups' disk must not hold up the rest.
         worker_flags.log("worker", "backup failed", str(error))
     with closing(index.open_index()) as db:
+        _confirm_rules(db)
         commits.link_known(db)
         if core.setting("distill.auto") and core.setting("engine.name"):
             _distill(db)
@@ -107,6 +108,13 @@ def _delete_old_markers() -> None:
         with suppress(OSError):
             if time.time() - marker.stat().st_mtime > _MARKER_LIFE:
                 marker.unlink()
+
+
+def _confirm_rules(db: Db) -> None:
+    from callimachus.distill import stated_rules
+
+    with suppress(core.Busy):
+        stated_rules.confirm_waiting(db)
 
 
 def _distill(db: Db) -> None:

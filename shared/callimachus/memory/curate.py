@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from callimachus import core
 from callimachus.core import FactLine
-from callimachus.memory import guards, layout, scope, share
+from callimachus.memory import guards, layout, scope
 from callimachus.memory.model import FROM_HISTORY, Fact
 from callimachus.memory.record import (
     Author,
@@ -20,13 +20,6 @@ from callimachus.memory.record import (
 from callimachus.store import journal
 
 FLAGS_A_DAY = 5
-
-
-class Item(Fact):
-    issue: str
-    """disputed, flagged or stranded."""
-    old: Fact | None
-    """The fact that it replaces."""
 
 
 def _require_current(fact: Fact) -> None:
@@ -173,10 +166,11 @@ def flag(editor: Editor, fact: Fact, reason: str, author: Author) -> Update:
 
 
 def keep(editor: Editor, fact: Fact, author: Author) -> Update:
-    """Clear a flag or a conflict, accept a replacement, prefer a fact to its rivals, or bring a stranded one over."""
+    """Clear a flag or a conflict, accept a proposal or a replacement, prefer a fact to its rivals, or bring a stranded
+    one over."""
     _require_current(fact)
     id = fact["id"]
-    require_user(author, "settle a dispute or a flag", "memory", "keep", id[:8])
+    require_user(author, "keep a proposal, or settle a dispute or a flag", "memory", "keep", id[:8])
     editor.scope.write({"type": "keep", "id": id})
     editor.reload()
     if editor.shares and (_waited_to_be_shared(fact) or fact["status"] == "elsewhere"):
@@ -212,23 +206,6 @@ def require_user_to_forget(author: Author, ids: set[str], *words: str) -> None:
         facts = Editor(home).facts
         for id in ids & facts.keys():
             require_user_if_guarded(author, facts[id], "forget", *words)
-
-
-def review(editor: Editor) -> list[Item]:
-    """The facts that wait for the user: disputed ones, flagged ones, and those that no branch holds any more."""
-    stranded = share.stranded(editor)
-    items: list[Item] = []
-    for id, fact in editor.facts.items():
-        if fact["status"] == "disputed":
-            issue = "disputed"
-        elif id in editor.records.flags and fact["status"] in ("active", "flagged"):
-            issue = "flagged"
-        elif id in stranded and fact["status"] == "elsewhere":
-            issue = "stranded"
-        else:
-            continue
-        items.append({**fact, "issue": issue, "old": editor.facts.get(fact["replaces"] or "")})
-    return sorted(items, key=lambda item: (item["issue"], item["replaces"] or "", item["at"] or "", item["id"]))
 
 
 def apply(

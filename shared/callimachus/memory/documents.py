@@ -28,11 +28,12 @@ class Written(TypedDict):
 
 
 def _lines(top: str, budget: int, size: int) -> list[str]:
-    """The newest facts that fit, oldest first, so that a new one adds a line at the end of its section."""
+    """The newest facts that fit, oldest first, so that a new one adds a line at the end of its section. Rules get
+    their room before the others."""
     working_tree.read_left_out(top, fact_files.FOLDER)  # Facts that cannot be read must not be written up as none.
     facts = [fact for fact in resolve(shared_only(top)).values() if fact["in_force"]]
     newest: list[Fact] = []
-    for fact in sorted(facts, key=lambda fact: (fact["at"] or "", fact["id"]), reverse=True):
+    for fact in sorted(facts, key=lambda fact: (fact["kind"] == "rule", fact["at"] or "", fact["id"]), reverse=True):
         budget -= len(render.fact_line(fact, size))
         if budget < 0:
             break

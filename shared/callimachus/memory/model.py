@@ -261,6 +261,16 @@ class _Resolver:
             return _Status("active" if is_protected else "flagged", records.flags[id])
         return _Status("active")
 
+    def _threads_that_said(self, id: str) -> set[str]:
+        """A person's rewording is still the same fact, so it keeps the threads of the wordings before it."""
+        threads: set[str] = set()
+        for link in (id, *self.records.ancestors(id)):
+            line = self.records.lines.get(link, {})
+            threads.update(self.records.quotes.get(link, ()), filter(None, [line.get("thread")]))
+            if not line.get("edited"):
+                break
+        return threads
+
     def _fact(self, id: str, line: FactLine, successor: str | None) -> Fact:
         status, reason = self._status(id, line, successor)
         quotes = self.records.quotes.get(id, {})
@@ -292,5 +302,5 @@ class _Resolver:
             "guard": self._is_guard(id),
             "guard_offered": self._is_guard_offered(id, line),
             "cites": line.get("cites"),
-            "said_in": len({*quotes, line.get("thread")} - {None}),
+            "said_in": len(self._threads_that_said(id)),
         }

@@ -7,7 +7,7 @@ from typing import TypedDict, cast
 from callimachus import core
 from callimachus.core import FactLine
 from callimachus.memory.model import Fact
-from callimachus.memory.record import Editor, SharedLine
+from callimachus.memory.record import THE_USER, Author, Editor, SharedLine, require_user
 from callimachus.store import fact_files, git
 
 
@@ -63,9 +63,9 @@ def stranded(editor: Editor) -> set[str]:
     return missing
 
 
-def publish(editor: Editor, ids: list[str], *, everything: bool, dry_run: bool) -> list[Change]:
+def publish(editor: Editor, ids: list[str], *, everything: bool, dry_run: bool, author: Author = THE_USER) -> list[Change]:
     """Write your unpublished and stranded facts to this checkout; with `everything`, those on other branches
-    too. A fact that was recorded as private goes only if it is named."""
+    too. A fact that was recorded as private goes only if it is named. A rule goes only if the user publishes it."""
     if not editor.scope.top:
         raise core.Failure(
             f"{editor.scope.root} is not in a git repository", "run `git init` there to share its memory"
@@ -84,6 +84,10 @@ def publish(editor: Editor, ids: list[str], *, everything: bool, dry_run: bool) 
         missing = _missing(editor) if everything else stranded(editor)
         chosen = [id for id in records.own_lines if id in missing or records.visibility(id) == "local"]
     facts = [id for id in chosen if id not in records.in_checkout and _may_publish(editor, id)]
+    if author.origin != "user" and (rules := [id for id in facts if editor.facts[id]["kind"] == "rule"]):
+        if ids:
+            require_user(author, "publish a rule", "memory", "publish", *(id[:8] for id in rules))
+        facts = [id for id in facts if id not in rules]
     # A fact must not arrive without the news that it was retracted or replaced.
     present = records.in_checkout.union(facts)
     lines = [SharedLine(editor.facts[id]["kind"], records.lines[id]) for id in facts]

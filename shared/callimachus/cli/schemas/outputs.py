@@ -20,7 +20,7 @@ from callimachus.insight.errors import recurring
 from callimachus.insight.how.answers import WorkingCommand
 from callimachus.insight.provenance import audit, why
 from callimachus.insight.provenance import export as traces
-from callimachus.memory import curate, documents, layout, overview, purpose, record, share, todos, view
+from callimachus.memory import review, documents, layout, overview, purpose, record, share, todos, view
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.sources.claude_desktop.scheduled_tasks import Task
@@ -50,7 +50,8 @@ FORMS: dict[str, Any] = {
     "remember": record.Recorded,
     "memory": overview.Memory,
     "memory pin|edit|hide|undo|flag|keep": record.Recorded,
-    "memory review": Results[curate.Item],
+    "memory review": Results[review.Item],
+    "memory review keep|drop|publish (several)": review.Settled,
     "memory publish": Results[share.Change],
     "memory import": share.Incoming,
     "memory conflicts": conflicts.Findings,

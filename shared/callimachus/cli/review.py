@@ -1,0 +1,98 @@
+"""memory review: list what waits for the user, and keep, drop or publish proposals by id or one key at a time."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+
+from callimachus import core
+from callimachus.cli import style
+from callimachus.cli.command import Args, Output
+from callimachus.cli.facts import fact_lines, related_line, scope_of, warn_of
+from callimachus.memory import record, review
+from callimachus.memory.review import Item, Settled
+from callimachus.memory.scope import Scope
+
+_VERDICTS = {"k": "keep", "d": "drop", "p": "publish"}
+_KEYS = "[k]eep  [d]rop  [p]ublish  keep [a]ll the rest  [q]uit  Enter skips: "
+
+
+def is_about_one_fact(args: Args) -> bool:
+    """Whether this is `review keep ID`, `undo ID` or `hide ID`, which are the actions of those names."""
+    verb, *ids = args.words or [""]
+    return verb in ("undo", "hide") or (verb == "keep" and len(ids) == 1)
+
+
+def run(args: Args) -> Output:
+    """Carry out a verdict on the proposals that are named. With none, list them, or at a terminal ask about each."""
+    here = scope_of(args)
+    if args.words:
+        return _settle_named(here, args.words[0], args.words[1:], every=args.all)
+    with record.editing(here) as editor:
+        warn_of(editor.records.problems)
+        items = review.items(editor)
+    proposals = list(filter(review.is_proposal, items))
+    is_a_person = sys.stdin.isatty() and sys.stdout.isatty() and record.author_of_command().origin == "user"
+    if proposals and is_a_person and not args.json:
+        settled = _ask_about_each(here, proposals)
+        others = [item for item in items if not review.is_proposal(item)]
+        return Output({"results": others}, lambda: _lines(others), " ".join([settled, *_advice(others)]))
+    return Output({"results": items}, lambda: _lines(items), " ".join(_advice(items)) or "Nothing needs review.")
+
+
+def _lines(items: list[Item]) -> Iterator[str]:
+    for item in items:
+        yield from fact_lines(item, quotes=item["issue"] in ("new", "proposed"))
+        yield from related_line("replaces", item["old"])
+
+
+def _advice(items: list[Item]) -> Iterator[str]:
+    others = {item["issue"] for item in items if not review.is_proposal(item)}
+    if others - {"guard"}:
+        yield "Settle each with `callimachus memory review keep ID`, `undo ID` or `hide ID`."
+    if "guard" in others:
+        yield "`callimachus rules guard ID` accepts a guard that is offered, and with --remove declines it."
+    if any(map(review.is_proposal, items)):
+        yield "For proposals, `callimachus memory review keep`, `drop` and `publish` take several ids, or --all."
+
+
+def _settle_named(here: Scope, verb: str, ids: list[str], *, every: bool) -> Output:
+    if verb not in _VERDICTS.values():
+        raise core.BadUsage(f"`memory review` has no action {verb!r}", "use keep, drop, publish, undo or hide")
+    if bool(ids) == every:
+        raise core.BadUsage(f"`memory review {verb}` takes either ids or --all", "`callimachus memory review` shows ids")
+    record.require_user(record.author_of_command(), f"{verb} proposals", "memory", "review", verb, *(ids or ["--all"]))
+    with record.editing(here) as editor:
+        if every:  # A private fact is published only by its id.
+            chosen = (item for item in review.proposals(editor) if verb != "publish" or item["visibility"] != "private")
+            ids = [item["id"] for item in chosen]
+        settled: Settled = review.settle(editor, **{verb: ids})
+        return Output(settled, lambda: [review.notice(editor, settled)])
+
+
+def _ask_about_each(here: Scope, proposals: list[Item]) -> str:
+    """Collect the verdicts with no lock held, and carry them out together. An interruption keeps those given so far."""
+    verdicts: dict[str, list[str]] = {verb: [] for verb in _VERDICTS.values()}
+    for position, item in enumerate(proposals):
+        print("\n".join(["", style.bold(f"{position + 1} of {len(proposals)}"), *_lines([item])]))
+        key = _key(can_publish=bool(here.top))
+        if key == "a":
+            verdicts["keep"] += [rest["id"] for rest in proposals[position:]]
+        if key in ("a", "q"):
+            break
+        if key:
+            verdicts[_VERDICTS[key]].append(item["id"])
+    with record.editing(here) as editor:
+        return review.notice(editor, review.settle(editor, **verdicts))
+
+
+def _key(*, can_publish: bool) -> str:
+    while True:
+        try:
+            key = input(style.dim(_KEYS)).strip().lower()[:1]
+        except (EOFError, KeyboardInterrupt):
+            return "q"
+        if key == "p" and not can_publish:
+            print("Only a git repository can be published to.")
+        elif key in ("", "a", "q", *_VERDICTS):
+            return key
