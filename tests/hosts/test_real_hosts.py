@@ -144,3 +144,13 @@ def test_hosts_that_the_installer_wires(program, host, home, repo, tmp_path, uv,
     wait_for_worker()
     assert "okapi" in requests, agents.output
     assert "search_threads" in requests.replace("find more: search_threads", "")
+
+
+def test_neither_host_lets_an_agent_settle_a_review_with_nobody_to_ask(agents, cli):
+    rule = {"text": "Feed the walrus", "quote": "words that nobody typed"}
+    agents.claude("Note it", steps=[{"tool": f"{TOOL}record_rule", "input": rule}])
+    [proposal] = cli("memory", "review")["results"]
+    agents.claude("Keep it", steps=[{"tool": f"{TOOL}settle_review", "input": {"keep": [proposal["id"]]}}])
+    script = f"text(await tools.mcp__callimachus__settle_review({{keep: ['{proposal['id']}']}}))"
+    assert "approval" in agents.codex("Keep it", steps=[{"tool": "exec", "input": script}])[-1].partition(script)[2]
+    assert cli("rules")["results"] == []

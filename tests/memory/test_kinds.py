@@ -1,5 +1,6 @@
 import pytest
 
+from builders import Claude
 from callimachus import core
 from callimachus.memory.kinds import KINDS, FactsByKind
 from mcp_client import call
@@ -12,7 +13,10 @@ def test_the_names_the_table_and_the_fields_agree():
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)
 def test_a_kind_is_recorded_and_shown_everywhere(kind, repo, home, cli):
-    ids = {cli("remember", kind.name, "Walrus first")["id"], call(f"record_{kind.name}", text="Walrus second")["id"]}
+    Claude(home, "now", cwd=repo).ask("From now on the walrus comes second")
+    quoted = {"quote": "the walrus comes second"} if kind.name == "rule" else {}
+    second = call(f"record_{kind.name}", text="Walrus second", **quoted)
+    ids = {cli("remember", kind.name, "Walrus first")["id"], second["id"]}
     for facts in (
         cli(kind.plural, "walrus")["results"],
         cli("memory")[kind.plural],

@@ -78,12 +78,22 @@ def _record(args: Args, where: Scope) -> Update:
         if args.guard or args.share:
             remedy = "leave the flag out; they can then run `callimachus rules guard ID` or `memory publish ID`"
             raise core.Failure("only the user may set a guard or share a rule", remedy)
-        statement = stated_rules.Statement(args.text, args.quote or "", args.because, args.replaces, triggers, args.private)
+        statement = stated_rules.Statement(
+            args.text, args.quote or "", args.because, args.replaces, triggers, args.private
+        )
         with index_for(args) as db:
             return stated_rules.add(db, where, statement, author)
     fact, notice = record.remember(
-        where, args.kind, args.text, args.because, args.replaces, private=args.private, share=args.share, author=author,
-        triggers=triggers, guard=args.guard,
+        where,
+        args.kind,
+        args.text,
+        args.because,
+        args.replaces,
+        private=args.private,
+        share=args.share,
+        author=author,
+        triggers=triggers,
+        guard=args.guard,
     )
     if args.guard and fact["in_force"]:
         with record.editing(where) as editor:

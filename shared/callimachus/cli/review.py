@@ -60,7 +60,9 @@ def _settle_named(here: Scope, verb: str, ids: list[str], *, every: bool) -> Out
     if verb not in _VERDICTS.values():
         raise core.BadUsage(f"`memory review` has no action {verb!r}", "use keep, drop, publish, undo or hide")
     if bool(ids) == every:
-        raise core.BadUsage(f"`memory review {verb}` takes either ids or --all", "`callimachus memory review` shows ids")
+        raise core.BadUsage(
+            f"`memory review {verb}` takes either ids or --all", "`callimachus memory review` shows ids"
+        )
     record.require_user(record.author_of_command(), f"{verb} proposals", "memory", "review", verb, *(ids or ["--all"]))
     with record.editing(here) as editor:
         if every:  # A private fact is published only by its id.

@@ -97,7 +97,7 @@ def _is_whole_message(quote: str, text: str) -> bool:
 
 
 def _conversations(db: Db, here: Scope, caller: str | None, since: int) -> Iterator[ThreadRow]:
-    """The caller's conversation and the project's latest. A subagent's prompts are its parent's words, not a person's."""
+    """The caller's conversation and the project's latest. No person types a subagent's prompts."""
     calling = thread_rows.with_id(db, caller) if caller else None
     threads = [thread_rows.conversation_of(db, calling.number)] if calling else []
     latest = thread_rows.conversations_in(db, projects.key_at(db, here.folder), _THREADS_SEARCHED)

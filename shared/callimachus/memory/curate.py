@@ -127,6 +127,8 @@ def undo(editor: Editor, fact: Fact, author: Author) -> Update:
     """Take back the last thing that happened to a fact."""
     id = fact["id"]
     require_user_if_guarded(author, fact, "undo a change to", "memory", "undo", id[:8])
+    if fact["kind"] == "rule" and not fact["in_force"]:
+        require_user(author, "bring a rule back", "memory", "undo", id[:8])
     if fact["status"] == "hidden":
         editor.scope.write({"type": "hide", "id": id, "on": False})
         return Update(editor.after(id), "No longer hidden.")

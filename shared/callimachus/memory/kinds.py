@@ -34,6 +34,15 @@ class FactKind(NamedTuple):
         return self.plural.title()
 
 
+RULE = FactKind(
+    name="rule",
+    meaning="a standing instruction or preference",
+    definition="A rule is a standing instruction or preference of the user's that would hold in other tasks too.",
+    when_to_record="the user states a lasting rule or corrects you, quoting their words",
+    record_description="Record the user's standing instruction or preference. quote: their exact words. paths, "
+    'commands: globs for when it applies, such as "*.sql" or "git push*".',
+    recall_description="The user's and the team's standing rules on a topic.",
+)
 KINDS = (
     FactKind(
         name="decision",
@@ -54,15 +63,7 @@ KINDS = (
         recall_description="Known traps on a topic. With no match, the closest conversations.",
         from_history=True,
     ),
-    FactKind(
-        name="rule",
-        meaning="a standing instruction or preference",
-        definition="A rule is a standing instruction or preference of the user's that would hold in other tasks too.",
-        when_to_record="the user states a lasting rule or corrects you",
-        record_description="Record the user's standing instruction or preference. quote: their exact words. paths, "
-        'commands: globs for when it applies, such as "*.sql" or "git push*".',
-        recall_description="The user's and the team's standing rules on a topic.",
-    ),
+    RULE,
 )
 
 

@@ -72,9 +72,7 @@ def proposals(editor: Editor) -> list[Item]:
     return list(filter(is_proposal, items(editor)))
 
 
-def settle(
-    editor: Editor, keep: Sequence[str] = (), drop: Sequence[str] = (), publish: Sequence[str] = ()
-) -> Settled:
+def settle(editor: Editor, keep: Sequence[str] = (), drop: Sequence[str] = (), publish: Sequence[str] = ()) -> Settled:
     """Carry out the user's verdicts on proposals, which the caller has made sure are the user's. To publish is to keep
     too, and a fact that was kept before can still be published. If one id is wrong, nothing is changed."""
     waiting = {item["id"] for item in proposals(editor)}

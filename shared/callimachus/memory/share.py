@@ -63,7 +63,9 @@ def stranded(editor: Editor) -> set[str]:
     return missing
 
 
-def publish(editor: Editor, ids: list[str], *, everything: bool, dry_run: bool, author: Author = THE_USER) -> list[Change]:
+def publish(
+    editor: Editor, ids: list[str], *, everything: bool, dry_run: bool, author: Author = THE_USER
+) -> list[Change]:
     """Write your unpublished and stranded facts to this checkout; with `everything`, those on other branches
     too. A fact that was recorded as private goes only if it is named. A rule goes only if the user publishes it."""
     if not editor.scope.top:

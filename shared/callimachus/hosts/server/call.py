@@ -39,10 +39,11 @@ class Freshness:
         self._error: Exception | None = None
         self._good_until = 0.0
 
-    def wait(self) -> bool:
-        """Catch up with new history. Returns False if that is still going on after the time-out."""
+    def wait(self, *, at_once: bool = False) -> bool:
+        """Catch up with new history. Returns False if that is still going on after the time-out. With `at_once`, a
+        look that was taken a moment ago is not good enough."""
         with self._lock:
-            if time.monotonic() < self._good_until:
+            if time.monotonic() < self._good_until and not at_once:
                 return True
             if not (self._pass and self._pass.is_alive()):
                 self._pass = threading.Thread(target=self._run, daemon=True)
@@ -140,10 +141,10 @@ class McpCall:
         )
 
     @contextmanager
-    def index(self) -> Iterator[Db]:
+    def index(self, *, at_once: bool = False) -> Iterator[Db]:
         """The index, caught up as far as time allows. A notice says so if some history is missing."""
         try:
-            if not self.notices and not self._freshness.wait():
+            if not self.notices and not self._freshness.wait(at_once=at_once):
                 self.notices.append("History is still being indexed, so some may be missing.")
         except core.UNWRITABLE as error:
             self.notices.append(f"The newest history is missing: {explain(error)}.")

@@ -15,7 +15,7 @@ from callimachus.insight import commits, outcomes
 from callimachus.insight.errors import recurring
 from callimachus.insight.how import answers
 from callimachus.insight.provenance import why
-from callimachus.memory import overview, purpose, record, view
+from callimachus.memory import overview, purpose, record, review, view
 from callimachus.memory.kinds import KINDS
 from callimachus.search import finding
 from callimachus.text import frame
@@ -110,6 +110,12 @@ TAGS = _results(_required(_pick(listing.TagCount, "tag", "threads")))
 MEMORY = _reply(_MEMORY)
 FACTS = _reply({"results": _list_of(_CHECKED_FACT), "threads": _list_of(_THREAD)})
 ONE_FACT = _reply(_FACT | _pick(record.Recorded, "file"))
+PROPOSALS = _results(
+    _pick(
+        review.Item, "id", "kind", "text", "quote", "cites", "paths", "commands", "said_in", "in_force", old=("text",)
+    )
+)
+SETTLED = _reply(_pick(review.Settled, "kept", "dropped", "published", "waiting"))
 PRIOR_WORK = _results(_THREAD, facts=_list_of(_CHECKED_FACT))
 ANSWER = _reply(_pick(ask.CitedAnswer, "answer", results=_SOURCE, facts=_FACT))
 SNAPSHOTS = _results(_SNAPSHOT)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from callimachus import core
-from callimachus.distill import ask
+from callimachus.distill import ask, stated_rules
 from callimachus.distill.facts import Claim, from_agent
 from callimachus.hosts.server import shapes
 from callimachus.hosts.server.call import McpCall
@@ -15,7 +15,7 @@ from callimachus.insight import commits, outcomes
 from callimachus.insight.errors import recurring
 from callimachus.insight.how import answers
 from callimachus.insight.provenance import why
-from callimachus.memory import curate, kinds, overview, purpose, record, todos, view
+from callimachus.memory import curate, kinds, overview, purpose, record, review, todos, view
 from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.search import finding
 from callimachus.search.query import as_prose
@@ -35,6 +35,8 @@ class ToolSpec(NamedTuple):
     writes: bool
     lean: bool
     calls_model: bool
+    needs_approval: bool
+    """Whether it acts for the user, so that the host must ask them each time."""
 
 
 TOOLS: dict[str, ToolSpec] = {}
@@ -46,6 +48,7 @@ def tool(
     writes: bool = False,
     lean: bool = False,
     calls_model: bool = False,
+    needs_approval: bool = False,
     name: str = "",
     description: str = "",
 ) -> Callable[[Function], Function]:
@@ -53,7 +56,7 @@ def tool(
 
     def register(function: Function) -> Function:
         text = " ".join((description or function.__doc__ or "").split())
-        TOOLS[name or function.__name__] = ToolSpec(function, text, shape, writes, lean, calls_model)
+        TOOLS[name or function.__name__] = ToolSpec(function, text, shape, writes, lean, calls_model, needs_approval)
         return function
 
     return register
@@ -290,7 +293,51 @@ def _offer_record(kind: FactKind) -> None:
 
 
 for _kind in KINDS:
-    _offer_record(_kind)
+    if _kind is not kinds.RULE:
+        _offer_record(_kind)
+
+
+@tool(shapes.ONE_FACT, writes=True, lean=True, description=kinds.RULE.record_description)
+def record_rule(
+    call: McpCall,
+    text: str,
+    quote: str = "",
+    paths: Sequence[str] = (),
+    commands: Sequence[str] = (),
+    rationale: str = "",
+    replaces: str = "",
+    private: bool = False,
+    project: str = "",
+    thread_id: str = "",
+) -> Result:
+    triggers = record.Triggers(paths, commands)
+    scope = None if thread_id else call.scope(project)
+    with call.index(at_once=True) as db:
+        if scope:
+            statement = stated_rules.Statement(text, quote, rationale, replaces, triggers, private)
+            update = stated_rules.add(db, scope, statement, call.author)
+        else:
+            call.check_project(project)
+            update = from_agent(
+                db, listing.find(db, thread_id), Claim("rule", text, rationale, quote), replaces, private
+            )
+    return {**update.fact, "notice": update.notice}
+
+
+@tool(shapes.PROPOSALS)
+def review_memory(call: McpCall, project: str = "") -> Result:
+    """The learned facts that the user has yet to keep, drop or publish. Show them, and ask."""
+    return {"results": review.proposals(record.Editor(call.scope(project)))[:_MOST_RESULTS]}
+
+
+@tool(shapes.SETTLED, writes=True, needs_approval=True)
+def settle_review(
+    call: McpCall, keep: Sequence[str] = (), drop: Sequence[str] = (), publish: Sequence[str] = (), project: str = ""
+) -> Result:
+    """Carry out the user's own verdicts on review_memory's facts, by id. publish writes them to the repository."""
+    with record.editing(call.scope(project)) as editor:
+        settled = review.settle(editor, keep, drop, publish)
+        return {**settled, "notice": review.notice(editor, settled)}
 
 
 @tool(shapes.ONE_FACT, writes=True)
