@@ -1,6 +1,7 @@
 """How facts are matched against text, wherever that is done.
 
 Words are stemmed as the full-text index stems them, and a word weighs more the fewer of the project's facts hold it.
+That ranks facts for someone who asked. `prompt_match` decides whether one is worth giving unasked.
 """
 
 from __future__ import annotations

@@ -27,6 +27,8 @@ _COMPARED = 200
 """The terms that stand for a thread. 150 and 300 did as well on the replay."""
 _KEPT = 600
 """More are stored, so that a word can rise among those as the thread goes on."""
+_COUNTED = 80
+"""The conversations that show how common a term is. Reading more would slow every prompt."""
 _LONGEST_READ = 6000
 _NAMES_ITS_WORK = 300
 """A prompt names the ticket that it is for within this many characters. Further on, a plan also mentions others."""
@@ -104,6 +106,21 @@ def stored(db: Db, numbers: Iterable[int]) -> dict[int, StoredSubject]:
         number: StoredSubject(terms.split(), counts, length, set(named.split()))
         for number, terms, counts, length, named in db.execute(select, (index.as_list(numbers),))
     }
+
+
+class Usage(NamedTuple):
+    """How many of some conversations use each of some terms."""
+
+    conversations: int
+    using: Counter[str]
+
+
+def usage(db: Db, project: str, terms: set[str], without: str | None = None) -> Usage:
+    """How common some terms are in a project's latest conversations, less the one whose id is `without`."""
+    latest = "SELECT no FROM shown_threads WHERE project = ? AND NOT subagent AND id IS NOT ? ORDER BY updated_at DESC"
+    select = f"SELECT terms || ' ' || more_terms FROM subjects WHERE thread IN ({latest} LIMIT {_COUNTED})"
+    each = index.column(db, select, project, without)
+    return Usage(len(each), Counter(term for used in each for term in terms.intersection(used.split())))
 
 
 def load(db: Db, number: int) -> Subject:

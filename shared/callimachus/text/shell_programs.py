@@ -49,6 +49,8 @@ _STARTERS = {
     "pnpm exec": _NODE_RUNNER,
     "pnpx": _NODE_RUNNER,
     "poetry run": "",
+    "rtk": "",
+    "rtk proxy": "",
     "setsid": "",
     "stdbuf": "-i -o -e",
     "sudo": "-u --user -g --group -h -p -C -D",

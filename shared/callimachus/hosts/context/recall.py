@@ -4,12 +4,11 @@ from collections.abc import Set
 from contextlib import closing
 from typing import NamedTuple
 
-from callimachus.memory import render, view
-from callimachus.memory.model import Fact
+from callimachus.hosts.context import prompt_facts
+from callimachus.memory import view
 from callimachus.memory.scope import Scope
 from callimachus.memory.view import View
 from callimachus.search import stemmer
-from callimachus.search.query import Query, as_prose
 from callimachus.store import index, thread_rows, traces
 from callimachus.store.index import Db
 from callimachus.store.thread_rows import ThreadRow
@@ -19,9 +18,6 @@ from callimachus.threads import projects, staleness
 SIZE = 1200
 _THREAD_SIZE = 920
 _TIMEOUT = 0.3
-_LONGEST_PROMPT = 2000
-_FACTS_TRIED = 5
-_MOST_FACTS = 2
 
 
 class Prompt(NamedTuple):
@@ -52,40 +48,19 @@ class _Citation(NamedTuple):
 def at_prompt(scope: Scope, prompt: Prompt, news: dict[str, str] | None = None) -> Recalled:
     """What to add to a prompt. `news` holds lines by their facts' ids, and goes first whatever the prompt is."""
     with view.opened(scope, _TIMEOUT) as memory:
-        citation = _Citation({}, "no history has been indexed yet")
         if index.path().exists():
             with closing(index.open_index(wait=_TIMEOUT)) as db, db:
                 prompt = prompt._replace(text=wrappers.real_prompt(prompt.text, db))
                 citation = _citation(db, memory, prompt)
-        notes = _fact_notes(memory, prompt)
+                notes = prompt_facts.notes(db, memory, prompt.text, prompt.agent, prompt.thread, prompt.shown)
+        else:
+            citation = _Citation({}, "no history has been indexed yet")
+            notes = prompt_facts.notes(None, memory, prompt.text, prompt.agent, prompt.thread, prompt.shown)
     kept = dict(news or {})
     for id, note in (notes | citation.notes).items():
         if id not in kept and len(frame.framed([*kept.values(), note])) <= SIZE:
             kept[id] = note
     return Recalled(frame.framed(kept.values()) if kept else "", list(kept), citation.reason)
-
-
-def _fact_notes(memory: View, prompt: Prompt) -> dict[str, str]:
-    if not memory.count():
-        return {}
-    query = Query(memory.db, as_prose(prompt.text[:_LONGEST_PROMPT]))
-    own_terms = stemmer.own_terms(term.word for term in query.terms if term.word)
-    query.terms = [term for term in query.terms if term.word in own_terms]
-    scores = memory.weights(query)
-    strong: list[Fact] = []
-    for row in scores.best_first()[:_FACTS_TRIED]:
-        if (fact := memory.fact_at(row, prompt.agent)) and fact["id"] not in prompt.shown:
-            held = own_terms & {span.stem for span in query.spans(f"{fact['text']} {fact['rationale'] or ''}")}
-            share = scores.by_row[row] / scores.total
-            # A fact is one sentence, so it holds little of a prompt, and seldom by chance.
-            if (len(held) >= 3 and share >= 0.35) or (len(held) == 2 and share >= 0.6):
-                strong.append(fact)
-    checked = memory.checked(strong[:_MOST_FACTS])
-    return {fact["id"]: render.fact_line(fact, 220) + _changed(fact["changed_files"]) for fact in checked}
-
-
-def _changed(paths: list[str]) -> str:
-    return f" Changed since: {frame.one_line(', '.join(paths), 100)}" if paths else ""
 
 
 def _citation(db: Db, memory: View, prompt: Prompt) -> _Citation:
@@ -126,4 +101,4 @@ def _thread_note(db: Db, memory: View, thread: ThreadRow, about: Set[str]) -> st
     if note is None:
         return None
     [changed] = staleness.changed(memory.scope.folder, [(thread.updated_at, told["outcome"]["files"])])
-    return f"{note}\n {_changed(changed)}{'.' if changed else ''} get_thread reads more."
+    return f"{note}\n {prompt_facts.changed_since(changed)}{'.' if changed else ''} get_thread reads more."
