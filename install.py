@@ -58,9 +58,10 @@ def agreed(words: list[str], folder: Path) -> bool:
 def under_uv(words: list[str]) -> int:
     """Run this script again under uv, which provides its dependencies. uv is fetched first if there is none."""
     from callimachus.hosts.install import uv
+    from callimachus.store import uv_runs
 
     is_temporary = bool({"status", "uninstall", "--dry-run", "--demo"} & set(words))
-    environment = {**os.environ, RERUN: "1"}
+    environment = {**uv_runs.environment(), RERUN: "1"}
     with tempfile.TemporaryDirectory(prefix="callimachus-") as scratch:
         program = uv.find(data_dir())
         if program is None:
@@ -75,7 +76,7 @@ def under_uv(words: list[str]) -> int:
             for variable, kind in (("UV_CACHE_DIR", "cache"), ("UV_PYTHON_INSTALL_DIR", "python")):
                 if not os.path.isdir(subprocess.run([program, kind, "dir"], capture_output=True).stdout.strip()):
                     environment[variable] = os.path.join(scratch, kind)
-        return subprocess.call([program, "run", "--quiet", "--script", __file__, *words], env=environment)
+        return subprocess.call([program, *uv_runs.run_words(os.path.abspath(__file__)), *words], env=environment)
 
 
 def main(words: list[str]) -> int:

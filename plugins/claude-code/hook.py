@@ -11,8 +11,11 @@ import os
 import sys
 
 if __name__ == "__main__":
-    plugins = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    sys.path.insert(0, os.path.join(os.path.dirname(plugins), "shared"))
-    from callimachus.hosts.hooks import run
+    script = os.path.abspath(__file__)
+    if not sys.flags.isolated:  # A project's PYTHONPATH would put its modules in place of ours.
+        foreign = {os.path.abspath(folder) for folder in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if folder}
+        sys.path[:] = [folder for folder in sys.path if folder not in foreign]
+    sys.path.insert(0, os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(script))), "shared"))
+    from callimachus.hosts.hooks import run_script
 
-    run(["--for", "claude-code", *sys.argv[1:]], worker_script=os.path.join(plugins, "worker.py"))
+    run_script(script, ["--for", "claude-code", *sys.argv[1:]])

@@ -25,10 +25,15 @@
 # ///
 """The MCP server, as Codex starts it."""
 
+import os
 import sys
-from pathlib import Path
 
 if __name__ == "__main__":
+    # A project's PYTHONPATH would put its modules in place of ours.
+    foreign = {os.path.abspath(folder) for folder in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if folder}
+    sys.path[:] = [folder for folder in sys.path if folder not in foreign]
+    from pathlib import Path
+
     sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "shared"))
     from callimachus.cli import main
 

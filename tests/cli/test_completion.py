@@ -12,7 +12,8 @@ import pytest
 from callimachus import core
 from callimachus.cli.table import COMMANDS
 
-# What is typed, and what it is after Tab.
+# What is typed, and what it is after Tab.from launching import POWERSHELL
+
 LINES = {
     "sear": "search",
     "--demo doct": "--demo doctor",
@@ -102,7 +103,7 @@ def test_fish(installed):
 
 
 def test_powershell(installed):
-    pwsh = installed("powershell", "script.ps1", "pwsh")
+    pwsh = installed("powershell", "script.ps1", POWERSHELL or "pwsh")
     lines = [line for line in LINES if not line.startswith(("import", "export")) and "walr" not in line]
     asks = "".join(
         f"ConvertTo-Json -Compress @((TabExpansion2 'callimachus {line}' {12 + len(line)})"

@@ -1,6 +1,4 @@
 import json
-import os
-import shutil
 import subprocess
 import tomllib
 from contextlib import closing
@@ -177,36 +175,6 @@ def test_the_hook_ends_while_stdin_is_open_and_the_worker_waits(home, repo, cli)
     wait_for_worker()
     log.path.unlink()
     assert cli.texts("one") == ["archive me"]
-
-
-def launch(host, root, event, **environment):
-    hooks = json.loads((ROOT / "plugins" / host / "hooks.json").read_text())["hooks"]
-    line = hooks[event][0].get("command") or hooks[event][0]["hooks"][0]["command"]
-    roots = dict.fromkeys(("CLAUDE_PLUGIN_ROOT", "PLUGIN_ROOT", "CURSOR_PLUGIN_ROOT"), str(root))
-    payload = json.dumps({"hook_event_name": event, "session_id": os.urandom(8).hex(), "cwd": os.getcwd()})
-    environment = {**os.environ, **roots, **environment}
-    done = subprocess.run(["/bin/sh", "-c", line], input=payload, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0
-    return done.stdout
-
-
-@pytest.mark.skipif(os.name == "nt", reason="runs /bin/sh")
-@pytest.mark.parametrize(
-    ("host", "event"), [("claude-code", "SessionStart"), ("codex", "SessionStart"), ("cursor", "sessionStart")]
-)
-def test_the_launch_line(host, event, home, repo, cli, uv):
-    cli("remember", "decision", "Use UTC")
-    with core.lock("worker"):
-        assert "Use UTC" in launch(host, ROOT, event)
-    assert launch(host, home / "missing", event) == ""
-    shutil.copytree(ROOT / "plugins", home / "broken" / "plugins", ignore=shutil.ignore_patterns("hook.py"))
-    assert "hooks cannot start" in str(json.loads(launch(host, home / "broken", event)))
-    assert launch(host, home / "broken", event) == ""
-    (home / "bin").mkdir()
-    (home / "bin" / "sh").symlink_to("/bin/sh")
-    if not os.path.exists("/opt/homebrew/bin/uv"):
-        assert "needs uv" in str(json.loads(launch(host, ROOT, event, PATH=str(home / "bin"))))
-    assert worker_flags.log_path().read_text().split("\t")[2] == "uv failed"
 
 
 def test_script_headers_agree_with_the_project():

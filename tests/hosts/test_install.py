@@ -136,8 +136,17 @@ def test_hooks_start_from_an_awkward_folder(home, cli, path, tmp_path, monkeypat
     cli("install", "--yes", "--only", "copilot-cli")
     [hook] = json.loads((home / ".copilot/hooks/callimachus.json").read_text())["hooks"]["sessionStart"]
     subprocess.run(hook["command"], shell=True, check=True)
-    line = f"{stage.folder()}/plugins/claude-code/hook.py --for copilot-cli --event sessionStart\n"
-    assert (tmp_path / "uv.log").read_text().endswith(line)
+    assert f"{stage.folder()}/plugins/claude-code/hook.py --prepare " in (tmp_path / "uv.log").read_text()
+    assert hook["command"].endswith(" copilot-cli start --event sessionStart || exit 0")
+    assert "'copilot-cli' 'start' '--event' 'sessionStart'" in hook["powershell"]
+
+
+def test_a_variable_that_the_user_gave_our_server_is_kept(home, cli):
+    entry = {"command": "old", "env": {"CALLIMACHUS_PROJECT": "/work"}}
+    core.replace_file(home / ".qwen/settings.json", json.dumps({"mcpServers": {"callimachus": entry}}).encode())
+    cli("install", "--yes", "--only", "qwen")
+    variables = json.loads((home / ".qwen/settings.json").read_text())["mcpServers"]["callimachus"]["env"]
+    assert variables == {"CALLIMACHUS_PROJECT": "/work", "PYTHONHOME": "", "PYTHONPATH": ""}
 
 
 @pytest.mark.parametrize("text", ["", "# c", "a: 1", "x:\nb: 1\n", "x: {}\n", "x: ~ # c\n", "x:\n  o: |\n    t\nb: 1"])

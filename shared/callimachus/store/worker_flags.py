@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from callimachus import core
+from callimachus.store import uv_runs
 
 _START_TIME = 120
 """Seconds that a worker may take to start, building its environment, before another is tried."""
@@ -49,7 +50,7 @@ def log_path() -> Path:
 
 
 def log(who: str, cause: str, detail: str) -> None:
-    """One line of time, host, cause and detail, between tabs. plugins/launch.sh writes the same."""
+    """One line of time, host, cause and detail, between tabs. The launch scripts write the same."""
     from callimachus.text.frame import one_line
     from callimachus.text.redact import redact
 
@@ -115,7 +116,7 @@ def request(worker_script: str | None, *, at_once: bool = False) -> None:
     if is_overdue and not failure_path().exists():  # It hangs, or it died where no shell watches it.
         note_failure(core.Failure("its background pass did not start", _REINSTALL))
     if worker_script:
-        _detach([os.environ.get("UV", "uv"), "run", "--quiet", "--script", worker_script])
+        _detach([os.environ.get("UV", "uv"), *uv_runs.run_words(worker_script)])
     else:
         _detach([sys.executable, "-P", "-m", "callimachus.hosts.worker"])
 
@@ -123,18 +124,21 @@ def request(worker_script: str | None, *, at_once: bool = False) -> None:
 def _detach(command: list[str]) -> None:
     """Start a process that holds none of our streams and is not our child: a host waits for the former, and
     kills the latter."""
+    environment = uv_runs.environment()
     if sys.platform == "win32":
         import subprocess
 
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         null = subprocess.DEVNULL
-        subprocess.Popen(command, stdin=null, stdout=null, stderr=null, creationflags=flags, cwd=core.cache_dir())
+        subprocess.Popen(
+            command, stdin=null, stdout=null, stderr=null, creationflags=flags, cwd=core.cache_dir(), env=environment
+        )
     else:
         streams = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
         shell = ["/bin/sh", "-c", _WATCHED, "sh", str(failure_path()), *command]
         try:
-            os.waitpid(os.posix_spawn(shell[0], shell, os.environ, file_actions=streams, setsid=True), 0)
+            os.waitpid(os.posix_spawn(shell[0], shell, environment, file_actions=streams, setsid=True), 0)
         except NotImplementedError:  # A Python built for an old C library has no `setsid` here.
             from subprocess import DEVNULL, run
 
-            run(shell, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+            run(shell, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True, env=environment)

@@ -93,8 +93,10 @@ class ClaudeCodeHost(Host):
         }
 
     def _hook_group(self, event: str) -> Json:
+        from callimachus.hosts.agents import launch_lines
+
         moment = self.events[event]
-        hook: Json = {"type": "command", "command": self.launch_line(f"{self.root_variable}/plugins/launch.sh", event)}
+        hook: Json = {"type": "command", "command": launch_lines.for_either_shell(self, event)}
         if moment == contract.END:
             hook["async"] = True  # So that the user's exit does not wait for it.
         else:

@@ -16,8 +16,10 @@ _END_TIMEOUT = 3
 """Seconds. Codex allows no more at the end of a conversation."""
 _SERVER_START_TIMEOUT = 120
 _SERVER_VARIABLES = (
-    "CALLIMACHUS_DISABLE CALLIMACHUS_HOME CALLIMACHUS_PROJECT PWD UV_CACHE_DIR UV_OFFLINE UV_PYTHON "
-    "XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME"
+    "CALLIMACHUS_DISABLE CALLIMACHUS_HOME CALLIMACHUS_PROJECT PWD XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME "
+    "UV_CACHE_DIR UV_CONFIG_FILE UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_INDEX UV_INDEX_URL UV_NATIVE_TLS "
+    "UV_OFFLINE UV_PYTHON_INSTALL_DIR SSL_CERT_DIR SSL_CERT_FILE ALL_PROXY HTTPS_PROXY HTTP_PROXY NO_PROXY all_proxy "
+    "https_proxy http_proxy no_proxy"
 )
 """Codex gives a server only the environment variables that it lists: these, and those that the sources read."""
 
@@ -91,10 +93,13 @@ class CodexHost(Host):
         }
 
     def _hook_group(self, event: str) -> Json:
+        from callimachus.hosts.agents import launch_lines
+
         moment = self.events[event]
         hook = {
             "type": "command",
-            "command": self.launch_line(f"{self.root_variable}/plugins/launch.sh", event),
+            "command": launch_lines.for_sh(self, event),
+            "commandWindows": launch_lines.for_powershell(self, event),
             "timeout": _END_TIMEOUT if moment == contract.END else contract.HOOK_TIMEOUT,
         }
         return {"matcher": self.matchers[moment], "hooks": [hook]} if moment in self.matchers else {"hooks": [hook]}

@@ -67,6 +67,8 @@ class Host:
     config_syntax: SyntaxName = "json"
     server_keys: Keys = ("mcpServers", "callimachus")
     """Where our server's entry goes in that file."""
+    server_variables_key = "env"
+    """The key of that entry that sets environment variables. It is empty if the host refuses to set Python's."""
     advice = ""
     """What the user must still do after an install, before its hooks run."""
 
@@ -108,6 +110,8 @@ class Host:
 
     root_variable = ""
     """The variable that stands for the plugin's root folder in the plugin's JSON."""
+    exports_root = True
+    """Whether that variable is known to be in a hook's environment too."""
 
     def plugin_files(self) -> dict[str, Json]:
         """The plugin's JSON files, by their paths in the repository. install/plugin_json.py writes them."""
@@ -127,11 +131,6 @@ class Host:
     """The keys of the payload that hold what a shell tool printed."""
     instruction_files: tuple[str, ...] = ()
     """The files of a repository that it gives the model by itself."""
-
-    def launch_line(self, script: str, event: str, *options: str) -> str:
-        """The shell line that runs our hook for an event. `script` is the path of launch.sh, escaped for quotes."""
-        words = [self.name, "start"] if self.events[event] == START else [self.name]
-        return f'sh "{script}" {" ".join([*words, *options])} || exit 0'
 
     def moment_of(self, event: str) -> str | None:
         return self.events.get(event) or self.other_events.get(event)

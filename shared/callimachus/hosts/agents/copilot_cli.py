@@ -40,14 +40,21 @@ class CopilotCliHost(Host):
 
     def install(self, installer: Installer) -> None:
         [folder] = self.folders()
-        hooks = {event: [self._hook(installer.launch_script(), event)] for event in self.events}
+        hooks = {event: [self._hook(installer.launch_folder(), event)] for event in self.events}
         installer.add_server(os.path.join(folder, self.config_file), self.server_keys)
         installer.add_file(os.path.join(folder, "hooks", "callimachus.json"), "hooks", {"version": 1, "hooks": hooks})
         installer.add_skills(os.path.join(folder, "skills"))
 
-    def _hook(self, script: str, event: str) -> Json:
-        command = self.launch_line(script, event, "--event", event)  # Its payloads do not name their event.
-        return {"type": "command", "timeoutSec": contract.HOOK_TIMEOUT, "command": command}
+    def _hook(self, folder: str, event: str) -> Json:
+        from callimachus.hosts.agents import launch_lines
+
+        options = ("--event", event)  # Its payloads do not name their event.
+        return {
+            "type": "command",
+            "timeoutSec": contract.HOOK_TIMEOUT,
+            "command": launch_lines.for_sh(self, event, folder, options),  # For where no shell has a key of its own.
+            "powershell": launch_lines.for_powershell(self, event, folder, options),
+        }
 
 
 HOST = CopilotCliHost()

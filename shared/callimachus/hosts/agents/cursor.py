@@ -20,6 +20,7 @@ class CursorHost(Host):
     label = "Cursor"
     starts_server_in_plugin = True
     root_variable = "${CURSOR_PLUGIN_ROOT}"
+    exports_root = False
     instruction_files = ("AGENTS.md",)
     session_key = "conversation_id"
     shell_tools = ("Shell", *Host.shell_tools)
@@ -68,10 +69,8 @@ class CursorHost(Host):
     def plugin_files(self) -> dict[str, Json]:
         from callimachus.hosts.agents.installer import MAINTAINERS, MANIFEST, plugin_server
 
-        server = {
-            **plugin_server(f"{self.root_variable}/plugins/cursor/server.py"),
-            "env": {"CALLIMACHUS_PROJECT": "${workspaceFolder}"},
-        }
+        server = plugin_server(f"{self.root_variable}/plugins/cursor/server.py")
+        server["env"]["CALLIMACHUS_PROJECT"] = "${workspaceFolder}"
         return {
             "plugins/cursor/hooks.json": {"version": 1, "hooks": {event: [self._hook(event)] for event in self.events}},
             "plugins/cursor/mcp.json": {"mcpServers": {"callimachus": server}},
@@ -89,8 +88,10 @@ class CursorHost(Host):
         }
 
     def _hook(self, event: str) -> Json:
+        from callimachus.hosts.agents import launch_lines
+
         moment = self.events[event]
-        hook = {"command": self.launch_line(f"{self.root_variable}/plugins/launch.sh", event)}
+        hook = {"command": launch_lines.for_either_shell(self, event)}
         return {"matcher": self.matchers[moment], **hook} if moment in self.matchers else hook
 
 

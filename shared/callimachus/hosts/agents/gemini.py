@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from callimachus.hosts.agents import contract
 from callimachus.hosts.agents.contract import Host, Retention, expanded
@@ -51,13 +52,16 @@ class GeminiHost(Host):
         return Retention(int(number) * _DAYS_IN_UNIT[unit], most if type(most) is int else None)
 
     def install(self, installer: Installer) -> None:
+        from callimachus.hosts.agents import launch_lines
+
+        line = launch_lines.for_powershell if sys.platform == "win32" else launch_lines.for_sh
         [folder] = self.folders()
         hooks = {
             event: {
                 "name": "callimachus",
                 "type": "command",
                 "timeout": contract.HOOK_TIMEOUT * 1000,
-                "command": self.launch_line(installer.launch_script(), event),
+                "command": line(self, event, installer.launch_folder()),
             }
             for event in self.events
         }

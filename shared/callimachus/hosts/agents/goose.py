@@ -18,6 +18,8 @@ class GooseHost(Host):
     def folders(self) -> list[str]:
         return [os.path.join(expanded("~/.config", "XDG_CONFIG_HOME"), "goose")]
 
+    server_variables_key = ""
+
     def server_entry(self, command: list[str]) -> Json:
         return {"type": "stdio", "name": "callimachus", "cmd": command[0], "args": command[1:], "enabled": True}
 

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from callimachus import __version__
 from callimachus.core import Json
+from callimachus.store import uv_runs
 
 Keys = tuple[str | int, ...]
 """The way to a value in a config, from the top."""
@@ -56,8 +57,8 @@ class Installer(Protocol):
     def add_plugin_by_command(self, command: PluginCommand) -> None:
         """Have the host's own program install the plugin."""
 
-    def launch_script(self) -> str:
-        """The path of the installed launch.sh, for `Host.launch_line`."""
+    def launch_folder(self) -> str:
+        """The folder of the installed launch scripts, for the functions of launch_lines.py."""
 
     def config_value(self, path: str, keys: Keys) -> object:
         """A value in a config of the host's. None if it is not there, or if the file is broken."""
@@ -65,7 +66,7 @@ class Installer(Protocol):
 
 def plugin_server(script: str) -> Json:
     """The entry with which a plugin starts our MCP server."""
-    return {"command": "uv", "args": ["run", "--quiet", "--script", script]}
+    return {"command": "uv", "args": uv_runs.run_words(script), "env": dict(uv_runs.EMPTIED_VARIABLES)}
 
 
 def extension_folders(extension: str) -> list[str]:

@@ -17,6 +17,8 @@ class OpenCodeHost(Host):
     def folders(self) -> list[str]:
         return [os.path.join(expanded("~/.config", "XDG_CONFIG_HOME"), "opencode")]
 
+    server_variables_key = "environment"
+
     def server_entry(self, command: list[str]) -> Json:
         return {"type": "local", "command": command}
 

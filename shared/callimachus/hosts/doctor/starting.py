@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from callimachus import core
+from callimachus.hosts.agents import launch_lines
+from callimachus.hosts.agents.contract import START, Host
 
 _TIMEOUT = 60
 _GREETING = {
@@ -23,37 +26,44 @@ _GREETING = {
 
 
 @contextmanager
-def _throwaway() -> Iterator[tuple[Path, dict[str, str]]]:
-    """A temporary folder, and an environment that keeps Callimachus within it."""
+def _throwaway(variables: dict[str, str] | None = None) -> Iterator[tuple[Path, dict[str, str]]]:
+    """A temporary folder, and an environment that keeps Callimachus within it, whatever `variables` say."""
     with tempfile.TemporaryDirectory(prefix="callimachus-doctor-", ignore_cleanup_errors=True) as folder:
         environment = {"CALLIMACHUS_HOME": folder, "UV_OFFLINE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
-        yield Path(folder), {**os.environ, **environment}
+        yield Path(folder), {**os.environ, **(variables or {}), **environment}
 
 
-def hook_trouble(root: Path, host: str) -> str | None:
+def hook_trouble(root: Path, host: Host) -> str | None:
     """Why a host's hook cannot start, or None if it can. It is sent an event that no host has, and does nothing."""
     with _throwaway() as (folder, environment):
-        command = ["sh", (root / "plugins/launch.sh").as_posix(), host]
+        # The hook runs in a folder of its own, so its launcher prepares it anew. Only a start waits for that.
+        event = next(event for event, moment in host.events.items() if moment == START)
+        plugins = (root / "plugins").as_posix()
+        if sys.platform == "win32":
+            script, command = "launch.ps1", ["powershell", "-NoProfile", "-Command"]
+            command.append(launch_lines.for_powershell(host, event, plugins))
+        else:
+            script, command = "launch.sh", ["sh", "-c", launch_lines.for_sh(host, event, plugins)]
+        if not Path(plugins, script).is_file():
+            return "its launch script is missing"
         try:
-            done = subprocess.run(
+            subprocess.run(
                 command, input=b'{"hook_event_name": "Doctor"}', capture_output=True, env=environment, timeout=_TIMEOUT
             )
         except OSError:
-            return "there is no `sh`"
+            return f"there is no `{command[0]}`"
         except subprocess.TimeoutExpired:
             return "it hangs"
-        if done.returncode:
-            return "its launch script is missing"
         log = folder / "cache/hooks.log"
         if not log.exists():
-            return None
+            return None if any(folder.glob("cache/launch/**/record")) else "its environment is slow to build"
         _at, _host, cause, *_ = core.decode_text(log.read_bytes(), "replace").split("\t")
         return cause
 
 
-def server_trouble(command: list[str], cwd: Path) -> str | None:
+def server_trouble(command: list[str], variables: dict[str, str], cwd: Path) -> str | None:
     """Why a command does not start an MCP server that answers, or None if it does."""
-    with _throwaway() as (_, environment):
+    with _throwaway(variables) as (_, environment):
         pipe, null = subprocess.PIPE, subprocess.DEVNULL
         try:
             server = subprocess.Popen(

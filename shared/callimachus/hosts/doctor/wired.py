@@ -65,7 +65,7 @@ def _wiring_of(job: HostJob) -> Iterator[CheckResult]:
         return
     trouble = {"MCP server": _server_trouble(setup, root)}
     if host.events:
-        trouble["hooks"] = starting.hook_trouble(root, host.name)
+        trouble["hooks"] = starting.hook_trouble(root, host)
     details = {"agent": host.name, "starts": {part: cause is None for part, cause in trouble.items()}}
     if broken := [f"its {part} cannot start ({cause})" for part, cause in trouble.items() if cause]:
         yield fault(f"{host.label}: {' and '.join(broken)}.", fix, **details)
@@ -98,7 +98,9 @@ def _server_trouble(setup: HostSetup, root: Path) -> str | None:
     command = [str(word) for word in setup.host.server_command(entry)]
     if variable := setup.host.root_variable:
         command = [word.replace(variable, str(root)) for word in command]
-    return starting.server_trouble(command, root if root.is_dir() else stage.folder().parent)
+    given = entry.get(setup.host.server_variables_key)
+    variables = {name: str(value) for name, value in given.items()} if isinstance(given, dict) else {}
+    return starting.server_trouble(command, variables, root if root.is_dir() else stage.folder().parent)
 
 
 def _doubt_about_hooks(host: Host, root: Path) -> str | None:

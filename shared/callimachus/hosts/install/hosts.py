@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from pathlib import Path
 
 from callimachus import __version__, core
@@ -15,9 +14,10 @@ from callimachus.hosts.install import programs, stage
 from callimachus.hosts.install.document import SYNTAXES, dig
 from callimachus.hosts.install.plugin_step import PluginStep
 from callimachus.hosts.install.steps import ConfigStep, CopyStep, Step
+from callimachus.store import uv_runs
 
 _SHARED_SCRIPTS = "claude-code"
-"""The folder under plugins/ whose scripts also serve the hosts that have no plugin. launch.sh names it too."""
+"""The folder under plugins/ whose scripts also serve the hosts that have no plugin. The launchers name it too."""
 _SKILLS = ("recall", "distill")
 
 
@@ -54,9 +54,11 @@ class HostSetup:
 
     def add_server(self, path: str, keys: Keys, hooks: dict[str, core.Json] | None = None) -> None:
         script = stage.folder() / "plugins" / _SHARED_SCRIPTS / "server.py"
-        command = [self._uv, "run", "--quiet", "--script", str(script), "--for", self.name, "--lean"]
+        entry = self.host.server_entry([self._uv, *uv_runs.run_words(str(script)), "--for", self.name, "--lean"])
+        if self.host.server_variables_key:
+            entry[self.host.server_variables_key] = dict(uv_runs.EMPTIED_VARIABLES)
         what = "hooks and the MCP server" if hooks else "the MCP server"
-        step = self._config_step(path, what, {keys: self.host.server_entry(command)})
+        step = self._config_step(path, what, {keys: entry})
         step.hooks = hooks or {}
         self.server_step = self.server_step or step
         self.steps.append(step)
@@ -86,9 +88,8 @@ class HostSetup:
         self.plugin_step = PluginStep(self.host.program, command, config, cache, self.root, self._plugin)
         self.steps.append(self.plugin_step)
 
-    def launch_script(self) -> str:
-        path = (stage.folder() / "plugins/launch.sh").as_posix()
-        return re.sub(r'([\\"$`])', r"\\\1", path)
+    def launch_folder(self) -> str:
+        return (stage.folder() / "plugins").as_posix()
 
     def config_value(self, path: str, keys: Keys) -> object:
         try:

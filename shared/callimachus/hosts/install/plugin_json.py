@@ -9,7 +9,8 @@ import json
 from pathlib import Path
 
 from callimachus.hosts import agents
-from callimachus.hosts.agents.contract import START, Host
+from callimachus.hosts.agents.contract import PROMPT, START, Host
+from callimachus.store import uv_runs
 
 _WITHOUT_PYTHON = {
     "no-uv": (
@@ -20,24 +21,30 @@ _WITHOUT_PYTHON = {
         "Callimachus is not archiving your conversations: its hooks cannot start. To mend it, check that the disk has "
         "room, and run `callimachus install` while online. hooks.log in its cache folder has the cause."
     ),
+    "building": (
+        "Callimachus is still downloading its packages, in the background. Until they are there it adds nothing to "
+        "your conversations, and it archives them afterwards. If this lasts, check your network or package index."
+    ),
 }
-"""What launch.sh tells the user at a start when it cannot run our code, by the folder that holds the replies."""
+"""What a launch script tells the user at a start when it cannot run our code, by the folder that holds the replies."""
 
 
-def _reply_at_start(host: Host, to_user: str) -> str:
-    event = next(event for event, moment in host.events.items() if moment == START)
-    return json.dumps(host.reply(event, "", to_user))
+def _reply(host: Host, wanted_moment: str, to_user: str) -> str:
+    event = next(event for event, moment in host.events.items() if moment == wanted_moment)
+    return json.dumps(host.reply(event, "", to_user)) + "\n"
 
 
 def contents() -> dict[str, str]:
     """The text of each file, by its path in the repository."""
-    texts = {}
+    texts = {"plugins/ignored-variables": "".join(f"{name}\n" for name in uv_runs.IGNORED_VARIABLES)}
     for host in agents.every():
         for path, data in host.plugin_files().items():
             texts[path] = json.dumps(data, indent=2) + "\n"
         if START in host.events.values():
             for folder, message in _WITHOUT_PYTHON.items():
-                texts[f"plugins/{folder}/{host.name}.json"] = _reply_at_start(host, message) + "\n"
+                texts[f"plugins/{folder}/{host.name}.json"] = _reply(host, START, message)
+        if PROMPT in host.events.values():
+            texts[f"plugins/building/{host.name}.prompt.json"] = _reply(host, PROMPT, _WITHOUT_PYTHON["building"])
     return texts
 
 

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from callimachus import core
+from callimachus.store import uv_runs
 
 _TIMEOUT = 600
 
@@ -27,6 +28,7 @@ def run(program: str, *words: str) -> None:
         done = subprocess.run(
             [program, *words],
             cwd=Path.home(),  # Or the settings of the project that the user stands in would apply.
+            env=uv_runs.environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -42,7 +44,7 @@ def run(program: str, *words: str) -> None:
 
 def build_environment(uv: str, script: Path) -> None:
     """Build a script's environment now: an agent gives up on a server that is still downloading."""
-    words = ("sync", "--quiet", "--script", str(script))
+    words = ("sync", *uv_runs.script_options(str(script)))
     try:
         run(uv, *words, "--offline")  # Otherwise uv wants the network even when it has everything.
     except core.Failure:

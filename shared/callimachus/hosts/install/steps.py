@@ -38,6 +38,13 @@ def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def _merged(found: object, wanted: object) -> object:
+    """Our entry, with whatever the user has added to it or to its environment variables."""
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return found | {key: _merged(found.get(key), value) for key, value in wanted.items()}
+    return wanted
+
+
 def _drop_emptied(document: Document, keys: Keys, before: core.Json) -> None:
     """Remove a table or list that is now empty, and then its parents, unless the user had it before the install."""
     while keys and not dig(document.data, keys):
@@ -92,7 +99,7 @@ class ConfigStep:
         document = self.read()
         for keys, wanted in self.entries.items():
             found = dig(document.data, keys)
-            value = found | wanted if isinstance(found, dict) else wanted  # The user may have added to our entry.
+            value = _merged(found, wanted)
             if value != found:
                 document.put(keys, value)
         places = self._our_hooks(document.data)
