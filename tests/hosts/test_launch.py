@@ -137,7 +137,8 @@ def test_powershell_is_given_nothing_that_version_5_lacks():
         texts += [plugin_line(ROOT, host.name, event, "powershell") for event in host.events]
     check = (
         "foreach ($text in [Console]::In.ReadToEnd() | ConvertFrom-Json) { $tokens = $errors = $null; $null = "
-        "[Management.Automation.Language.Parser]::ParseInput($text, [ref]$tokens, [ref]$errors); $errors; $tokens.Kind }"
+        "[Management.Automation.Language.Parser]::ParseInput($text, [ref]$tokens, [ref]$errors); "
+        "$errors; $tokens.Kind }"
     )
     done = subprocess.run([*shell_words("powershell"), check], input=json.dumps(texts), capture_output=True, text=True)
     kinds = set(done.stdout.split())
