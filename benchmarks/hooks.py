@@ -42,7 +42,9 @@ def cost(command: list[str], stdin: str = "", cwd: Path | None = None) -> Cost:
 
 
 def results(*words: str) -> list[core.Json]:
-    return json.loads(subprocess.run([CALLIMACHUS, *words, "--json"], capture_output=True, check=True).stdout)["results"]
+    return json.loads(subprocess.run([CALLIMACHUS, *words, "--json"], capture_output=True, check=True).stdout)[
+        "results"
+    ]
 
 
 class Hooks:

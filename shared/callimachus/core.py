@@ -195,7 +195,7 @@ def to_millis(value: object) -> int | None:
 def _folder(kind: str) -> Path:
     if home := os.environ.get("CALLIMACHUS_HOME"):
         return _own_folder(home if os.path.isabs(home) else os.path.abspath(os.path.expanduser(home)), kind)
-    return _usual_folder(kind, os.environ.get("HOME"), os.environ.get(f"XDG_{kind.upper()}_HOME"))
+    return _usual_folder(kind, os.environ.get("HOME", ""), os.environ.get(f"XDG_{kind.upper()}_HOME", ""))
 
 
 @cache
@@ -203,8 +203,23 @@ def _own_folder(home: str, kind: str) -> Path:
     return Path(os.path.abspath(home), kind)
 
 
+_IN_HOME = {
+    "linux": {"data": ".local/share", "cache": ".cache", "config": ".config"},
+    "darwin": {
+        "data": "Library/Application Support",
+        "cache": "Library/Caches",
+        "config": "Library/Application Support",
+    },
+}
+
+
 @cache
-def _usual_folder(kind: str, *_decided_by: str | None) -> Path:
+def _usual_folder(kind: str, home: str, xdg: str) -> Path:
+    """What platformdirs says. The plain cases are decided here, since importing it costs a prompt a fifth of its time."""
+    if sys.platform in _IN_HOME and home.startswith("/") and not xdg:
+        return Path(home, _IN_HOME[sys.platform][kind], "callimachus")
+    if sys.platform == "linux" and xdg.startswith("/") and xdg == xdg.strip():
+        return Path(xdg, "callimachus")
     import platformdirs
 
     return Path(getattr(platformdirs, f"user_{kind}_dir")("callimachus", appauthor=False))

@@ -11,9 +11,9 @@ import pytest
 
 from callimachus import core
 from callimachus.cli.table import COMMANDS
+from launching import POWERSHELL
 
-# What is typed, and what it is after Tab.from launching import POWERSHELL
-
+# What is typed, and what it is after Tab.
 LINES = {
     "sear": "search",
     "--demo doct": "--demo doctor",
