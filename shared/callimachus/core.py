@@ -215,7 +215,7 @@ _IN_HOME = {
 
 @cache
 def _usual_folder(kind: str, home: str, xdg: str) -> Path:
-    """What platformdirs says. The plain cases are decided here, since importing it costs a prompt a fifth of its time."""
+    """What platformdirs says. The plain cases are decided here, since it is slow to import."""
     if sys.platform in _IN_HOME and home.startswith("/") and not xdg:
         return Path(home, _IN_HOME[sys.platform][kind], "callimachus")
     if sys.platform == "linux" and xdg.startswith("/") and xdg == xdg.strip():

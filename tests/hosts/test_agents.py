@@ -21,14 +21,14 @@ WITH_HOOKS = [host.name for host in agents.with_hooks()]
 
 
 def test_every_hosts_file_is_registered_under_its_own_name():
-    files = {path.stem for path in PACKAGE.glob("*.py")} - {"__init__", "contract", "installer"}
+    files = {path.stem for path in PACKAGE.glob("*.py")} - {"__init__", "contract", "installer", "launch_lines"}
     assert files == {name.replace("-", "_") for name in agents.NAMES}
     assert tuple(host.name for host in agents.every()) == agents.NAMES
     assert set(WITH_HOOKS) <= set(sources.SOURCES)
 
 
 def test_the_plugins_json_is_what_the_hosts_files_say():
-    patterns = ("plugins/*/*.json", ".*-plugin/*.json", ".agents/plugins/*.json")
+    patterns = ("plugins/*/*.json", "plugins/ignored-variables", ".*-plugin/*.json", ".agents/plugins/*.json")
     paths = [path for pattern in patterns for path in ROOT.glob(pattern)]
     committed = {path.relative_to(ROOT).as_posix(): path.read_text() for path in paths}
     assert committed == plugin_json.contents(), "run `uv run python -m callimachus.hosts.install.plugin_json`"
