@@ -1,19 +1,23 @@
-"""rules: list them, and make one a guard."""
+"""rules: list them, try them on past history, and make one a guard."""
 
 from __future__ import annotations
 
 from callimachus import core
 from callimachus.cli.command import Args, Output, Parser
-from callimachus.cli.facts import PROJECT_HELP, fact_lines, scope_of
+from callimachus.cli.facts import PROJECT_HELP, fact_lines, scope_of, trigger_options
 from callimachus.cli.remember import found_facts
 
-_ACTIONS = """only those that bear on these words; or an action. guard ID: have it stop a matching command or edit"""
+_ACTIONS = (
+    "only those that bear on these words; or an action. guard ID: have it stop a matching command or edit. "
+    "try [ID]: show where one rule, or each, would have arrived in past history"
+)
 
 
 def rules_options(parser: Parser) -> None:
     parser.add_argument("query", nargs="*", metavar="QUERY", help=_ACTIONS)
     parser.flag("--all", "also those that are not in force")
     parser.flag("--remove", "guard: have it only remind")
+    trigger_options(parser, "try: a rule that is not recorded; ")
     parser.limit(50)
     parser.project(PROJECT_HELP)
 
@@ -21,6 +25,12 @@ def rules_options(parser: Parser) -> None:
 def rules(args: Args) -> Output:
     """List or search the rules, or carry out the action that the first word names."""
     action = args.query[0] if args.query else ""
+    if action == "try":
+        from callimachus.cli.rules_try import try_rules
+
+        return try_rules(args)
+    if args.paths or args.commands:
+        raise core.BadUsage("--path and --command go with `rules try`", "`memory edit ID` changes a rule's patterns")
     if action == "guard":
         return _guard(args)
     if args.remove:

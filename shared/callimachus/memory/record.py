@@ -48,6 +48,12 @@ class Triggers(NamedTuple):
             if len(patterns) > MOST_PATTERNS or any(len(pattern) > LONGEST_PATTERN for pattern in patterns):
                 limits = f"{MOST_PATTERNS} patterns of each sort, of {LONGEST_PATTERN} characters each"
                 raise core.BadUsage(f"a fact may have {limits}", "use a wider glob, such as `src/**`")
+        for pattern in self.commands:
+            if {"&&", "||", "|", ";"}.intersection(pattern.split()):
+                raise core.BadUsage(
+                    f"{pattern!r} would never match, as a pattern is compared with one command at a time",
+                    "give a pattern for each command, without `&&`, `|` or `;`",
+                )
         return Triggers(tidy_patterns(_from_top(path, top) for path in self.paths), tidy_patterns(self.commands))
 
 

@@ -20,7 +20,7 @@ from callimachus.insight.errors import recurring
 from callimachus.insight.how.answers import WorkingCommand
 from callimachus.insight.provenance import audit, why
 from callimachus.insight.provenance import export as traces
-from callimachus.memory import documents, layout, overview, purpose, record, review, share, todos, view
+from callimachus.memory import documents, layout, overview, purpose, record, review, share, todos, trials, view
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.sources.claude_desktop.scheduled_tasks import Task
@@ -59,6 +59,7 @@ FORMS: dict[str, Any] = {
     "memory brief": purpose.Purpose,
     **{kind.plural: Results[view.Checked] for kind in KINDS},
     "rules guard": record.Recorded,
+    "rules try": trials.Trials,
     "check": Results[view.Checked],
     "todos": Results[todos.Todo],
     "done": todos.Todo,
