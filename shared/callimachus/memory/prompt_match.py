@@ -19,7 +19,7 @@ from callimachus.search.subjects import Usage
 from callimachus.text import words
 
 ENOUGH = 0.45
-"""The closeness at which a fact is given. docs/patterns.md says how it was chosen."""
+"""The closeness at which a fact is given. docs/benchmarks.md says how it was chosen."""
 _LEAST_SHARED = 0.55
 """What the shared words must weigh. Two short texts can be alike in words that say nothing."""
 _TELLING = 0.35
