@@ -188,12 +188,18 @@ class Assessment:
         from callimachus.search.query import as_prose
 
         filters = Filters(project=self._situation.project, without=self._situation.without)
-        found = close_match.best(self._db, as_prose(self._situation.prompt), filters, stemmer.steering_terms())
         by_number = {rating.thread.number: rating for rating in self.ratings}
-        if found is None or (matched := by_number.pop(found.conversation, None)) is None:
-            return None
-        rival = max((rating.evidence.subject for rating in by_number.values()), default=0)
-        return matched.thread if found.strength * matched.evidence.subject > _CLOSE_MATCH * max(rival, 0) else None
+        leaders = sorted(self.ratings, key=lambda rating: -rating.evidence.subject)[:2]
+
+        def is_enough(conversation: int, strength: float) -> bool:
+            if (matched := by_number.get(conversation)) is None:
+                return False
+            rival = max((rating.evidence.subject for rating in leaders if rating is not matched), default=0)
+            return strength * matched.evidence.subject > _CLOSE_MATCH * max(rival, 0)
+
+        request = as_prose(self._situation.prompt)
+        found = close_match.best(self._db, request, filters, stemmer.steering_terms(), is_enough)
+        return None if found is None else by_number[found].thread
 
 
 @cache
@@ -207,7 +213,7 @@ def _similarities(counts: Counter[str], stored: dict[int, StoredSubject]) -> dic
     A term weighs more the fewer of the threads use it.
     """
     terms = {term for term, _ in counts.most_common(_MOST_TERMS)}
-    shared = {number: terms.intersection(subject.terms) for number, subject in stored.items()}
+    shared = {number: subject.counts_of(terms) for number, subject in stored.items()}
     threads_using = Counter(term for some in shared.values() for term in some)
     size = max(len(stored), _SMALLEST_PROJECT)
     weights = {term: subjects.weight_of(counts[term]) * log((size + 1) / (threads_using[term] + 0.5)) for term in terms}
@@ -216,9 +222,7 @@ def _similarities(counts: Counter[str], stored: dict[int, StoredSubject]) -> dic
     shortest = sorted(subject.length for subject in stored.values())[len(stored) // 2] or 1
     cosines = {}
     for number, subject in stored.items():
-        product = sum(
-            weights[term] * subjects.weight_of(subject.counts[subject.terms.index(term)]) for term in shared[number]
-        )
+        product = sum(weights[term] * subjects.weight_of(count) for term, count in shared[number].items())
         cosines[number] = product / length / max(subject.length, shortest)
     average = sum(cosines.values()) / size
     return {number: cosine - average for number, cosine in cosines.items()}

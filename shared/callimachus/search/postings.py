@@ -25,7 +25,7 @@ class Posting(NamedTuple):
 
     term: Term
     passages: list[int]
-    """Those that the filters let through."""
+    """Those that the filters let through, in ascending order."""
     rarity: float
     """Inverse document frequency among passages, times the term's weight."""
     per_thread: Counter[int]
@@ -55,6 +55,7 @@ class Lookup:
         self.skipped = False
         """Whether a term was left out as too common."""
         self.threads, self.totals = _count_threads_and_passages(db)
+        self._looked_up: dict[tuple[object, ...], list[Posting]] = {}
 
     @property
     def average_length(self) -> float:
@@ -64,6 +65,7 @@ class Lookup:
     def restrict(self, threads: set[int]) -> None:
         """From now on, let only these threads through."""
         self.allowed = threads if self.allowed is None else self.allowed & threads
+        self._looked_up.clear()
 
     def matches(self, table: str, match: str, most: int = -1) -> list[int]:
         """The ids of the passages that match an FTS5 expression, whatever the filters say."""
@@ -82,6 +84,12 @@ class Lookup:
 
     def postings(self, table: str, terms: list[Term]) -> list[Posting]:
         """Look terms up, rarest first, until the budget is spent. In speech the rarest is taken whatever it costs."""
+        key = (table, self.within_budget, *terms)
+        if key not in self._looked_up:
+            self._looked_up[key] = self._look_up(table, terms)
+        return self._looked_up[key]
+
+    def _look_up(self, table: str, terms: list[Term]) -> list[Posting]:
         budget = BUDGET[table] if self.within_budget else _NO_BUDGET
         largest = budget // _COMMON_SHARE
         sizes = self._rarest_first(table, terms, largest)

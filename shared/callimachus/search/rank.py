@@ -125,12 +125,13 @@ def order(candidate: Candidate) -> tuple[float, int, str]:
 class Ranking:
     """Ranks threads for one query. Once this is made, `lookup.allowed` holds every filter, quotes and files too."""
 
-    def __init__(self, db: Db, texts: Texts, query: Query, filters: Filters) -> None:
+    def __init__(self, db: Db, texts: Texts, query: Query, filters: Filters, lookup: Lookup | None = None) -> None:
+        """`lookup` is one with the same filters that has already been used for this query."""
         self.db = db
         self.texts = texts
         self.query = query
         self.filters = filters
-        self.lookup = lookup = Lookup(db, filters)
+        self.lookup = lookup = lookup or Lookup(db, filters)
         self.speech: list[Posting] = []
         self._covered = 0.0
         """The share of the query's weight that the best passage holds."""

@@ -34,6 +34,8 @@ _NAMES_ITS_WORK = 300
 """A prompt names the ticket that it is for within this many characters. Further on, a plan also mentions others."""
 _SHORTEST_OPENING = 30
 _PLAN_FOOTER = "If you need specific details from before exiting plan mode"
+_FEW_TERMS = 12
+"""Up to this many terms, finding each in a subject's text is quicker than splitting the text."""
 
 
 class Subject:
@@ -92,18 +94,27 @@ def weight_of(count: int) -> float:
 class StoredSubject(NamedTuple):
     """A thread's subject in the form in which it is compared."""
 
-    terms: list[str]
+    terms: str
+    """With a space on each side of each."""
     counts: bytes
     length: float
     """The length of its vector of weights."""
     references: set[str]
+
+    def counts_of(self, wanted: set[str]) -> dict[str, int]:
+        """The count of each of these terms that it has."""
+        text = self.terms
+        if len(wanted) > _FEW_TERMS:
+            terms = text.split()
+            return {term: self.counts[terms.index(term)] for term in wanted.intersection(terms)}
+        return {term: self.counts[text.count(" ", 0, at)] for term in wanted if (at := text.find(f" {term} ")) >= 0}
 
 
 def stored(db: Db, numbers: Iterable[int]) -> dict[int, StoredSubject]:
     """The subjects of threads, by their numbers."""
     select = "SELECT thread, terms, counts, length, named FROM json_each(?) JOIN subjects ON thread = value"
     return {
-        number: StoredSubject(terms.split(), counts, length, set(named.split()))
+        number: StoredSubject(f" {terms} ", counts, length, set(named.split()))
         for number, terms, counts, length, named in db.execute(select, (index.as_list(numbers),))
     }
 
