@@ -37,12 +37,15 @@ def test_the_plugins_json_is_what_the_hosts_files_say():
 def test_every_moment_has_a_handler_and_a_host():
     assert {moment for host in agents.every() for moment in host.events.values()} == set(HANDLERS)
     for host in agents.every():
-        assert {*host.other_events.values(), *host.matchers} <= set(HANDLERS)
+        assert set(host.other_events.values()) <= set(HANDLERS)
+        around_tools = (contract.BEFORE_TOOL, contract.AFTER_TOOL)
+        assert set(host.matchers) == {event for event, moment in host.events.items() if moment in around_tools}
 
 
 def test_cursor_answers_every_event_of_claude_codes_plugin():
     for event, moment in agents.load("claude-code").events.items():
-        assert agents.load("cursor").moment_of(event) == moment
+        takes_no_context = moment == contract.SUBAGENT_START
+        assert agents.load("cursor").moment_of(event) == (None if takes_no_context else moment)
 
 
 def test_memory_knows_every_hosts_instruction_files():
@@ -93,11 +96,8 @@ def test_a_hook_loads_only_its_own_hosts_file_and_no_installer(name, repo):
     assert of_hosts == {"hosts.agents.contract", f"hosts.agents.{name.replace('-', '_')}"}
 
 
-@pytest.mark.parametrize(
-    "name", [host.name for host in agents.every() if contract.AFTER_COMMAND in host.events.values()]
-)
+@pytest.mark.parametrize("name", WITH_HOOKS)
 def test_a_command_that_went_well_does_not_load_the_core(name):
-    assert "core" not in modules_loaded(name, contract.AFTER_COMMAND, tool_name="Bash", tool_response="3 passed")
-    assert "core" in modules_loaded(
-        name, contract.AFTER_COMMAND, tool_name="Bash", tool_response="KeyError: 'a' is lost"
-    )
+    tool = agents.load(name).shell_tools[0]
+    assert "core" not in modules_loaded(name, contract.AFTER_TOOL, tool_name=tool, tool_response="3 passed")
+    assert "core" in modules_loaded(name, contract.AFTER_TOOL, tool_name=tool, tool_response="KeyError: 'a' is lost")

@@ -84,7 +84,7 @@ def test_when_it_is_silent(repo, cli, fire):
     assert not context(fire())
     assert "muted" in cli("hook", "--explain")["reason"]
     cli("hook", "--unmute")
-    assert cli("hook", "--explain")["context"] == context(fire())
+    assert cli("hook", "--explain")["context"] == fire()["hookSpecificOutput"]["additionalContext"]
     cli("agents")
     assert (bool(context(fire(host="codex"))), bool(context(fire()))) == (False, True)
     (repo / "CLAUDE.md").write_text("@AGENTS.md\n")

@@ -16,6 +16,7 @@ import pytest
 
 import processes
 from callimachus import core
+from callimachus.hosts.context.rules import REQUEST
 from callimachus.store import index, worker_flags
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -191,8 +192,8 @@ def everything_stored():
 
 
 def context(reply):
-    """What a hook's reply gives the model."""
-    return reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+    """What a hook's reply gives the model, apart from the line at every start that asks it to record rules."""
+    return reply.get("hookSpecificOutput", {}).get("additionalContext", "").removesuffix(REQUEST).removesuffix("\n")
 
 
 def tree(folder):

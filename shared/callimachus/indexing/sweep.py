@@ -9,7 +9,7 @@ from callimachus.core import Json
 from callimachus.memory import view
 from callimachus.memory.model import FROM_HISTORY
 from callimachus.memory.record import written_at
-from callimachus.store import backup_log, distilled, journal, vectors
+from callimachus.store import backup_log, distilled, gates, journal, vectors
 from callimachus.store.tombstones import for_purpose
 
 _ABOUT_THREADS = (journal.MARKS, journal.ATTEMPTS, journal.PUBLISHED)
@@ -96,6 +96,7 @@ def _keep_chains_whole(erased: list[Json], events: list[Json]) -> None:
 def discard_caches() -> None:
     """Remove or rewrite every cache that can hold erased text, except the index, which a pass scrubs."""
     view.discard()
+    gates.discard()
     distilled.discard()
     vectors.scrub()
     backup_log.scrub()

@@ -223,9 +223,10 @@ class View:
         return self._select(wanted, kind, _origin_withheld_from(for_agent), limit=limit)
 
     def for_briefing(self, limit: int, for_agent: str) -> tuple[list[Fact], int]:
-        """The first facts that are worth a briefing's room, and how many there are. A playbook must be pinned."""
+        """The first facts that are worth a briefing's room, and how many there are. A playbook must be pinned, and
+        rules are briefed apart."""
         wanted, values = (
-            "in_force AND origin != ? AND (pinned OR origin != 'playbook')",
+            "in_force AND origin != ? AND kind != 'rule' AND (pinned OR origin != 'playbook')",
             (_origin_withheld_from(for_agent),),
         )
         total = self.db.execute(

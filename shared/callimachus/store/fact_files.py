@@ -97,6 +97,12 @@ def stamp(top: str) -> str:
     return core.digest(*stamps)
 
 
+def watched(top: str) -> list[Path]:
+    """A few files and folders, of which one changes whenever git or Callimachus changes a checkout's facts."""
+    own = [path for kind in core.FACT_KINDS for path in (fact_log(top, kind), _kind_folder(top, kind))]
+    return own + working_tree.watched(top)
+
+
 # Reading
 
 

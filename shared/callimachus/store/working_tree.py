@@ -46,6 +46,11 @@ def left_out_stamp(top: str) -> str:
     return core.stamp(_git_folder(top) / "index") if may_be_sparse(top) else ""
 
 
+def watched(top: str) -> list[Path]:
+    """The files that `left_out_stamp` depends on."""
+    return [_sparse_patterns(top), *([_git_folder(top) / "index"] if may_be_sparse(top) else [])]
+
+
 def left_out(top: str, name: str) -> list[str]:
     """The tracked files, at or below a path from the top, that a sparse checkout has not put on the disk."""
     if not may_be_sparse(top):

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import re
 
-_HINTS = (
-    *("rror", "RROR", "ERR!", "FAIL", "fatal", "panic", "xception", "not found", "denied", "refused", ".go:", "***"),
-    *("rejected]", "nknown ", "nrecognized ", " option"),
-)
+from callimachus.text.error_words import HINTS
+
 USAGE = r"(?:[\w./-]+: )?(?i:unknown|unrecognized|illegal|invalid) (?:shorthand )?(?:flag|option|command)\b"
 """How a program begins to say that it was called wrongly."""
 _ERROR = (
@@ -53,7 +51,7 @@ def errors_in(output: str, *, routine: bool = True) -> dict[str, str]:
     words have another cause each time.
     """
     found: dict[str, str] = {}
-    hints = list(filter(output.__contains__, _HINTS))
+    hints = list(filter(output.__contains__, HINTS))
     for line in output.split("\n") if hints else ():
         if any(map(line.__contains__, hints)):
             line = re.sub(r"\x1b\[[\d;]*m", "", line[: _LONGEST * 2]).strip()[:_LONGEST]

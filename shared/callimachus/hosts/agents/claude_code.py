@@ -30,14 +30,21 @@ class ClaudeCodeHost(Host):
     events: Mapping[str, str] = {
         "SessionStart": contract.START,
         "UserPromptSubmit": contract.PROMPT,
-        "PostToolUse": contract.AFTER_COMMAND,
-        "PostToolUseFailure": contract.AFTER_COMMAND,
+        "PreToolUse": contract.BEFORE_TOOL,
+        "PostToolUse": contract.AFTER_TOOL,
+        "PostToolUseFailure": contract.AFTER_TOOL,
+        "SubagentStart": contract.SUBAGENT_START,
         "PreCompact": contract.BEFORE_COMPACTION,
         "PostCompact": contract.AFTER_COMPACTION,
         "Stop": contract.TURN_END,
         "SessionEnd": contract.END,
     }
-    matchers: Mapping[str, str] = {contract.AFTER_COMMAND: "Bash"}
+    matchers: Mapping[str, str] = {
+        "PreToolUse": "Bash|PowerShell|Edit|Write|MultiEdit|NotebookEdit",
+        "PostToolUse": "Bash|PowerShell|Read",
+        "PostToolUseFailure": "Bash|PowerShell",
+    }
+    can_ask = True
 
     def real_caller(self, payload: Json) -> str:
         """Cursor also runs the hooks of Claude Code's plugins."""
@@ -101,7 +108,7 @@ class ClaudeCodeHost(Host):
             hook["async"] = True  # So that the user's exit does not wait for it.
         else:
             hook["timeout"] = contract.HOOK_TIMEOUT
-        return {"matcher": self.matchers[moment], "hooks": [hook]} if moment in self.matchers else {"hooks": [hook]}
+        return {"matcher": self.matchers[event], "hooks": [hook]} if event in self.matchers else {"hooks": [hook]}
 
 
 HOST = ClaudeCodeHost()

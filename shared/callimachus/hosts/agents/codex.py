@@ -39,16 +39,18 @@ class CodexHost(Host):
     events: Mapping[str, str] = {
         "SessionStart": contract.START,
         "UserPromptSubmit": contract.PROMPT,
-        "PostToolUse": contract.AFTER_COMMAND,
+        "PreToolUse": contract.BEFORE_TOOL,
+        "PostToolUse": contract.AFTER_TOOL,
+        "SubagentStart": contract.SUBAGENT_START,
         "PreCompact": contract.BEFORE_COMPACTION,
         "Stop": contract.TURN_END,
         "SessionEnd": contract.END,
     }
     other_events: Mapping[str, str] = {
-        "PostToolUseFailure": contract.AFTER_COMMAND,
+        "PostToolUseFailure": contract.AFTER_TOOL,
         "PostCompact": contract.AFTER_COMPACTION,
     }
-    matchers: Mapping[str, str] = {contract.AFTER_COMMAND: "Bash"}
+    matchers: Mapping[str, str] = {"PreToolUse": "Bash|apply_patch", "PostToolUse": "Bash"}
 
     def folders(self) -> list[str]:
         return [expanded("~/.codex", "CODEX_HOME")]
@@ -102,7 +104,7 @@ class CodexHost(Host):
             "commandWindows": launch_lines.for_powershell(self, event),
             "timeout": _END_TIMEOUT if moment == contract.END else contract.HOOK_TIMEOUT,
         }
-        return {"matcher": self.matchers[moment], "hooks": [hook]} if moment in self.matchers else {"hooks": [hook]}
+        return {"matcher": self.matchers[event], "hooks": [hook]} if event in self.matchers else {"hooks": [hook]}
 
 
 HOST = CodexHost()

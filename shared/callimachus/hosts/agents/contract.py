@@ -14,11 +14,20 @@ if TYPE_CHECKING:
 # The moments at which a hook can run. hooks/events.py has a handler for each.
 START = "start"
 PROMPT = "prompt"
-AFTER_COMMAND = "after a command"
+BEFORE_TOOL = "before a tool"
+AFTER_TOOL = "after a tool"
+SUBAGENT_START = "subagent's start"
 BEFORE_COMPACTION = "before compaction"
 AFTER_COMPACTION = "after compaction"
 TURN_END = "turn end"
 END = "end"
+
+# What a tool call does.
+RUNS, READS, EDITS = "runs", "reads", "edits"
+
+_PATH_KEYS = ("file_path", "notebook_path", "absolute_path", "target_file", "path")
+_FOLDER_KEYS = ("workdir", "working_directory", "dir_path", "cwd")
+_PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 
 HOOK_TIMEOUT = 20
 """The seconds that a host is asked to allow a hook."""
@@ -33,6 +42,26 @@ def text_in(payload: Json, key: str) -> str:
     """A string out of a payload, made safe to encode. It is empty if the value is missing or of another type."""
     value = payload.get(key)
     return value.encode("utf-8", "replace").decode() if isinstance(value, str) else ""
+
+
+class ToolCall:
+    """What a tool call is about, in terms that are the same for every host."""
+
+    def __init__(self, action: str, folder: str, command: str, read: list[str], edited: list[str]) -> None:
+        self.action = action
+        self.folder = folder
+        """Where it runs. The paths may be relative to it."""
+        self.command = command
+        """The shell line, or an empty string."""
+        self.read = read
+        """The files that a reading tool was given. Those that a shell line reads are not in it."""
+        self.edited = edited
+
+
+def _patched_files(patch: str) -> list[str]:
+    if "*** Begin Patch" not in patch:
+        return []
+    return [line.partition(": ")[2].strip() for line in patch.split("\n") if line.startswith(_PATCH_HEADINGS)]
 
 
 class Retention:
@@ -124,9 +153,15 @@ class Host:
     other_events: Mapping[str, str] = {}
     """Events that are answered if they come, though we do not register for them."""
     matchers: Mapping[str, str] = {}
-    """For a moment around a tool call, the pattern of the tools' names that we register for."""
+    """For an event around a tool call, the pattern of the tools' names that we register for."""
     session_key = "session_id"
     shell_tools: tuple[str, ...] = ("Bash", "PowerShell")
+    reading_tools: tuple[str, ...] = ("Read",)
+    editing_tools: tuple[str, ...] = ("Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
+    takes_context_before_tool = True
+    """If it does not, the notes on a command or an edit are given after it."""
+    can_ask = False
+    """Whether a hook can have it ask the user about a tool call."""
     output_keys: tuple[str, ...] = ("error", "tool_response")
     """The keys of the payload that hold what a shell tool printed."""
     instruction_files: tuple[str, ...] = ()
@@ -147,6 +182,34 @@ class Host:
         """The folder that the conversation works in, or an empty string."""
         return text_in(payload, "cwd")
 
+    def tool_call(self, payload: Json) -> ToolCall | None:
+        """The call that an event is about. None for a tool that does not run a command, read or edit."""
+        tool, arguments = payload.get("tool_name"), payload.get("tool_input")
+        if isinstance(arguments, str):  # A tool that takes a patch and nothing else.
+            arguments = {"command": arguments}
+        if not isinstance(arguments, dict):
+            return None
+        folder = text_in(payload, "cwd") or self.working_folder(payload)
+        text = text_in(arguments, "command") or text_in(arguments, "input")
+        paths = [path for key in _PATH_KEYS if (path := text_in(arguments, key))]
+        if tool in self.shell_tools:
+            if given := next((path for key in _FOLDER_KEYS if (path := text_in(arguments, key))), ""):
+                folder = os.path.join(folder, given)
+            return ToolCall(RUNS, folder, text, [], _patched_files(text) if "apply_patch" in text else [])
+        if tool in self.reading_tools:
+            return ToolCall(READS, folder, "", paths, [])
+        if tool in self.editing_tools:
+            return ToolCall(EDITS, folder, "", [], paths + _patched_files(text))
+        return None
+
+    def call_id(self, payload: Json) -> str:
+        """What tells a tool call from an equal one that comes later. It is empty if the payload has nothing to."""
+        return text_in(payload, "tool_use_id") or str(payload.get("timestamp") or "")
+
+    def is_time_for_notes(self, moment: str | None, call: ToolCall) -> bool:
+        """Whether the facts about a call are given at this moment. Those about a read are given at either."""
+        return call.action == READS or (moment == BEFORE_TOOL) == self.takes_context_before_tool
+
     def command_failed(self, event: str) -> bool | None:
         """Whether an event after a command means that it failed. None if this host does not say."""
         return None
@@ -159,6 +222,11 @@ class Host:
         if context:
             reply["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context}
         return reply
+
+    def stopping_reply(self, event: str, reason: str, *, asks: bool) -> Json:
+        """The reply that denies a tool call, or with `asks` leaves it to the user."""
+        decision = {"permissionDecision": "ask" if asks else "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": {"hookEventName": event, **decision}}
 
 
 def with_message(context: str, to_user: str) -> str:

@@ -25,12 +25,22 @@ class CopilotCliHost(Host):
     events: Mapping[str, str] = {
         "sessionStart": contract.START,
         "userPromptSubmitted": contract.PROMPT,
+        # Under these two names, it sends the payloads and the tools' names that Claude Code does.
+        "PreToolUse": contract.BEFORE_TOOL,
+        "PostToolUse": contract.AFTER_TOOL,
+        "subagentStart": contract.SUBAGENT_START,
+        "preCompact": contract.BEFORE_COMPACTION,
         "sessionEnd": contract.END,
     }
+    matchers: Mapping[str, str] = {"PreToolUse": "Bash|Edit|Write", "PostToolUse": "Read|view"}
+    can_ask = True
 
     def reply(self, event: str, context: str, to_user: str) -> Json | None:
         context = with_message(context, to_user)
         return {"additionalContext": context} if context else None
+
+    def stopping_reply(self, event: str, reason: str, *, asks: bool) -> Json:
+        return {"permissionDecision": "ask" if asks else "deny", "permissionDecisionReason": reason}
 
     def folders(self) -> list[str]:
         return [expanded("~/.copilot", "COPILOT_HOME")]
@@ -48,13 +58,14 @@ class CopilotCliHost(Host):
     def _hook(self, folder: str, event: str) -> Json:
         from callimachus.hosts.agents import launch_lines
 
-        options = ("--event", event)  # Its payloads do not name their event.
-        return {
+        options = ("--event", event)  # Most of its payloads do not name their event.
+        hook = {
             "type": "command",
             "timeoutSec": contract.HOOK_TIMEOUT,
             "command": launch_lines.for_sh(self, event, folder, options),  # For where no shell has a key of its own.
             "powershell": launch_lines.for_powershell(self, event, folder, options),
         }
+        return {"matcher": self.matchers[event], **hook} if event in self.matchers else hook
 
 
 HOST = CopilotCliHost()

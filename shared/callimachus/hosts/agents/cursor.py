@@ -24,11 +24,14 @@ class CursorHost(Host):
     instruction_files = ("AGENTS.md",)
     session_key = "conversation_id"
     shell_tools = ("Shell", *Host.shell_tools)
+    editing_tools = ("Delete", *Host.editing_tools)
+    takes_context_before_tool = False
     output_keys = (*Host.output_keys, "tool_output")
     events: Mapping[str, str] = {
         "sessionStart": contract.START,
         "beforeSubmitPrompt": contract.PROMPT,
-        "postToolUse": contract.AFTER_COMMAND,
+        "preToolUse": contract.BEFORE_TOOL,
+        "postToolUse": contract.AFTER_TOOL,
         "preCompact": contract.BEFORE_COMPACTION,
         "stop": contract.TURN_END,
         "sessionEnd": contract.END,
@@ -36,14 +39,15 @@ class CursorHost(Host):
     other_events: Mapping[str, str] = {  # Cursor also runs the hooks of Claude Code's plugins.
         "SessionStart": contract.START,
         "UserPromptSubmit": contract.PROMPT,
-        "PostToolUse": contract.AFTER_COMMAND,
-        "PostToolUseFailure": contract.AFTER_COMMAND,
+        "PreToolUse": contract.BEFORE_TOOL,
+        "PostToolUse": contract.AFTER_TOOL,
+        "PostToolUseFailure": contract.AFTER_TOOL,
         "PreCompact": contract.BEFORE_COMPACTION,
         "PostCompact": contract.AFTER_COMPACTION,
         "Stop": contract.TURN_END,
         "SessionEnd": contract.END,
     }
-    matchers: Mapping[str, str] = {contract.AFTER_COMMAND: "Shell"}
+    matchers: Mapping[str, str] = {"preToolUse": "Shell|Write|Delete", "postToolUse": "Shell|Read|Write"}
 
     def working_folder(self, payload: Json) -> str:
         roots = payload.get("workspace_roots")
@@ -59,6 +63,9 @@ class CursorHost(Host):
         if self.moment_of(event) == contract.PROMPT:
             return {"additional_context": context, "continue": True}
         return {"additional_context": context}
+
+    def stopping_reply(self, event: str, reason: str, *, asks: bool) -> Json:
+        return {"permission": "deny", "agent_message": reason, "user_message": reason}
 
     def folders(self) -> list[str]:
         return [expanded("~/.cursor")]
@@ -90,9 +97,8 @@ class CursorHost(Host):
     def _hook(self, event: str) -> Json:
         from callimachus.hosts.agents import launch_lines
 
-        moment = self.events[event]
         hook = {"command": launch_lines.for_either_shell(self, event)}
-        return {"matcher": self.matchers[moment], **hook} if moment in self.matchers else hook
+        return {"matcher": self.matchers[event], **hook} if event in self.matchers else hook
 
 
 HOST = CursorHost()

@@ -30,10 +30,23 @@ class GeminiHost(Host):
     events: Mapping[str, str] = {
         "SessionStart": contract.START,
         "BeforeAgent": contract.PROMPT,
+        "BeforeTool": contract.BEFORE_TOOL,
+        "AfterTool": contract.AFTER_TOOL,
         "PreCompress": contract.BEFORE_COMPACTION,
         "AfterAgent": contract.TURN_END,
         "SessionEnd": contract.END,
     }
+    matchers: Mapping[str, str] = {
+        "BeforeTool": "^(run_shell_command|write_file|replace)$",
+        "AfterTool": "^(run_shell_command|read_file|write_file|replace)$",
+    }
+    shell_tools = ("run_shell_command",)
+    reading_tools = ("read_file",)
+    editing_tools = ("write_file", "replace")
+    takes_context_before_tool = False
+
+    def stopping_reply(self, event: str, reason: str, *, asks: bool) -> Json:
+        return {"decision": "deny", "reason": reason}
 
     def folders(self) -> list[str]:
         return [os.path.join(expanded("~", "GEMINI_CLI_HOME"), ".gemini")]

@@ -1,4 +1,4 @@
-"""What an agent is told at the start: where the work on its branch stands, and the project's facts."""
+"""What an agent is told at the start: the rules, where the work on its branch stands, and the project's facts."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import apsw
 
 from callimachus import core
 from callimachus.hosts.context.page import Page
+from callimachus.hosts.context.rules import BriefedRules
 from callimachus.memory import purpose, render, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
@@ -28,36 +29,45 @@ _TIMEOUT = 0.3
 class Briefing(NamedTuple):
     text: str
     ids: list[str]
-    """The facts in it, and the conversation whose whole outcome it tells."""
+    """The facts in it, and the conversation whose whole outcome it tells. Rules are not among them: one that was
+    briefed still has to come when it applies."""
 
 
-def compose(scope: Scope, agent: str, thread: str | None, facts_page: Page | None = None) -> Briefing:
-    """The briefing for a conversation. Given `facts_page`, it puts the facts alone on that page."""
-    page = facts_page or Page(core.setting("briefing.size"))
+def compose(scope: Scope, agent: str, thread: str | None, page: Page, *, with_history: bool) -> Briefing:
+    """The briefing for a conversation. Without its history, it has the facts alone."""
     name = one_line(scope.root.rpartition("/")[2], 60)
-    with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=not facts_page) as history:
+    with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=with_history) as history:
         facts, total = memory.for_briefing(_MOST_FACTS, agent)
+        rules = BriefedRules(memory, agent, page)
+        rules.add_first()
         history.add_last_state(page)
         page.section(f"What {name} is for:", filter(None, [purpose.of(scope)]))
         if total > len(facts) or not page.fits("\n".join(_fact_lines(facts))):
             facts = _by_relevance(memory, facts, agent)
         shown = page.section(f"Recorded for {name}:", _fact_lines(facts))
+        rules.add_the_rest()
         history.add_the_rest(page)
-    text = page.text(f"{total - shown} more facts are recorded." if total > shown else "")
+    left_out = total - shown + rules.left_out
+    text = page.text(f"{left_out} more facts are recorded." if left_out else "")
     return Briefing(text, _ids_in(text, facts) + history.told)
 
 
-def beside_block(scope: Scope, agent: str, thread: str | None, block: str, facts_page: Page | None = None) -> Briefing:
-    """The briefing for a host that loads the managed block: it leaves out the facts that the block holds."""
-    page = facts_page or Page(core.setting("briefing.size"))
+def beside_block(
+    scope: Scope, agent: str, thread: str | None, block: str, page: Page, *, with_history: bool
+) -> Briefing:
+    """The briefing for a host that loads the managed block. It leaves out the facts that the block holds, apart from
+    rules, which the block gives only as notes."""
     listed = set(re.findall(r"(?m)^- \[\w+ (\w{1,8}),", block))
-    with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=not facts_page) as history:
+    with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=with_history) as history:
+        rules = BriefedRules(memory, agent, page)
+        rules.add_first()
         history.add_last_state(page)
         if outdated := listed - {id[:8] for id in memory.ids_in_force().split()}:
             heading = "In the project memory that you were given, these no longer hold:"
             page.section(heading, [", ".join(sorted(outdated)[:60])])
         facts = _not_in_block(memory.for_briefing(_MOST_FACTS, agent)[0], listed, is_full="older facts are in" in block)
         page.section("Also recorded:", _fact_lines(facts))
+        rules.add_the_rest()
         history.add_the_rest(page)
     text = page.text()
     return Briefing(text, _ids_in(text, facts) + history.told)
@@ -136,7 +146,7 @@ def _by_relevance(memory: View, newest: list[Fact], agent: str) -> list[Fact]:
     related = memory.related(topic, 20, agent) if topic.strip() else []
     ordered = [
         *(fact for fact in newest if fact["pinned"] or fact["everywhere"]),
-        *(fact for fact in related if fact["origin"] != "playbook"),
+        *(fact for fact in related if fact["origin"] != "playbook" and fact["kind"] != "rule"),
         *newest,
     ]
     return list({fact["id"]: fact for fact in ordered}.values())

@@ -7,7 +7,7 @@ import apsw
 
 from callimachus import core
 from callimachus.hosts.agents.contract import PROMPT, START, Host
-from callimachus.hosts.context import muting, opening, recall
+from callimachus.hosts.context import muting, opening, recall, rules
 from callimachus.hosts.context.page import Page
 from callimachus.memory import scope, view
 from callimachus.memory.scope import Scope
@@ -32,16 +32,18 @@ def start(host: Host, cwd: str) -> Explanation:
     trouble = _trouble_with_index()
     told = opening.briefing_for(host, here, None, Page(size) if trouble else None)
     if told.context:
-        return Explanation(told.context, trouble)
+        return Explanation(told.whole(), trouble)
     if size == 0:
         return Explanation("", "briefing.size is 0")
     with view.opened(here, _TIMEOUT) as memory:
-        _, facts = memory.for_briefing(1, host.name)
+        _, others = memory.for_briefing(1, host.name)
+        waiting = [rules.waits_for_its_file(rule) for rule in memory.in_force("rule", for_agent=host.name)]
     no_room = f"briefing.size is {size}, which leaves no room"
-    if facts and not told.why_not:
+    if (others or not all(waiting)) and not told.why_not:
         return Explanation("", no_room)
     about_history = trouble or _why_no_history(here) or no_room
-    return Explanation("", f"{told.why_not or f'{here.root} has no facts'}, and {about_history}")
+    about_facts = f"the rules of {here.root} come with their files" if waiting else f"{here.root} has no facts"
+    return Explanation("", f"{told.why_not or about_facts}, and {about_history}")
 
 
 def prompt(host: Host, cwd: str, text: str) -> Explanation:

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from callimachus import core
-from callimachus.hosts.context import sessions
-from callimachus.memory import render, view
+from callimachus.hosts.context import notes, rules, sessions
+from callimachus.memory import view
 from callimachus.memory.model import FROM_HISTORY, Fact
 from callimachus.memory.scope import Scope
-from callimachus.text import frame
 
 _KNOWN = "known facts"
 _MOST_CHARACTERS = 900
@@ -52,7 +51,9 @@ def undelivered(scope: Scope, agent: str, thread: str) -> dict[str, str]:
         facts = [
             fact
             for fact in memory.among(in_force - set(known_ids.split()) - sessions.shown(thread), agent)
-            if fact["thread"] != thread and (fact["origin"] not in FROM_HISTORY or (fact["at"] or "") > yesterday)
+            if fact["thread"] != thread
+            and (fact["origin"] not in FROM_HISTORY or (fact["at"] or "") > yesterday)
+            and not rules.waits_for_its_file(fact)
         ]
         lines = _lines(facts)
         queued = {fact["id"] for fact in facts} if len(facts) <= _MOST_QUEUED else set(lines)
@@ -70,12 +71,12 @@ def _lines(facts: list[Fact]) -> dict[str, str]:
     """As many facts as fit. The first line carries the heading, and the last says how many were left out."""
     lines: dict[str, str] = {}
     for fact in facts:
-        line = render.fact_line(fact, 260)
+        line = notes.line(fact, 260)
         if fact["replaces"]:
             line += f" Replaces {fact['replaces'][:8]}."
         if not lines:
             line = f"Recorded since this conversation began:\n{line}"
-        if len(frame.framed([*lines.values(), line])) > _MOST_CHARACTERS:
+        if len(notes.framed([*lines.values(), line])) > _MOST_CHARACTERS:
             last_id = list(lines)[-1]
             lines[last_id] += f"\n{len(facts) - len(lines)} more; project_memory lists them."
             break

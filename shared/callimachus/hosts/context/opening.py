@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.hosts.agents.contract import Host
-from callimachus.hosts.context import briefing, muting, news
+from callimachus.hosts.context import briefing, muting, news, rules
 from callimachus.hosts.context.page import MOST_BYTES, Page
 from callimachus.memory import scope
 from callimachus.memory.scope import Scope
@@ -22,6 +22,12 @@ class Opening(NamedTuple):
     ids: Sequence[str] = ()
     is_new_here: bool = False
     """Whether a briefing was due and there was nothing to put in it."""
+    request: str = ""
+    """The line that asks the agent to record rules."""
+
+    def whole(self) -> str:
+        """All that the agent is sent."""
+        return f"{self.context}\n{self.request}".strip()
 
 
 def compose(host: Host, cwd: str, cause: str, thread: str | None, transcript: str = "") -> Opening:
@@ -41,14 +47,20 @@ def compose(host: Host, cwd: str, cause: str, thread: str | None, transcript: st
 
 def briefing_for(host: Host, here: Scope, thread: str | None, facts_page: Page | None = None) -> Opening:
     """The briefing, or what the host's instruction file lacks of it. Given `facts_page`, it has the facts alone."""
+    size = core.setting("briefing.size")
+    request = rules.REQUEST if len(rules.REQUEST) <= size and not facts_page else ""
+    taken = len(request) + 1
+    page = facts_page or Page(size - taken, MOST_BYTES - taken)
     why_not = None
     if here.top and (loaded := _loaded_block(host, here.top)):
         file, block = loaded
-        context, ids = briefing.beside_block(here, host.name, thread, block, facts_page)
+        context, ids = briefing.beside_block(here, host.name, thread, block, page, with_history=not facts_page)
         why_not = f"{host.name} already loads the managed block in {file}"
     else:
-        context, ids = briefing.compose(here, host.name, thread, facts_page)
-    return Opening(context, None if context else why_not, ids, is_new_here=not context and not facts_page)
+        context, ids = briefing.compose(here, host.name, thread, page, with_history=not facts_page)
+    return Opening(
+        context, None if context else why_not, ids, is_new_here=not context and not facts_page, request=request
+    )
 
 
 def _after_compaction(host: Host, here: Scope, thread: str | None, transcript: str) -> Opening:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Set
 
-from callimachus.memory import render
+from callimachus.hosts.context.notes import line
 from callimachus.memory.view import View
 from callimachus.search import subjects
 from callimachus.store.index import Db
@@ -26,7 +26,7 @@ def notes(db: Db | None, memory: View, prompt: str, agent: str, thread: str | No
 
     close = prompt_match.facts_for(memory, prompt, usage_of, agent, without=shown)
     return {
-        fact["id"]: render.fact_line(fact, prompt_match.GIST) + changed_since(fact["changed_files"])
+        fact["id"]: line(fact, prompt_match.GIST) + changed_since(fact["changed_files"])
         for fact in memory.checked(close[:_MOST_FACTS])
     }
 

@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from callimachus.hosts.context import prompt_facts
+from callimachus.hosts.context.notes import framed
 from callimachus.memory import view
 from callimachus.memory.scope import Scope
 from callimachus.memory.view import View
@@ -12,7 +13,7 @@ from callimachus.search import stemmer
 from callimachus.store import index, thread_rows, traces
 from callimachus.store.index import Db
 from callimachus.store.thread_rows import ThreadRow
-from callimachus.text import frame, wrappers
+from callimachus.text import wrappers
 from callimachus.threads import projects, staleness
 
 SIZE = 1200
@@ -58,9 +59,9 @@ def at_prompt(scope: Scope, prompt: Prompt, news: dict[str, str] | None = None) 
             notes = prompt_facts.notes(None, memory, prompt.text, prompt.agent, prompt.thread, prompt.shown)
     kept = dict(news or {})
     for id, note in (notes | citation.notes).items():
-        if id not in kept and len(frame.framed([*kept.values(), note])) <= SIZE:
+        if id not in kept and len(framed([*kept.values(), note])) <= SIZE:
             kept[id] = note
-    return Recalled(frame.framed(kept.values()) if kept else "", list(kept), citation.reason)
+    return Recalled(framed(kept.values()) if kept else "", list(kept), citation.reason)
 
 
 def _citation(db: Db, memory: View, prompt: Prompt) -> _Citation:

@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import wraps
+from typing import TYPE_CHECKING
 
 from callimachus import core
 from callimachus.core import Json
@@ -16,13 +17,17 @@ from callimachus.hosts import agents
 from callimachus.hosts.agents import contract
 from callimachus.hosts.agents.contract import text_in
 from callimachus.hosts.context import sessions
-from callimachus.store import usage_counts, worker_flags
+from callimachus.store import gates, usage_counts, worker_flags
 from callimachus.threads import clones
+
+if TYPE_CHECKING:
+    from callimachus.memory.model import Fact
 
 _SAME_EVENT_WITHIN = 20
 """Seconds. Two installs answer one event within this, even if one has to build its environment first."""
 _SNAPSHOT = "snapshot"
 _PROMPTED = "prompted"
+_GIVEN_RULES = "given rules"
 
 
 Send = Callable[[Json], None]
@@ -49,9 +54,30 @@ class HookEvent:
     def text(self, key: str) -> str:
         return text_in(self.payload, key)
 
+    def id(self) -> str:
+        """A value that is the same for two installs that answer one tool event. It is empty if nothing tells."""
+        call_id = self.host.call_id(self.payload)
+        moment = self.host.moment_of(self.name) or ""
+        return call_id and core.digest(moment, call_id, repr(self.payload.get("tool_input")))
+
+    def given(self) -> gates.Given:
+        return gates.Given(self.host.name, self.host.session(self.payload), self.subagent)
+
+    def start_afresh(self) -> None:
+        """Note that what the agent was told has left its context, so that it may be told again."""
+        if self.listener:
+            sessions.clear(self.listener, sessions.SHOWN)
+            self.given().clear()
+
     def reply(self, context: str, to_user: str = "") -> Json | None:
         """Send the host its reply, and return it. What follows this call can count on it having gone out."""
-        reply = self.host.reply(self.name, context, to_user)
+        return self._sent(self.host.reply(self.name, context, to_user))
+
+    def stop(self, reason: str, *, asks: bool) -> Json | None:
+        """Send the reply that denies a tool call or leaves it to the user, and return it."""
+        return self._sent(self.host.stopping_reply(self.name, reason, asks=asks))
+
+    def _sent(self, reply: Json | None) -> Json | None:
         if reply and self._send:
             self._send(reply)
         return reply
@@ -110,16 +136,16 @@ def _start(event: HookEvent) -> Json | None:
     with suppress(OSError, core.Busy):  # With nowhere to note it, a second install may answer too.
         if event.listener and not sessions.is_first(event.listener, _start_marker(cause), _SAME_EVENT_WITHIN):
             return None
-    context = suggested = ""
+    context = whole = suggested = ""
     ids: Sequence[str] = ()
     try:
         from callimachus.hosts.context import opening
 
-        if event.listener and cause in ("compact", "clear"):
-            sessions.clear(event.listener, sessions.SHOWN)
+        if cause in ("compact", "clear"):
+            event.start_afresh()
         thread = None if event.subagent else event.thread  # The user spoke to the parent, not to a subagent.
         told = opening.compose(event.host, event.cwd, cause, thread, event.text("transcript_path"))
-        context, ids = told.context, told.ids
+        context, whole, ids = told.context, told.whole(), told.ids
         if not context:
             from callimachus.threads import suggestions
 
@@ -127,15 +153,13 @@ def _start(event: HookEvent) -> Json | None:
     except Exception as error:  # The user must still get their messages.
         with suppress(OSError):
             worker_flags.log(event.host.name, type(error).__name__, str(error))
-    reply = event.reply(
-        context, "\n".join(filter(None, (_welcome(), suggested, stoppages.notice(event.worker_script))))
-    )
+    reply = event.reply(whole, "\n".join(filter(None, (_welcome(), suggested, stoppages.notice(event.worker_script)))))
     if reply and context:
         with suppress(OSError):
             sessions.note_shown(event.listener, ids)
             usage_counts.count(usage_counts.BRIEFING)
             if not event.subagent:
-                sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), context)
+                sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), whole)
     return reply
 
 
@@ -178,32 +202,90 @@ def _prompt(event: HookEvent) -> Json | None:
     return reply
 
 
-@_handles(contract.AFTER_COMMAND)
-def _after_command(event: HookEvent) -> Json | None:
-    """Say how an error was fixed before, once for each error in a conversation."""
+@_handles(contract.BEFORE_TOOL)
+def _before_tool(event: HookEvent) -> Json | None:
+    """Stop a command or an edit that a guard is about. Otherwise give the facts about it."""
+    from callimachus.hosts.context import at_tool
+
+    call = event.host.tool_call(event.payload)
+    if not call or not event.listener:
+        return None
+    facts, guards = at_tool.concerned(event.host.name, event.cwd, call)
+    if stop := at_tool.stop(guards, event.given(), event.id(), can_ask=event.host.can_ask):
+        return event.stop(stop.reason, asks=stop.is_repeat)
+    if not event.host.is_time_for_notes(contract.BEFORE_TOOL, call):
+        return None
+    return _give(event, facts, [])
+
+
+@_handles(contract.AFTER_TOOL)
+def _after_tool(event: HookEvent) -> Json | None:
+    """Say how an error was fixed before, and give the facts that were not given before the call."""
+    from callimachus.hosts.hooks.shell_output import has_error
+
+    call = event.host.tool_call(event.payload)
+    hints = _error_hints(event, call.command if call else "") if has_error(event.host, event.payload) else []
+    if not call or not event.listener or not event.host.is_time_for_notes(contract.AFTER_TOOL, call):
+        return _give(event, [], hints)
+    from callimachus.hosts.context import at_tool
+
+    return _give(event, at_tool.concerned(event.host.name, event.cwd, call).facts, hints)
+
+
+def _give(event: HookEvent, facts: list[Fact], hints: list[str]) -> Json | None:
+    """Reply with the hints, and with those of the facts that the agent has not had at a tool call."""
+    from callimachus.hosts.context import notes
+
+    lines: dict[str, str] = {}
+    if facts:
+        from callimachus.hosts.context import at_tool
+
+        lines = at_tool.take_notes(facts, event.given(), event.id())
+    if not lines and not hints:
+        return None
+    reply = event.reply(notes.framed([*lines.values(), *hints]))
+    sessions.note_shown(event.listener, list(lines))
+    usage_counts.count(usage_counts.RECALL)
+    return reply
+
+
+def _error_hints(event: HookEvent, command: str) -> list[str]:
+    """How an error was fixed before, once for each error in a conversation."""
     from callimachus.hosts.context import error_hints, muting
     from callimachus.hosts.hooks.shell_output import output_of
     from callimachus.memory import scope
     from callimachus.store import index
-    from callimachus.text import frame, shell_steps
+    from callimachus.text import shell_steps
     from callimachus.threads import projects
 
     here = scope.at(event.cwd)
     if not core.setting("errors.recall") or muting.why_silent(here) or not index.path().exists():
-        return None
-    arguments = event.payload.get("tool_input")
-    command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
+        return []
     call = shell_steps.Call(command, output_of(event.host, event.payload), event.host.command_failed(event.name))
 
     def is_unsaid(key: str) -> bool:
         return not event.listener or sessions.is_first(event.listener, key)
 
+    hints: list[str] = []
     with closing(index.open_index(wait=0.3)) as db, db:
-        lines = error_hints.after_command(db, projects.key_at(db, here.folder), event.thread, call, is_unsaid)
-    if not lines:
+        hints += error_hints.after_command(db, projects.key_at(db, here.folder), event.thread, call, is_unsaid)
+    return hints
+
+
+@_handles(contract.SUBAGENT_START)
+def _subagent_start(event: HookEvent) -> Json | None:
+    """Give a subagent the few rules that hold everywhere. It gets no briefing."""
+    from callimachus.hosts.context import muting, rules
+    from callimachus.memory import scope
+
+    here = scope.at(event.cwd)
+    if not core.setting("briefing.size") or muting.why_silent(here):
+        return None
+    context = rules.for_subagent(here, event.host.name)
+    if not context or (event.subagent and event.listener and not sessions.is_first(event.listener, _GIVEN_RULES)):
         return None
     usage_counts.count(usage_counts.RECALL)
-    return event.reply(frame.framed(lines))
+    return event.reply(context)
 
 
 @_handles(contract.BEFORE_COMPACTION)
@@ -215,7 +297,7 @@ def _before_compaction(event: HookEvent) -> None:
     if not event.thread or not event.listener:
         return
     sessions.clear(event.listener, _start_marker("compact"))
-    sessions.clear(event.listener, sessions.SHOWN)
+    event.start_afresh()
     if not event.subagent and _may_be_kept(event) and sessions.is_first(event.thread, _SNAPSHOT, _SAME_EVENT_WITHIN):
         snapshots.take(event.thread, snapshots.BEFORE_COMPACTION)
 

@@ -60,6 +60,7 @@ class HostSetup:
         what = "hooks and the MCP server" if hooks else "the MCP server"
         step = self._config_step(path, what, {keys: entry})
         step.hooks = hooks or {}
+        step.matchers = self.host.matchers
         self.server_step = self.server_step or step
         self.steps.append(step)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,6 +68,8 @@ class ConfigStep:
     entries: dict[Keys, Any]
     hooks: dict[str, core.Json] = field(default_factory=dict)
     """Our hook for each event. Each goes into a group of its own, beside the user's."""
+    matchers: Mapping[str, str] = field(default_factory=dict)
+    """For an event around a tool call, the tools that its group is for."""
 
     def read(self) -> Document:
         return Document(self.path, self.syntax, files.read(self.path))
@@ -107,7 +109,8 @@ class ConfigStep:
         if len(places) != len(self.hooks) or by_event != self.hooks:
             self._remove(document, places)
             for event, hook in self.hooks.items():
-                document.put(("hooks", event, 0), {"hooks": [hook]})
+                matcher = {"matcher": self.matchers[event]} if event in self.matchers else {}
+                document.put(("hooks", event, 0), {**matcher, "hooks": [hook]})
         return document.content()
 
     def _without_our_entries(self, *, made_by_us: bool) -> bytes | None:

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from re import Match
 
 from callimachus.core import compiled
-from callimachus.text.frame import BLOCK_END, BLOCK_START, NOTES_TAG
+from callimachus.text.frame import BLOCK_END, BLOCK_START, NOTES_TAG, REQUEST_TAG
 from callimachus.text.redact.found import PRIVATE_MARK, Secret
 
-_ANY_OPENING = f"<(?:(?i:private>)|{NOTES_TAG}|{BLOCK_START[1:]})"
+_ANY_OPENING = f"<(?:(?i:private>)|{NOTES_TAG}|{REQUEST_TAG}|{BLOCK_START[1:]})"
 _LONGEST_OPENING = len(NOTES_TAG) + len(BLOCK_START)
 _OUR_SPANS = (
     f"(?<!`)<{NOTES_TAG}[ >]|(?P<closing></{NOTES_TAG}>)",
+    f"(?<!`)<{REQUEST_TAG}>|(?P<closing></{REQUEST_TAG}>)",
     f"(?<![`\"']){BLOCK_START}|(?P<closing>{BLOCK_END})",
 )
 _PRIVATE_TAG = r"(?i)<(?P<closing>/)?private>"
