@@ -104,13 +104,13 @@ function Invoke-Build {
     [IO.File]::WriteAllText("$state/building", "$PID`n")
     try {
         if ((Invoke-Uv '--offline' '--prepare', $record).Status -eq 0) { return }
-        [IO.File]::WriteAllText("$state/downloading", '')
+        [IO.File]::WriteAllText("$state/slow", '')
         $done = Invoke-Uv '--reinstall' '--prepare', $record
         if ($done.Status -eq 0) { return }
         Write-Trouble 'uv failed' $done.Trouble
         [IO.File]::WriteAllText("$state/failed", '')
     } finally {
-        [IO.File]::Delete("$state/downloading")
+        [IO.File]::Delete("$state/slow")
         [IO.File]::Delete("$state/building")
     }
 }
@@ -129,7 +129,7 @@ function Start-Build {
         if ([IO.File]::Exists("$state/building") -and -not (Test-Building)) { [IO.File]::Delete("$state/building") }
         [IO.File]::Open("$state/building", 'CreateNew').Close()
     } catch { return Test-Building }
-    foreach ($name in 'failed', 'downloading') { [IO.File]::Delete("$state/$name") }
+    foreach ($name in 'failed', 'slow') { [IO.File]::Delete("$state/$name") }
     $literal = "'" + [Management.Automation.Language.CodeGeneration]::EscapeSingleQuotedStringContent($Here) + "'"
     $line = "& ([scriptblock]::Create([IO.File]::ReadAllText($literal + '/launch.ps1'))) $literal `$null $Agent build"
     $start = New-Start ([Diagnostics.Process]::GetCurrentProcess().MainModule.FileName) '-NoProfile', '-Command', $line
@@ -147,8 +147,10 @@ function Start-Build {
 function Wait-Build {
     $patient = $Moment -eq 'start' -and -not (Test-Newer 1440 "$folder/told-building")
     $clock = [Diagnostics.Stopwatch]::StartNew()
-    while ($clock.Elapsed.TotalSeconds -lt 4 -and -not [IO.File]::Exists($record) -and (Test-Building)) {
-        if ([IO.File]::Exists("$state/downloading") -and -not $patient) { return }
+    $seconds = if ($patient) { 4 } else { 2 }
+    while (-not [IO.File]::Exists($record) -and (Test-Building)) {
+        if ([IO.File]::Exists("$state/slow") -and -not $patient) { return }
+        if ($clock.Elapsed.TotalSeconds -ge $seconds) { return [IO.File]::WriteAllText("$state/slow", '') }
         [Threading.Thread]::Sleep(50)
     }
 }

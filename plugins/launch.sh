@@ -91,17 +91,17 @@ under_uv() (
   "$uv" run --quiet "$uv_option" --no-env-file --python ">=3.11" --project "$scripts" --script "$scripts/hook.py" "$@"
 )
 
-# `downloading` tells the events that wait for the build that it will not be over in a moment.
+# `slow` tells the events that wait for the build that it will not be over in a moment.
 build() {
   echo $$ >"$state/building"
   if ! under_uv --offline --prepare "$state/record"; then
-    true >"$state/downloading"
+    true >"$state/slow"
     if ! trouble=$(under_uv --reinstall --prepare "$state/record" 2>&1); then
       log "uv failed" "$trouble"
       true >"$state/failed"
     fi
   fi
-  tool rm -f "$state/downloading" "$state/building"
+  tool rm -f "$state/slow" "$state/building"
 }
 
 is_building() {
@@ -124,7 +124,7 @@ start_build() {
     tool rm -f "$state/building"
     return 1
   fi
-  tool rm -f "$state/failed" "$state/downloading"
+  tool rm -f "$state/failed" "$state/slow"
   # A host waits for whatever holds its streams, and may kill our process group.
   (
     PATH=$PATH:/usr/bin:/bin
@@ -135,15 +135,17 @@ start_build() {
   )
 }
 
-# Wait up to four seconds. Only a start waits for a download, and only until the user has been told of it.
+# A start waits up to four seconds, even for a download, unless the user has been told of one. Anything else waits up
+# to two, and not for a download.
 wait_for_build() {
-  patient=
-  [ "$moment" = start ] && ! is_newer_than_minutes 1440 "$folder/told-building" && patient=1
-  ticks=0
-  while [ "$ticks" -lt 80 ] && [ ! -e "$state/record" ] && is_building; do
-    [ -e "$state/downloading" ] && [ -z "$patient" ] && return
-    tool sleep 0.05 || return
-    ticks=$((ticks + 1))
+  patient= ticks=40
+  [ "$moment" = start ] && ! is_newer_than_minutes 1440 "$folder/told-building" && patient=1 ticks=80
+  while [ ! -e "$state/record" ] && is_building; do
+    [ -e "$state/slow" ] && [ -z "$patient" ] && return
+    ticks=$((ticks - 1))
+    [ "$ticks" -ge 0 ] && tool sleep 0.05 && continue
+    true >"$state/slow"
+    return
   done
 }
 

@@ -22,6 +22,7 @@ def _built_for(script: str) -> bytes:
 def write(record: str, script: str) -> None:
     """Describe this process, which uv has started. It fails if the environment or our code cannot be loaded."""
     from pathlib import Path
+    from shutil import which
 
     import apsw
     import platformdirs
@@ -30,7 +31,8 @@ def write(record: str, script: str) -> None:
 
     packages = os.path.dirname(os.path.dirname(platformdirs.__file__))
     cache = str(core.cache_dir())
-    paths = (sys.executable, cache, packages, os.environ["UV"], apsw.__file__, platformdirs.__file__)
+    uv = os.environ.get("UV") or which("uv") or "uv"  # uv names itself from version 0.6 on.
+    paths = (sys.executable, cache, packages, uv, apsw.__file__, platformdirs.__file__)
     core.replace_file(Path(record), b"\n".join([*map(os.fsencode, paths), _built_for(script)]))
 
 
