@@ -1,7 +1,5 @@
 """A checkout's facts, cached in memory.db. It is apart from index.db so that an indexer never holds it up."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -93,7 +91,7 @@ def path() -> Path:
 
 
 @contextmanager
-def opened(scope: Scope, wait: float = 30) -> Iterator[View]:
+def opened(scope: Scope, wait: float = 30) -> "Iterator[View]":
     """A checkout's facts. They are derived again first if anything that they come from has changed."""
     with index.filled(path().name, _SCHEMA, lambda db: View(db, scope), wait) as view, view.db:
         yield view  # One snapshot, whatever is recorded meanwhile.
@@ -249,7 +247,7 @@ class View:
         wanted = "id IN (SELECT value FROM json_each(?)) AND origin NOT IN ('playbook', ?)"
         return self._select(wanted, index.as_list(ids), _origin_withheld_from(for_agent))
 
-    def outdated(self) -> Outdated:
+    def outdated(self) -> "Outdated":
         """The facts that no longer hold, less any whose text a fact in force repeats. It outlives the view."""
         from callimachus.memory.outdated import Outdated
 
@@ -266,13 +264,13 @@ class View:
         return self._select("kind = coalesce(?, kind)", kind, limit=limit)
 
     @cached_property
-    def scorer(self) -> Scorer:
+    def scorer(self) -> "Scorer":
         """Matches these facts against text. It is loaded late, since most hooks score nothing."""
         from callimachus.memory.scoring import Scorer
 
         return Scorer(self.db, *self.span)
 
-    def weights(self, query: Query) -> Scores:
+    def weights(self, query: Query) -> "Scores":
         """How much of a query each fact holds. `fact_at` turns a row into its fact."""
         return self.scorer.against_query(query)
 

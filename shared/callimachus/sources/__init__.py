@@ -1,7 +1,5 @@
 """The registry of agents whose history we read. No code outside this package knows any agent's format."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Sequence
@@ -39,7 +37,7 @@ class Source(NamedTuple):
     """Whether the archive follows the source, edits and deletions included, instead of outliving it."""
 
     @property
-    def reader(self) -> Reader:
+    def reader(self) -> "Reader":
         """The module that reads this source, imported on first use."""
         module = "continue_dev" if self.name == "continue" else self.name.replace("-", "_")
         return cast("Reader", import_module(f"{__name__}.{module}"))

@@ -1,7 +1,5 @@
 """What a reader provides. Every search runs `find`, so a reader's module must be quick to import."""
 
-from __future__ import annotations
-
 import os
 import stat
 from collections.abc import Callable, Iterable
@@ -48,10 +46,10 @@ class Reader(Protocol):
     def split(self, item: Item) -> Iterable[Item]:
         """List the parts of an item that `splits`, each with a stamp of its own. Other readers omit this."""
 
-    def read(self, item: Item, cursor: core.Json | None) -> Reading:
+    def read(self, item: Item, cursor: core.Json | None) -> "Reading":
         """Read an item, from the cursor that its last reading returned if the format allows."""
 
-    def read_end(self, item: Item, most_bytes: int) -> Transcript:
+    def read_end(self, item: Item, most_bytes: int) -> "Transcript":
         """Read the end of a running conversation, for the packet after a compaction. A reader may omit this."""
 
     def reclassify(self, messages: list[core.Message]) -> Iterable[core.Message]:

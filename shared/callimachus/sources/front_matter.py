@@ -1,7 +1,5 @@
 """The few fields that we read from a Markdown file's front matter."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 
