@@ -9,11 +9,12 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.distill import engines, excerpts, request
 from callimachus.distill.excerpts import Excerpt
-from callimachus.distill.parts import LONGEST_QUOTE, Quotable, Quoted
+from callimachus.distill.parts import Quotable, Quoted
 from callimachus.distill.request import TEXT, field
 from callimachus.memory import record, render, view
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
+from callimachus.memory.record import LONGEST_QUOTE
 from callimachus.memory.scope import Scope
 from callimachus.search import finding
 from callimachus.search.query import as_prose

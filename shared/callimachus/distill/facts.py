@@ -1,18 +1,31 @@
-"""Record a fact that was read out of a thread. It needs a quote from that thread, and takes the quote's date."""
+"""Check what a model claims, and record it as a new fact, a reversal, or more evidence for a known fact.
+
+Every claim needs a quote, and takes the quote's date. Distilling and learning both come through here.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypedDict
 
 from callimachus import core
-from callimachus.distill.parts import LONGEST_QUOTE, Quotable
+from callimachus.core import Json
+from callimachus.distill.parts import Quotable, folded
+from callimachus.distill.request import field, fields
 from callimachus.memory import record, scope
 from callimachus.memory.gather import tidy
-from callimachus.memory.model import DISTILLED, Fact
-from callimachus.memory.record import Author, Editor, Update
+from callimachus.memory.model import DISTILLED, FROM_HISTORY, LONGEST_PATTERN, Fact
+from callimachus.memory.record import LONGEST_QUOTE, NO_TRIGGERS, Author, Editor, Proposal, Triggers, Update
+from callimachus.store import thread_rows
 from callimachus.store.index import Db
+from callimachus.text import words
 from callimachus.threads import conversation, listing
 from callimachus.threads.listing import Thread
+
+_MOST_PATTERNS = 5
+_ALIKE = 0.75
+"""The share of their words that two wordings of one fact have in common."""
 
 
 class Claim(NamedTuple):
@@ -22,50 +35,188 @@ class Claim(NamedTuple):
     quote: str
     repeats: Fact | None = None
     reverses: Fact | None = None
+    triggers: Triggers = NO_TRIGGERS
 
 
-def said_at(thread: Thread, quotable: Quotable, quote: str) -> int:
-    """When a quote was said in a thread. Raises Failure if it never was."""
+class Ground(NamedTuple):
+    """A place where a claim's quote was found: a thread, or else the document or commit in `cites`."""
+
+    quote: str
+    at: int
+    thread: str | None = None
+    agent: str | None = None
+    typed: bool = False
+    """Whether the user typed it."""
+    passage: str | None = None
+    """The key of the passage of `learn` that holds it."""
+    cites: str | None = None
+
+
+class Dropped(TypedDict):
+    text: str
+    reason: str
+
+
+def dropped(item: object, error: core.Failure) -> Dropped:
+    """The report on an item of a model's answer that was refused."""
+    return {"text": tidy(field(item, "text"), 200), "reason": error.cause}
+
+
+def claim_of(item: object, editor: Editor, shown: Iterable[Fact]) -> Claim:
+    """Read one item of a model's answer, which may refer to the facts that were `shown`. Raises Failure if it is of no
+    known kind, or was overturned."""
+    named, relation = field(item, "known").rpartition(" ")[2][:8], field(item, "relation")
+    other = next((editor.facts.get(fact["id"]) for fact in shown if fact["id"][:8] == named), None)
+    if field(item, "kind") not in core.FACT_KINDS:
+        raise core.Failure("it is neither a " + " nor a ".join(core.FACT_KINDS))
+    if other and relation == "outdated":
+        raise core.Failure(f"fact {named} has overturned it since")
+    return Claim(
+        field(item, "kind"),
+        field(item, "text"),
+        field(item, "rationale"),
+        field(item, "quote"),
+        repeats=other if relation == "repeats" else None,
+        reverses=other if relation == "reverses" else None,
+        triggers=Triggers(_narrow_paths(fields(item, "paths")), _narrow_commands(fields(item, "commands"))),
+    )
+
+
+def _narrow_paths(patterns: list[str]) -> list[str]:
+    """Leave out globs that lead out of the repository, or name no folder, file or extension."""
+    inside = (p for p in patterns if not core.is_full_path(p) and p[:1] != "~" and ".." not in re.split(r"[/\\]", p))
+    return [p for p in inside if re.search(r"\w", p) and len(p) <= LONGEST_PATTERN][:_MOST_PATTERNS]
+
+
+def _narrow_commands(patterns: list[str]) -> list[str]:
+    """Leave out globs that name no program."""
+    return [p for p in patterns if re.match(r"[./]*\w", p) and len(p) <= LONGEST_PATTERN][:_MOST_PATTERNS]
+
+
+def ground_in(thread: Thread, quotable: Quotable, quote: str) -> Ground:
+    """Where a thread says a quote. Raises Failure if it never does."""
     found = quotable.find(quote)
     if not found:
         raise core.Failure(f"its quote is not in thread {thread['id'][:8]}", "copy a few words from it exactly")
-    return found.at or core.to_millis(thread["updated_at"]) or core.now()
+    at = found.at or core.to_millis(thread["updated_at"]) or core.now()
+    return Ground(quote, at, thread["id"], thread["source"], found.typed)
 
 
-def add(editor: Editor, thread: Thread, quotable: Quotable, claim: Claim, private: bool = False) -> Update:
+def evidence(editor: Editor) -> list[Json]:
+    """The journal's records of where the project's facts were said."""
+    return [event for event in editor.records.events if event.get("type") == "evidence"]
+
+
+def last_said(editor: Editor) -> dict[str, str]:
+    """By id, when each fact was last said or recorded."""
+    times = {id: fact["at"] or "" for id, fact in editor.facts.items()}
+    for event in evidence(editor):
+        if event.get("id") in times:
+            times[event["id"]] = max(times[event["id"]], str(event.get("said", "")))
+    return times
+
+
+def is_dropped(fact: Fact) -> bool:
+    """Whether the user took a fact away."""
+    return fact["status"] in ("hidden", "retracted")
+
+
+def add(editor: Editor, claim: Claim, grounds: Sequence[Ground], origin: str, private: bool = False) -> Update:
     """Record a claim as a fact, or as more evidence for a known one. Raises Failure, with the reason, if it cannot be
-    accepted."""
-    at, old = core.iso(said_at(thread, quotable, claim.quote)), claim.reverses
-    if old and (old["at"] or "") > at:
-        raise core.Failure(f"fact {old['id'][:8]} is later than this thread, which therefore cannot reverse it")
-    # The same words are the same fact, and one that the user has hidden or replaced must not come back as new.
-    same = (f for f in editor.facts.values() if (f["kind"], f["text"]) == (claim.kind, tidy(claim.text)))
-    repeated = claim.repeats or max((f for f in same if not old or f["replaces"] == old["id"]), key=_rank, default=None)
-    if repeated:
-        id, notice = repeated["id"], "This is known; the thread was added as evidence."
+    accepted. A claim that rests only on documents is recorded as a proposal."""
+    grounds = sorted(grounds, key=lambda ground: ground.at)
+    if claim.kind == "rule" and not any(ground.typed or ground.cites for ground in grounds):
+        raise core.Failure("the user did not type its quote", "a rule needs the user's own words")
+    times, old, first = last_said(editor), claim.reverses, grounds[0]
+    known = claim.repeats or _same(editor, claim)
+    if known and (overturned := _overturned_again(editor, known, grounds, times)):
+        claim = Claim(known["kind"], known["text"], known["rationale"] or "", claim.quote, triggers=Triggers.of(known))
+        known, old = None, overturned
+    if old and old["status"] != "proposed":
+        later = [ground for ground in grounds if core.iso(ground.at) >= times[old["id"]]]
+        if not later:
+            where = first.cites or "this thread"
+            raise core.Failure(f"fact {old['id'][:8]} is later than {where}, which therefore cannot reverse it")
+        first = later[0]
+    if known:
+        id, notice = known["id"], "This is known; the thread was added as evidence."
     else:
-        author = Author(DISTILLED, thread["source"], thread["id"], at)
-        replaced = old if old and old["in_force"] else None
         fact, notice = record.add_fact(
-            editor, claim.kind, claim.text, claim.rationale, replaced, private=private, local=True, author=author
+            editor,
+            claim.kind,
+            claim.text,
+            claim.rationale,
+            old if old and old["in_force"] else None,
+            private=private,
+            local=True,
+            author=Author(origin, first.agent, first.thread, core.iso(first.at)),
+            triggers=claim.triggers,
+            cites=first.cites,
+            proposed=Proposal(f"a model read it in {first.cites}", first.quote) if first.cites else None,
         )
         id = fact["id"]
-    if thread["id"] not in editor.records.quotes.get(id, ()):
-        editor.scope.write(
-            {"type": "evidence", "id": id, "thread": thread["id"], "quote": tidy(claim.quote, LONGEST_QUOTE)}
-        )
+    _note(editor, id, grounds)
     return Update(editor.after(id), notice)
+
+
+def _same(editor: Editor, claim: Claim) -> Fact | None:
+    """The known fact that a claim says again, though the model did not see that. One that the user has dropped or
+    replaced must not come back as new, and a dropped one not in slightly other words either."""
+    text, old = tidy(claim.text), claim.reverses
+    same = (f for f in editor.facts.values() if (f["kind"], f["text"]) == (claim.kind, text))
+    if found := max((f for f in same if not old or f["replaces"] == old["id"]), key=_rank, default=None):
+        return found
+    gone = (f for f in editor.facts.values() if is_dropped(f) and not (old and old["id"] == f["id"]))
+    return next((f for f in gone if _are_alike(f["text"], text)), None)
 
 
 def _rank(fact: Fact) -> tuple[bool, str]:
     return fact["in_force"], fact["at"] or ""
 
 
+def _are_alike(one: str, other: str) -> bool:
+    first, second = (set(words.split(folded(text))) for text in (one, other))
+    return len(first & second) > _ALIKE * len(first | second)
+
+
+def _overturned_again(editor: Editor, fact: Fact, grounds: Sequence[Ground], times: dict[str, str]) -> Fact | None:
+    """The fact that took this one's place, if the user has since gone back to this one. What the user or an agent put
+    in its place deliberately is not undone by a mere repeat."""
+    if fact["status"] != "superseded":
+        return None
+    for current in editor.facts.values():
+        if current["in_force"] and fact["id"] in editor.records.ancestors(current["id"]):
+            is_later = any(ground.typed and core.iso(ground.at) > times[current["id"]] for ground in grounds)
+            if is_later and current["origin"] in FROM_HISTORY and current["text"] != fact["text"]:
+                return current
+    return None
+
+
+def _note(editor: Editor, id: str, grounds: Sequence[Ground]) -> None:
+    """Record each time that a thread said a fact, unless that is known."""
+    noted = {(e.get("thread"), e.get("said"), e.get("passage")) for e in evidence(editor) if e.get("id") == id}
+    events = []
+    for ground in grounds:
+        place = (ground.thread, core.iso(ground.at), ground.passage)
+        if ground.thread and place not in noted:
+            noted.add(place)
+            event: Json = {"type": "evidence", "id": id, "thread": ground.thread, "said": core.iso(ground.at)}
+            event |= {"quote": tidy(ground.quote, LONGEST_QUOTE), "heard": ground.typed, "passage": ground.passage}
+            events.append({name: value for name, value in event.items() if value})
+    if events:
+        editor.scope.write(*events)
+
+
+def quotable_thread(db: Db, number: int, messages: list[core.Message]) -> Quotable:
+    """What can be quoted from a thread. The prompts of a subagent or a scripted run are not the user's."""
+    row = thread_rows.numbered(db, number)
+    return Quotable.of(messages, has_user=not row.subagent and not row.scripted)
+
+
 def from_agent(db: Db, number: int, claim: Claim, replaces: str, private: bool) -> Update:
     """Record a claim that comes from an agent that has read the thread itself."""
     thread = listing.describe(db, [number])[0]
-    quotable = Quotable.of(conversation.own_messages(db, number))
+    quotable = quotable_thread(db, number, conversation.own_messages(db, number))
     with record.editing(scope.of_thread(thread["cwd"], thread["project"])) as editor:
-        return add(
-            editor, thread, quotable, claim._replace(reverses=editor.find(replaces) if replaces else None), private
-        )
+        claim = claim._replace(reverses=editor.find(replaces) if replaces else None)
+        return add(editor, claim, [ground_in(thread, quotable, claim.quote)], DISTILLED, private)

@@ -10,6 +10,7 @@ from callimachus import core
 from callimachus.core import Message
 from callimachus.text.frame import clean, one_line
 from callimachus.text.passages import cuts
+from callimachus.text.pasted import without_pastes
 from callimachus.text.shell_steps import errors_of, steps
 from callimachus.threads.conversation import context_line, shorten
 
@@ -18,7 +19,6 @@ _PIECE_SIZE = 2000
 _LONGEST_MESSAGE = 16_000
 """Anything longer was pasted."""
 _SHORTEST_QUOTE = 12
-LONGEST_QUOTE = 400
 _PLAIN = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-", "*": None, "`": None})
 
 
@@ -34,6 +34,8 @@ class Quoted(NamedTuple):
 
     text: str
     at: int | None = None
+    typed: bool = False
+    """Whether the user typed it."""
 
 
 def call_line(message: Message) -> str:
@@ -101,15 +103,18 @@ class Quotable:
     """Finds quotes. Case, spacing, emphasis and the shape of quotation marks may differ; no word may."""
 
     def __init__(self, said: Iterable[Quoted]) -> None:
-        self._said = [Quoted(folded(text), at) for text, at in said]
+        self._said = [quoted._replace(text=folded(quoted.text)) for quoted in said]
 
     @classmethod
-    def of(cls, messages: list[Message]) -> Quotable:
+    def of(cls, messages: list[Message], *, has_user: bool = True) -> Quotable:
         """All that can be quoted from a thread: its pieces, and its whole messages too, since a quote can cross the
-        border of two pieces."""
+        border of two pieces. What the user typed comes first, without what they pasted."""
+        typed = [
+            Quoted(without_pastes(m.get("text", "")), m.get("at"), True) for m in messages if has_user and is_typed(m)
+        ]
         live = (m for m in messages if not m.get("abandoned"))
         whole = [Quoted(m.get("output", "") if m["role"] == "tool" else m.get("text", ""), m.get("at")) for m in live]
-        return cls([*(Quoted(piece.text, piece.at) for piece in pieces(messages)), *whole])
+        return cls([*typed, *(Quoted(piece.text, piece.at) for piece in pieces(messages)), *whole])
 
     def find(self, quote: str) -> Quoted | None:
         """The first text that holds a quote. None if there is none, or if the quote is too short to prove anything."""

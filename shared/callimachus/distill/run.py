@@ -8,11 +8,12 @@ from typing import TypedDict
 from callimachus import core
 from callimachus.core import Json
 from callimachus.distill import engines, facts, parts, request
-from callimachus.distill.parts import LONGEST_QUOTE, Piece, Quotable
+from callimachus.distill.parts import Piece
 from callimachus.distill.request import field
 from callimachus.memory import record, scope
 from callimachus.memory.gather import tidy
-from callimachus.memory.model import Fact
+from callimachus.memory.model import DISTILLED, Fact
+from callimachus.memory.record import LONGEST_QUOTE
 from callimachus.store import distilled, journal, tombstones
 from callimachus.store.distilled import HANDOFF_FIELDS, OpenWork
 from callimachus.store.index import Db
@@ -23,18 +24,13 @@ _MOST_FACTS, _MOST_TODOS = 12, 10
 """In one answer."""
 
 
-class Dropped(TypedDict):
-    text: str
-    reason: str
-
-
 class DistillResult(TypedDict):
     thread: str
     calls: int
     tokens_spent: int
     recorded: list[str]
     """The ids of the facts that were made or gained evidence."""
-    dropped: list[Dropped]
+    dropped: list[facts.Dropped]
 
 
 def distill(db: Db, number: int, before_paying: Callable[[], None] = lambda: None) -> DistillResult:
@@ -69,7 +65,7 @@ class _Distillation:
         self.through = core.to_millis(self.thread["updated_at"]) or 0
         self.forgotten_at = tombstones.current().dates.get(self.id)
         self.messages = conversation.own_messages(db, number)
-        self.quotable = Quotable.of(self.messages)
+        self.quotable = facts.quotable_thread(db, number, self.messages)
         self.scope = scope.of_thread(self.thread["cwd"], self.thread["project"])
         self.outcome: DistillResult = {"thread": self.id, "calls": 0, "tokens_spent": 0, "recorded": [], "dropped": []}
 
@@ -97,37 +93,21 @@ class _Distillation:
                 result["through"] = self.through
             core.write_journal(journal.DISTILLED, [result])
 
-    def _drop(self, item: object, reason: str) -> None:
-        self.outcome["dropped"].append({"text": tidy(field(item, "text"), 200), "reason": reason})
-
     def _record(self, editor: record.Editor, item: object, shown: list[Fact]) -> None:
-        named, relation = field(item, "known").rpartition(" ")[2][:8], field(item, "relation")
-        other = next((editor.facts.get(fact["id"]) for fact in shown if fact["id"][:8] == named), None)
-        if field(item, "kind") not in core.FACT_KINDS:
-            return self._drop(item, "it is neither a " + " nor a ".join(core.FACT_KINDS))
-        if other and relation == "outdated":
-            return self._drop(item, f"fact {named} has overturned it since")
-        claim = facts.Claim(
-            field(item, "kind"),
-            field(item, "text"),
-            field(item, "rationale"),
-            field(item, "quote"),
-            repeats=other if relation == "repeats" else None,
-            reverses=other if relation == "reverses" else None,
-        )
         try:
-            self.outcome["recorded"].append(facts.add(editor, self.thread, self.quotable, claim).fact["id"])
+            claim = facts.claim_of(item, editor, shown)
+            ground = facts.ground_in(self.thread, self.quotable, claim.quote)
+            self.outcome["recorded"].append(facts.add(editor, claim, [ground], DISTILLED).fact["id"])
         except core.Failure as error:
-            self._drop(item, error.cause)
-        return None
+            self.outcome["dropped"].append(facts.dropped(item, error))
 
     def _open_work(self, items: list[object]) -> list[OpenWork]:
         found: list[OpenWork] = []
         for item in items[:_MOST_TODOS]:
             try:
-                at = facts.said_at(self.thread, self.quotable, field(item, "quote"))
+                at = facts.ground_in(self.thread, self.quotable, field(item, "quote")).at
             except core.Failure as error:
-                self._drop(item, error.cause)
+                self.outcome["dropped"].append(facts.dropped(item, error))
                 continue
             if text := tidy(field(item, "text"), 300):
                 found.append({"text": text, "quote": tidy(field(item, "quote"), LONGEST_QUOTE), "at": at})

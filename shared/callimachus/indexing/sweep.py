@@ -48,7 +48,11 @@ class Sweep:
             return True
         if record.get("type") == "dispute" and not self.erased_facts.isdisjoint((record["id"], record.get("rival"))):
             return True
-        from_a_thread = topic == journal.DISTILLED or (topic == journal.FACTS and _is_distilled(record))
+        if topic == journal.LEARNED and "thread" not in record:
+            return for_purpose(record)["purpose"] in self._purposes
+        from_a_thread = topic in (journal.DISTILLED, journal.LEARNED) or (
+            topic == journal.FACTS and _is_distilled(record)
+        )
         return from_a_thread and self._lost_its_source(record)
 
     def _lost_its_source(self, record: Json) -> bool:
@@ -74,7 +78,7 @@ def run() -> None:
         sweep = Sweep(core.read_journal(journal.TOMBSTONES))
         events = core.read_journal(journal.FACTS)
         _keep_chains_whole(sweep.note_erased_facts(events), events)
-        for topic in (*_ABOUT_THREADS, journal.PURPOSE, journal.DISTILLED, journal.FACTS):
+        for topic in (*_ABOUT_THREADS, journal.PURPOSE, journal.DISTILLED, journal.LEARNED, journal.FACTS):
             if any(sweep.erases(topic, record) for record in core.read_journal(topic)):
                 discard_caches()  # First as well, since nothing would tell the next run if this one were cut short.
                 journal.erase(topic, partial(sweep.erases, topic))

@@ -19,7 +19,8 @@ def home_relative(path: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     """A count with its noun, as in "1 thread" and "1,200 threads"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    ending = "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else ending}"
 
 
 def megabytes(size: int) -> str:

@@ -8,16 +8,19 @@ from functools import cached_property
 from typing import NotRequired, TypedDict, cast
 
 from callimachus import core
+from callimachus.distill.engines.contract import rough_tokens
 from callimachus.distill.learning import documents, passages
 from callimachus.distill.learning.passages import Passage
 from callimachus.distill.learning.progress import Progress
 from callimachus.memory.scope import Scope
-from callimachus.store import index, thread_rows
+from callimachus.store import index, journal, thread_rows
 from callimachus.store.index import Db
 from callimachus.threads import projects
 
 BATCH_SIZE = 24_000
 """Bytes of JSON. With the known facts, a batch stays under the 10,000 tokens at which hosts cut a tool's result."""
+_TOKENS_BESIDES = 3000
+"""For each batch: about what the instructions, the known facts and the answer take."""
 
 
 class Printed(TypedDict):
@@ -47,6 +50,13 @@ class ForModel(TypedDict):
     again: NotRequired[str]
 
 
+class Size(TypedDict):
+    passages: int
+    batches: int
+    tokens: int
+    """An estimate for reading them and answering."""
+
+
 class Reading:
     """All that can be read in one project, and how far that has come.
 
@@ -59,6 +69,7 @@ class Reading:
         self._db = db
         self._texts = index.Texts(db)
         self._before: dict[str, str] = {}
+        self._forgotten = core.journal_stamp(journal.TOMBSTONES)
         project = projects.key_at(db, scope.folder)
         self.typed = passages.typed_in(db, project)
         self.progress = Progress(scope, {thread.id for thread in thread_rows.conversations_in(db, project)})
@@ -96,6 +107,16 @@ class Reading:
             total += cost
         if batch:
             yield batch
+
+    def size(self, batches: Sequence[Sequence[Passage]]) -> Size:
+        """How much there is to read in some batches."""
+        tokens = sum(rough_tokens(as_json(self.for_model(batch))) + _TOKENS_BESIDES for batch in batches)
+        return {"passages": sum(map(len, batches)), "batches": len(batches), "tokens": round(tokens, -3)}
+
+    def check_nothing_was_forgotten(self) -> None:
+        """Raise Failure if the passages may hold words that the user has erased since they were collected."""
+        if core.journal_stamp(journal.TOMBSTONES) != self._forgotten:
+            raise core.Failure("something was forgotten while this batch was being read", "start again")
 
     def before(self, passage: Passage) -> str:
         """What a passage answered, the first time that it was typed."""

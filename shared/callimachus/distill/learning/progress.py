@@ -33,6 +33,11 @@ class Progress:
         done = (record for record in self._records if (record.get("batch"), record.get("thread")) in closed)
         return {str(key) for record in done for key in record.get("passages", ())}
 
+    def is_closed(self, batch: str) -> bool:
+        """Whether the findings for a batch were taken."""
+        keys = self.keys_of(batch)
+        return bool(keys) and keys <= self.read()
+
     def keys_of(self, batch: str) -> set[str]:
         """The keys of the passages in a batch that was handed out. It is empty for any other."""
         of_batch = (record for record in self._records if record.get("batch") == batch)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from callimachus import core
 from callimachus.distill import ask, stated_rules
 from callimachus.distill.facts import Claim, from_agent
-from callimachus.hosts.server import shapes
+from callimachus.hosts.server import learning, shapes
 from callimachus.hosts.server.call import McpCall
 from callimachus.insight import commits, outcomes
 from callimachus.insight.errors import recurring
@@ -360,6 +360,9 @@ def complete_todo(call: McpCall, todo_id: str) -> Result:
     """Close a TODO."""
     with call.index() as db:
         return todos.close(db, todo_id)
+
+
+tool(learning.Turn, writes=True)(learning.learn)
 
 
 # Snapshots

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from functools import partial
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 import apsw
 import msgspec
@@ -19,6 +19,7 @@ from pydantic import PrivateAttr
 
 from callimachus import __version__, core
 from callimachus.core import Json
+from callimachus.distill.learning import instructions
 from callimachus.hosts.server import shapes, tools
 from callimachus.hosts.server.call import Freshness, McpCall
 from callimachus.hosts.server.json_schema import Generator
@@ -48,9 +49,13 @@ class _Argument(NamedTuple):
         return self.default is inspect.Parameter.empty
 
     def schema(self) -> Json:
-        """Anything but a scalar is a list of strings. Only a number's default is worth its tokens."""
+        """Anything but a scalar is a list, of strings or of objects. Only a number's default is worth its tokens."""
         if self.type not in _TYPES:
-            return {"type": "array", "items": {"type": "string"}}
+            [item] = get_args(self.type)
+            return {
+                "type": "array",
+                "items": {"type": "string"} if item is str else Generator(inline=True).object(item),
+            }
         if type(self.default) is int:
             return {"type": _TYPES[self.type], "default": self.default}
         return {"type": _TYPES[self.type]}
@@ -166,6 +171,13 @@ def build(host: str | None, *, lean: bool) -> FastMCP:
     def prior_work(query: str) -> str:
         """Look for earlier attempts at a task."""
         return f"Use {'search_threads' if lean else 'find_prior_work'} to see what was tried before, then plan: {query}"
+
+    if not lean:
+
+        @server.prompt
+        def learn() -> str:
+            """Learn this project's rules from what you have typed."""
+            return instructions.FOR_AGENT
 
     description = f"This project's {kinds.plurals()} and open TODOs."
 

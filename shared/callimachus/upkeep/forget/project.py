@@ -92,5 +92,7 @@ def memory_of(home: Scope) -> ProjectMemory:
     }
     facts = [fact for id, fact in editor.facts.items() if id in lines]
     purposes = [record for record in home.own(core.read_journal(journal.PURPOSE)) if record.get("text")]
-    erasing = [*fact_erasure.tombstones_for(editor, facts), *map(tombstones.for_purpose, purposes)]
+    # How far its documents were read is filed like its purpose, under no thread, and is forgotten in the same way.
+    progress = home.own([record for record in core.read_journal(journal.LEARNED) if "thread" not in record])
+    erasing = [*fact_erasure.tombstones_for(editor, facts), *map(tombstones.for_purpose, [*purposes, *progress])]
     return ProjectMemory(facts, purpose.of(home), erasing)
