@@ -34,7 +34,9 @@ def test_the_tools_are_named_small_and_honest():
     assert size / len(tools) * 24 < 12_000
     assert all(tool.output_schema["properties"] for tool in tools)
     writers = {tool.name for tool in tools if not tool.annotations.read_only_hint}
-    assert writers == {name for name in NAMES if name.startswith(("record", "complete", "flag", "snapshot", "settle", "learn"))}
+    assert writers == {
+        name for name in NAMES if name.startswith(("record", "complete", "flag", "snapshot", "settle", "learn"))
+    }
     assert len(ask(lambda client: client.list_tools(), lean=True)) == 7
 
 
@@ -113,6 +115,7 @@ def test_errors_name_the_remedy(history, monkeypatch):
 def test_prompts():
     assert sorted(p.name for p in ask(lambda client: client.list_prompts())) == [
         "check_decision",
+        "learn",
         "prior_work",
         "recall",
     ]

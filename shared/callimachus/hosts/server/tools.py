@@ -318,9 +318,8 @@ def record_rule(
             update = stated_rules.add(db, scope, statement, call.author)
         else:
             call.check_project(project)
-            update = from_agent(
-                db, listing.find(db, thread_id), Claim("rule", text, rationale, quote), replaces, private
-            )
+            claim = Claim("rule", text, rationale, quote, triggers=triggers)
+            update = from_agent(db, listing.find(db, thread_id), claim, replaces, private)
     return {**update.fact, "notice": update.notice}
 
 
