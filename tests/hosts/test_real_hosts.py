@@ -1,5 +1,7 @@
 """The plugin, installed by the real Claude Code and Codex with their own commands. The model's log is the proof."""
 
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ import pytest
 from builders import ROOT, Claude, git, wait_for_worker
 from callimachus import core
 from callimachus.store import worker_flags
+from launching import shell_words, wait_for_builds
 from real_agents import Agents
 
 TOOL = "mcp__plugin_callimachus_callimachus__"
@@ -154,3 +157,15 @@ def test_neither_host_lets_an_agent_settle_a_review_with_nobody_to_ask(agents, c
     script = f"text(await tools.mcp__callimachus__settle_review({{keep: ['{proposal['id']}']}}))"
     assert "approval" in agents.codex("Keep it", steps=[{"tool": "exec", "input": script}])[-1].partition(script)[2]
     assert cli("rules")["results"] == []
+
+
+def test_claude_code_runs_our_line_in_powershell(agents, cli, monkeypatch):
+    """As it does on Windows without Git Bash."""
+    monkeypatch.setenv("PATH", os.pathsep.join([os.environ["PATH"], os.path.dirname(shell_words("powershell")[0])]))
+    (agents.plugin / "plugins/launch.sh").unlink()
+    hooks = agents.plugin / "plugins/claude-code/hooks.json"
+    hooks.write_text(hooks.read_text().replace('"type": "command"', '"type": "command", "shell": "powershell"'))
+    cli("remember", "decision", "Zoë rounds the walrus ledger")
+    agents.claude("have the environment built")
+    wait_for_builds()
+    assert json.dumps("Zoë rounds the walrus ledger").strip('"') in agents.claude("hello")[0]
