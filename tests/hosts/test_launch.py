@@ -296,3 +296,18 @@ def test_a_projects_settings_do_not_silence_the_server(plugin, repo, project_set
     assert starting.server_trouble(command, project_settings | entry["env"], repo) is None
     (repo / "sitecustomize.py").unlink()  # An entry that the first release wrote empties no variable.
     assert starting.server_trouble(command, {"PYTHONPATH": str(repo)}, repo) is None
+
+
+def test_an_uneventful_tool_event_loads_next_to_nothing(plugin, no_worker):
+    plugin.prepare("sh")
+    python = [plugin.record().read_text().split("\n")[0], "-I", "-S", "-X", "importtime"]
+
+    def imported(*words):
+        event = payload("PostToolUse", tool_name="Bash", tool_input={"command": "ls"}, tool_response="3 passed")
+        lines = subprocess.run([*python, *words], input=event, capture_output=True, check=True).stderr.splitlines()
+        return {line.split()[-1].decode() for line in lines}
+
+    plugin.fire("sh", "UserPromptSubmit", prompt="go")
+    ours = imported(plugin.script, "--prepared", plugin.record()) - imported("-c", "import os, gc, _json, __future__")
+    assert "callimachus.hosts.hooks" in ours
+    assert not {name for name in ours if not name.startswith("callimachus") or name == "callimachus.core"}
