@@ -67,7 +67,7 @@ def _call(thread: ThreadRow, context: Context, message: Message, tops: list[str]
     commands = shell_commands.commands_in(line)
     folder = core.normal_path(message.get("cwd") or thread.cwd or "")
     read = paths if action == "read" else shell_commands.files_read_by(commands, folder, tops[0])
-    edited = paths if action == "edit" else []
+    edited = paths if action == "edit" else shell_commands.files_edited_by(commands, folder)
     at = message.get("at") or thread.started_at
     return PastCall(thread, context, at, line, commands, _from_tops(read, tops), _from_tops(edited, tops))
 

@@ -31,6 +31,8 @@ class Command(NamedTuple):
     """Where earlier `cd`s have led, from the line's own folder. It holds a `$` if that cannot be known."""
     inputs: Words = ()
     """The files that `<` feeds it."""
+    outputs: Words = ()
+    """The files that `>` or `>>` sends its output to."""
 
     @property
     def words(self) -> Words:
@@ -56,7 +58,7 @@ def commands_in(line: str | Sequence[str], *, powershell: bool | None = None) ->
     if isinstance(line, str):
         walk.line(line, "", powershell, 0)
     else:
-        walk.parts([Simple(list(line), [], [])], "", bool(powershell), 0)
+        walk.parts([Simple(list(line), [], [], [])], "", bool(powershell), 0)
     return walk.found
 
 
@@ -82,7 +84,7 @@ class _Walk:
             if isinstance(part, Subshell):
                 self.parts(part.parts, folder, powershell, depth)
             elif layers := tuple(_layers(_without_keywords(part.words))):
-                command = Command(layers, folder, tuple(part.inputs))
+                command = Command(layers, folder, tuple(part.inputs), tuple(part.outputs))
                 self.found.append(command)
                 script = programs.script_of(command.words, part.documents)
                 if script and depth < _MOST_LAYERS:
@@ -148,9 +150,21 @@ def files_read_by(commands: list[Command], cwd: str, top: str | None = None) -> 
         names = [*command.inputs, *programs.files_shown(command.words)]
         if command.words[0] == "git":
             names += _shown_by_git(command.words[1:], folder, top)
-        paths = [joined(folder, name) for name in names if name not in ("", "-") and "{}" not in name]
-        found += [path for path in paths if "$" not in path and not path.startswith("/dev/")]
+        found += _known_files(folder, names)
     return list(dict.fromkeys(found))
+
+
+def files_edited_by(commands: list[Command], cwd: str) -> list[str]:
+    """The files that commands write by a redirection, `tee`, `sed -i` or the like, as paths from `cwd`."""
+    found = []
+    for command in commands:
+        found += _known_files(joined(cwd, command.folder), [*command.outputs, *programs.files_changed(command.words)])
+    return list(dict.fromkeys(found))
+
+
+def _known_files(folder: str, names: list[str]) -> list[str]:
+    paths = [joined(folder, name) for name in names if name not in ("", "-") and "{}" not in name]
+    return [path for path in paths if "$" not in path and not path.startswith("/dev/")]
 
 
 def _shown_by_git(arguments: Words, folder: str, top: str | None) -> list[str]:

@@ -242,6 +242,24 @@ def files_shown(words: Sequence[str]) -> list[str]:
     return _filtered(name, arguments) if name in _FILTERS else []
 
 
+def files_changed(words: Sequence[str]) -> list[str]:
+    """The files that a command writes text into, for the few programs with which agents edit."""
+    name, *arguments = words
+    if name == "tee":
+        return _operands(arguments, "")
+    if name in ("set-content", "add-content", "out-file"):
+        return _operands(arguments, "-value -inputobject -encoding -erroraction", any_case=True)[:1]
+    options = [word.partition("=")[0] for word in arguments if word.startswith("-")]
+    if name != "sed" or not _is_in_place(options):
+        return []
+    operands = list(filter(None, _operands(arguments, _FILTERS[name])))  # On macOS, `-i` takes an empty word.
+    return operands if _GIVES_SCRIPT.intersection(options) else operands[1:]
+
+
+def _is_in_place(options_of_sed: list[str]) -> bool:
+    return any(compiled(r"-[nEr]{0,3}i|--in-place").match(option) for option in options_of_sed)
+
+
 def _filtered(name: str, arguments: list[str]) -> list[str]:
     operands = _operands(arguments, _FILTERS[name])
     options = [word.partition("=")[0] for word in arguments if word.startswith("-")]
@@ -249,7 +267,7 @@ def _filtered(name: str, arguments: list[str]) -> list[str]:
         return [word for word in operands[1:] if word.endswith((".json", ".jsonl", ".yaml", ".yml"))]
     files = operands if _GIVES_SCRIPT.intersection(options) else operands[1:]
     if name == "sed":
-        return [] if any(compiled(r"-[nEr]{0,3}i|--in-place").match(option) for option in options) else files
+        return [] if _is_in_place(options) else files
     if name == "awk":
         return [word for word in files if "=" not in word]
     if any(compiled(_ONLY_LISTS).match(option) for option in options):

@@ -27,6 +27,8 @@ class Simple(NamedTuple):
     """The files that `<` feeds it."""
     documents: list[str]
     """The text that a here-document or a here-string feeds it."""
+    outputs: list[str]
+    """The files that `>` or `>>` sends its output to."""
 
 
 class Subshell(NamedTuple):
@@ -94,7 +96,7 @@ class _Reader:
     def commands(self, *, in_brackets: bool = False) -> list[Simple | Subshell]:
         """Read to the end of the text, or past the bracket that closes these commands."""
         outer, self.parts = self.parts, []
-        command = Simple([], [], [])
+        command = Simple([], [], [], [])
         while True:
             self._take(self.dialect.gap)
             char = self._next()
@@ -103,14 +105,14 @@ class _Reader:
                 break
             if char == ")":  # What came before it was a label of `case`.
                 self.at += 1
-                command = Simple([], [], [])
+                command = Simple([], [], [], [])
             elif redirection := compiled(_REDIRECTION).match(self.text, self.at):
                 self.at = redirection.end()
                 self._redirect(redirection[1], command)
             elif char in self.dialect.separators:
                 self.at += 1
                 self._add(command)
-                command = Simple([], [], [])
+                command = Simple([], [], [], [])
                 if char == "\n":
                     self._read_documents()
             elif char == "(":
@@ -154,6 +156,8 @@ class _Reader:
         target = self._word()
         if operator == "<":
             command.inputs.append(target)
+        elif operator in (">", ">>", ">|"):
+            command.outputs.append(target)
         elif operator == "<<<":
             command.documents.append(target)
         elif operator.startswith("<<"):

@@ -48,9 +48,11 @@ def concerned(agent: str, cwd: str, call: ToolCall) -> Concerned:
     facts = _facts_renewing_gate(here, agent, cwd)
     matcher = triggers.Matcher(facts, here.folder)
     commands = shell_commands.commands_in(call.command) if facts else []
-    read = [shell_commands.joined(call.folder or cwd, path) for path in call.read]
-    read += shell_commands.files_read_by(commands, call.folder or cwd, here.top)
-    edited = [shell_commands.joined(call.folder or cwd, path) for path in call.edited]
+    folder = shell_commands.joined(cwd, call.folder)
+    read = [shell_commands.joined(folder, path) for path in call.read]
+    read += shell_commands.files_read_by(commands, folder, here.top)
+    edited = [shell_commands.joined(folder, path) for path in call.edited]
+    edited += shell_commands.files_edited_by(commands, folder)
     by_command = matcher.for_commands(commands)
     about = _each_once([*by_command, *matcher.for_paths([*read, *edited])])
     stopping = _each_once([*by_command, *matcher.for_paths(edited, named=False)])

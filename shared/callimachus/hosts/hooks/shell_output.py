@@ -41,14 +41,15 @@ def _may_concern_a_fact(host: Host, payload: "Json", call: ToolCall, *, may_stop
     # The checkout's own path is in nearly every call, and no pattern is about it.
     places = [place.removeprefix(f"{gate.top}/") for place in (f"{call.folder}/", *call.read, *call.edited)]
     text = "\n".join([call.command, *places]).lower()
-    by_path = _with_a_piece_in(text, gate.of_paths)
-    by_command = _with_a_piece_in(text, gate.of_commands) if call.action == RUNS else set()
-    if may_stop and (by_command | by_path if call.edited else by_command).intersection(gate.guards):
+    ids = _with_a_piece_in(text, gate.of_paths)
+    if call.action == RUNS:
+        ids |= _with_a_piece_in(text, gate.of_commands)
+    if may_stop and ids.intersection(gate.guards):
         return True
-    if not may_tell or not (by_path or by_command):
+    if not may_tell or not ids:
         return False
     given = gates.Given(host.name, host.session(payload), text_in(payload, "agent_id"))
-    return not given.read() >= by_path | by_command
+    return not given.read() >= ids
 
 
 def _with_a_piece_in(text: str, pieces_by_id: dict[str, list[str]]) -> set[str]:
