@@ -175,6 +175,26 @@ def test_a_guard_on_files_stops_edits_and_never_reads(claude, codex, cli):
     assert decision(codex.run(by_shell, session_id="next")) == "deny"
 
 
+@pytest.mark.parametrize(
+    ("command", "is_edit"),
+    [
+        ("cat > gen/api.py <<'EOF'\nx = 1\nEOF", True),
+        ("cd gen && echo x >>api.py", True),
+        ("echo x | tee -a gen/api.py", True),
+        ("sed -i '' 's/a/b/' gen/api.py", True),
+        ("sed -i.bak -e 's/a/b/' gen/api.py", True),
+        ("Set-Content -Value x -Path gen\\api.py", True),
+        ("sed -n 1p gen/api.py > copy.py 2>&1", False),
+        ("sed -i 's/x/gen/' app.py", False),
+        ("cd gen && grep '> x' api.py 2>/dev/null >&2", False),
+    ],
+)
+def test_a_guard_on_files_stops_an_edit_by_the_shell(claude, cli, command, is_edit):
+    cli("remember", "rule", "Generated: change the schema instead", "--path", "gen/**", "--guard")
+    claude.read("README.md")
+    assert decision(claude.run(command)) == ("deny" if is_edit else None)
+
+
 def test_a_file_that_a_guard_only_names_may_be_edited(claude, repo, cli):
     (repo / "release.md").touch()
     cli("remember", "rule", "Publish only as release.md says", "--command", "npm publish*", "--guard")
@@ -287,6 +307,17 @@ def test_hosts_that_take_context_only_afterwards(repo, tabs, no_push):
     denial = cursor.send("preToolUse", "Shell", {"command": "git push"})
     assert (denial["permission"], "Never push" in denial["agent_message"]) == ("deny", True)
     assert not cursor.send("preToolUse", "Shell", {"command": "git push"})
+
+
+def test_gemini_announces_compactions_that_do_not_happen(repo, fire, no_push):
+    def push():
+        return Agent(repo, "gemini").send("BeforeTool", "run_shell_command", {"command": "git push"}, tool_use_id="")
+
+    assert push()["decision"] == "deny"
+    fire("PreCompress", "gemini", session_id="open", trigger="auto")
+    assert push().get("decision") != "deny"
+    fire("PreCompress", "gemini", session_id="open", trigger="manual")
+    assert push()["decision"] == "deny"
 
 
 def test_copilots_replies(repo, tabs, no_push):

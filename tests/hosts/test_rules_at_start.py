@@ -62,6 +62,13 @@ def test_a_rule_at_a_prompt_is_to_be_followed_though_it_was_briefed(cli, fire):
     assert not fire("UserPromptSubmit", session_id="open", prompt="file a linear issue")
 
 
+def test_a_subagents_task_does_not_bring_the_rules_that_it_begins_with(cli, fire):
+    cli("remember", "rule", "File Linear issues in Project Troy")
+    given = fire("subagentStart", "copilot-cli")["additionalContext"]
+    assert not fire("userPromptSubmitted", "copilot-cli", prompt=f"{given}\n\nSurvey the tests")
+    assert fire("userPromptSubmitted", "copilot-cli", prompt=f"{given}\n\nFile a Linear issue")
+
+
 def test_the_request_to_record_rules(cli, fire):
     assert whole(fire()) == REQUEST
     assert "record_rule" in REQUEST

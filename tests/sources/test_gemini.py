@@ -92,3 +92,13 @@ def test_prompts_commands_and_thinking_tokens(home, cli, monkeypatch):
     assert cli.texts(THREAD, "user") == ["see @a"]
     assert [(m["exit"], m["text"]) for m in cli.messages(THREAD, "tool")] == [(2, "make\nExit Code: 9")]
     assert "marmalade" not in everything_stored()
+
+
+def test_what_a_hook_added_to_a_result_is_not_archived(home, cli):
+    added = "<hook_context>&lt;callimachus-notes&gt;\nzebrafish\n&lt;/callimachus-notes&gt;</hook_context>"
+    response = {"output": f"<untrusted_context>\nOutput: app.ts\n</untrusted_context>\n\n{added}"}
+    call = {"id": "c", "name": "run_shell_command", "args": {"command": "ls"}, "status": "success"}
+    call["result"] = [{"functionResponse": {"id": "c", "response": response}}]
+    log(home, message("a", "list it"), reply("b", "", toolCalls=[call]))
+    assert cli.texts(THREAD) == ["list it", "ls\napp.ts"]
+    assert "zebrafish" not in everything_stored()

@@ -107,6 +107,8 @@ def add_result(thread: Transcript, id: str, response: Any, status: object) -> No
     failed = bool(fields.get("error")) or status in ("error", "cancelled")
     value = fields.get("error") or fields.get("output", fields.get("content", response))
     text = json.dumps(value, ensure_ascii=False) if value and isinstance(value, dict) else text_of(value)
+    if text.endswith("</hook_context>"):  # What hooks added. Its brackets are escaped, so our frame is not seen in it.
+        text = text.rsplit("<hook_context>", 1)[0].rstrip("\n")
     if text.startswith("<untrusted_context>"):
         text = text.removeprefix("<untrusted_context>").rstrip().removesuffix("</untrusted_context>").strip("\n")
     exit = None

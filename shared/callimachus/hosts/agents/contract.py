@@ -56,6 +56,7 @@ class ToolCall:
         self.read = read
         """The files that a reading tool was given. Those that a shell line reads are not in it."""
         self.edited = edited
+        """The files of an editing tool or a patch."""
 
 
 def _patched_files(patch: str) -> list[str]:
@@ -209,6 +210,10 @@ class Host:
     def is_time_for_notes(self, moment: str | None, call: ToolCall) -> bool:
         """Whether the facts about a call are given at this moment. Those about a read are given at either."""
         return call.action == READS or (moment == BEFORE_TOOL) == self.takes_context_before_tool
+
+    def will_compact(self, payload: Json) -> bool:
+        """Whether a compaction is sure to follow the event that announces one."""
+        return True
 
     def command_failed(self, event: str) -> bool | None:
         """Whether an event after a command means that it failed. None if this host does not say."""

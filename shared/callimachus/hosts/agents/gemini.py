@@ -44,6 +44,11 @@ class GeminiHost(Host):
     reading_tools = ("read_file",)
     editing_tools = ("write_file", "replace")
     takes_context_before_tool = False
+    can_ask = False  # It knows the decision `ask`, but `gemini -p` then waits for an answer that cannot come.
+
+    def will_compact(self, payload: Json) -> bool:
+        """It announces an automatic one before every request to its model, and only then looks whether one is due."""
+        return payload.get("trigger") != "auto"
 
     def stopping_reply(self, event: str, reason: str, *, asks: bool) -> Json:
         return {"decision": "deny", "reason": reason}

@@ -185,6 +185,7 @@ def _prompt(event: HookEvent) -> Json | None:
     """Add the facts that are new since the last prompt, and earlier work that strongly matches this one."""
     from callimachus.hosts.context import muting, news, recall
     from callimachus.memory import scope
+    from callimachus.text.frame import NOTES_TAG
 
     here = scope.at(event.cwd)
     if not core.setting("prompt.recall") or muting.why_silent(here):
@@ -192,7 +193,9 @@ def _prompt(event: HookEvent) -> Json | None:
     listener = event.listener
     new_facts = news.undelivered(here, event.host.name, listener) if listener else {}
     is_first = not listener or sessions.is_first(listener, _PROMPTED)
-    prompt = recall.Prompt(event.text("prompt"), event.host.name, event.thread, is_first, sessions.shown(listener))
+    # A subagent's task may begin with the rules that it was given, which must not bring themselves again.
+    text = event.text("prompt").rpartition(f"</{NOTES_TAG}>")[2]
+    prompt = recall.Prompt(text, event.host.name, event.thread, is_first, sessions.shown(listener))
     found = recall.at_prompt(here, prompt, new_facts)
     if not found.ids or not (reply := sessions.send_once(listener, found.ids, lambda: event.reply(found.context))):
         return None
@@ -297,7 +300,8 @@ def _before_compaction(event: HookEvent) -> None:
     if not event.thread or not event.listener:
         return
     sessions.clear(event.listener, _start_marker("compact"))
-    event.start_afresh()
+    if event.host.will_compact(event.payload):
+        event.start_afresh()
     if not event.subagent and _may_be_kept(event) and sessions.is_first(event.thread, _SNAPSHOT, _SAME_EVENT_WITHIN):
         snapshots.take(event.thread, snapshots.BEFORE_COMPACTION)
 
