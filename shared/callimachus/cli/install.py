@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, confirmed
+from callimachus.distill.learning import offer
 from callimachus.hosts.install import retention, stage
 from callimachus.hosts.install.plan import FAILED, INSTALLED, NOT_INSTALLED, REMOVED, InstallPlan
 from callimachus.store import index, thread_rows, vectors
@@ -91,8 +92,8 @@ def _install(plan: InstallPlan, args: Args) -> list[str]:
         try:
             catch_up(wait=20)
             with closing(index.open_index()) as db:
-                total = thread_rows.count_shown(db)
-            notices.append(f"The index holds {style.counted(total, 'thread')}.")
+                notices.append(f"The index holds {style.counted(thread_rows.count_shown(db), 'thread')}.")
+                notices += offer.at_install(db)
         except core.Failure as error:  # The wiring stands, and the user must still get its report.
             notices.append(f"History is not indexed yet: {error}.")
         notices += _offer_embedding(args)

@@ -130,6 +130,7 @@ def add(editor: Editor, claim: Claim, grounds: Sequence[Ground], origin: str, pr
     times, old, first = last_said(editor), claim.reverses, grounds[0]
     known = claim.repeats or _same(editor, claim)
     if known and (overturned := _overturned_again(editor, known, grounds, times)):
+        _note(editor, known["id"], grounds)
         claim = Claim(known["kind"], known["text"], known["rationale"] or "", claim.quote, triggers=Triggers.of(known))
         known, old = None, overturned
     if old and old["status"] != "proposed":

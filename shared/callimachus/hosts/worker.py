@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 import apsw
 
 from callimachus import core, sources
+from callimachus.distill.learning import offer
 from callimachus.indexing.recovery import as_failure
 from callimachus.indexing.refresh import refresh
 from callimachus.insight import commits
@@ -65,6 +66,7 @@ def one_round() -> None:
         if core.setting("distill.auto") and core.setting("engine.name"):
             _distill(db)
         wiki.keep_up_to_date(db)
+        offer.prepare(db)
     _embed()
     _delete_old_markers()
 

@@ -20,6 +20,7 @@ _FENCE = r"(?s)```.*?(?:```|$)"
 _HEADING = r"(?m)^#{1,4} \S"
 _QUOTATION = r"\s*[>⏺⎿●│]"
 _OUTPUT = r"\s*(?:[|<{}\[\]$❯+]|//|\d+[:→\t]|\d{4}[-/]\d\d|\S+:\d+)|\t| {4}(?! *[-*•\d])"
+_LIST_ITEM = r" {0,8}(?:[-*•]|\d{1,2}[.)]) \S"
 _SLASH_COMMAND = r"/[\w:-]+"
 
 
@@ -48,6 +49,8 @@ def _is_output(line: str) -> bool:
     if compiled(_OUTPUT).match(line):
         return True
     if compiled(r"(?<!\S)(?:[^\W\d_]{1,20}[,']?[^\W\d_]{0,2} ){5}").search(line) and len(line) < _LONG:
+        return False
+    if compiled(_LIST_ITEM).match(line):  # People answer in lists, with few words to a line.
         return False
     line = line.strip()
     letters = sum(category(character)[0] in "LM" for character in line)

@@ -6,6 +6,7 @@ from typing import Any
 
 from callimachus.cli import watch
 from callimachus.cli.completion import Completion
+from callimachus.cli.learn import Learning
 from callimachus.cli.schemas import shapes
 from callimachus.cli.schemas.shapes import Results
 from callimachus.distill import ask, conflicts, queue
@@ -69,6 +70,7 @@ FORMS: dict[str, Any] = {
     "engine use (not agreed to)": shapes.EngineOffer,
     "engine test": shapes.EngineTest,
     "engine key": shapes.EngineKey,
+    "learn": Learning,
     "learn --print": Results[batches.Printed],
     "distill ID": queue.Distilled,
     "distill --auto": queue.DistilledBatch,

@@ -70,9 +70,9 @@ class Reading:
         self._texts = index.Texts(db)
         self._before: dict[str, str] = {}
         self._forgotten = core.journal_stamp(journal.TOMBSTONES)
-        project = projects.key_at(db, scope.folder)
-        self.typed = passages.typed_in(db, project)
-        self.progress = Progress(scope, {thread.id for thread in thread_rows.conversations_in(db, project)})
+        self.project = projects.key_at(db, scope.folder)
+        self.typed = passages.typed_in(db, self.project)
+        self.progress = Progress(scope, {thread.id for thread in thread_rows.conversations_in(db, self.project)})
         has_history = any(saying.thread not in live for passage in self.typed for saying in passage.sayings)
         self._reads_documents = with_documents or not has_history
 
@@ -85,6 +85,10 @@ class Reading:
         read = self.progress.read()
         everything = [*self._documents, *self.typed] if self._reads_documents else self.typed
         return [passage for passage in everything if passage.key not in read]
+
+    def leaves_documents(self) -> bool:
+        """Whether there are unread documents that this reading does not take in."""
+        return not self._reads_documents and not {passage.key for passage in self._documents} <= self.progress.read()
 
     def handed_out(self, batch: str) -> list[Passage]:
         """The passages of a batch that was handed out, less any that were forgotten since."""

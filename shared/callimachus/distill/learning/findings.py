@@ -16,6 +16,7 @@ from callimachus.memory import record, view
 from callimachus.memory.model import LEARNED, Fact
 from callimachus.memory.record import Editor
 from callimachus.memory.scope import Scope
+from callimachus.store import learn_offers
 from callimachus.text.frame import one_line
 
 KNOWN_SIZE = 8000
@@ -102,6 +103,7 @@ def take(reading: Reading, batch: str, items: Sequence[object], shown: Sequence[
             else:
                 learned["repeated" if fact["id"] in earlier else "recorded"].append(fact["id"])
         reading.progress.close(batch)
+    learn_offers.make(learn_offers.name_of(reading.project))
     return learned
 
 
@@ -126,9 +128,10 @@ def count_repeats(reading: Reading) -> list[str]:
         noted = {(event.get("id"), event.get("thread"), event.get("said")) for event in events}
         quotes = {(event.get("id", ""), event["passage"]): str(event.get("quote")) for event in events}
         for (id, key), quote in quotes.items():
-            new = [g for g in _grounds_in(typed[key], quote) if (id, g.thread, core.iso(g.at)) not in noted]
-            if new and (fact := editor.facts.get(id)):
+            grounds = _grounds_in(typed[key], quote)
+            has_new = any((id, ground.thread, core.iso(ground.at)) not in noted for ground in grounds)
+            if has_new and (fact := editor.facts.get(id)):
                 with suppress(core.Failure):  # It could bring back a fact that the user has erased.
                     claim = Claim(fact["kind"], fact["text"], "", quote, repeats=fact)
-                    gained.append(facts.add(editor, claim, new, LEARNED).fact["id"])
+                    gained.append(facts.add(editor, claim, grounds, LEARNED).fact["id"])
     return gained

@@ -20,9 +20,14 @@ class Progress:
 
     def __init__(self, scope: Scope, threads: Collection[str]) -> None:
         self._scope = scope
+        self._threads = threads
+        self.reload()
+
+    def reload(self) -> None:
+        """Read the journal again."""
         records = core.read_journal(journal.LEARNED)
-        of_documents = scope.own([record for record in records if "thread" not in record])
-        self._records = [*of_documents, *(record for record in records if record.get("thread") in threads)]
+        of_documents = self._scope.own([record for record in records if "thread" not in record])
+        self._records = [*of_documents, *(record for record in records if record.get("thread") in self._threads)]
 
     def _closed(self) -> set[tuple[str, str | None]]:
         return {(record.get("batch", ""), record.get("thread")) for record in self._records if record.get("read")}

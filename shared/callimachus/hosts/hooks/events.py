@@ -139,7 +139,7 @@ def _start(event: HookEvent) -> Json | None:
     context = whole = suggested = ""
     ids: Sequence[str] = ()
     try:
-        from callimachus.hosts.context import opening
+        from callimachus.hosts.context import learn_offer, opening
 
         if cause in ("compact", "clear"):
             event.start_afresh()
@@ -150,6 +150,8 @@ def _start(event: HookEvent) -> Json | None:
             from callimachus.threads import suggestions
 
             suggested = suggestions.notice(event.cwd) if told.is_new_here else ""
+        if not suggested and not event.subagent and cause != "compact":
+            suggested = learn_offer.notice(event.cwd)
     except Exception as error:  # The user must still get their messages.
         with suppress(OSError):
             worker_flags.log(event.host.name, type(error).__name__, str(error))

@@ -51,7 +51,8 @@ def learn(
 
 def _next_batch(reading: Reading) -> Turn:
     if not (batches := list(reading.batches())):
-        return {"notice": "Everything here has been read."}
+        more = " The documents and commit messages were left out; ask the user before reading those."
+        return {"notice": "Nothing is left to read." + (more if reading.leaves_documents() else "")}
     size = reading.size(batches)
     return {
         "batch": reading.progress.hand_out(batches[0]),

@@ -19,6 +19,7 @@ from pydantic import PrivateAttr
 
 from callimachus import __version__, core
 from callimachus.core import Json
+from callimachus.distill.engines.contract import json_or_none
 from callimachus.distill.learning import instructions
 from callimachus.hosts.server import shapes, tools
 from callimachus.hosts.server.call import Freshness, McpCall
@@ -91,11 +92,12 @@ def _validated(function: tools.Function, given: Json) -> Json:
 
 
 def _converted(name: str, value: Any, wanted: Any) -> Any:
-    """Models often send one string for a list, or a number for an id that is all digits. Both are accepted."""
+    """Models often send one string for a list, or a number for an id that is all digits. Both are accepted, and
+    so is a list of objects that was sent as a string of JSON."""
     if isinstance(value, str):
         value = value.encode("utf-8", "replace").decode()
         if wanted not in _TYPES:
-            value = [value]
+            value = [value] if get_args(wanted) == (str,) else json_or_none(value)
     elif type(value) is int and wanted is str:
         value = str(value)
     try:
