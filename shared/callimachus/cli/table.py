@@ -60,7 +60,7 @@ GROUPS = {
             "engine", "Choose, test or turn off the model that is used", "engine use ollama --model qwen3"
         ),
         "learn": Command("learn", "Find this project's rules in what you have typed", "learn --print"),
-        "distill": Command("distilling", "Turn a thread into decisions, gotchas and a handoff", "distill 3f2a9c1e"),
+        "distill": Command("distilling", "Turn a thread into facts and a handoff", "distill 3f2a9c1e"),
         "knowledge": Command("distilling", "Show what came of a thread", "knowledge 3f2a9c1e"),
         "ask": Command("distilling", "Answer a question from history, with citations", 'ask "why five retries?"'),
     },

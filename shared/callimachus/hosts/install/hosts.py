@@ -18,7 +18,7 @@ from callimachus.store import uv_runs
 
 _SHARED_SCRIPTS = "claude-code"
 """The folder under plugins/ whose scripts also serve the hosts that have no plugin. The launchers name it too."""
-_SKILLS = ("recall", "distill")
+_SKILLS = ("recall", "distill", "learn")
 
 
 class HostSetup:
