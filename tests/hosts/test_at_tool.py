@@ -12,7 +12,7 @@ from builders import ROOT, context, everything_stored, git
 from callimachus import core
 from callimachus.hosts import agents
 from callimachus.hosts.hooks import events
-from callimachus.hosts.hooks.shell_output import is_uneventful
+from callimachus.hosts.hooks.quick_look import is_uneventful
 from callimachus.store import fact_files, worker_flags
 from callimachus.text.redact import redact
 
@@ -276,7 +276,7 @@ def test_the_quick_look_loads_nothing_slow(claude, tabs, no_push):
     script = (
         f"import sys; sys.path.insert(0, {str(ROOT / 'shared')!r})\n"
         "from callimachus.hosts import agents\n"
-        "from callimachus.hosts.hooks.shell_output import is_uneventful\n"
+        "from callimachus.hosts.hooks.quick_look import is_uneventful\n"
         f"assert is_uneventful(agents.load('claude-code'), {claude.payload!r})\n"
         "print(*sys.modules)"
     )

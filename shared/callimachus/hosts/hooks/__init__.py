@@ -79,7 +79,7 @@ def _has_nothing_to_say(host_name: str, payload: "Any") -> bool:
     if "tool_name" not in payload:
         return False
     from callimachus.hosts import agents
-    from callimachus.hosts.hooks.shell_output import is_uneventful
+    from callimachus.hosts.hooks.quick_look import is_uneventful
 
     return is_uneventful(agents.sender(host_name, payload), payload)
 
