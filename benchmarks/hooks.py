@@ -2,8 +2,8 @@
 
     uv run benchmarks/hooks.py HOME
 
-HOME holds the history to index first, and is only read. The hooks run in its busiest project, and the prompts are
-those that opened that project's conversations.
+HOME holds the history to index first, and is only read. The hooks run in its busiest project. A prompt that repeats
+the title of a conversation there is the slow case, since the hook then has an earlier conversation to tell of.
 """
 
 import argparse
@@ -23,8 +23,15 @@ from callimachus.store import fact_files
 from harness import CALLIMACHUS, isolated, seconds
 
 ROOT = Path(__file__).resolve().parents[1]
-ROUNDS = 40
+ROUNDS = 25
 RULES = 30
+NEW_TASKS = (
+    "the integration suite has become really slow, work out why and speed it up",
+    "add a flag that prints the report as JSON",
+    "why does the build fail on a fresh checkout? it works on my machine",
+    "rename the helper that parses dates, and update everything that calls it",
+    "write a short section in the README on how to configure logging",
+)
 
 
 class Cost(NamedTuple):
@@ -50,8 +57,8 @@ def results(*words: str) -> list[core.Json]:
 class Hooks:
     """Claude Code's hooks in one repository."""
 
-    def __init__(self, repo: Path, prompts: list[str]) -> None:
-        self.repo, self.prompts = repo, prompts
+    def __init__(self, repo: Path, titles: list[str]) -> None:
+        self.repo, self.titles = repo, titles
         self.lines = json.loads((ROOT / "plugins/claude-code/hooks.json").read_text())["hooks"]
         self.fire("SessionStart", "warm")
         [record] = core.cache_dir().glob("launch/**/record")
@@ -66,11 +73,15 @@ class Hooks:
 
     def first_prompt(self, session: str, round: int) -> Cost:
         self.start(session, round)
-        return self.fire("UserPromptSubmit", session, prompt=self.prompts[round % len(self.prompts)])
+        return self.fire("UserPromptSubmit", session, prompt=NEW_TASKS[round % len(NEW_TASKS)])
 
     def later_prompt(self, session: str, round: int) -> Cost:
         self.first_prompt(session, round)
-        return self.fire("UserPromptSubmit", session, prompt=self.prompts[(round + 1) % len(self.prompts)])
+        return self.fire("UserPromptSubmit", session, prompt=NEW_TASKS[(round + 1) % len(NEW_TASKS)])
+
+    def repeated_prompt(self, session: str, round: int) -> Cost:
+        self.start(session, round)
+        return self.fire("UserPromptSubmit", session, prompt=self.titles[round % len(self.titles)])
 
     def tool_event(self, event: str, tool: str, **fields: object) -> Callable[[str, int], Cost]:
         def fire(session: str, round: int) -> Cost:
@@ -91,8 +102,9 @@ class Hooks:
         output = {"stdout": "-rw-r--r-- 1 dev dev 120 main.py\n" * 20, "stderr": ""}
         self.report("Before a command", self.tool_event("PreToolUse", "Bash", **command))
         self.report("After a command", self.tool_event("PostToolUse", "Bash", **command, tool_response=output))
-        self.report("A read", self.tool_event("PreToolUse", "Read", **read))
+        self.report("A read", self.tool_event("PostToolUse", "Read", **read))
         self.report("A first prompt", self.first_prompt)
+        self.report("A first prompt, repeating a title", self.repeated_prompt)
         self.report("A later prompt", self.later_prompt)
         self.report("Start", self.start)
         self.report("End of a turn", lambda session, _: self.fire("Stop", session))
@@ -108,10 +120,10 @@ def main() -> None:
         repo = Path(folder, "repo")
         subprocess.run(["git", "init", "-q", "-b", "feature/retries", repo], check=True)
         busiest = max(results("projects"), key=lambda project: project["threads"])["project"]
-        prompts = [thread["title"] for thread in results("recent", "--project", busiest, "-n", str(ROUNDS))]
+        titles = [thread["title"] for thread in results("recent", "--project", busiest, "-n", str(ROUNDS))]
         seconds([CALLIMACHUS, "projects", "link", busiest, str(repo)])
         with core.lock("worker"):  # A worker would compete with the very runs being timed.
-            hooks = Hooks(repo, prompts)
+            hooks = Hooks(repo, titles)
             print(f"{'With no facts':<34}{'ms':>7}{'empty':>7}{'wall':>7}{'CPU':>7}")
             hooks.report_all()
             for number in range(RULES):
