@@ -7,7 +7,6 @@ tried first, and so are never crowded out.
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from callimachus import core
@@ -197,11 +196,11 @@ class Matcher(Generic[F]):
         """
         return self.for_paths([path], named=named)
 
-    def for_paths(self, paths: Iterable[str], *, named: bool = True) -> list[F]:
+    def for_paths(self, paths: Sequence[str], *, named: bool = True) -> list[F]:
         """The facts about any of the files of one call."""
-        if not self._top or not (self._by_path or self._by_name):
+        if not paths or not self._top or not (self._by_path or self._by_name):
             return []
-        inside = [found for path in islice(paths, _MOST_FILES) for found in from_top(path, self._top)]
+        inside = [found for path in paths[:_MOST_FILES] for found in from_top(path, self._top)]
         inside = [path for path in inside if len(path) <= _LONGEST_TEXT and path.count("/") < _DEEPEST_PATH]
         comparisons, found = _Comparisons(self._matches_path), []
         for position, patterns in self._by_path:

@@ -46,8 +46,12 @@ def concerned(agent: str, cwd: str, call: ToolCall) -> Concerned:
     """The facts in force that are about a call, rules first. A muted or excluded project has none."""
     here = scope.at(cwd)
     facts = _facts_renewing_gate(here, agent, cwd)
-    matcher = triggers.Matcher(facts, here.folder)
-    commands = shell_commands.commands_in(call.command) if facts else []
+    return select(triggers.Matcher(facts, here.folder), here, cwd, call) if facts else Concerned([], [])
+
+
+def select(matcher: triggers.Matcher[Fact], here: Scope, cwd: str, call: ToolCall) -> Concerned:
+    """Those of a matcher's facts that are about a call, rules first."""
+    commands = shell_commands.commands_in(call.command)
     folder = shell_commands.joined(cwd, call.folder)
     read = [shell_commands.joined(folder, path) for path in call.read]
     read += shell_commands.files_read_by(commands, folder, here.top)
