@@ -108,13 +108,15 @@ def replay_calls(db: Db, memory: View) -> Replayed:
 
 def replay_prompts(db: Db, memory: View) -> Replayed:
     prompts, characters, found = 0, 0, []
-    for thread in thread_rows.conversations_in(db, projects.key_at(db, memory.scope.folder)):
+    project = projects.key_at(db, memory.scope.folder)
+    for thread in thread_rows.conversations_in(db, project):
+        history = prompt_facts.History(db, project, thread.id)
         shown: set[str] = set()
         for message in conversation.own_messages(db, thread.number):
             if message["role"] != "user" or "kind" in message:
                 continue
             prompts += 1
-            if lines := prompt_facts.notes(db, memory, message["text"], thread.source, thread.id, shown):
+            if lines := prompt_facts.notes(history, memory, message["text"], thread.source, shown):
                 shown.update(lines)
                 added = notes.framed(lines.values())
                 characters += len(added)

@@ -2,27 +2,36 @@
 
 from collections import Counter
 from collections.abc import Set
+from typing import NamedTuple
 
 from callimachus.hosts.context.notes import line
 from callimachus.memory.view import View
 from callimachus.search import subjects
 from callimachus.store.index import Db
 from callimachus.text import frame
-from callimachus.threads import projects
 
 _MOST_FACTS = 2
 
 
-def notes(db: Db | None, memory: View, prompt: str, agent: str, thread: str | None, shown: Set[str]) -> dict[str, str]:
-    """By id, a line for each fact on a prompt's subject that was not shown yet. `db` is the index, if there is one."""
+class History(NamedTuple):
+    """The conversations that show which words are rare in a project."""
+
+    db: Db
+    project: str
+    own_thread: str | None
+    """The one in which the prompt is typed, which does not count."""
+
+
+def notes(history: History | None, memory: View, prompt: str, agent: str, shown: Set[str]) -> dict[str, str]:
+    """By id, a line for each fact on a prompt's subject that was not shown yet. There may be no history yet."""
     if not memory.count():
         return {}
     from callimachus.memory import prompt_match
 
     def usage_of(terms: set[str]) -> subjects.Usage:
-        if db is None:
+        if history is None:
             return subjects.Usage(0, Counter())
-        return subjects.usage(db, projects.key_at(db, memory.scope.folder), terms, without=thread)
+        return subjects.usage(history.db, history.project, terms, without=history.own_thread)
 
     close = prompt_match.facts_for(memory, prompt, usage_of, agent, without=shown)
     return {

@@ -52,11 +52,13 @@ def at_prompt(scope: Scope, prompt: Prompt, news: dict[str, str] | None = None) 
         if index.path().exists():
             with closing(index.open_index(wait=_TIMEOUT)) as db, db:
                 prompt = prompt._replace(text=wrappers.real_prompt(prompt.text, db))
-                citation = _citation(db, memory, prompt)
-                notes = prompt_facts.notes(db, memory, prompt.text, prompt.agent, prompt.thread, prompt.shown)
+                project = projects.key_at(db, scope.folder)
+                citation = _citation(db, project, memory, prompt)
+                history = prompt_facts.History(db, project, prompt.thread)
+                notes = prompt_facts.notes(history, memory, prompt.text, prompt.agent, prompt.shown)
         else:
             citation = _Citation({}, "no history has been indexed yet")
-            notes = prompt_facts.notes(None, memory, prompt.text, prompt.agent, prompt.thread, prompt.shown)
+            notes = prompt_facts.notes(None, memory, prompt.text, prompt.agent, prompt.shown)
     kept = dict(news or {})
     for id, note in (notes | citation.notes).items():
         if id not in kept and len(framed([*kept.values(), note])) <= SIZE:
@@ -64,14 +66,14 @@ def at_prompt(scope: Scope, prompt: Prompt, news: dict[str, str] | None = None) 
     return Recalled(framed(kept.values()) if kept else "", list(kept), citation.reason)
 
 
-def _citation(db: Db, memory: View, prompt: Prompt) -> _Citation:
+def _citation(db: Db, project: str, memory: View, prompt: Prompt) -> _Citation:
     from callimachus.insight.earlier_work import Assessment, Situation
     from callimachus.search import subjects
 
     own = thread_rows.with_id(db, prompt.thread) if prompt.thread else None
     situation = Situation(
         prompt.text,
-        projects.key_at(db, memory.scope.folder),
+        project,
         memory.scope.branch,
         # The pass that runs at a conversation's start may have indexed this very prompt.
         is_opening=prompt.is_first and not (own and own.size > 1),
