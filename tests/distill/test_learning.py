@@ -77,6 +77,13 @@ def test_only_what_the_person_typed_here_is_read_oldest_first(first, home, repo,
     assert texts(cli) == ["Keep the changelog short"]
 
 
+def test_what_we_told_an_agent_is_not_learned_back(first, home, repo, cli):
+    learn(rule())
+    Codex(home, "resumed", cwd=repo).ask(cli("resume", "first", "-a", "codex")["prompt"]).say("It stands well.")
+    Claude(home, "prompted", cwd=repo).ask(instructions.FOR_AGENT).say("I will learn.")
+    assert texts(cli) == []
+
+
 def test_a_refusal_comes_with_what_was_refused(first, cli):
     refused = "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it was a file "
     refused += "edit, the new_string was NOT written to the file). To tell you how to proceed, the user said:\n"

@@ -21,7 +21,6 @@ from callimachus.threads.conversation import Conversation
 _THREAD_BUDGET = 18_000
 _PACKET_SIZE = 3000
 _FACTS = 20
-_REQUEST = "Above is earlier work that I want to carry on. Say briefly where it stands, then wait for me."
 
 
 class Resumption(TypedDict):
@@ -101,7 +100,7 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None, until:
     text = f"{lead}\n{frame.framed(lines)}".lstrip()
     # An agent attaches the file that follows an @, and this text is not the user's.
     text = text.replace(" @", " \\@").replace("\n@", "\n\\@").replace("\t@", "\t\\@")
-    prompt = f"{text}\n\n{_REQUEST}"
+    prompt = f"{text}\n\n{frame.HANDOVER}"
     command = [word.replace("{prompt}", prompt) for word in target.start]
     return {"thread": thread["id"], "agent": target.name, "cwd": folder, "command": command, "prompt": prompt}
 

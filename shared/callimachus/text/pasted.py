@@ -6,7 +6,7 @@ from itertools import groupby
 from unicodedata import category
 
 from callimachus.core import compiled
-from callimachus.text.frame import clean
+from callimachus.text.frame import HANDOVER, clean
 
 GAP = "[…]"
 """Stands where something was left out."""
@@ -27,7 +27,7 @@ _SLASH_COMMAND = r"/[\w:-]+"
 def without_pastes(text: str) -> str:
     """A message on one line, with a GAP for each document, block of code, log and quotation in it. It is empty if
     nothing else is left."""
-    text = compiled(_FENCE).sub(f"\n{GAP}\n", clean(text))
+    text = compiled(_FENCE).sub(f"\n{GAP}\n", clean(text).replace(HANDOVER, ""))
     if len(text) > _LONG and (heading := compiled(_HEADING).search(text)):
         text = f"{text[: heading.start()]}\n{GAP}"
     lines = [line for line in text.split("\n") if line.strip()]
