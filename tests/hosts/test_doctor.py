@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from builders import ROOT, Claude, Codex, context, tree
+from builders import ROOT, Claude, Codex, tree
 from callimachus import core
 from callimachus.store import archive, backup_log, index, worker_flags
 
@@ -133,7 +133,8 @@ def test_deep_finds_what_its_fix_then_repairs(harm, word, indexed, cli):
 @pytest.mark.parametrize("delivered", [True, False])
 def test_whether_the_briefing_reached_the_model(host, delivered, indexed, home, cli, fire):
     log = (Claude if host == "claude-code" else Codex)(home, "now", days_ago=0)
-    briefing = context(fire(host=host, session_id="now", transcript_path=str(log.path)))
+    reply = fire(host=host, session_id="now", transcript_path=str(log.path))
+    briefing = reply["hookSpecificOutput"]["additionalContext"]
     assert findings_of(cli, "briefing")[0]["details"]["reached"] is None
     given = briefing if delivered else briefing[:50]
     if host == "codex":

@@ -99,7 +99,7 @@ def test_a_clean_output_ends_the_hook_before_the_core():
     payload = json.dumps({"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_response": {"stdout": "fine"}})
     command = [sys.executable, "-X", "importtime", "-m", "callimachus", "hook", "--for", "claude-code"]
     imported = subprocess.run(command, input=payload, capture_output=True, text=True, check=True).stderr
-    assert "callimachus.text.error_lines" in imported
+    assert "callimachus.hosts.hooks.shell_output" in imported
     assert "callimachus.core" not in imported
 
 

@@ -45,9 +45,14 @@ def _merged(found: object, wanted: object) -> object:
     return wanted
 
 
+def _is_empty(value: object) -> bool:
+    """A group of hooks that has only its matcher left is empty too."""
+    return not value or (isinstance(value, dict) and list(value) == ["matcher"])
+
+
 def _drop_emptied(document: Document, keys: Keys, before: core.Json) -> None:
     """Remove a table or list that is now empty, and then its parents, unless the user had it before the install."""
-    while keys and not dig(document.data, keys):
+    while keys and _is_empty(dig(document.data, keys)):
         parent_keys, name = keys[:-1], keys[-1]
         # Anything deeper than an event's list is a group of hooks, and we made every group that holds ours.
         if len(keys) <= 2 and name in (dig(before, parent_keys) or {}):
