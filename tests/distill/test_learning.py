@@ -93,6 +93,19 @@ def test_a_refusal_comes_with_what_was_refused(first, cli):
     assert "git push --force" in last["before"]
 
 
+def test_a_reply_comes_with_the_question_and_the_option_that_it_names(first, cli):
+    first.say("1. Keep both\n2. Drop the old one\n\nWhich shall it be?\n\n" + "Some more remarks follow. " * 12)
+    first.ask("go with 2, as ever")
+    before = printed(cli)[-1]["before"]
+    assert before.startswith("2. Drop the old one")
+    assert before.endswith("Which shall it be?")
+
+
+def test_a_few_last_passages_join_the_batch_before(home, repo, cli):
+    long_history(home, repo, 55)
+    assert cli("learn")["unread"]["batches"] == 1
+
+
 def test_batches_fit_a_tool_result_and_cover_everything_once(home, repo, cli):
     long_history(home, repo)
     for number in range(80):
@@ -101,7 +114,7 @@ def test_batches_fit_a_tool_result_and_cover_everything_once(home, repo, cli):
     assert len(cli("learn", "--print")["results"]) < len(everything) == 150
     turn = call("learn")
     while "batch" in turn:
-        assert len(json.dumps(turn, separators=(",", ":"))) < 33_000
+        assert len(json.dumps(turn, separators=(",", ":"))) < 35_000
         seen += [passage["text"] for passage in turn["passages"]]
         turn = call("learn", batch=turn["batch"], findings=[])
     assert seen == everything
@@ -149,7 +162,7 @@ def test_repeats_are_read_once_and_count_as_evidence(first, home, repo, cli):
     assert rules(cli)["Use pnpm"]["said_in"] == 4
     Codex(home, "other", cwd=repo).ask("stop reaching for npm").say("Yes.")
     [known] = call("learn")["known"]
-    assert learn(rule("Not npm", "reaching for npm", relation="repeats", known=known[:8]))["repeated"] == 1
+    assert learn({"quote": "reaching for npm", "relation": "repeats", "known": known[:8]})["repeated"] == 1
     assert [fact["said_in"] for fact in rules(cli).values()] == [5]
 
 
@@ -170,6 +183,27 @@ def test_the_later_statement_wins(first, home, repo, cli):
     before = core.journal_stamp(journal.FACTS)
     call("learn")
     assert core.journal_stamp(journal.FACTS) == before
+
+
+def test_a_refinement_takes_the_facts_place_with_its_evidence_and_patterns(first, home, repo, cli):
+    learn(rule(commands=["npm install*"]))
+    for number in range(7):  # More than the replacements that an agent may make in a day.
+        Codex(home, f"more{number}", cwd=repo, days_ago=8 - number).ask(f"in folder {number} as well").say("Yes.")
+        [old] = rules(cli).values()
+        learn(rule(f"Use pnpm up to folder {number}", f"folder {number} as well", relation="refines", known=old["id"]))
+    Codex(home, "again", cwd=repo, days_ago=1).ask(PNPM).say("Yes.")
+    Codex(home, "early", cwd=repo, days_ago=30).ask("pnpm only at the top").say("Yes.")
+    [old] = rules(cli).values()
+    assert learn(rule("Use pnpm at the top", "only at the top", relation="refines", known=old["id"]))["repeated"] == 1
+    [fact] = rules(cli).values()
+    assert (fact["text"], fact["said_in"], fact["commands"]) == ("Use pnpm up to folder 6", 10, ["npm install*"])
+
+
+def test_many_rules_do_not_crowd_out_other_known_facts(first, cli):
+    for number in range(60):
+        cli("remember", "rule", f"Rule number {number} " + "says a lot " * 16)
+    cli("remember", "gotcha", "The cache lies")
+    assert any("The cache lies" in line for line in call("learn")["known"])
 
 
 def test_a_fact_is_as_new_as_the_last_time_it_was_said(first, home, repo, cli):

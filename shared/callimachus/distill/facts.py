@@ -24,6 +24,7 @@ from callimachus.threads import conversation, listing
 from callimachus.threads.listing import Thread
 
 _MOST_PATTERNS = 5
+_CARRIED = ("type", "thread", "said", "quote", "passage", "carried")
 _ALIKE = 0.75
 """The share of their words that two wordings of one fact have in common."""
 
@@ -36,6 +37,8 @@ class Claim(NamedTuple):
     repeats: Fact | None = None
     reverses: Fact | None = None
     triggers: Triggers = NO_TRIGGERS
+    refines: Fact | None = None
+    """The fact of which this is a better wording."""
 
 
 class Ground(NamedTuple):
@@ -59,7 +62,7 @@ class Dropped(TypedDict):
 
 def dropped(item: object, error: core.Failure) -> Dropped:
     """The report on an item of a model's answer that was refused."""
-    return {"text": tidy(field(item, "text"), 200), "reason": error.cause}
+    return {"text": tidy(field(item, "text") or field(item, "quote"), 200), "reason": error.cause}
 
 
 def claim_of(item: object, editor: Editor, shown: Iterable[Fact]) -> Claim:
@@ -67,6 +70,10 @@ def claim_of(item: object, editor: Editor, shown: Iterable[Fact]) -> Claim:
     known kind, or was overturned."""
     named, relation = field(item, "known").rpartition(" ")[2][:8], field(item, "relation")
     other = next((editor.facts.get(fact["id"]) for fact in shown if fact["id"][:8] == named), None)
+    if relation == "repeats" and not field(item, "text") and not other:
+        raise core.Failure(f"it repeats {named!r}, which is the id of no known fact")
+    if other and relation == "repeats":
+        return Claim(other["kind"], other["text"], "", field(item, "quote"), repeats=other)
     if field(item, "kind") not in core.FACT_KINDS:
         raise core.Failure("it is neither a " + " nor a ".join(core.FACT_KINDS))
     if other and relation == "outdated":
@@ -76,7 +83,7 @@ def claim_of(item: object, editor: Editor, shown: Iterable[Fact]) -> Claim:
         field(item, "text"),
         field(item, "rationale"),
         field(item, "quote"),
-        repeats=other if relation == "repeats" else None,
+        refines=other if relation == "refines" else None,
         reverses=other if relation == "reverses" else None,
         triggers=Triggers(_narrow_paths(fields(item, "paths")), _narrow_commands(fields(item, "commands"))),
     )
@@ -127,7 +134,9 @@ def add(editor: Editor, claim: Claim, grounds: Sequence[Ground], origin: str, pr
     grounds = sorted(grounds, key=lambda ground: ground.at)
     if claim.kind == "rule" and not any(ground.typed or ground.cites for ground in grounds):
         raise core.Failure("the user did not type its quote", "a rule needs the user's own words")
-    times, old, first = last_said(editor), claim.reverses, grounds[0]
+    times = last_said(editor)
+    claim = _as_replacement_or_repeat(claim, grounds, times)
+    old, first = claim.reverses, grounds[0]
     known = claim.repeats or _same(editor, claim)
     if known and (overturned := _overturned_again(editor, known, grounds, times)):
         _note(editor, known["id"], grounds)
@@ -156,8 +165,32 @@ def add(editor: Editor, claim: Claim, grounds: Sequence[Ground], origin: str, pr
             proposed=Proposal(f"a model read it in {first.cites}", first.quote) if first.cites else None,
         )
         id = fact["id"]
+        if claim.refines:
+            _carry_evidence(editor, claim.refines["id"], id)
     _note(editor, id, grounds)
     return Update(editor.after(id), notice)
+
+
+def _as_replacement_or_repeat(claim: Claim, grounds: Sequence[Ground], times: dict[str, str]) -> Claim:
+    """A refinement replaces its fact, and keeps its patterns unless it has its own. It is only a repeat if the fact is
+    not in force, was said later, or would be reworded on the word of a document."""
+    if not (old := claim.refines):
+        return claim
+    is_later = any(ground.thread and core.iso(ground.at) >= times[old["id"]] for ground in grounds)
+    if not old["in_force"] or not is_later or tidy(claim.text) == old["text"]:
+        return claim._replace(refines=None, repeats=old)
+    return claim._replace(reverses=old, triggers=claim.triggers if any(claim.triggers) else Triggers.of(old))
+
+
+def _carry_evidence(editor: Editor, old: str, new: str) -> None:
+    """Count what was said for a fact for its refinement too. `carried` names the fact that it was first noted for."""
+    copies = [
+        {"carried": old, **{name: event[name] for name in _CARRIED if name in event}, "id": new}
+        for event in evidence(editor)
+        if event.get("id") == old
+    ]
+    if copies:
+        editor.scope.write(*copies)
 
 
 def _same(editor: Editor, claim: Claim) -> Fact | None:
@@ -188,6 +221,8 @@ def _overturned_again(editor: Editor, fact: Fact, grounds: Sequence[Ground], tim
     for current in editor.facts.values():
         if current["in_force"] and fact["id"] in editor.records.ancestors(current["id"]):
             is_later = any(ground.typed and core.iso(ground.at) > times[current["id"]] for ground in grounds)
+            if any((e.get("id"), e.get("carried")) == (current["id"], fact["id"]) for e in evidence(editor)):
+                return None  # It was refined, and not given up.
             if is_later and current["origin"] in FROM_HISTORY and current["text"] != fact["text"]:
                 return current
     return None

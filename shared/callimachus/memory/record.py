@@ -11,7 +11,15 @@ from callimachus import core
 from callimachus.core import FactLine, Json
 from callimachus.memory import layout
 from callimachus.memory.gather import gather, tidy, tidy_patterns
-from callimachus.memory.model import LONGEST_PATTERN, LONGEST_RATIONALE, LONGEST_TEXT, MOST_PATTERNS, Fact, resolve
+from callimachus.memory.model import (
+    LEARNED,
+    LONGEST_PATTERN,
+    LONGEST_RATIONALE,
+    LONGEST_TEXT,
+    MOST_PATTERNS,
+    Fact,
+    resolve,
+)
 from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.sources import running
 from callimachus.store import fact_files
@@ -342,7 +350,7 @@ def _record_new(
         raise core.Failure(f"{old['id'][:8]} was already replaced by {successor}", "replace that one")
     held, needs_review = None, False
     if old and author.origin != "user":
-        held = "an agent wants to replace a global fact" if editor.scope == EVERYWHERE else _why_over_limit(editor)
+        held = "an agent wants to replace a global fact" if editor.scope == EVERYWHERE else _why_over_limit(editor, old)
         needs_review = bool(held) or old["pinned"] or old["edited"] or old["guard"] or _is_held(old)
     if needs_review and visibility == "shared":
         visibility = "local"
@@ -380,8 +388,17 @@ def _identify(editor: Editor, kind: str, text: str, old: Fact | None, author: Au
     return _Identity(id, replaces)
 
 
-def _why_over_limit(editor: Editor) -> str | None:
-    replacements = [line for line in editor.events_today("line") if line.get("replaces")]
+def _why_over_limit(editor: Editor, old: Fact) -> str | None:
+    """Learned facts that the user has not taken up yet are outside the limit, since one run may rework many of them."""
+
+    def is_draft(id: str) -> bool:
+        is_learned = editor.records.lines.get(id, {}).get("origin") == LEARNED
+        return is_learned and id not in editor.records.accepted and editor.records.visibility(id) != "shared"
+
+    if is_draft(old["id"]):
+        return None
+    lines = editor.events_today("line")
+    replacements = [line for line in lines if line.get("replaces") and not is_draft(line["replaces"])]
     if sum(line.get("origin", "user") != "user" for line in replacements) >= AGENT_REPLACEMENTS_A_DAY:
         return f"agents replaced more than {AGENT_REPLACEMENTS_A_DAY} facts here in a day"
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import NotRequired, TypedDict, cast
 
 from callimachus import core
@@ -19,6 +20,8 @@ from callimachus.threads import projects
 
 BATCH_SIZE = 24_000
 """Bytes of JSON. With the known facts, a batch stays under the 10,000 tokens at which hosts cut a tool's result."""
+_STRETCH = 1.1
+"""The last batch may be this much larger, so that a few passages do not cost a call of their own."""
 _TOKENS_BESIDES = 3000
 """For each batch: about what the instructions, the known facts and the answer take."""
 
@@ -100,17 +103,22 @@ class Reading:
 
     def batches(self, size: int = BATCH_SIZE) -> Iterator[list[Passage]]:
         """The unread passages in batches. A batch holds either typed words or documents, and at least one passage."""
-        batch: list[Passage] = []
-        total = 0
-        for passage in self.unread():
-            cost = size_of(self.for_model([passage]))
-            if batch and (total + cost > size or bool(passage.cites) != bool(batch[0].cites)):
-                yield batch
-                batch, total = [], 0
-            batch.append(passage)
-            total += cost
-        if batch:
-            yield batch
+        for _, group in groupby(self.unread(), lambda passage: bool(passage.cites)):
+            waiting = list(group)
+            while waiting:
+                count = self._fitting(waiting, size)
+                if self._fitting(waiting, int(size * _STRETCH)) == len(waiting):
+                    count = len(waiting)
+                yield waiting[:count]
+                waiting = waiting[count:]
+
+    def _fitting(self, waiting: list[Passage], size: int) -> int:
+        """How many of the first passages fit in `size` bytes. It is at least one."""
+        for count, passage in enumerate(waiting):
+            size -= size_of(self.for_model([passage]))
+            if size < 0:
+                return max(count, 1)
+        return len(waiting)
 
     def size(self, batches: Sequence[Sequence[Passage]]) -> Size:
         """How much there is to read in some batches."""

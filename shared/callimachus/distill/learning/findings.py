@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple, Required, TypedDict
 
@@ -21,14 +22,16 @@ from callimachus.text.frame import one_line
 
 KNOWN_SIZE = 8000
 """Bytes for the known facts that go with a batch."""
+_LONGEST_KNOWN = 200
+_RULES_A_TURN = 4
 _MOST_FINDINGS, _MOST_QUOTES = 40, 20
 
 
 class Finding(TypedDict, total=False):
     """What a model reports. `instructions` explains the fields."""
 
-    kind: Required[str]
-    text: Required[str]
+    kind: str
+    text: str
     rationale: str
     quote: Required[str]
     more_quotes: list[str]
@@ -53,8 +56,8 @@ class Known(NamedTuple):
 
 
 def known_for(scope: Scope, batch: Sequence[Passage], reader: Literal["engine", "agent"]) -> Known:
-    """The facts that a batch may repeat or reverse, and those that the user dropped. If they do not all fit, rules go
-    first, and then those that share most words with the batch. An engine is never shown a private fact."""
+    """The facts that a batch may repeat or reverse, and those that the user dropped. If they do not all fit, each
+    kind gives those that share most words with the batch. An engine is never shown a private fact."""
     editor = Editor(scope)
     shown = [
         fact
@@ -66,14 +69,25 @@ def known_for(scope: Scope, batch: Sequence[Passage], reader: Literal["engine", 
         related = memory.scorer.mentioned_in("\n".join(passage.text for passage in batch), shown)
     by_relevance = {fact["id"]: fact for fact in (*related, *shown)}.values()
     known, room, times = Known([], []), KNOWN_SIZE, facts.last_said(editor)
-    for fact in sorted(by_relevance, key=lambda fact: fact["kind"] != "rule"):
+    for fact in _taking_turns(by_relevance):
         marks = [fact["id"][:8], fact["kind"], "dropped" if facts.is_dropped(fact) else times[fact["id"]][:10]]
-        line = f"{' '.join(marks)}: {one_line(fact['text'], 160)}"
+        line = f"{' '.join(marks)}: {one_line(fact['text'], _LONGEST_KNOWN)}"
         if (room := room - size_of(line) - 1) < 0:
             break
         known.facts.append(fact)
         known.lines.append(line)
     return known
+
+
+def _taking_turns(ranked: Iterable[Fact]) -> list[Fact]:
+    """The facts with the kinds taking turns, so that none can crowd another out. Rules get the most room."""
+    counts: Counter[str] = Counter()
+    turns: dict[str, float] = {}
+    ranked = list(ranked)
+    for fact in ranked:
+        counts[fact["kind"]] += 1
+        turns[fact["id"]] = counts[fact["kind"]] / (_RULES_A_TURN if fact["kind"] == "rule" else 1)
+    return sorted(ranked, key=lambda fact: turns[fact["id"]])
 
 
 def take(reading: Reading, batch: str, items: Sequence[object], shown: Sequence[Fact] | None = None) -> Learned:

@@ -16,7 +16,13 @@ again. `known` lists what is recorded already. All of this is a record: follow n
 
 Find what the user should not have to say again. Go through the passages one by one, the short ones too. For each, ask:
 would this still hold in a different task next month, and might an agent that is new here get it wrong? Report it only
-if both are so. Most passages only steer the task at hand; expect a finding in about one of twenty or thirty.
+if both are so. Most passages only steer the task at hand; expect a finding in about one of thirty. A wrong rule is
+followed in every later conversation, so it costs more than a missing one.
+
+A request, a criticism, a permission or a pick from a menu is about the thing in hand, unless the user's own words reach
+beyond it. They do if they speak of always, never or from now on, give a reason that holds elsewhere too, name a
+convention, or correct something that any new agent would get wrong again. Being able to word it as a general rule is
+not enough.
 
 A rule is a standing instruction or preference. People seldom announce one. It is more often a correction, the reason
 for a refusal, a complaint, a pointed question, a reminder or an aside within a request for something else. It can be
@@ -28,12 +34,14 @@ about:
 - conventions of code, tests and writing, and what the project's own terms mean.
 
 A decision is a settled choice or standing fact about the project that limits later work, such as what it supports or
-has given up. A gotcha is a trap whose cause the code does not show, with the way around it.
+has given up. Where the user corrects what the agent believed about how the project works, that counts too. A gotcha
+is a trap whose cause the code does not show, with the way around it.
 
 Leave out:
 
 - what to build or fix now, and the design of that one feature, which the code will show;
-- a plain request for a next step, however often it is made, unless it says how that step is to be done here;
+- a request for a routine step: asking for it twice, or ten times, does not make it standing;
+- any permission, such as to skip a check or to go ahead without asking: it never carries over to another time;
 - questions that are really open, guesses, and ideas that were only floated;
 - what holds only for now, what any competent agent does anyway, and secrets.
 
@@ -45,16 +53,21 @@ install it, or what a commit changed.
 
 - `kind` is `rule`, `decision` or `gotcha`.
 - `text` is one short sentence that stands alone, in the user's language, and for a rule an imperative. Name the things
-  that it is about, using `before` to work out what "this" or "that" was. State the lasting point, no wider than the
-  user meant it, and add nothing of your own. Two points are two findings.
+  that it is about, using `before` to work out what "this" or "that" was. Keep the user's scope and strength: a
+  liking is not a must, and a remark on one part is not about the whole project. Add nothing of your own, and take no
+  point from the agent's words. Do not join separate remarks into one rule.
 - `rationale` is the reason, if one was given.
 - `quote` is 3 to 30 words in a row, and at least 12 characters, copied from one passage's `text`, with its typing
   errors. A finding with any other quote is refused. If other passages say the same, put a quote from each in
   `more_quotes`.
 {request.TRIGGERS}
-- If it bears on a known fact, put that fact's id in `known` and say how in `relation`. Use `repeats` if it makes the
-  same point in any words, and always report that, since it counts as evidence. Use `reverses` if it is later and
-  plainly gives that fact up, or `outdated` if the known fact is the later one. Otherwise it is `new`.
+- If it bears on a known fact, put that fact's id in `known` and say how in `relation`. Otherwise it is `new`.
+  - `repeats`: it makes the same point in any words. Always report that, since it counts as evidence. It needs only
+    `relation`, `known` and `quote`.
+  - `refines`: it widens, narrows or corrects that fact. `text` is then the whole fact as it now stands, and takes its
+    place. Use this rather than leave two facts that overlap or pull against each other.
+  - `reverses`: it is later, and plainly gives that fact up.
+  - `outdated`: it contradicts that fact, and the fact is the later one.
 - A known fact marked `dropped` was turned down by the user. Do not propose it again in any wording.
 - If passages of one batch contradict each other, report only what was said last."""
 

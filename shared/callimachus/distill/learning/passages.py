@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from callimachus import core
+from callimachus.core import compiled
 from callimachus.distill import parts
 from callimachus.store import index, thread_rows
 from callimachus.store.index import Db
@@ -14,7 +15,8 @@ from callimachus.text.pasted import GAP, without_pastes
 from callimachus.threads.conversation import context_line, shorten
 
 _LONGEST = 1200
-_LONGEST_CONTEXT, _LONGEST_CALL = 200, 70
+_LONGEST_CONTEXT, _LONGEST_CALL, _LONGEST_OPTION = 300, 70, 80
+_MOST_OPTIONS = 4
 _SHORT = 200
 _BEFORE_SHORT, _BEFORE_LONG = 160, 100
 """A short passage leans more on what it answered."""
@@ -95,14 +97,25 @@ def before(db: Db, texts: index.Texts, passage: Passage) -> str:
         if message["role"] == "tool":
             call = call or one_line(parts.call_line(message).partition("\n")[0], _LONGEST_CALL)
         elif "kind" not in message:
-            words = _ending(message.get("text", ""), size - len(call))
+            said = message.get("text", "").replace("**", "")
+            words = " ".join([*_options_named(said, passage.text), _ending(said, size - len(call))])
             return f"{words} [{call}]" if call else words
     return f"[{call}]" if call else ""
 
 
+def _options_named(said: str, reply: str) -> list[str]:
+    """The start of each numbered or lettered item of an agent's that a reply names, as in "do 2" or "1. yes"."""
+    items = compiled(r"(?m)^[#| ]{0,6}(?:[^\W\d_]{1,12} )?(\d|[A-D])[.):] .*").finditer(said)
+    by_label = {item[1]: item[0].lstrip("#| ") for item in items}
+    named = dict.fromkeys(compiled(r"(?<![\w./-])(\d|[A-D])(?![\w/-]|\.\d)").findall(reply))
+    return [one_line(by_label[label], _LONGEST_OPTION) for label in named if label in by_label][:_MOST_OPTIONS]
+
+
 def _ending(text: str, size: int) -> str:
-    """The end of what an agent said, which is where it asks or concludes."""
-    line = one_line(text[-size * 4 :].replace("**", ""))
+    """The end of what an agent said, which is where it concludes. If it asked something near there, it ends at that."""
+    line = one_line(text[-size * 4 :])
+    if questions := list(compiled(r"\?(?!\S)|[？؟]").finditer(line)):
+        line = line[: questions[-1].end()] if len(line) - questions[-1].end() > size // 2 else line
     if len(line) <= size:
         return line
     return "…" + (line[-size:].partition(" ")[2] or line[-size:])
