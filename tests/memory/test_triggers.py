@@ -8,7 +8,7 @@ import pytest
 
 from builders import git, repository
 from callimachus.memory import triggers
-from callimachus.memory.triggers import Matcher, literals
+from callimachus.memory.triggers import Matcher, command_signs, path_signs
 from callimachus.text import globs
 
 
@@ -45,7 +45,7 @@ COMMANDS = [
 def test_commands(patterns, matching, others):
     facts = [fact(commands=patterns)]
     assert [line for line in matching + others if Matcher(facts, None).for_command(line)] == matching
-    assert all(any(piece in json.dumps(line).lower() for piece in literals(facts)) for line in matching)
+    assert all(has_a_sign(json.dumps(line).lower(), command_signs(facts[0])) for line in matching)
 
 
 def test_facts_keep_their_order_and_come_once():
@@ -67,7 +67,7 @@ def test_path_patterns_mean_what_they_mean_to_git(seed, repo):
         facts = [fact(paths=[pattern])]
         matching = [path for path in paths if Matcher(facts, "/nowhere").for_path(path)]
         assert matching == asked.stdout.split(), pattern
-        assert all(any(piece in path for piece in literals(facts)) for path in matching), pattern
+        assert all(has_a_sign(path, path_signs(facts[0])) for path in matching), pattern
 
 
 def test_a_later_pattern_can_exclude():
@@ -129,11 +129,19 @@ def test_a_fact_is_about_a_file_that_it_names(repo):
     assert not Matcher([fact("See api/pool.py")], str(repo)).for_path("api/pool.py", named=False)
 
 
-def test_literals():
-    facts = [fact(paths=["*.Go", "!vendor/"], commands=["git push*"]), fact("See api/pool.py"), fact("Be brief")]
-    assert literals(facts) == [".go", "pool.py", "push"]
-    assert literals([*facts, fact(paths=["**"])]) == [""]
-    assert literals([fact("Be brief")]) == []
+def has_a_sign(text, signs):
+    return any(all(piece in text for piece in sign) for sign in signs)
+
+
+def test_signs():
+    assert path_signs(fact(paths=["cmd/*.go", "!*_test.go", "**"])) == [["cmd", ".go"], []]
+    assert path_signs(fact("Mind api/pool.py")) == [["api", "pool.py"]]
+    assert command_signs(fact(commands=["git push*", "rm -rf"])) == [
+        ["git", "push"],
+        ["rm", "-rf"],
+        ["remove-item", "-rf"],
+    ]
+    assert path_signs(fact("Be brief")) == command_signs(fact("Be brief")) == []
 
 
 def test_a_clone_cannot_make_matching_slow_or_crowd_out_the_user(monkeypatch):

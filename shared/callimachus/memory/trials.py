@@ -70,7 +70,8 @@ class _Hit(NamedTuple):
 def in_force(scope: Scope) -> list[Tried]:
     """The rules in force that can arrive at a tool call."""
     with view.opened(scope) as memory:
-        return [_tried(rule) for rule in memory.in_force("rule") if triggers.literals([rule])]
+        rules = memory.in_force("rule")
+    return [_tried(rule) for rule in rules if triggers.path_signs(rule) or triggers.command_signs(rule)]
 
 
 def recorded(scope: Scope, id: str) -> Tried:

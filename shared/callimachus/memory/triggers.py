@@ -91,22 +91,25 @@ def _triggers(
     return found
 
 
-def literals(facts: Iterable[Mapping[str, Any]]) -> list[str]:
-    """Strings of which one must occur in a tool call's raw text, with its folder, for any of the facts to match.
+def path_signs(fact: Mapping[str, Any]) -> list[list[str]]:
+    """The signs that a tool call may be about one of a fact's files. Without any of them, it is not.
 
-    They are in lower case, so lower the text first. They hold only letters, digits and `_.-`. A pattern without any,
-    such as `*`, gives `[""]`: the empty string occurs in every text, so every call passes. An empty list means that no
-    call can match. A file that is read through a link of another name, or a word split by quotes, may be missed.
+    A sign is the plain pieces of one pattern, which must all occur in the call's text with its folder, in lower case.
+    That of `*` is empty, so every call has it. A file that is read through a link of another name may be missed.
     """
-    facts = list(facts)
-    found = set()
-    for patterns_of in (_path_patterns, _names, _command_patterns):
-        for trigger in _triggers(facts, patterns_of):
-            plain = {pattern.literal for pattern in trigger.patterns if not pattern.excludes}
-            found |= plain
-            if patterns_of is _command_patterns:
-                found |= {name for name, alias in ALIASES.items() if any(piece in alias for piece in plain)}
-    return [""] if "" in found else sorted(found)
+    return [globs.pieces_of(pattern.glob) for pattern in _path_patterns(fact) + _names(fact) if not pattern.excludes]
+
+
+def command_signs(fact: Mapping[str, Any]) -> list[list[str]]:
+    """As `path_signs`, for a fact's commands. A word that is split by quotes may be missed."""
+    signs = [globs.pieces_of(pattern.glob) for pattern in _command_patterns(fact) if not pattern.excludes]
+    with_long_names = [
+        [name, *(piece for piece in sign if piece not in alias)]
+        for sign in signs
+        for name, alias in ALIASES.items()
+        if any(piece in alias for piece in sign)
+    ]
+    return signs + with_long_names
 
 
 class _Comparisons:

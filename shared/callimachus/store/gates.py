@@ -1,6 +1,6 @@
 """The two small files by which a hook can tell, without loading anything else, that no fact is about a tool call.
 
-A gate belongs to a working folder. It lists pieces of text of which a call must hold one for a fact to be about it,
+A gate belongs to a working folder. It lists the pieces of text that a call must hold for a fact to be about it,
 and the files that those facts came from. The other file lists what one agent has been given. Both are caches.
 
 This module is loaded at most tool calls, so at its top it imports only what Python has built in.
@@ -15,22 +15,21 @@ try:
 except ImportError:
     from hashlib import blake2b
 
-_FORMAT = 1
+_FORMAT = 2
 _LIFE = 600
 """Seconds. Within them a change shows that no stamp covers, such as an edit by hand to one file of a split memory."""
 
 Stamps = dict[str, tuple[int, ...]]
+Signs = dict[str, list[list[str]]]
+"""By a fact's id, the plain pieces of each of its patterns, in lower case."""
 
 
 class Gate:
-    """What may set off the facts of one working folder. All its pieces of text are in lower case."""
+    """What may set off the facts of one working folder."""
 
-    def __init__(
-        self, top: str, of_paths: dict[str, list[str]], of_commands: dict[str, list[str]], guards: list[str]
-    ) -> None:
+    def __init__(self, top: str, of_paths: Signs, of_commands: Signs, guards: list[str]) -> None:
         self.top = top
         self.of_paths = of_paths
-        """The pieces for each fact that is about a file, by its id."""
         self.of_commands = of_commands
         self.guards = guards
         """The ids of the facts that stop a call."""

@@ -11,13 +11,17 @@ from callimachus.text.shell_programs import name_of
 _SET = r"\[!?\]?[^\]]{0,200}\]"
 
 
-def literal_of(pattern: str) -> str:
-    """The longest plain piece of a pattern, in lower case, which all that it matches must hold. It may be empty.
+def pieces_of(pattern: str) -> list[str]:
+    """The plain pieces of a pattern, in lower case, which all that it matches must hold.
 
-    It has no character that JSON, a shell or another system would write differently.
+    They have no character that JSON, a shell or another system would write differently.
     """
-    pieces = compiled(r"[a-z0-9_.-]+").findall(compiled(_SET).sub("*", pattern).lower())
-    return str(max(reversed(pieces), key=len, default=""))
+    return compiled(r"[a-z0-9_.-]+").findall(compiled(_SET).sub("*", pattern).lower())
+
+
+def literal_of(pattern: str) -> str:
+    """The longest of a pattern's plain pieces. It is empty if there is none."""
+    return max(reversed(pieces_of(pattern)), key=len, default="")
 
 
 def path_pattern(written: str) -> str:

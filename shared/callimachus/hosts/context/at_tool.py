@@ -125,12 +125,8 @@ def _facts_renewing_gate(here: Scope, agent: str, cwd: str) -> list[Fact]:
 
 
 def _gate(top: str, facts: list[Fact]) -> gates.Gate:
-    of_paths = {fact["id"]: found for fact in facts if (found := triggers.literals([{**fact, "commands": []}]))}
-    of_commands = {
-        fact["id"]: triggers.literals([{"text": "", "commands": fact["commands"]}])
-        for fact in facts
-        if fact["commands"]
-    }
+    of_paths = {fact["id"]: signs for fact in facts if (signs := triggers.path_signs(fact))}
+    of_commands = {fact["id"]: signs for fact in facts if (signs := triggers.command_signs(fact))}
     return gates.Gate(top, of_paths, of_commands, [fact["id"] for fact in facts if fact["guard"]])
 
 

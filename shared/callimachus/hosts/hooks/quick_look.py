@@ -10,6 +10,7 @@ from callimachus.hosts.agents.contract import AFTER_TOOL, BEFORE_TOOL, READS, RU
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from callimachus.core import Json
+    from callimachus.store.gates import Signs
 
 
 def is_uneventful(host: Host, payload: "Json") -> bool:
@@ -41,9 +42,9 @@ def _may_concern_a_fact(host: Host, payload: "Json", call: ToolCall, *, may_stop
     # The checkout's own path is in nearly every call, and no pattern is about it.
     places = [place.removeprefix(f"{gate.top}/") for place in (f"{call.folder}/", *call.read, *call.edited)]
     text = "\n".join([call.command, *places]).lower()
-    ids = _with_a_piece_in(text, gate.of_paths)
+    ids = _with_a_sign_in(text, gate.of_paths)
     if call.action == RUNS:
-        ids |= _with_a_piece_in(text, gate.of_commands)
+        ids |= _with_a_sign_in(text, gate.of_commands)
     if may_stop and ids.intersection(gate.guards):
         return True
     if not may_tell or not ids:
@@ -52,5 +53,5 @@ def _may_concern_a_fact(host: Host, payload: "Json", call: ToolCall, *, may_stop
     return not given.read() >= ids
 
 
-def _with_a_piece_in(text: str, pieces_by_id: dict[str, list[str]]) -> set[str]:
-    return {id for id, pieces in pieces_by_id.items() for piece in pieces if piece in text}
+def _with_a_sign_in(text: str, signs: "Signs") -> set[str]:
+    return {id for id in signs for pieces in signs[id] if all(map(text.__contains__, pieces))}
