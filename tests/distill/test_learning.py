@@ -197,6 +197,8 @@ def test_a_refinement_takes_the_facts_place_with_its_evidence_and_patterns(first
     assert learn(rule("Use pnpm at the top", "only at the top", relation="refines", known=old["id"]))["repeated"] == 1
     [fact] = rules(cli).values()
     assert (fact["text"], fact["said_in"], fact["commands"]) == ("Use pnpm up to folder 6", 10, ["npm install*"])
+    cli("forget", "first", "--yes")  # Every later wording holds its words.
+    assert "up to folder" not in everything_stored()
 
 
 def test_many_rules_do_not_crowd_out_other_known_facts(first, cli):

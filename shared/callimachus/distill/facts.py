@@ -162,6 +162,7 @@ def add(editor: Editor, claim: Claim, grounds: Sequence[Ground], origin: str, pr
             author=Author(origin, first.agent, first.thread, core.iso(first.at)),
             triggers=claim.triggers,
             cites=first.cites,
+            draws_on=_threads_behind(editor, claim.refines) if claim.refines else (),
             proposed=Proposal(f"a model read it in {first.cites}", first.quote) if first.cites else None,
         )
         id = fact["id"]
@@ -180,6 +181,13 @@ def _as_replacement_or_repeat(claim: Claim, grounds: Sequence[Ground], times: di
     if not old["in_force"] or not is_later or tidy(claim.text) == old["text"]:
         return claim._replace(refines=None, repeats=old)
     return claim._replace(reverses=old, triggers=claim.triggers if any(claim.triggers) else Triggers.of(old))
+
+
+def _threads_behind(editor: Editor, fact: Fact) -> list[str]:
+    """The threads that a model's wording of a fact came from."""
+    earlier = editor.records.own_lines.get(fact["id"], {}).get("draws_on", ())
+    own = [fact["thread"]] if fact["thread"] and fact["origin"] in FROM_HISTORY else []
+    return list(dict.fromkeys([*map(str, earlier), *own]))
 
 
 def _carry_evidence(editor: Editor, old: str, new: str) -> None:

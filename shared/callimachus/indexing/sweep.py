@@ -57,8 +57,8 @@ class Sweep:
 
     def _lost_its_source(self, record: Json) -> bool:
         """A model may have drawn on any message, so all that it wrote before a part was forgotten goes."""
-        thread = record.get("thread")
-        return thread in self._whole or written_at(record) <= self._trimmed_at.get(thread or "", "")
+        threads = map(str, (record.get("thread"), *record.get("draws_on", ())))
+        return any(id in self._whole or written_at(record) <= self._trimmed_at.get(id, "") for id in threads)
 
     def _is_of_forgotten_fact(self, record: Json) -> bool:
         return any(

@@ -183,7 +183,7 @@ class Editor:
         start = core.iso(core.now() - core.DAY)
         return [event for event in self.records.events if event.get("type") == type and written_at(event) > start]
 
-    def add(self, line: FactLine, visibility: str, kind: str, **private: str | None) -> None:
+    def add(self, line: FactLine, visibility: str, kind: str, **private: object) -> None:
         """Write a line to the journal, and to the repository too if it is shared. `kind` names the repository's file,
         since a retraction goes where its fact is. The `private` fields go to the journal alone."""
         if visibility == "shared" and self.scope.top:
@@ -302,11 +302,13 @@ def add_fact(
     guard: bool = False,
     cites: str | None = None,
     proposed: Proposal | None = None,
+    draws_on: Sequence[str] = (),
 ) -> Update:
     """Record a fact, as the replacement of `old` if that is given. With `local` it stays in the journal until it is
     published. The replacement of a private fact is private, unless `share` is set. An agent's replacement of a pinned,
     edited or global fact waits for the user's review, and so does whatever is `proposed`. `guard` only marks the line
-    as asking for one: `guards.set_guard` is what turns it on."""
+    as asking for one: `guards.set_guard` is what turns it on. `draws_on` are other threads than the author's
+    whose words are in the text, so that it is erased with any of them."""
     if share and (private or editor.scope == EVERYWHERE):
         raise core.BadUsage("a private or global fact cannot also be shared", "ask for only one of the two")
     was_redacted = any(redact(given) != given for given in (text, rationale or ""))
@@ -334,7 +336,7 @@ def add_fact(
     if id in editor.facts and editor.facts[id]["origin"] != "claude-memory":
         fact, notice = _record_again(editor, line, visibility, author)
     else:
-        fact, notice = _record_new(editor, line, visibility, old, author, proposed)
+        fact, notice = _record_new(editor, line, visibility, old, author, proposed, draws_on)
     if stays_private and editor.scope.top and fact["visibility"] == "private":
         notice += f" It is private, like the fact that it replaces; `memory publish {id[:8]}` would share it."
     if was_redacted:
@@ -343,7 +345,13 @@ def add_fact(
 
 
 def _record_new(
-    editor: Editor, line: FactLine, visibility: str, old: Fact | None, author: Author, proposed: Proposal | None
+    editor: Editor,
+    line: FactLine,
+    visibility: str,
+    old: Fact | None,
+    author: Author,
+    proposed: Proposal | None,
+    draws_on: Sequence[str],
 ) -> Update:
     if old and old["status"] == "superseded":
         successor = (old["replaced_by"] or "")[:8]
@@ -355,7 +363,15 @@ def _record_new(
     if needs_review and visibility == "shared":
         visibility = "local"
     reason, quote = proposed or (None, "")
-    editor.add(line, visibility, line["kind"], held=held, proposed=reason, quote=tidy(quote, LONGEST_QUOTE))
+    editor.add(
+        line,
+        visibility,
+        line["kind"],
+        held=held,
+        proposed=reason,
+        quote=tidy(quote, LONGEST_QUOTE),
+        draws_on=list(draws_on),
+    )
 
     fact = editor.after(line["id"])
     if needs_review or proposed:
