@@ -113,7 +113,7 @@ class Quotable:
             Quoted(without_pastes(m.get("text", "")), m.get("at"), True) for m in messages if has_user and is_typed(m)
         ]
         live = (m for m in messages if not m.get("abandoned"))
-        whole = [Quoted(m.get("output", "") if m["role"] == "tool" else m.get("text", ""), m.get("at")) for m in live]
+        whole = [Quoted(text, m.get("at")) for m in live for text in (m.get("text"), m.get("output")) if text]
         return cls([*typed, *(Quoted(piece.text, piece.at) for piece in pieces(messages)), *whole])
 
     def find(self, quote: str) -> Quoted | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from callimachus import core
-from callimachus.distill.parts import Quotable, Quoted
+from callimachus.distill.parts import Quotable, Quoted, is_typed
 from callimachus.memory import record, scope
 from callimachus.memory.model import Fact
 from callimachus.memory.record import NO_TRIGGERS, Author, Proposal, Triggers, Update
@@ -18,6 +18,7 @@ from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.store import journal, thread_rows
 from callimachus.store.index import Db
 from callimachus.store.thread_rows import ThreadRow
+from callimachus.text.pasted import without_pastes
 from callimachus.threads import conversation, projects
 
 _NOT_FOUND = "its quote was not found in what the user typed"
@@ -80,11 +81,8 @@ def _notice(fact: Fact, was_known: bool, usual: str) -> str:
 def _where_typed(db: Db, here: Scope, quote: str, caller: str | None, at: int) -> ThreadRow | None:
     """The conversation in which the user typed a quote in the day before a time, if they did."""
     for thread in _conversations(db, here, caller, at - core.DAY):
-        typed = [
-            Quoted(message.get("text", ""), message.get("at"))
-            for message in conversation.own_messages(db, thread.number)
-            if message["role"] == "user" and not message.get("abandoned") and not message.get("sidechain")
-        ]
+        messages = filter(is_typed, conversation.own_messages(db, thread.number))
+        typed = [Quoted(without_pastes(message.get("text", ""))) for message in messages]
         if Quotable(typed).find(quote) or any(_is_whole_message(quote, said.text) for said in typed):
             return thread
     return None
