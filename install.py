@@ -4,6 +4,7 @@
 #     "apsw>=3.46,<4",
 #     "platformdirs>=4.2,<5",
 #     "anyio>=4.4,<5",
+#     "ast-grep-py>=0.51,<1",
 #     "huggingface-hub>=0.30,<3",
 #     "loguru>=0.7,<1",
 #     "mcp>=2,<3",

@@ -4,6 +4,7 @@
 #     "apsw>=3.46,<4",
 #     "platformdirs>=4.2,<5",
 #     "anyio>=4.4,<5",
+#     "ast-grep-py>=0.51,<1",
 #     "fastembed>=0.7,<1",
 #     "fastmcp>=4.2,<5",
 #     "httpx>=0.27,<1",

@@ -25,6 +25,7 @@ from callimachus.memory import documents, layout, overview, purpose, record, rev
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.sources.claude_desktop.scheduled_tasks import Task
+from callimachus.symbols import graph
 from callimachus.threads import files, listing, snapshots, stats
 from callimachus.threads.conversation import Conversation
 from callimachus.upkeep.backup import backup, sync
@@ -44,6 +45,9 @@ FORMS: dict[str, Any] = {
     "commits": Results[commits.LinkedCommit],
     "audit-pr": audit.Audit,
     "trace export": traces.TraceExport,
+    "code outline": Results[graph.Outlined],
+    "code callers": graph.Callers,
+    "code callees": graph.Callees,
     "issues": Results[recurring.Issue],
     "how": Results[WorkingCommand],
     "cost": shapes.CostRows,

@@ -1,0 +1,108 @@
+"""code: a file's outline, and what calls a name or is called by it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+
+from callimachus import core
+from callimachus.cli import style
+from callimachus.cli.command import Args, Output, Parser, positive
+from callimachus.symbols import cache, graph, source_files
+from callimachus.symbols.graph import Caller, Defined, Place
+from callimachus.symbols.resolve import CERTAIN
+from callimachus.threads import projects
+
+_ACTIONS = """outline FILE: what it defines. callers NAME: what calls it. callees NAME: what it calls"""
+_SHOWN = 40
+_DEFINITIONS_SHOWN = 5
+
+
+def code_options(parser: Parser) -> None:
+    parser.add_argument("action", choices=("outline", "callers", "callees"), metavar="ACTION", help=_ACTIONS)
+    parser.add_argument("target", metavar="NAME|FILE", help="a name may be `save`, `Store.save` or `store.py:save`")
+    parser.add_argument(
+        "-n", "--limit", type=positive, metavar="N", help=f"at most N callers (default {_SHOWN}; in JSON, all)"
+    )
+    parser.flag("--all", "outline: also constants and signatures")
+    parser.add_argument("--project", metavar="FOLDER", help="the checkout at this folder, not the one that you are in")
+
+
+def code(args: Args) -> Output:
+    """Answer a question about the checkout's code."""
+    if not args.target.strip():
+        raise core.BadUsage("the name is empty", "name a function, a class or a file")
+    folder = projects.full_path(args.project or ".")
+    if not os.path.isdir(folder):
+        raise core.Failure(f"{folder} is not a folder", "give --project the folder of a checkout")
+    actions = {"outline": _outline, "callers": _callers, "callees": _callees}
+    return actions[args.action](args, folder)
+
+
+def _outline(args: Args, folder: str) -> Output:
+    file = os.path.join(folder, os.path.expanduser(args.target))
+    top = source_files.top_of(os.path.dirname(os.path.abspath(file)) if os.path.isfile(file) else folder)
+    found = graph.outline(top, graph.path_from_top(top, file), minor=args.all)
+
+    def lines() -> Iterator[str]:
+        for each in found:
+            depth = sum(outer["line"] < each["line"] <= outer["end_line"] for outer in found if each["owner"])
+            span, indent = f"{each['line']}-{each['end_line']}", "  " * depth
+            yield style.dim(f"{span:>9}  ") + indent + style.one_line(each["text"], style.width() - 12 - len(indent))
+
+    return Output({"results": found}, lines, None if found else "It defines no function or type.")
+
+
+def _callers(args: Args, folder: str) -> Output:
+    with cache.opened(source_files.top_of(folder)) as symbols:
+        found = graph.callers(symbols, args.target, args.limit or (None if args.json else _SHOWN))
+
+    def lines() -> Iterator[str]:
+        yield from definition_lines(found["definitions"])
+        yield from caller_lines(found["results"])
+
+    notices = [] if found["results"] else ["Nothing calls it, though it may be passed as a value."]
+    if found["omitted"]:
+        notices.append(f"{found['omitted']:,} more: raise -n.")
+    return Output(found, lines, " ".join([*notices, graph.CAVEAT]))
+
+
+def _callees(args: Args, folder: str) -> Output:
+    with cache.opened(source_files.top_of(folder)) as symbols:
+        found = graph.callees(symbols, args.target)
+
+    def lines() -> Iterator[str]:
+        yield from definition_lines(found["definitions"])
+        for callee in found["results"]:
+            yield f"  {place(callee)}{doubt(callee['match'], callee['reason'])}"
+        yield from style.wrapped(style.first_few(found["unresolved"], _SHOWN), style.label("others"), style.MARGIN)
+
+    nothing = "" if found["results"] else "It calls nothing that is defined here. "
+    return Output(found, lines, nothing + graph.CAVEAT)
+
+
+def place(found: Place) -> str:
+    """A path with its line, as an editor opens it, and the name there."""
+    name = ".".join(filter(None, (found["owner"], found["name"])))
+    path = style.paint(style.MAGENTA, style.one_line(found["path"]))
+    return f"{path}:{found['line']}  {style.bold(style.one_line(name))}"
+
+
+def doubt(match: str, reason: str) -> str:
+    return "" if match == CERTAIN else style.paint(style.YELLOW, f"  ({match}: {style.one_line(reason)})")
+
+
+def definition_lines(definitions: list[Defined]) -> Iterator[str]:
+    """What a name was taken to mean."""
+    for each in definitions[:_DEFINITIONS_SHOWN]:
+        yield f"{place(each)}  {style.dim(each['kind'])}"
+    if len(definitions) > 1:
+        yield style.dim(f"{len(definitions)} definitions have this name. Class.name or FILE:name picks one.")
+    if definitions:
+        yield ""
+
+
+def caller_lines(callers: Iterable[Caller]) -> Iterator[str]:
+    for caller in callers:
+        yield f"  {place(caller)}{doubt(caller['match'], caller['reason'])}"
+        yield "      " + style.dim(style.one_line(caller["text"], style.width() - 6))

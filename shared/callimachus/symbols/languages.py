@@ -1,0 +1,331 @@
+"""What each language's grammar calls its definitions, calls and imports. To add a language, add an entry here.
+
+A part of a node is named by its field, or by its kind where the grammar has no fields. "0" is the first child.
+"""
+
+import os
+from typing import NamedTuple
+
+from callimachus.core import Json
+
+FUNCTION, METHOD, CLASS, TYPE, MACRO = "function", "method", "class", "type", "macro"
+CONSTANT, SIGNATURE = MINOR_KINDS = "constant", "signature"
+"""These can be named and anchored to, but would crowd an outline."""
+EXTENSION = "extension"
+"""A block that adds methods to a type without defining it."""
+
+
+class Defines(NamedTuple):
+    node: str
+    kind: str
+    name: str = "name"
+    """The part that holds the name."""
+    only_if: Json | None = None
+    """An ast-grep rule that the node must meet too."""
+
+
+class Calls(NamedTuple):
+    node: str
+    callee: str
+    """The part that says what is called. If it is empty, the node itself does."""
+    receiver: str = ""
+    """The part before the dot, where the grammar keeps that apart from the callee."""
+    only_if: Json | None = None
+
+
+class Language(NamedTuple):
+    name: str
+    """ast-grep's name for it."""
+    label: str
+    suffixes: str
+    definitions: tuple[Defines, ...]
+    calls: tuple[Calls, ...]
+    imports: tuple[Json, ...]
+    import_style: str = "dotted"
+    """Which reader in imports.py understands them."""
+    sees: str = "file"
+    """What a bare name reaches without an import: its `file`, its `folder`, or `everything`."""
+    implicit_self: bool = False
+    """Whether a bare name can be a method of the enclosing class."""
+    family: str = ""
+    """Languages of one family can call each other."""
+
+
+def _each(kind: str, nodes: str, name: str = "name", only_if: Json | None = None) -> tuple[Defines, ...]:
+    return tuple(Defines(node, kind, name, only_if) for node in nodes.split())
+
+
+def _any(nodes: str) -> Json:
+    return {"any": [{"kind": node} for node in nodes.split()]}
+
+
+def _has(field: str, nodes: str) -> Json:
+    return {"has": {"field": field, **_any(nodes)}}
+
+
+def _named(field: str, pattern: str) -> Json:
+    return {"has": {"field": field, "regex": pattern}}
+
+
+_FUNCTION_VALUES = "arrow_function function_expression generator_function"
+_AT_THE_TOP_OF_A_SCRIPT = {"inside": {"inside": _any("program export_statement")}}
+_SCRIPT_DEFINITIONS = (
+    *_each(FUNCTION, "function_declaration generator_function_declaration method_definition"),
+    Defines("class_declaration", CLASS),
+    Defines("variable_declarator", FUNCTION, only_if=_has("value", _FUNCTION_VALUES)),
+    Defines("variable_declarator", CLASS, only_if=_has("value", "class")),
+    Defines("variable_declarator", CONSTANT, only_if=_AT_THE_TOP_OF_A_SCRIPT | {"not": _named("value", r"^require\(")}),
+    Defines("assignment_expression", FUNCTION, "left", _has("right", _FUNCTION_VALUES)),
+    Defines("pair", FUNCTION, "key", _has("value", _FUNCTION_VALUES)),
+)
+_TYPED_DEFINITIONS = (
+    *_SCRIPT_DEFINITIONS,
+    Defines("public_field_definition", FUNCTION, only_if=_has("value", _FUNCTION_VALUES)),
+    Defines("abstract_class_declaration", CLASS),
+    *_each(TYPE, "interface_declaration type_alias_declaration enum_declaration"),
+    *_each(SIGNATURE, "method_signature abstract_method_signature function_signature"),
+)
+_SCRIPT_CALLS = (Calls("call_expression", "function"), Calls("new_expression", "constructor"))
+_COMPONENTS = tuple(
+    Calls(node, "name", only_if=_named("name", r"^[A-Z]|\."))
+    for node in ("jsx_opening_element", "jsx_self_closing_element")
+)
+_SCRIPT_IMPORTS = (_any("import_statement"), {"kind": "variable_declarator", **_named("value", r"^require\(")})
+_C_DEFINITIONS = (
+    Defines("function_definition", FUNCTION, "declarator"),
+    Defines("type_definition", TYPE, "declarator"),
+    Defines("preproc_function_def", MACRO),
+    Defines("preproc_def", CONSTANT, only_if=_has("value", "preproc_arg")),
+    *_each(TYPE, "struct_specifier union_specifier", only_if=_has("body", "field_declaration_list")),
+    Defines("enum_specifier", TYPE, only_if=_has("body", "enumerator_list")),
+)
+_IN_A_RUST_MACRO = {"inside": {"kind": "token_tree"}, "precedes": {"kind": "token_tree", "regex": r"^\("}}
+
+LANGUAGES = (
+    Language(
+        "python",
+        "Python",
+        ".py .pyi .pyw",
+        (
+            Defines("function_definition", FUNCTION),
+            Defines("class_definition", CLASS),
+            Defines(
+                "assignment", CONSTANT, "left", {"inside": {"inside": {"kind": "module"}}} | _has("left", "identifier")
+            ),
+        ),
+        (Calls("call", "function"),),
+        (_any("import_statement import_from_statement"),),
+        import_style="python",
+    ),
+    Language(
+        "javascript",
+        "JavaScript",
+        ".js .jsx .mjs .cjs",
+        (*_SCRIPT_DEFINITIONS, Defines("field_definition", FUNCTION, "property", _has("value", _FUNCTION_VALUES))),
+        _SCRIPT_CALLS + _COMPONENTS,
+        _SCRIPT_IMPORTS,
+        import_style="script",
+        family="script",
+    ),
+    Language(
+        "typescript",
+        "TypeScript",
+        ".ts .mts .cts",
+        _TYPED_DEFINITIONS,
+        _SCRIPT_CALLS,
+        _SCRIPT_IMPORTS,
+        "script",
+        family="script",
+    ),
+    Language(
+        "tsx",
+        "TSX",
+        ".tsx",
+        _TYPED_DEFINITIONS,
+        _SCRIPT_CALLS + _COMPONENTS,
+        _SCRIPT_IMPORTS,
+        "script",
+        family="script",
+    ),
+    Language(
+        "go",
+        "Go",
+        ".go",
+        (
+            *_each(FUNCTION, "function_declaration method_declaration"),
+            *_each(TYPE, "type_spec type_alias"),
+            Defines("method_elem", SIGNATURE),
+            *_each(CONSTANT, "const_spec var_spec", only_if={"not": {"inside": {"kind": "block", "stopBy": "end"}}}),
+        ),
+        # The grammar cannot tell a generic call with one argument from a conversion.
+        (Calls("call_expression", "function"), Calls("type_conversion_expression", "type")),
+        (_any("import_spec"),),
+        import_style="go",
+        sees="folder",
+    ),
+    Language(
+        "rust",
+        "Rust",
+        ".rs",
+        (
+            Defines("function_item", FUNCTION),
+            Defines("function_signature_item", SIGNATURE),
+            Defines("macro_definition", MACRO),
+            Defines("impl_item", EXTENSION, "type"),
+            *_each(TYPE, "struct_item enum_item union_item trait_item type_item"),
+            *_each(CONSTANT, "const_item static_item"),
+        ),
+        (
+            Calls("call_expression", "function"),
+            Calls("macro_invocation", "macro"),
+            Calls("identifier", "", only_if=_IN_A_RUST_MACRO),
+        ),
+        (_any("use_declaration"),),
+    ),
+    Language(
+        "java",
+        "Java",
+        ".java",
+        (
+            *_each(FUNCTION, "method_declaration constructor_declaration"),
+            *_each(CLASS, "class_declaration record_declaration"),
+            *_each(TYPE, "interface_declaration enum_declaration annotation_type_declaration"),
+        ),
+        (
+            Calls("method_invocation", "name", "object"),
+            Calls("object_creation_expression", "type"),
+            Calls("method_reference", ""),
+        ),
+        (_any("import_declaration"),),
+        sees="folder",
+        implicit_self=True,
+        family="jvm",
+    ),
+    Language(
+        "kotlin",
+        "Kotlin",
+        ".kt .kts",
+        (
+            Defines("function_declaration", FUNCTION, "simple_identifier"),
+            *_each(CLASS, "class_declaration object_declaration", "type_identifier"),
+            Defines("type_alias", TYPE, "type_identifier"),
+        ),
+        (Calls("call_expression", "0"), Calls("constructor_invocation", "user_type")),
+        (_any("import_header"),),
+        sees="folder",
+        implicit_self=True,
+        family="jvm",
+    ),
+    Language(
+        "c",
+        "C",
+        ".c",
+        _C_DEFINITIONS,
+        (Calls("call_expression", "function"),),
+        (_any("preproc_include"),),
+        "whole file",
+        "everything",
+        family="c",
+    ),
+    Language(
+        "cpp",
+        "C++",
+        ".cc .cpp .cxx .h .hh .hpp .hxx",  # A header may be either language, and this grammar reads both.
+        (
+            *_C_DEFINITIONS,
+            Defines("class_specifier", CLASS, only_if=_has("body", "field_declaration_list")),
+            Defines("alias_declaration", TYPE),
+        ),
+        (Calls("call_expression", "function"), Calls("new_expression", "type")),
+        (_any("preproc_include"),),
+        import_style="whole file",
+        sees="everything",
+        implicit_self=True,
+        family="c",
+    ),
+    Language(
+        "csharp",
+        "C#",
+        ".cs",
+        (
+            *_each(
+                FUNCTION, "method_declaration constructor_declaration local_function_statement property_declaration"
+            ),
+            *_each(CLASS, "class_declaration struct_declaration record_declaration"),
+            *_each(TYPE, "interface_declaration enum_declaration delegate_declaration"),
+        ),
+        (Calls("invocation_expression", "function"), Calls("object_creation_expression", "type")),
+        (_any("using_directive"),),
+        sees="everything",
+        implicit_self=True,
+    ),
+    Language(
+        "ruby",
+        "Ruby",
+        ".rb .rake",
+        (
+            *_each(FUNCTION, "method singleton_method"),
+            *_each(CLASS, "class module", only_if=_has("name", "constant scope_resolution")),
+            Defines("assignment", CONSTANT, "left", _has("left", "constant")),
+        ),
+        # A name that is a statement by itself is a call. Elsewhere the grammar cannot tell one from a variable.
+        (
+            Calls("call", "method", "receiver"),
+            Calls("identifier", "", only_if={"inside": _any("body_statement then else")}),
+        ),
+        ({"kind": "call", **_named("method", "^require(_relative)?$")},),
+        import_style="whole file",
+        sees="everything",
+        implicit_self=True,
+    ),
+    Language(
+        "php",
+        "PHP",
+        ".php",
+        (
+            *_each(FUNCTION, "function_definition method_declaration"),
+            *_each(CLASS, "class_declaration trait_declaration"),
+            *_each(TYPE, "interface_declaration enum_declaration"),
+        ),
+        (
+            Calls("function_call_expression", "function"),
+            Calls("member_call_expression", "name", "object"),
+            Calls("nullsafe_member_call_expression", "name", "object"),
+            Calls("scoped_call_expression", "name", "scope"),
+            Calls("object_creation_expression", "0"),
+        ),
+        (_any("namespace_use_declaration"),),
+        sees="everything",
+    ),
+    Language(
+        "swift",
+        "Swift",
+        ".swift",
+        (
+            *_each(FUNCTION, "function_declaration init_declaration"),
+            Defines("protocol_function_declaration", SIGNATURE),
+            Defines("class_declaration", EXTENSION, only_if=_named("declaration_kind", "^extension$")),
+            Defines("class_declaration", CLASS),
+            *_each(TYPE, "protocol_declaration typealias_declaration"),
+        ),
+        (Calls("call_expression", "0", only_if={"not": {"has": {"kind": "call_suffix", "regex": r"^\["}}}),),
+        (_any("import_declaration"),),
+        sees="everything",
+        implicit_self=True,
+    ),
+)
+_BY_SUFFIX = {suffix: language for language in LANGUAGES for suffix in language.suffixes.split()}
+
+
+def of_path(path: str) -> Language | None:
+    """The language that a file's name says it is in, if that is one that we read."""
+    return _BY_SUFFIX.get(os.path.splitext(path)[1].lower())
+
+
+def can_call(caller: Language, callee: Language) -> bool:
+    return (caller.family or caller.name) == (callee.family or callee.name)
+
+
+def labels() -> str:
+    """The languages, for use in a sentence."""
+    return ", ".join(language.label for language in LANGUAGES)

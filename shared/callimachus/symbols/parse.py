@@ -1,0 +1,188 @@
+"""Read a file's definitions, calls and imports with ast-grep. Where there is a syntax error, the rest is still read."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from ast_grep_py import SgNode, SgRoot
+
+from callimachus.symbols import imports, languages
+from callimachus.symbols.languages import CLASS, EXTENSION, FUNCTION, METHOD, TYPE, Calls, Defines, Language
+from callimachus.symbols.records import EXPRESSION, SELF, Call, Definition, Parsed
+
+_NAME = re.compile(r"(?:[^\W\d]|[$#~])[\w$]*[?!=]?|operator\W{1,3}")
+_DOTTED_NAME = re.compile(r"[\w$@.#]+")
+_SEPARATOR = re.compile(r"->|::|\\")
+_WORDS_FOR_SELF = frozenset(("self", "Self", "this", "$this", "cls", "static"))
+_LONGEST_CALLEE = 120
+"""A chain of calls can be pages long, and only its end names what is called."""
+
+
+class _Name(NamedTuple):
+    before: str
+    last: str
+
+
+def _without_type_arguments(text: str, brackets: str) -> str:
+    """`Box<T>.open<U>` as `Box.open`."""
+    kept, depth = [], 0
+    for character in text:
+        if character == brackets[0]:
+            depth += 1
+        elif character == brackets[1] and depth:
+            depth -= 1
+        elif not depth:
+            kept.append(character)
+    return text if depth else "".join(kept)
+
+
+@lru_cache(maxsize=1 << 14)
+def _split(text: str, brackets: str) -> _Name | None:
+    """A name that may be qualified, in its two parts. None if the text does not end in a name."""
+    text = _SEPARATOR.sub(".", text)
+    if brackets[0] in text and "operator" not in text:
+        text = _without_type_arguments(text, brackets).replace("..", ".").removesuffix(".")
+    before, dot, last = text.rpartition(".")
+    words = last.split("\n")[-1].split()  # A comment may follow the dot, and Swift's `try` precedes the name.
+    if not words or not _NAME.fullmatch(name := words[-1].lstrip("*&!")):
+        return None
+    return _Name(_receiver(before) if dot else "", name)
+
+
+def _receiver(text: str) -> str:
+    text = text.strip().rstrip("?!&").removeprefix("await ")
+    if text in _WORDS_FOR_SELF:
+        return SELF
+    return text.lstrip(".") if _DOTTED_NAME.fullmatch(text) else EXPRESSION
+
+
+def _part(node: SgNode, name: str) -> SgNode | None:
+    if not name:
+        return node
+    if name == "0":
+        return next(iter(node.named_children()), None)
+    return node.field(name) or next((child for child in node.named_children() if child.kind() == name), None)
+
+
+def _declared_name(node: SgNode) -> SgNode:
+    """In C and C++ the name is the innermost declarator, within its pointers and parameters."""
+    while node.kind().endswith("_declarator") and (inner := node.field("declarator") or _part(node, "0")):
+        node = inner
+    return node
+
+
+def _rule(shape: Defines | Calls) -> Any:
+    return {"kind": shape.node, **(shape.only_if or {})}
+
+
+class _Grammar(NamedTuple):
+    wanted: Any
+    """The rule for every definition, call and import, so that a tree is walked once."""
+    definitions: dict[str, list[Defines]]
+    calls: dict[str, Calls]
+    import_kinds: set[str]
+    brackets: str
+    """Those around type arguments."""
+
+
+@cache
+def _grammar(name: str) -> _Grammar:
+    [language] = [language for language in languages.LANGUAGES if language.name == name]
+    definitions = defaultdict(list)
+    for shape in language.definitions:
+        definitions[shape.node].append(shape)
+    rules = [*map(_rule, language.calls), *map(_rule, language.definitions), *language.imports]
+    import_kinds = {each["kind"] for rule in language.imports for each in rule.get("any", [rule])}
+    calls = {shape.node: shape for shape in language.calls}
+    return _Grammar({"rule": {"any": rules}}, dict(definitions), calls, import_kinds, "[]" if name == "go" else "<>")
+
+
+class _Scope(NamedTuple):
+    end: int
+    """The offset in the text at which it ends."""
+    full_name: str
+    holds_methods: bool
+    caller: int
+    own_name: str = ""
+    """What a Go method calls its receiver."""
+
+
+class Reader:
+    """One walk over a file. The nodes come in the order of the text, so a stack tells what each is inside of."""
+
+    def __init__(self, text: str, language: Language) -> None:
+        self.parsed = Parsed([], defaultdict(list), [])
+        self.nodes: list[SgNode] = []
+        """The node of each definition."""
+        self._grammar = grammar = _grammar(language.name)
+        self._scopes = [_Scope(len(text) * 4 + 1, "", False, -1)]
+        self.root = SgRoot(text, language.name).root()
+        for node in self.root.find_all(grammar.wanted):
+            kind = node.kind()
+            is_shared = kind in grammar.calls or kind in grammar.definitions
+            if kind in grammar.import_kinds and (not is_shared or node.matches(any=list(language.imports))):  # type: ignore[arg-type]
+                self.parsed.imports.extend(imports.read(language.import_style, node.text()))
+            elif kind in grammar.calls:
+                self._add_call(node, grammar.calls[kind])
+            else:
+                self._add_definition(node, grammar.definitions[kind])
+
+    def _scope_at(self, offset: int) -> _Scope:
+        while self._scopes[-1].end <= offset:
+            self._scopes.pop()
+        return self._scopes[-1]
+
+    def _add_call(self, node: SgNode, shape: Calls) -> None:
+        callee = _part(node, shape.callee)
+        if not callee or not (name := _split(callee.text()[-_LONGEST_CALLEE:], self._grammar.brackets)):
+            return
+        span = callee.range()
+        scope = self._scope_at(node.range().start.index if shape.receiver else span.start.index)
+        receiver = name.before
+        if shape.receiver and (part := node.field(shape.receiver)):
+            receiver = _receiver(_SEPARATOR.sub(".", part.text()[-_LONGEST_CALLEE:]))
+        if receiver and receiver == scope.own_name:
+            receiver = SELF
+        self.parsed.calls[name.last].append(Call(span.end.line + 1, receiver, scope.caller))
+
+    def _add_definition(self, node: SgNode, shapes: list[Defines]) -> None:
+        shape = next((shape for shape in shapes[:-1] if node.matches(**_rule(shape))), shapes[-1])
+        part = _part(node, shape.name)
+        if not part or not (name := _split((part := _declared_name(part)).text().strip("\"'"), self._grammar.brackets)):
+            return
+        span = node.range()
+        outer = self._scope_at(span.start.index)
+        own_name, receiver_type = self._receiver_of(node)
+        named_owner = receiver_type or _owner_in(name.before)
+        owner = ".".join(filter(None, (outer.full_name, named_owner)))
+        kind = METHOD if shape.kind == FUNCTION and (outer.holds_methods or named_owner) else shape.kind
+        definition = Definition(name.last, owner, kind, part.range().start.line + 1, span.end.line + 1)
+        caller = outer.caller
+        if kind != EXTENSION:
+            caller = len(self.nodes)
+            self.parsed.definitions.append(definition)
+            self.nodes.append(node)
+        holds_methods = kind in (CLASS, TYPE, EXTENSION)
+        self._scopes.append(_Scope(span.end.index, definition.full_name, holds_methods, caller, own_name))
+
+    def _receiver_of(self, node: SgNode) -> tuple[str, str]:
+        """The name and the type in a Go method's `(s *Server)`. Both are empty for any other definition."""
+        receiver = node.field("receiver") if node.kind() == "method_declaration" else None
+        words = re.findall(r"\w+", receiver.text().partition("[")[0]) if receiver else []
+        if not words:
+            return "", ""
+        return words[0] if len(words) > 1 else "", words[-1]
+
+
+def _owner_in(qualifier: str) -> str:
+    """The owner that a name such as `Box::open` or `Box.prototype.open` gives. `exports.open` gives none."""
+    no_owners = (SELF, EXPRESSION, "module", "exports", "prototype")
+    return ".".join(part for part in qualifier.split(".") if part not in no_owners)
+
+
+def parse(text: str, language: Language) -> Parsed:
+    """What a file's text defines, calls and imports."""
+    return Reader(text, language).parsed

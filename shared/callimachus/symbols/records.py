@@ -1,0 +1,48 @@
+"""What is known of one file's text. None of it depends on where the file is, so it can be kept by content."""
+
+from typing import NamedTuple
+
+SELF = "self"
+"""Stands for every language's word for the object that a method was called on."""
+EXPRESSION = "…"
+"""Stands for a receiver that is no plain name, such as another call's result."""
+EVERYTHING = "*"
+
+
+class Definition(NamedTuple):
+    name: str
+    owner: str
+    """The classes and functions around it, outermost first and joined by dots. It is empty at the top of a file."""
+    kind: str
+    line: int
+    """The line of its name."""
+    end_line: int
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}.{self.name}" if self.owner else self.name
+
+
+class Call(NamedTuple):
+    line: int
+    """The line of the name that is called."""
+    receiver: str
+    """What stands before the dot. It is empty for a bare name."""
+    caller: int
+    """The position among the file's definitions of the one that holds it, or -1 at the top of the file."""
+
+
+class Import(NamedTuple):
+    local: str
+    """What the file calls it, or EVERYTHING."""
+    module: str
+    """Where it is from, with slashes between the parts. A relative one begins with a dot."""
+    name: str
+    """What the module calls it. It is empty if the module itself is imported."""
+
+
+class Parsed(NamedTuple):
+    definitions: list[Definition]
+    calls: dict[str, list[Call]]
+    """By the name that is called."""
+    imports: list[Import]

@@ -1,0 +1,178 @@
+"""Judge which definition a call means. Types are not known, so this goes by scope, imports and the receiver's name."""
+
+import posixpath
+from typing import NamedTuple
+
+from callimachus.symbols import imports, languages
+from callimachus.symbols.cache import SourceFile, Symbol
+from callimachus.symbols.languages import CLASS, FUNCTION, METHOD, SIGNATURE, TYPE
+from callimachus.symbols.records import EVERYTHING, SELF, Call, Import
+
+CERTAIN, POSSIBLE, UNLIKELY = MATCHES = "certain", "possible", "unlikely"
+
+
+class Verdict(NamedTuple):
+    match: str
+    reason: str
+    distance: int = 0
+    """Among verdicts with one match, the lowest wins: an inner scope hides an outer one."""
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        return MATCHES.index(self.match), self.distance
+
+
+class Site(NamedTuple):
+    """A call, and where it is."""
+
+    file: SourceFile
+    name: str
+    """The name as it is written there, which an import may have changed."""
+    call: Call
+
+    @property
+    def caller(self) -> Symbol | None:
+        return Symbol(self.file, self.call.caller) if self.call.caller >= 0 else None
+
+    @property
+    def scope(self) -> str:
+        """The full name of the definition that holds the call."""
+        return self.caller.definition.full_name if self.caller else ""
+
+    def import_of(self, local: str) -> Import | None:
+        return next((each for each in self.file.imports if each.local == local), None)
+
+
+def verdicts(site: Site, candidates: list[Symbol]) -> list[Verdict]:
+    """How likely a call is to mean each of the definitions that have its name."""
+    found = [_judge(site, candidate) for candidate in candidates]
+    best = min((verdict.rank for verdict in found), default=None)
+    winners = [candidate for candidate, verdict in zip(candidates, found, strict=True) if verdict.rank == best]
+    if not winners or best is None or MATCHES[best[0]] != CERTAIN:
+        return found
+    other = Verdict(UNLIKELY, f"it means the one in {winners[0].file.path}")
+    return [verdict if verdict.rank == best else other for verdict in found]
+
+
+def _judge(site: Site, target: Symbol) -> Verdict:
+    if not languages.can_call(site.file.language, target.file.language):
+        return Verdict(UNLIKELY, "it is in another language")
+    if not site.call.receiver:
+        return _bare_name(site, target)
+    if site.call.receiver == SELF:
+        return _on_self(site, target)
+    return _on_receiver(site, target)
+
+
+def _is_member(target: Symbol) -> bool:
+    definition = target.definition
+    return definition.kind == METHOD or (definition.kind == SIGNATURE and bool(definition.owner))
+
+
+def _is_inside(scope: str, owner: str) -> bool:
+    return f"{scope}.".startswith(f"{owner}.")
+
+
+def _shares_folder(site: Site, target: Symbol) -> bool:
+    return posixpath.dirname(site.file.path) == posixpath.dirname(target.file.path)
+
+
+def _brings(site: Site, module: str, target: Symbol) -> bool:
+    by_folder = site.file.language.sees == "folder"
+    return imports.means(module, site.file.path, target.file.path, by_folder=by_folder)
+
+
+def _brings_as_module(site: Site, each: Import, target: Symbol) -> bool:
+    """`from a import b` may name a module as well as something in one."""
+    return _brings(site, posixpath.join(each.module, each.name).removesuffix("/"), target)
+
+
+def _bare_name(site: Site, target: Symbol) -> Verdict:
+    definition, language = target.definition, site.file.language
+    is_same_file = site.file.path == target.file.path
+    is_constructor = definition.owner.rpartition(".")[2] == definition.name and _is_member(target)
+    if _is_member(target) and not is_constructor:
+        if language.implicit_self and _is_inside(site.scope, definition.owner):
+            return Verdict(CERTAIN, "same class", -definition.owner.count(".") - 1)
+        if (each := site.import_of(site.name)) and _brings(site, each.module, target):
+            return Verdict(CERTAIN, "imported", 1)
+        if language.implicit_self:
+            return Verdict(POSSIBLE, "it may be inherited", 1)
+        return Verdict(UNLIKELY, "a bare name is no method")
+    if definition.owner and not is_constructor:
+        if is_same_file and _is_inside(site.scope, definition.owner):
+            return Verdict(CERTAIN, "same scope", -definition.owner.count(".") - 1)
+        if definition.kind == FUNCTION:
+            return Verdict(UNLIKELY, "it is local to another function")
+    if is_same_file:
+        return Verdict(CERTAIN, "same file")
+    return _from_another_file(site, target)
+
+
+def _from_another_file(site: Site, target: Symbol) -> Verdict:
+    language = site.file.language
+    if each := site.import_of(site.name):
+        if _brings(site, each.module, target) or (each.name and _brings_as_module(site, each, target)):
+            return Verdict(CERTAIN, "imported", 1)
+        return _by_way_of(each, target)
+    if language.sees == "folder" and _shares_folder(site, target):
+        return Verdict(CERTAIN, "same package", 2)
+    if any(each.local == EVERYTHING and _brings(site, each.module, target) for each in site.file.imports):
+        return Verdict(CERTAIN, "imported", 3)
+    if language.sees == "everything" or any(each.local == EVERYTHING for each in site.file.imports):
+        return Verdict(POSSIBLE, "only the name matches")
+    return Verdict(UNLIKELY, "it is not imported there")
+
+
+def _by_way_of(each: Import, target: Symbol) -> Verdict:
+    """A module that is not the target's own may pass the name on, if it is one of this project's."""
+    last_part = each.module.rstrip("/").rpartition("/")[2]
+    if each.module.startswith((".", "crate", "super", "@/", "~/")) or last_part in target.file.path.split("/"):
+        return Verdict(POSSIBLE, f"it is imported by way of {each.module}")
+    return Verdict(UNLIKELY, f"it is imported from {each.module}")
+
+
+def _on_self(site: Site, target: Symbol) -> Verdict:
+    if not _is_member(target):
+        return Verdict(UNLIKELY, "it is called as a method")
+    if _is_inside(site.scope, target.definition.owner) and _shares_folder(site, target):
+        return Verdict(CERTAIN, "same class", int(site.file.path != target.file.path))
+    return Verdict(POSSIBLE, "it may be inherited", 1)
+
+
+def _on_receiver(site: Site, target: Symbol) -> Verdict:
+    receiver, definition = site.call.receiver, target.definition
+    last_word = receiver.rpartition(".")[2]
+    owner = definition.owner.rpartition(".")[2]
+    each = site.import_of(receiver)
+    if owner and owner in (last_word, each and each.name):
+        is_near = site.file.path == target.file.path or (each and _brings(site, each.module, target))
+        return Verdict(CERTAIN, "called on its class", 0 if is_near else 1)
+    if _is_member(target):
+        if each and not each.name and site.file.language.import_style != "script":
+            return Verdict(UNLIKELY, f"{receiver} is the module {each.module}")
+        hint = last_word.strip("_$@").replace("_", "").casefold()
+        if len(hint) > 2 and hint in owner.casefold():
+            return Verdict(POSSIBLE, f"{receiver} is named like its class")
+        return Verdict(POSSIBLE, "the receiver's type is not known", 1)
+    if definition.owner and definition.kind not in (CLASS, TYPE):
+        return Verdict(UNLIKELY, "it is local to another function")
+    return _in_module(site, target, each)
+
+
+def _in_module(site: Site, target: Symbol, each: Import | None) -> Verdict:
+    """A call with a receiver, of something that is no method. The receiver would have to be its module."""
+    receiver = site.call.receiver
+    if each:
+        if _brings_as_module(site, each, target) or (
+            site.file.language.family == "script" and _brings(site, each.module, target)
+        ):
+            return Verdict(CERTAIN, "imported", 1)
+        if site.file.language.sees == "folder":
+            return Verdict(UNLIKELY, f"it is imported from {each.module}")
+        return _by_way_of(each, target)
+    if site.file.language.name != "go" and _brings(site, "crate/" + receiver.replace(".", "/"), target):
+        return Verdict(POSSIBLE, f"{receiver} is named like its module")
+    if site.file.language.sees == "everything" or site.file.language.family in ("script", "jvm"):
+        return Verdict(POSSIBLE, "only the name matches", 2)
+    return Verdict(UNLIKELY, "it is called as a method")
