@@ -3,20 +3,21 @@ worktree parses only what differs."""
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from callimachus import core
 from callimachus.store import index
 from callimachus.store.index import Db
-from callimachus.symbols import languages, source_files
+from callimachus.symbols import imports, languages, source_files
 from callimachus.symbols.languages import Language
-from callimachus.symbols.records import Call, Definition, Import
+from callimachus.symbols.records import DEFAULT, Call, Definition, Import
 
-_FILE = "symbols-1.db"
+_FILE = "symbols-2.db"
 """Raise the number whenever what is read out of a file changes."""
 _SCHEMA = """
 CREATE TABLE contents (
@@ -58,8 +59,28 @@ class Symbol(NamedTuple):
 @contextmanager
 def opened(top: str) -> Iterator["Code"]:
     """The code of the checkout at `top`, as it is on the disk now. This parses, so no hook may call it."""
-    with index.filled(_FILE, _SCHEMA, lambda db: Code(db, top)) as code, code.db:
-        yield code
+    try:
+        with index.filled(_FILE, _SCHEMA, lambda db: Code(db, top)) as code, code.db:
+            try:
+                yield code
+            except core.DAMAGE:
+                if _is_sound(code.db):
+                    raise  # It is another database's.
+                raise _DamagedError from None
+    except _DamagedError:
+        core.open_cache(index.folder() / _FILE, _SCHEMA, reset=True).close()
+        raise core.Failure("the symbol index was damaged, and has been emptied", "run the command again") from None
+
+
+class _DamagedError(Exception):
+    """Damage in a part of the index that only a question reads."""
+
+
+def _is_sound(db: Db) -> bool:
+    try:
+        return bool(db.execute("PRAGMA quick_check").get == "ok")
+    except core.DAMAGE:
+        return False
 
 
 class Code:
@@ -102,21 +123,23 @@ class Code:
 
     def _content_of(self, path: str) -> int | None:
         """The number of a file's content, which is parsed if it is new. A generated file has none."""
-        from callimachus.symbols.parse import parse
-
         text, language = source_files.read(self.top, path), languages.of_path(path)
         if not language or source_files.is_generated(text):
             return None
         key = core.digest(language.name, text)
         if number := self.db.execute("SELECT no FROM contents WHERE key = ?", (key,)).get:
             return int(number)
+        from callimachus.symbols.parse import parse
+
         parsed = parse(text, language)
         self.files_parsed += 1
         columns = map(_encoded, (parsed.definitions, parsed.imports, parsed.calls))
         self.db.execute("INSERT INTO contents VALUES (NULL, ?, NULL, ?, ?, ?)", (key, *columns))
         number = self.db.last_insert_rowid()
         defined = " ".join(definition.name for definition in parsed.definitions)
-        used = " ".join([*parsed.calls, *(each.name for each in parsed.imports)])
+        # A default import is found by its module, since it may have any name.
+        imported = (each.name if each.name not in ("", DEFAULT) else each.module for each in parsed.imports)
+        used = " ".join([*parsed.calls, *imported])
         self.db.execute("INSERT INTO names (rowid, defined, used) VALUES (?, ?, ?)", (number, defined, used))
         return number
 
@@ -135,6 +158,18 @@ class Code:
         """Every file that is indexed, from the top."""
         return index.column(self.db, "SELECT path FROM files WHERE top = ? AND content ORDER BY path", self.top)
 
+    @cached_property
+    def _modules(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.paths():
+            for name in imports.module_names(path):
+                found[name].append(path)
+        return found
+
+    def paths_of_module(self, last_part: str) -> list[str]:
+        """The files that a module may be, going only by the last part of its name."""
+        return self._modules.get(last_part, [])
+
     def _holding(self, column: str, name: str) -> list[str]:
         """The files in which a name may be defined or used. Case and punctuation are not compared."""
         words = core.compiled(r"\w+").findall(name)
@@ -151,8 +186,8 @@ class Code:
         row, language = self.db.execute(select, (self.top, path)).fetchone(), languages.of_path(path)
         if not row or not language:
             return None
-        definitions, imports = map(json.loads, row)
-        return SourceFile(path, language, [*map(Definition._make, definitions)], [*map(Import._make, imports)])
+        definitions, imported = map(json.loads, row)
+        return SourceFile(path, language, [*map(Definition._make, definitions)], [*map(Import._make, imported)])
 
     def file(self, path: str) -> SourceFile | None:
         """A file with its definitions and imports, if it is indexed."""

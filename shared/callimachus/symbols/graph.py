@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
-from callimachus.symbols import imports, languages, resolve, source_files
+from callimachus.symbols import imports, languages, reexports, resolve, source_files
 from callimachus.symbols.cache import Code, SourceFile, Symbol
 from callimachus.symbols.records import EXPRESSION, Definition
 from callimachus.symbols.resolve import CERTAIN, POSSIBLE, UNLIKELY, Site, Verdict
@@ -167,13 +167,44 @@ def _sites(code: Code, name: str) -> Iterator[Site]:
     """Every call of a name, also under the names that imports give it."""
     for file in code.files_using(name):
         for local in dict.fromkeys([name, *(each.local for each in file.imports if each.name == name)]):
-            yield from (
-                Site(file, local, call) for call in code.calls_of(file, local) if local == name or not call.receiver
-            )
+            calls = (call for call in code.calls_of(file, local) if local == name or not call.receiver)
+            sites = (reexports.site_of(code, file, local, call) for call in calls)
+            yield from (site for site in sites if not site.origin or site.origin.name == name)
+    for other in sorted(reexports.other_names(code, name)):
+        for file in code.files_using(other):
+            sites = (reexports.site_of(code, file, other, call) for call in code.calls_of(file, other))
+            yield from (site for site in sites if site.origin and site.origin.name == name)
+
+
+def _one_a_line(calls: list[Judged]) -> list[Judged]:
+    """The likeliest call on each line."""
+    best: dict[tuple[str, int], Judged] = {}
+    for judged in sorted(calls, key=lambda judged: judged.verdict.rank):
+        best.setdefault((judged.site.file.path, judged.site.call.line), judged)
+    return list(best.values())
+
+
+def _classes_made_by(targets: list[Symbol]) -> dict[str, list[Symbol]]:
+    """By name, the classes whose constructors are among some definitions."""
+    found: dict[str, list[Symbol]] = {}
+    for file, position in targets:
+        if file.definitions[position].name == file.language.constructor:
+            for number, each in enumerate(file.definitions):
+                if each.kind == languages.CLASS and each.full_name == file.definitions[position].owner:
+                    found.setdefault(each.name, []).append(Symbol(file, number))
+    return found
 
 
 def calls_to(code: Code, targets: list[Symbol]) -> list[Judged]:
-    """The calls that may mean any of some definitions with one name. Those that surely mean another are left out."""
+    """The calls that may mean any of some definitions with one name. Those that surely mean another are left out.
+
+    A call of a class counts for its constructor, and a line counts once.
+    """
+    groups = [targets, *_classes_made_by(targets).values()]
+    return _one_a_line([judged for group in groups for judged in _calls_by_name(code, group)])
+
+
+def _calls_by_name(code: Code, targets: list[Symbol]) -> list[Judged]:
     name = targets[0].definition.name
     candidates, wanted = code.defined_as(name), {target.key for target in targets}
     found = []
@@ -230,7 +261,7 @@ def callers(code: Code, text: str, limit: int | None = None) -> Callers:
             for site in sites
             if f".{site.call.receiver}".endswith(name.qualifier and f".{name.qualifier}")
         ]
-        if not calls:
+        if not (calls := _one_a_line(calls)):
             find(code, text)
     shown = sorted(calls, key=likeliest_first)[:limit]
     return {
@@ -249,7 +280,10 @@ def _sites_within(code: Code, symbol: Symbol) -> list[Site]:
         if whole.line <= inner.line <= whole.end_line and f"{inner.owner}.".startswith(f"{whole.full_name}.")
     }
     sites = (
-        Site(file, name, call) for name, calls in code.calls_in(file).items() for call in calls if call.caller in held
+        reexports.site_of(code, file, name, call)
+        for name, calls in code.calls_in(file).items()
+        for call in calls
+        if call.caller in held
     )
     return sorted(sites, key=lambda site: site.call.line)
 
@@ -257,7 +291,7 @@ def _sites_within(code: Code, symbol: Symbol) -> list[Site]:
 def _meant_by(code: Code, site: Site) -> list[tuple[Symbol, Verdict]]:
     """The few definitions that a call most likely means."""
     each = None if site.call.receiver else site.import_of(site.name)
-    candidates = code.defined_as((each and each.name) or site.name)
+    candidates = code.defined_as(site.origin.name if site.origin else (each and each.name) or site.name)
     judged = list(zip(candidates, resolve.verdicts(site, candidates), strict=True))
     best = min((verdict.rank for _, verdict in judged), default=None)
     likely = [(symbol, verdict) for symbol, verdict in judged if verdict.rank == best and verdict.match != UNLIKELY]
@@ -278,7 +312,8 @@ def callees(code: Code, text: str) -> Callees:
             callee = found.setdefault(
                 symbol.key, {**described(symbol), "match": match, "reason": reason, "called_at": []}
             )
-            callee["called_at"].append(site.call.line)
+            if site.call.line not in callee["called_at"]:
+                callee["called_at"].append(site.call.line)
             if match == CERTAIN:
                 callee["match"], callee["reason"] = match, reason
     results = sorted(found.values(), key=lambda callee: callee["match"] != CERTAIN)

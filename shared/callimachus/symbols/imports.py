@@ -4,12 +4,13 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 
-from callimachus.symbols.records import EVERYTHING, Import
+from callimachus.symbols.records import DEFAULT, EVERYTHING, PACKAGE, Import
 
 _QUOTED = r"""["'`<]([^"'`<>]*)["'`>]"""
 _STANDS_FOR_ITS_FOLDER = ("__init__", "index", "mod", "lib")
 _MEANS_THIS_PROJECT = ("@", "~", "#", "crate", "self", "super")
 _LONGEST = 20_000
+_DEFAULT_EXPORT = r"export\s+default\s+(?:async\s+|abstract\s+)?(?:function\b[\s*]*|class\s+|[\w.]+\()?([\w$]+)"
 
 
 def _aliases(text: str) -> Iterator[tuple[str, str]]:
@@ -34,20 +35,47 @@ def _python(text: str) -> Iterator[Import]:
         yield Import(local, start + source[dots:].replace(".", "/"), name)
 
 
+def _without_comments(script: str) -> str:
+    return re.sub(r"(?m)(?:^|\s)//.*|/\*[^*]{0,200}\*/", " ", script)
+
+
+def _exported(text: str) -> Iterator[Import]:
+    """What an `export` passes on from another module, or gives another name."""
+    if default := re.match(_DEFAULT_EXPORT, text):
+        yield Import(DEFAULT, "", default[1])
+    elif start := re.match(r"export\s*(?:type\s*)?([{*])", text):
+        text = _without_comments(text[start.start(1) :])
+        source = re.search(_QUOTED, text)
+        module = source[1] if source else ""
+        if text.startswith("*"):
+            alias = re.match(r"\*\s*as\s+([\w$]+)", text)
+            yield Import(alias[1] if alias else EVERYTHING, module, "")
+            return
+        for name, local in _aliases(text[1:].partition("}")[0]):
+            if module or name != local:
+                yield Import(local, module, name)
+
+
 def _script(text: str) -> Iterator[Import]:
-    text = re.sub(r"(?m)(?:^|\s)//.*", " ", text)
+    if re.match(r"export\b", text):
+        yield from _exported(text)
+        return
+    text = _without_comments(text)
     if not (source := re.search(_QUOTED, text)):
         return
-    clause = re.sub(r"^import\b|\bfrom\s*$|=\s*require\(\s*$", "", text[: source.start()])
+    clause = re.sub(r"^import\b|\bfrom\s*$|=\s*(?:require|await import)\(\s*$", "", text[: source.start()])
     whole, _, listed = clause.partition("{")
     for name, local in _aliases(listed.partition("}")[0]):
         yield Import(local, source[1], name)
+    member = re.match(r"\)\.([\w$]+)", text[source.end() :])  # As in `require("./store").save`.
     for _, local in _aliases(whole):
-        yield Import(local, source[1], "")
+        yield Import(local, source[1], member[1] if member else "")
 
 
 def _go(text: str) -> Iterator[Import]:
-    if source := re.search(_QUOTED, text):
+    if own := re.match(r"package\s+(\w+)", text):
+        yield Import(PACKAGE, "", own[1])
+    elif source := re.search(_QUOTED, text):
         alias = text[: source.start()].strip()
         package = posixpath.basename(re.sub(r"[/.]v\d+$", "", source[1]))
         yield Import(EVERYTHING if alias == "." else alias or package, source[1], "")
@@ -96,6 +124,20 @@ def _without_suffix(path: str) -> str:
     return re.sub(r"\.(?:[cm]?[jt]sx?|h|hh|hpp|rb)$", "", path)
 
 
+def last_part(module: str, importer: str) -> str:
+    """The name of the file or folder that a module's name ends in."""
+    if module.startswith("."):
+        module = posixpath.normpath(posixpath.join(posixpath.dirname(importer), module))
+    return posixpath.basename(_without_suffix(module))
+
+
+def module_names(path: str) -> list[str]:
+    """What the name of a module that means a file can end in: the file's name, and for some its folder's."""
+    folder, _, file = path.rpartition("/")
+    stem = file.rpartition(".")[0]
+    return [stem, folder.rpartition("/")[2] or "."] if stem in _STANDS_FOR_ITS_FOLDER else [stem]
+
+
 def means(module: str, importer: str, path: str, *, by_folder: bool) -> bool:
     """Whether the module that one file imports can be another file. With `by_folder`, a module may be a whole folder.
 
@@ -103,7 +145,9 @@ def means(module: str, importer: str, path: str, *, by_folder: bool) -> bool:
     """
     folder, file = posixpath.split(posixpath.splitext(path)[0])
     places = [posixpath.join(folder, file)]
-    if by_folder or file in _STANDS_FOR_ITS_FOLDER:
+    if path.endswith(".go") and importer:
+        places = [folder]  # Go imports only folders, and `store.go` often lies beside a package `store`.
+    elif by_folder or file in _STANDS_FOR_ITS_FOLDER:
         places.append(folder)
     module = _without_suffix(module)
     if module.startswith("."):

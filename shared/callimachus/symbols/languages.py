@@ -33,6 +33,15 @@ class Calls(NamedTuple):
     only_if: Json | None = None
 
 
+class Variables(NamedTuple):
+    """Where a language declares parameters and local variables."""
+
+    parts: dict[str, str]
+    """For each kind of node, the part that holds the names. If it is empty, the node itself does."""
+    scopes: str
+    """The kinds of node at whose end they stop being visible."""
+
+
 class Language(NamedTuple):
     name: str
     """ast-grep's name for it."""
@@ -49,6 +58,9 @@ class Language(NamedTuple):
     """Whether a bare name can be a method of the enclosing class."""
     family: str = ""
     """Languages of one family can call each other."""
+    variables: Variables = Variables({}, "")
+    constructor: str = ""
+    """The name of the method that runs when a class is called."""
 
 
 def _each(kind: str, nodes: str, name: str = "name", only_if: Json | None = None) -> tuple[Defines, ...]:
@@ -70,13 +82,14 @@ def _named(field: str, pattern: str) -> Json:
 _FUNCTION_VALUES = "arrow_function function_expression generator_function"
 _AT_THE_TOP_OF_A_SCRIPT = {"inside": {"inside": _any("program export_statement")}}
 _SCRIPT_DEFINITIONS = (
-    *_each(FUNCTION, "function_declaration generator_function_declaration method_definition"),
+    *_each(FUNCTION, "function_declaration generator_function_declaration"),
+    Defines("method_definition", METHOD),
     Defines("class_declaration", CLASS),
     Defines("variable_declarator", FUNCTION, only_if=_has("value", _FUNCTION_VALUES)),
     Defines("variable_declarator", CLASS, only_if=_has("value", "class")),
-    Defines("variable_declarator", CONSTANT, only_if=_AT_THE_TOP_OF_A_SCRIPT | {"not": _named("value", r"^require\(")}),
+    Defines("variable_declarator", CONSTANT, only_if=_AT_THE_TOP_OF_A_SCRIPT),
     Defines("assignment_expression", FUNCTION, "left", _has("right", _FUNCTION_VALUES)),
-    Defines("pair", FUNCTION, "key", _has("value", _FUNCTION_VALUES)),
+    Defines("pair", METHOD, "key", _has("value", _FUNCTION_VALUES)),
 )
 _TYPED_DEFINITIONS = (
     *_SCRIPT_DEFINITIONS,
@@ -90,7 +103,16 @@ _COMPONENTS = tuple(
     Calls(node, "name", only_if=_named("name", r"^[A-Z]|\."))
     for node in ("jsx_opening_element", "jsx_self_closing_element")
 )
-_SCRIPT_IMPORTS = (_any("import_statement"), {"kind": "variable_declarator", **_named("value", r"^require\(")})
+_SCRIPT_IMPORTS = (
+    _any("import_statement export_statement"),
+    {"kind": "variable_declarator", **_named("value", r"^(require|await import)\(")},
+)
+_SCRIPT_VARIABLES = Variables(
+    {"formal_parameters": "", "arrow_function": "parameter", "variable_declarator": "name", "for_in_statement": "left"},
+    f"{_FUNCTION_VALUES} function_declaration generator_function_declaration method_definition statement_block "
+    "for_statement for_in_statement function_type method_signature abstract_method_signature function_signature",
+)
+_C_VARIABLES = Variables({"parameter_declaration": "declarator"}, "function_definition declaration lambda_expression")
 _C_DEFINITIONS = (
     Defines("function_definition", FUNCTION, "declarator"),
     Defines("type_definition", TYPE, "declarator"),
@@ -116,6 +138,12 @@ LANGUAGES = (
         (Calls("call", "function"),),
         (_any("import_statement import_from_statement"),),
         import_style="python",
+        variables=Variables(
+            {"parameters": "", "lambda_parameters": "", "as_pattern_target": "", "named_expression": "name"}
+            | dict.fromkeys(("assignment", "for_statement"), "left"),
+            "function_definition lambda",
+        ),
+        constructor="__init__",
     ),
     Language(
         "javascript",
@@ -126,6 +154,8 @@ LANGUAGES = (
         _SCRIPT_IMPORTS,
         import_style="script",
         family="script",
+        variables=_SCRIPT_VARIABLES,
+        constructor="constructor",
     ),
     Language(
         "typescript",
@@ -136,6 +166,8 @@ LANGUAGES = (
         _SCRIPT_IMPORTS,
         "script",
         family="script",
+        variables=_SCRIPT_VARIABLES,
+        constructor="constructor",
     ),
     Language(
         "tsx",
@@ -146,6 +178,8 @@ LANGUAGES = (
         _SCRIPT_IMPORTS,
         "script",
         family="script",
+        variables=_SCRIPT_VARIABLES,
+        constructor="constructor",
     ),
     Language(
         "go",
@@ -158,9 +192,17 @@ LANGUAGES = (
             *_each(CONSTANT, "const_spec var_spec", only_if={"not": {"inside": {"kind": "block", "stopBy": "end"}}}),
         ),
         # The grammar cannot tell a generic call with one argument from a conversion.
-        (Calls("call_expression", "function"), Calls("type_conversion_expression", "type")),
-        (_any("import_spec"),),
+        (
+            Calls("call_expression", "function"),
+            Calls("type_conversion_expression", "type", only_if=_has("type", "generic_type")),
+        ),
+        (_any("import_spec package_clause"),),
         import_style="go",
+        variables=Variables(
+            {"parameter_declaration": "", "var_spec": "", "short_var_declaration": "left", "range_clause": "left"},
+            "block function_declaration method_declaration func_literal function_type method_elem if_statement "
+            "for_statement expression_switch_statement expression_case type_case default_case communication_case",
+        ),
         sees="folder",
     ),
     Language(
@@ -181,6 +223,10 @@ LANGUAGES = (
             Calls("identifier", "", only_if=_IN_A_RUST_MACRO),
         ),
         (_any("use_declaration"),),
+        variables=Variables(
+            {"closure_parameters": ""} | dict.fromkeys(("parameter", "let_declaration", "for_expression"), "pattern"),
+            "block function_item function_signature_item closure_expression for_expression",
+        ),
     ),
     Language(
         "java",
@@ -226,6 +272,7 @@ LANGUAGES = (
         "whole file",
         "everything",
         family="c",
+        variables=_C_VARIABLES,
     ),
     Language(
         "cpp",
@@ -242,6 +289,7 @@ LANGUAGES = (
         sees="everything",
         implicit_self=True,
         family="c",
+        variables=_C_VARIABLES,
     ),
     Language(
         "csharp",
@@ -277,6 +325,11 @@ LANGUAGES = (
         import_style="whole file",
         sees="everything",
         implicit_self=True,
+        variables=Variables(
+            {"method_parameters": "", "block_parameters": "", "assignment": "left"},
+            "method singleton_method block do_block",
+        ),
+        constructor="initialize",
     ),
     Language(
         "php",
@@ -295,6 +348,7 @@ LANGUAGES = (
             Calls("object_creation_expression", "0"),
         ),
         (_any("namespace_use_declaration"),),
+        constructor="__construct",
         sees="everything",
     ),
     Language(
@@ -311,6 +365,7 @@ LANGUAGES = (
         (Calls("call_expression", "0", only_if={"not": {"has": {"kind": "call_suffix", "regex": r"^\["}}}),),
         (_any("import_declaration"),),
         sees="everything",
+        constructor="init",
         implicit_self=True,
     ),
 )

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-from callimachus.symbols import imports, languages
+from callimachus.symbols import imports, languages, variables
 from callimachus.symbols.languages import CLASS, EXTENSION, FUNCTION, METHOD, TYPE, Calls, Defines, Language
 from callimachus.symbols.records import EXPRESSION, SELF, Call, Definition, Parsed
 
 _NAME = re.compile(r"(?:[^\W\d]|[$#~])[\w$]*[?!=]?|operator\W{1,3}")
+_WORD = re.compile(r"[\w$]+")
 _DOTTED_NAME = re.compile(r"[\w$@.#]+")
 _SEPARATOR = re.compile(r"->|::|\\")
 _WORDS_FOR_SELF = frozenset(("self", "Self", "this", "$this", "cls", "static"))
 _LONGEST_CALLEE = 120
 """A chain of calls can be pages long, and only its end names what is called."""
+_DEEPEST = 50
+"""Each definition names all those around it, so without a limit a file could cost the square of its size."""
 
 
 class _Name(NamedTuple):
@@ -42,7 +46,7 @@ def _without_type_arguments(text: str, brackets: str) -> str:
 @lru_cache(maxsize=1 << 14)
 def _split(text: str, brackets: str) -> _Name | None:
     """A name that may be qualified, in its two parts. None if the text does not end in a name."""
-    text = _SEPARATOR.sub(".", text)
+    text = _SEPARATOR.sub(".", text.lstrip("\\").removeprefix("::"))
     if brackets[0] in text and "operator" not in text:
         text = _without_type_arguments(text, brackets).replace("..", ".").removesuffix(".")
     before, dot, last = text.rpartition(".")
@@ -65,6 +69,13 @@ def _part(node: SgNode, name: str) -> SgNode | None:
     if name == "0":
         return next(iter(node.named_children()), None)
     return node.field(name) or next((child for child in node.named_children() if child.kind() == name), None)
+
+
+def _receiver_among_tokens(name: SgNode) -> str:
+    """The arguments of a Rust macro are not parsed, so there a receiver is the token before the dot."""
+    dot = name.prev()
+    before = dot.prev() if dot and dot.kind() in (".", "::") else None
+    return _receiver(before.text()[-_LONGEST_CALLEE:]) if before else ""
 
 
 def _declared_name(node: SgNode) -> SgNode:
@@ -110,6 +121,13 @@ class _Scope(NamedTuple):
     """What a Go method calls its receiver."""
 
 
+class _Use(NamedTuple):
+    offset: int
+    name: str
+    position: int
+    """Among the calls of that name."""
+
+
 class Reader:
     """One walk over a file. The nodes come in the order of the text, so a stack tells what each is inside of."""
 
@@ -117,14 +135,21 @@ class Reader:
         self.parsed = Parsed([], defaultdict(list), [])
         self.nodes: list[SgNode] = []
         """The node of each definition."""
+        self._language = language
+        self._offsets: dict[str, list[int]] = defaultdict(list)
+        """Where each call begins, in the order of `parsed.calls`."""
         self._grammar = grammar = _grammar(language.name)
         self._scopes = [_Scope(len(text) * 4 + 1, "", False, -1)]
+        self._importing: set[SgNode] = set()
+        """The declarations that are imports, such as `const store = require("./store")`."""
         self.root = SgRoot(text, language.name).root()
         for node in self.root.find_all(grammar.wanted):
             kind = node.kind()
             is_shared = kind in grammar.calls or kind in grammar.definitions
             if kind in grammar.import_kinds and (not is_shared or node.matches(any=list(language.imports))):  # type: ignore[arg-type]
                 self.parsed.imports.extend(imports.read(language.import_style, node.text()))
+                if kind in language.variables.parts:
+                    self._importing.add(node)
             elif kind in grammar.calls:
                 self._add_call(node, grammar.calls[kind])
             else:
@@ -140,13 +165,52 @@ class Reader:
         if not callee or not (name := _split(callee.text()[-_LONGEST_CALLEE:], self._grammar.brackets)):
             return
         span = callee.range()
-        scope = self._scope_at(node.range().start.index if shape.receiver else span.start.index)
+        offset = node.range().start.index if shape.receiver else span.start.index
+        scope = self._scope_at(offset)
         receiver = name.before
         if shape.receiver and (part := node.field(shape.receiver)):
             receiver = _receiver(_SEPARATOR.sub(".", part.text()[-_LONGEST_CALLEE:]))
+        elif not shape.callee and not receiver:
+            receiver = _receiver_among_tokens(node)
+        if self._language.name == "ruby" and name.last == "new" and receiver[:1].isupper():
+            receiver, _, created = receiver.rpartition(".")
+            name = _Name(receiver, created)
         if receiver and receiver == scope.own_name:
             receiver = SELF
         self.parsed.calls[name.last].append(Call(span.end.line + 1, receiver, scope.caller))
+        self._offsets[name.last].append(offset)
+
+    def mark_variables(self) -> None:
+        """Mark the calls whose bare name, or imported receiver, is hidden by a parameter or a local variable."""
+        shape, calls = self._language.variables, self.parsed.calls
+        imported = {each.local for each in self.parsed.imports}
+        uses: dict[str, list[_Use]] = defaultdict(list)
+        for name, found in calls.items():
+            for position, call in enumerate(found):
+                if not call.receiver or call.receiver in imported:
+                    uses[call.receiver or name].append(_Use(self._offsets[name][position], name, position))
+        if not uses or not shape.parts:
+            return
+        wanted = set(uses)
+        for found_uses in uses.values():
+            found_uses.sort()
+        # A local function is a definition that calls can be matched to, however it was declared.
+        defined = defaultdict(list)
+        for definition in self.parsed.definitions:
+            defined[definition.name].append(definition.line - 1)
+        for node in self.root.find_all(any=[{"kind": kind} for kind in shape.parts]):
+            field = shape.parts[node.kind()]
+            part = node.field(field) if field else node
+            if not part or wanted.isdisjoint(_WORD.findall(part.text())) or node in self._importing:
+                continue
+            for variable in variables.declared(node, part, shape, wanted):
+                span, left = variable.scope.range(), uses[variable.name]
+                if field and any(span.start.line <= line <= span.end.line for line in defined[variable.name]):
+                    continue
+                hidden = slice(bisect_left(left, (variable.start,)), bisect_left(left, (span.end.index,)))
+                for _, name, position in left[hidden]:
+                    calls[name][position] = calls[name][position]._replace(is_variable=True)
+                del left[hidden]
 
     def _add_definition(self, node: SgNode, shapes: list[Defines]) -> None:
         shape = next((shape for shape in shapes[:-1] if node.matches(**_rule(shape))), shapes[-1])
@@ -155,11 +219,15 @@ class Reader:
             return
         span = node.range()
         outer = self._scope_at(span.start.index)
+        if len(self._scopes) > _DEEPEST:
+            return
         own_name, receiver_type = self._receiver_of(node)
         named_owner = receiver_type or _owner_in(name.before)
         owner = ".".join(filter(None, (outer.full_name, named_owner)))
         kind = METHOD if shape.kind == FUNCTION and (outer.holds_methods or named_owner) else shape.kind
-        definition = Definition(name.last, owner, kind, part.range().start.line + 1, span.end.line + 1)
+        line = part.range().start.line + 1
+        end_line = span.end.line + 1 if span.end.column else span.end.line  # A C macro takes in its line break.
+        definition = Definition(name.last, owner, kind, line, max(line, end_line))
         caller = outer.caller
         if kind != EXTENSION:
             caller = len(self.nodes)
@@ -185,4 +253,6 @@ def _owner_in(qualifier: str) -> str:
 
 def parse(text: str, language: Language) -> Parsed:
     """What a file's text defines, calls and imports."""
-    return Reader(text, language).parsed
+    reader = Reader(text, language)
+    reader.mark_variables()
+    return reader.parsed

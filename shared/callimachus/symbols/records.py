@@ -7,6 +7,10 @@ SELF = "self"
 EXPRESSION = "…"
 """Stands for a receiver that is no plain name, such as another call's result."""
 EVERYTHING = "*"
+DEFAULT = "default"
+"""The name under which a script has its default export."""
+PACKAGE = "package"
+"""The name under which a Go file's own package is listed among its imports. No import can have it."""
 
 
 class Definition(NamedTuple):
@@ -30,13 +34,18 @@ class Call(NamedTuple):
     """What stands before the dot. It is empty for a bare name."""
     caller: int
     """The position among the file's definitions of the one that holds it, or -1 at the top of the file."""
+    is_variable: bool = False
+    """Whether a parameter or a local variable there has the bare name, or the name of the imported receiver."""
 
 
 class Import(NamedTuple):
+    """A name that a file brings in, or passes on."""
+
     local: str
     """What the file calls it, or EVERYTHING."""
     module: str
-    """Where it is from, with slashes between the parts. A relative one begins with a dot."""
+    """Where it is from, with slashes between the parts. A relative one begins with a dot. It is empty for a name
+    of the file's own that it exports under another."""
     name: str
     """What the module calls it. It is empty if the module itself is imported."""
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from callimachus.symbols import imports, languages
 from callimachus.symbols.cache import SourceFile, Symbol
 from callimachus.symbols.languages import CLASS, FUNCTION, METHOD, SIGNATURE, TYPE
-from callimachus.symbols.records import EVERYTHING, SELF, Call, Import
+from callimachus.symbols.records import EVERYTHING, PACKAGE, SELF, Call, Import
 
 CERTAIN, POSSIBLE, UNLIKELY = MATCHES = "certain", "possible", "unlikely"
 
@@ -22,6 +22,13 @@ class Verdict(NamedTuple):
         return MATCHES.index(self.match), self.distance
 
 
+class Origin(NamedTuple):
+    """Where an imported name is defined, and as what."""
+
+    path: str
+    name: str
+
+
 class Site(NamedTuple):
     """A call, and where it is."""
 
@@ -29,6 +36,7 @@ class Site(NamedTuple):
     name: str
     """The name as it is written there, which an import may have changed."""
     call: Call
+    origin: Origin | None = None
 
     @property
     def caller(self) -> Symbol | None:
@@ -57,8 +65,10 @@ def verdicts(site: Site, candidates: list[Symbol]) -> list[Verdict]:
 def _judge(site: Site, target: Symbol) -> Verdict:
     if not languages.can_call(site.file.language, target.file.language):
         return Verdict(UNLIKELY, "it is in another language")
+    if site.origin == (target.file.path, target.definition.full_name):
+        return Verdict(CERTAIN, "imported", 1)
     if not site.call.receiver:
-        return _bare_name(site, target)
+        return _variable(site, target) if site.call.is_variable else _bare_name(site, target)
     if site.call.receiver == SELF:
         return _on_self(site, target)
     return _on_receiver(site, target)
@@ -87,13 +97,25 @@ def _brings_as_module(site: Site, each: Import, target: Symbol) -> bool:
     return _brings(site, posixpath.join(each.module, each.name).removesuffix("/"), target)
 
 
+def _variable(site: Site, target: Symbol) -> Verdict:
+    """A script often takes functions out of an object, as in `const { save } = useStore()`."""
+    if site.file.language.family == "script" and target.definition.owner:
+        return Verdict(POSSIBLE, f"the variable {site.name} may hold it", 2)
+    return Verdict(UNLIKELY, f"{site.name} is a variable there")
+
+
+def _package_of(file: SourceFile) -> str:
+    """A Go file's package. It is empty in any other language."""
+    return next((each.name for each in file.imports if each.local == PACKAGE), "")
+
+
 def _bare_name(site: Site, target: Symbol) -> Verdict:
     definition, language = target.definition, site.file.language
     is_same_file = site.file.path == target.file.path
     is_constructor = definition.owner.rpartition(".")[2] == definition.name and _is_member(target)
     if _is_member(target) and not is_constructor:
         if language.implicit_self and _is_inside(site.scope, definition.owner):
-            return Verdict(CERTAIN, "same class", -definition.owner.count(".") - 1)
+            return Verdict(CERTAIN, "same class", -definition.owner.count(".") - 1 if is_same_file else 0)
         if (each := site.import_of(site.name)) and _brings(site, each.module, target):
             return Verdict(CERTAIN, "imported", 1)
         if language.implicit_self:
@@ -112,10 +134,13 @@ def _bare_name(site: Site, target: Symbol) -> Verdict:
 def _from_another_file(site: Site, target: Symbol) -> Verdict:
     language = site.file.language
     if each := site.import_of(site.name):
-        if _brings(site, each.module, target) or (each.name and _brings_as_module(site, each, target)):
-            return Verdict(CERTAIN, "imported", 1)
+        # A file may import one name from several modules, as a fallback or in different functions.
+        for other in (other for other in site.file.imports if other.local == site.name):
+            if _brings(site, other.module, target) or (other.name and _brings_as_module(site, other, target)):
+                return Verdict(CERTAIN, "imported", 1)
         return _by_way_of(each, target)
-    if language.sees == "folder" and _shares_folder(site, target):
+    is_beside = _shares_folder(site, target) and _package_of(site.file) == _package_of(target.file)
+    if language.sees == "folder" and is_beside:
         return Verdict(CERTAIN, "same package", 2)
     if any(each.local == EVERYTHING and _brings(site, each.module, target) for each in site.file.imports):
         return Verdict(CERTAIN, "imported", 3)
@@ -126,17 +151,22 @@ def _from_another_file(site: Site, target: Symbol) -> Verdict:
 
 def _by_way_of(each: Import, target: Symbol) -> Verdict:
     """A module that is not the target's own may pass the name on, if it is one of this project's."""
-    last_part = each.module.rstrip("/").rpartition("/")[2]
-    if each.module.startswith((".", "crate", "super", "@/", "~/")) or last_part in target.file.path.split("/"):
+    parts, folders = each.module.rstrip("/").split("/"), target.file.path.split("/")
+    if each.module.startswith((".", "crate", "super", "@/", "~/")) or parts[0] in folders or parts[-1] in folders:
         return Verdict(POSSIBLE, f"it is imported by way of {each.module}")
     return Verdict(UNLIKELY, f"it is imported from {each.module}")
 
 
 def _on_self(site: Site, target: Symbol) -> Verdict:
+    is_same_file = site.file.path == target.file.path
     if not _is_member(target):
+        if is_same_file and target.definition.owner:
+            return Verdict(POSSIBLE, "it may be assigned to the object", 2)
         return Verdict(UNLIKELY, "it is called as a method")
-    if _is_inside(site.scope, target.definition.owner) and _shares_folder(site, target):
-        return Verdict(CERTAIN, "same class", int(site.file.path != target.file.path))
+    can_span_files = site.file.language.import_style not in ("python", "script")
+    is_near = is_same_file or (can_span_files and _shares_folder(site, target))
+    if is_near and _is_inside(site.scope, target.definition.owner):
+        return Verdict(CERTAIN, "same class", 0 if is_same_file else 1)
     return Verdict(POSSIBLE, "it may be inherited", 1)
 
 
@@ -144,10 +174,9 @@ def _on_receiver(site: Site, target: Symbol) -> Verdict:
     receiver, definition = site.call.receiver, target.definition
     last_word = receiver.rpartition(".")[2]
     owner = definition.owner.rpartition(".")[2]
-    each = site.import_of(receiver)
-    if owner and owner in (last_word, each and each.name):
-        is_near = site.file.path == target.file.path or (each and _brings(site, each.module, target))
-        return Verdict(CERTAIN, "called on its class", 0 if is_near else 1)
+    each = None if site.call.is_variable else site.import_of(receiver)
+    if owner and owner in (last_word, each and each.name) and _may_be_a_class(site):
+        return _on_its_class(site, target, each)
     if _is_member(target):
         if each and not each.name and site.file.language.import_style != "script":
             return Verdict(UNLIKELY, f"{receiver} is the module {each.module}")
@@ -156,13 +185,49 @@ def _on_receiver(site: Site, target: Symbol) -> Verdict:
             return Verdict(POSSIBLE, f"{receiver} is named like its class")
         return Verdict(POSSIBLE, "the receiver's type is not known", 1)
     if definition.owner and definition.kind not in (CLASS, TYPE):
+        if site.file.language.family in ("script", "jvm"):
+            return Verdict(POSSIBLE, "it may be handed out in an object", 2)
         return Verdict(UNLIKELY, "it is local to another function")
     return _in_module(site, target, each)
+
+
+def _may_be_a_class(site: Site) -> bool:
+    """In Go, and after `self.`, a receiver with a type's name is a variable or a field, and may hold another type."""
+    first_word = site.call.receiver.partition(".")[0]
+    return not site.call.is_variable and site.file.language.name != "go" and first_word not in (SELF, "this", "$this")
+
+
+def _on_its_class(site: Site, target: Symbol, each: Import | None) -> Verdict:
+    is_imported = each and (_brings(site, each.module, target) or _brings_as_module(site, each, target))
+    if site.file.path == target.file.path or is_imported:
+        return Verdict(CERTAIN, "called on its class")
+    if each:
+        return _by_way_of(each, target)
+    if site.file.language.sees == "file":
+        return Verdict(POSSIBLE, f"{site.call.receiver} is named like its class")
+    return Verdict(CERTAIN, "called on its class", 1 if _shares_folder(site, target) else 2)
+
+
+def _in_go_package(site: Site, target: Symbol, each: Import | None) -> Verdict:
+    """A package's name need not be its folder's. One at the top has the module's name, which only go.mod gives."""
+    is_its_name = site.call.receiver == _package_of(target.file) and not site.call.is_variable
+    if each and _brings(site, each.module, target):
+        return Verdict(CERTAIN, "imported", 1)
+    if is_its_name and not each and any(_brings(site, other.module, target) for other in site.file.imports):
+        return Verdict(CERTAIN, "imported", 1)
+    is_standard_library = each is not None and "." not in each.module
+    if is_its_name and not is_standard_library:
+        return Verdict(POSSIBLE, f"{site.call.receiver} is the name of its package")
+    return Verdict(UNLIKELY, f"it is imported from {each.module}" if each else "it is called as a method")
 
 
 def _in_module(site: Site, target: Symbol, each: Import | None) -> Verdict:
     """A call with a receiver, of something that is no method. The receiver would have to be its module."""
     receiver = site.call.receiver
+    if site.file.language.name == "go":
+        return _in_go_package(site, target, each)
+    if site.call.is_variable:
+        return Verdict(UNLIKELY, f"{receiver} is a variable there")
     if each:
         if _brings_as_module(site, each, target) or (
             site.file.language.family == "script" and _brings(site, each.module, target)
@@ -171,7 +236,9 @@ def _in_module(site: Site, target: Symbol, each: Import | None) -> Verdict:
         if site.file.language.sees == "folder":
             return Verdict(UNLIKELY, f"it is imported from {each.module}")
         return _by_way_of(each, target)
-    if site.file.language.name != "go" and _brings(site, "crate/" + receiver.replace(".", "/"), target):
+    if _brings(site, "crate/" + receiver.replace(".", "/"), target):
+        if receiver.startswith("crate."):
+            return Verdict(CERTAIN, "called by its path", 1)
         return Verdict(POSSIBLE, f"{receiver} is named like its module")
     if site.file.language.sees == "everything" or site.file.language.family in ("script", "jvm"):
         return Verdict(POSSIBLE, "only the name matches", 2)
