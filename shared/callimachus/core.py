@@ -114,6 +114,15 @@ class Header(TypedDict, total=False):
     redacted_again: bool
 
 
+class StoredAnchor(TypedDict, total=False):
+    """A symbol or a path that a fact names, as it was then. See docs/memory.md."""
+
+    symbol: str
+    path: str
+    hash: str
+    namesakes: list[str]
+
+
 class FactLine(TypedDict, total=False):
     """A line of a repository's memory: a fact, or the retraction of one. See docs/memory.md."""
 
@@ -131,6 +140,7 @@ class FactLine(TypedDict, total=False):
     commands: list[str]
     guard: bool
     cites: str
+    anchors: list[StoredAnchor]
     edited: bool
     reviewed: bool
     retracts: str

@@ -57,6 +57,8 @@ def fact_lines(fact: Fact, *, quotes: bool = False) -> Iterator[str]:
     status = None if fact["status"] in ("active", "open") else fact["status"]
     warning = style.paint("31", style.one_line(": ".join(filter(None, (status, fact["reason"])))))
     yield " " * 10 + " · ".join(filter(None, (marks, warning)))
+    if code_warning := render.code_warning(fact):
+        yield " " * 10 + style.paint("31", code_warning)
 
 
 def _marks(fact: Fact) -> Iterator[str]:

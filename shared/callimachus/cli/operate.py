@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from callimachus import core, sources
@@ -47,6 +48,7 @@ def index_(args: Args) -> Output:
         report = catch_up(rebuild=args.rebuild, wait=0 if args.if_stale else float("inf"))
     except core.Busy:
         notice = "Another process is indexing."
+    _judge_anchors()
     with closing(index.open_index()) as db:
         total = thread_rows.count_shown(db)
         if not total and not args.if_stale:
@@ -62,6 +64,16 @@ def index_(args: Args) -> Output:
 
     data: shapes.Indexed = {**report, "threads": total}
     return Output(data, lines, notice)
+
+
+def _judge_anchors() -> None:
+    from callimachus.hosts.context import muting
+    from callimachus.memory import scope, view
+
+    here = None
+    with suppress(OSError):  # The working folder may have been deleted.
+        here = scope.at(os.getcwd())
+    view.judge_recent(here if here and here.top and not muting.why_silent(here) else None)
 
 
 def embed_options(parser: Parser) -> None:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from callimachus import core
-from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import (
     PROJECT_HELP,
@@ -159,7 +158,6 @@ def _checked_lines(facts: list[Checked]) -> Iterator[str]:
     for fact in facts:
         yield from fact_lines(fact)
         yield from related_line("now", fact["replacement"])
-        yield from style.changed_since(fact["changed_files"])
 
 
 def todos_options(parser: Parser) -> None:

@@ -48,8 +48,10 @@ def _lines(items: list[Item]) -> Iterator[str]:
 
 def _advice(items: list[Item]) -> Iterator[str]:
     others = {item["issue"] for item in items if not review.is_proposal(item)}
-    if others - {"guard"}:
+    if others - {"guard", "gone"}:
         yield "Settle each with `callimachus memory review keep ID`, `undo ID` or `hide ID`."
+    if "gone" in others:
+        yield "Where the code is gone, `callimachus memory keep ID` keeps the fact, and `hide ID` drops it."
     if "guard" in others:
         yield "`callimachus rules guard ID` accepts a guard that is offered, and with --remove declines it."
     if any(map(review.is_proposal, items)):

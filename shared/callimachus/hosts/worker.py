@@ -14,6 +14,7 @@ from callimachus.distill.learning import offer
 from callimachus.indexing.recovery import as_failure
 from callimachus.indexing.refresh import refresh
 from callimachus.insight import commits
+from callimachus.memory import view
 from callimachus.sources.contract import PART
 from callimachus.store import index, vectors, worker_flags
 from callimachus.store.index import Db, Problem
@@ -67,6 +68,7 @@ def one_round() -> None:
             _distill(db)
         wiki.keep_up_to_date(db)
         offer.prepare(db)
+    view.judge_recent()
     _embed()
     _delete_old_markers()
 
@@ -122,7 +124,6 @@ def _confirm_rules(db: Db) -> None:
 def _distill(db: Db) -> None:
     """Distil finished threads. It gives way to a request for a pass, which may bring one that has just ended."""
     from callimachus.distill import queue
-    from callimachus.memory import view
     from callimachus.store import distilled
 
     with suppress(core.Busy):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from callimachus import core
 from callimachus.core import FactLine
 from callimachus.memory import guards, layout, scope
-from callimachus.memory.model import FROM_HISTORY, Fact
+from callimachus.memory.anchors import judging
+from callimachus.memory.model import FROM_HISTORY, Fact, stale_anchors
 from callimachus.memory.record import (
     Author,
     Editor,
@@ -168,8 +169,8 @@ def flag(editor: Editor, fact: Fact, reason: str, author: Author) -> Update:
 
 
 def keep(editor: Editor, fact: Fact, author: Author) -> Update:
-    """Clear a flag or a conflict, accept a proposal or a replacement, prefer a fact to its rivals, or bring a stranded
-    one over."""
+    """Clear a flag or a conflict, accept a proposal or a replacement, prefer a fact to its rivals, bring a stranded
+    one over, or say that it is still true although its code has changed."""
     _require_current(fact)
     id = fact["id"]
     require_user(author, "keep a proposal, or settle a dispute or a flag", "memory", "keep", id[:8])
@@ -178,6 +179,9 @@ def keep(editor: Editor, fact: Fact, author: Author) -> Update:
     if editor.shares and (_waited_to_be_shared(fact) or fact["status"] == "elsewhere"):
         editor.share([SharedLine(fact["kind"], editor.records.lines[id])])
     notices = ["Kept."]
+    editor.judge([kept := editor.facts[id]])
+    if confirm(editor, kept):
+        notices.append("For you, it now holds for the code as it is.")
     for rival in map(editor.find, editor.after(id)["rivals"]):
         both_shared = editor.shares and {id, rival["id"]} <= editor.records.in_checkout
         editor.add(retraction(rival, winner=id), "shared" if both_shared else "private", rival["kind"])
@@ -186,6 +190,15 @@ def keep(editor: Editor, fact: Fact, author: Author) -> Update:
     if problem := layout.why_unshared(editor.scope.top):
         notices.append(problem)
     return Update(editor.after(id), " ".join(notices))
+
+
+def confirm(editor: Editor, fact: Fact) -> bool:
+    """Anchor a fact to its code as it is now, if that has changed or gone. Returns whether it had."""
+    if not editor.scope.top or not stale_anchors(fact):
+        return False
+    anchors = judging.renewed(editor.scope.top, fact["anchors"])
+    editor.scope.write({"type": "confirm", "id": fact["id"], "anchors": anchors})
+    return True
 
 
 def _waited_to_be_shared(fact: Fact) -> bool:

@@ -9,8 +9,16 @@ from typing import Any, Literal, cast
 from unicodedata import normalize
 
 from callimachus import core
-from callimachus.core import FactLine, Json
-from callimachus.memory.model import LONGEST_PATTERN, LONGEST_RATIONALE, LONGEST_TEXT, MOST_PATTERNS, Records
+from callimachus.core import FactLine, Json, StoredAnchor
+from callimachus.memory.model import (
+    LONGEST_PATTERN,
+    LONGEST_RATIONALE,
+    LONGEST_TEXT,
+    MOST_ANCHORS,
+    MOST_NAMESAKES,
+    MOST_PATTERNS,
+    Records,
+)
 from callimachus.memory.scope import EVERYWHERE, Scope, agents_notes
 from callimachus.sources.claude_code import auto_memory
 from callimachus.store import fact_files, index, journal
@@ -33,6 +41,22 @@ def tidy_patterns(patterns: Iterable[object]) -> list[str]:
     return list(dict.fromkeys(filter(None, tidied)))[:MOST_PATTERNS]
 
 
+def _usable_anchors(anchors: object) -> list[StoredAnchor]:
+    """The anchors that are well formed and stay inside the repository."""
+    return list(filter(_is_anchor, anchors[:MOST_ANCHORS])) if isinstance(anchors, list) else []
+
+
+def _is_anchor(anchor: Any) -> bool:
+    if not isinstance(anchor, dict) or not isinstance(namesakes := anchor.get("namesakes", []), list):
+        return False
+    names = [anchor.get("path"), anchor.get("symbol", "none")]
+    texts = [*names, anchor.get("hash"), *namesakes]
+    if len(namesakes) > MOST_NAMESAKES or not all(isinstance(text, str) and len(text) < 500 for text in texts):
+        return False
+    leads_out = {"", ".."}.intersection(anchor["path"].replace("\\", "/").split("/")) or anchor["path"][1:2] == ":"
+    return not leads_out and all(name and name.isprintable() and redact(name) == name for name in names)
+
+
 def _sanitised(line: FactLine) -> FactLine:
     """Anyone may have written a repository's line, so it is bounded and redacted like a transcript."""
     fields = cast(dict[str, Any], line)
@@ -47,6 +71,8 @@ def _sanitised(line: FactLine) -> FactLine:
     for key in _PATTERN_FIELDS:
         if key in fields:
             fields[key] = tidy_patterns(fields[key][:MOST_PATTERNS])
+    if "anchors" in line:
+        line["anchors"] = _usable_anchors(line["anchors"])
     if millis := core.to_millis(fields.pop("at", None)):
         line["at"] = core.iso(millis)
     line.setdefault("id", core.fact_id(line["kind"], line.get("text", ""), line.get("replaces")))
@@ -123,6 +149,8 @@ def _add_own_lines(records: Records) -> None:
         for key in _PATTERN_FIELDS:
             if key in line:
                 line[key] = tidy_patterns(line[key])
+        if "anchors" in line:
+            line["anchors"] = _usable_anchors(line["anchors"])
         if line["kind"] == "retraction":
             if records.visibility(id) != "shared":
                 records.retractions.append(line)
@@ -200,6 +228,8 @@ def _apply(records: Records, event: Json) -> None:
         records.quotes.setdefault(id, {}).setdefault(str(event.get("thread")), str(event.get("quote")))
         if event.get("heard"):
             records.heard.add(id)
+    elif type == "confirm":
+        records.confirmed[id] = _usable_anchors(event.get("anchors"))
     elif type == "guard":
         records.guards[id] = event
     elif type == "seen":

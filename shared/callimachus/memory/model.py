@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from callimachus.core import FactLine, Json, digest
+from callimachus.core import FactLine, Json, StoredAnchor, digest
 from callimachus.memory.scope import EVERYWHERE
 
 DISTILLED, LEARNED = FROM_HISTORY = "distilled", "learned"
@@ -17,6 +17,18 @@ LONGEST_TEXT = 2000
 LONGEST_RATIONALE = 4000
 LONGEST_PATTERN = 200
 MOST_PATTERNS = 20
+MOST_ANCHORS = 12
+MOST_NAMESAKES = 20
+INTACT, CHANGED, MOVED, GONE = "intact", "changed", "moved", "gone"
+
+
+class Anchor(TypedDict):
+    symbol: str | None
+    """Null for a file or a folder."""
+    path: str
+    """Where it is now, or where it was if it is gone."""
+    state: str
+    """intact, changed, moved or gone."""
 
 
 class Fact(TypedDict):
@@ -60,6 +72,17 @@ class Fact(TypedDict):
     """The document or commit that it was learned from."""
     said_in: int
     """How many threads said it."""
+    anchors: list[Anchor]
+    """The code that it names, and what has become of that."""
+
+
+def words_of(fact: Fact) -> str:
+    return f"{fact['text']} {fact['rationale'] or ''}"
+
+
+def stale_anchors(fact: Fact) -> list[Anchor]:
+    """The anchors whose code has changed or gone."""
+    return [anchor for anchor in fact["anchors"] if anchor["state"] in (CHANGED, GONE)]
 
 
 def guard_terms(line: FactLine) -> str:
@@ -94,6 +117,8 @@ class Records:
         """The facts whose quote was found in what the user typed."""
         self.guards: dict[str, Json] = {}
         """The user's last word on each fact's guard."""
+        self.confirmed: dict[str, list[StoredAnchor]] = {}
+        """The anchors of each fact as they were when the user said that it is still true."""
         self.seen: set[str] = set()
         """Other people's lines that `memory import` has shown."""
         self.events: list[Json] = []
@@ -103,6 +128,10 @@ class Records:
     def visibility(self, id: str) -> str:
         """Whether a line is shared, local or private."""
         return "shared" if id in self.in_checkout else str(self.own_lines.get(id, {}).get("visibility", "private"))
+
+    def anchors(self) -> dict[str, list[StoredAnchor]]:
+        """By id, the anchors that facts were recorded or confirmed with."""
+        return {id: line["anchors"] for id, line in self.lines.items() if "anchors" in line} | self.confirmed
 
     def is_elsewhere(self, id: str) -> bool:
         """Whether a line was shared, but is not in this checkout."""
@@ -303,4 +332,5 @@ class _Resolver:
             "guard_offered": self._is_guard_offered(id, line),
             "cites": line.get("cites"),
             "said_in": len(self._threads_that_said(id)),
+            "anchors": [],
         }

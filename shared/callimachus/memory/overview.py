@@ -26,7 +26,7 @@ class Memory(FactsByKind):
 def of(db: Db, scope: Scope, limit: int | None = None, for_agent: str | None = None) -> Memory:
     """A project's purpose, facts and open TODOs, with at most `limit` of each kind."""
     unshared = layout.why_unshared(scope.top)
-    with view.opened(scope) as memory:
+    with view.opened(scope, judging=True) as memory:
         facts = [fact for kind in KINDS for fact in memory.in_force(kind.name, limit or -1, for_agent)]
         return {
             "project": scope.root,
@@ -51,7 +51,7 @@ class Knowledge(Thread, FactsByKind):
 def of_thread(db: Db, number: int, for_agent: str | None = None) -> Knowledge:
     """A thread, with the handoff, facts and open TODOs that came of it."""
     thread = listing.describe(db, [number])[0]
-    with view.opened(scopes.of_thread(thread["cwd"], thread["project"])) as memory:
+    with view.opened(scopes.of_thread(thread["cwd"], thread["project"]), judging=True) as memory:
         facts = memory.from_thread(thread["id"], for_agent)
     key = projects.key_at(db, thread["project"]) if thread["project"] else None
     return {

@@ -10,8 +10,11 @@ from typing import NamedTuple, cast
 from callimachus import core
 from callimachus.core import FactLine, Json
 from callimachus.memory import layout
+from callimachus.memory.anchors import judging
+from callimachus.memory.anchors.verdicts import Verdicts
 from callimachus.memory.gather import gather, tidy, tidy_patterns
 from callimachus.memory.model import (
+    FROM_HISTORY,
     LEARNED,
     LONGEST_PATTERN,
     LONGEST_RATIONALE,
@@ -144,6 +147,13 @@ class Editor:
         """Read the records again, after a change."""
         self.records = gather(self.scope)
         self.facts = resolve(self.records)
+        if self.scope.top:
+            Verdicts(self.scope.top, may_ask_git=False).fill(list(self.facts.values()), self.records.anchors())
+
+    def judge(self, facts: list[Fact], seconds: float = judging.WHILE_ANSWERING) -> None:
+        """Bring the `anchors` of some facts up to date. Until then they are what the cache says."""
+        if self.scope.top:
+            judging.Judge(self.scope.top, seconds).fill(facts, self.records.anchors())
 
     def matching(self, text: str) -> list[Fact]:
         """The facts whose id is, or begins with, a text."""
@@ -164,6 +174,8 @@ class Editor:
     def after(self, id: str) -> Recorded:
         """A fact as it stands once the change is made."""
         self.reload()
+        if self.facts[id]["origin"] not in FROM_HISTORY:  # Those come many at a time, and the worker anchors them.
+            self.judge([self.facts[id]], judging.WHILE_RECORDING)
         file = self.records.files.get(id)
         return {**self.facts[id], "file": str(file) if file else None}
 
@@ -325,6 +337,8 @@ def add_fact(
     }
     fields_given = {key: value for key, value in {**fields, **author._asdict(), "edited": edited}.items() if value}
     line = cast(FactLine, fields_given)
+    if editor.scope.top and not author.at and author.origin not in FROM_HISTORY:
+        _anchor(line, editor.scope.top)
 
     stays_private = bool(old and old["visibility"] == "private" and not share and not private)
     if private or stays_private or editor.scope == EVERYWHERE:
@@ -342,6 +356,12 @@ def add_fact(
     if was_redacted:
         notice += " Part of it was redacted as secret or private, so check that it still says what you meant."
     return Update(fact, notice)
+
+
+def _anchor(line: FactLine, top: str) -> None:
+    anchors = judging.for_new_fact(top, f"{line['text']} {line.get('rationale', '')}", line.get("paths", ()))
+    if anchors is not None:
+        line["anchors"] = anchors
 
 
 def _record_new(

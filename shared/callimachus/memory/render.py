@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from callimachus import core, sources
+from callimachus.memory.model import CHANGED, GONE
 from callimachus.text.frame import one_line
 
 if TYPE_CHECKING:
@@ -37,6 +38,21 @@ def with_topic(fact: Mapping[str, object], text: str) -> str:
     return f'{text} (from work on "{topic}")' if topic else text
 
 
+def code_warning(fact: Fact) -> str:
+    """A few words on the code of a fact that has changed or gone. It is empty if none has."""
+    parts = []
+    for state in (GONE, CHANGED):
+        if names := [anchor["symbol"] or anchor["path"] for anchor in fact["anchors"] if anchor["state"] == state]:
+            more = f" and {len(names) - 2} more" if len(names) > 2 else ""
+            parts.append(f"{state} since: {one_line(', '.join(names[:2]), 100)}{more}")
+    return "; ".join(parts)
+
+
+def with_code_warning(fact: Fact, line: str) -> str:
+    warning = code_warning(fact)
+    return f"{line} [{warning}]" if warning else line
+
+
 def fact_line(fact: Fact, size: int = 600) -> str:
     """A fact as one list item, with its text and rationale cut to `size` characters."""
     marks = [f"{fact['kind']} {fact['id'][:8]}", *provenance(fact)]
@@ -47,7 +63,8 @@ def fact_line(fact: Fact, size: int = 600) -> str:
     if fact["status"] != "active":
         marks.append(fact["status"])
     because = f" (why: {fact['rationale']})" if fact["rationale"] else ""
-    return f"- [{one_line(', '.join(marks), 160)}] {with_topic(fact, one_line(fact['text'] + because, size))}"
+    text = with_topic(fact, one_line(fact["text"] + because, size))
+    return with_code_warning(fact, f"- [{one_line(', '.join(marks), 160)}] {text}")
 
 
 def thread_line(id: str, source: str, at: int, branch: str | None, title: str) -> str:

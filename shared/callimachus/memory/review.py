@@ -7,17 +7,17 @@ from typing import TypedDict
 
 from callimachus import core
 from callimachus.memory import curate, share
-from callimachus.memory.model import LEARNED, Fact
+from callimachus.memory.model import GONE, LEARNED, Fact
 from callimachus.memory.record import THE_USER, Editor
 
-_ISSUES = ("disputed", "flagged", "stranded", "guard", "proposed", "new")
+_ISSUES = ("disputed", "flagged", "stranded", "gone", "guard", "proposed", "new")
 _PROPOSALS = ("proposed", "new")
 
 
 class Item(Fact):
     issue: str
-    """disputed, flagged, stranded, guard (one is offered), proposed (not in force yet), or new (in force, but written
-    down by a model and not yet seen by the user)."""
+    """disputed, flagged, stranded, gone (its code is), guard (one is offered), proposed (not in force yet), or new
+    (in force, but written down by a model and not yet seen by the user)."""
     old: Fact | None
     """The fact that it replaces."""
 
@@ -33,6 +33,7 @@ class Settled(TypedDict):
 def items(editor: Editor) -> list[Item]:
     """The facts that wait for the user, those with trouble first. Among proposals, the most often said lead."""
     stranded = share.stranded(editor)
+    editor.judge([fact for fact in editor.facts.values() if fact["status"] not in ("superseded", "retracted")])
     found: list[Item] = [
         {**fact, "issue": issue, "old": editor.facts.get(fact["replaces"] or "")}
         for fact in editor.facts.values()
@@ -54,7 +55,9 @@ def _issue(editor: Editor, fact: Fact, stranded: set[str]) -> str | None:
         return "guard"
     by_a_model = fact["origin"] == LEARNED or (fact["kind"] == "rule" and fact["origin"] != "user")
     is_unseen = fact["mine"] and fact["visibility"] != "shared" and fact["id"] not in editor.records.accepted
-    return "new" if by_a_model and is_unseen else None
+    if by_a_model and is_unseen:
+        return "new"
+    return "gone" if any(anchor["state"] == GONE for anchor in fact["anchors"]) else None
 
 
 def _order(item: Item) -> tuple[int, int, str, str, str]:
@@ -82,6 +85,7 @@ def settle(editor: Editor, keep: Sequence[str] = (), drop: Sequence[str] = (), p
         curate.hide(editor.home_of(editor.facts[id]), editor.facts[id], THE_USER, restores=True)
     for id in waiting.intersection([*kept, *published]):
         editor.home_of(editor.facts[id]).scope.write({"type": "keep", "id": id})
+        curate.confirm(editor, editor.facts[id])
     editor.reload()
     if published:
         share.publish(editor, published, everything=False, dry_run=False)

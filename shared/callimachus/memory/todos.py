@@ -84,6 +84,7 @@ def _as_todo(thread: ThreadRow, item: DatedText, closed: set[str]) -> Todo:
         "guard_offered": False,
         "cites": None,
         "said_in": 1,
+        "anchors": [],
         "project": thread.project_path,
         "topic": todo_topics.topic(thread, item.text),
     }

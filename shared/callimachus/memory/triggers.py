@@ -77,6 +77,16 @@ def _names(fact: Mapping[str, Any]) -> list[_Pattern]:
     return [_Pattern(path, globs.literal_of(path.rpartition("/")[2]), False) for path in named]
 
 
+def _followed(fact: Mapping[str, Any]) -> list[str]:
+    """The present files of a fact's symbols, and of the files that it names if they have moved."""
+    followed = [anchor for anchor in fact.get("anchors") or () if anchor["symbol"] or anchor["state"] != "intact"]
+    return [anchor["path"] for anchor in followed if anchor["state"] != "gone"]
+
+
+def _names_and_places(fact: Mapping[str, Any]) -> list[_Pattern]:
+    return _names(fact) + [_Pattern(f"/{path}", "", False) for path in _followed(fact)]
+
+
 def _triggers(
     facts: Sequence[Mapping[str, Any]], patterns_of: Callable[[Mapping[str, Any]], list[_Pattern]]
 ) -> list[_Trigger]:
@@ -164,7 +174,7 @@ class Matcher(Generic[F]):
     def _by_name(self) -> dict[str, list[_Trigger]]:
         """By a file's own name, the facts that name it, each with the path that it gives."""
         found: dict[str, list[_Trigger]] = {}
-        for position, patterns in _triggers(self._facts, _names):
+        for position, patterns in _triggers(self._facts, _names_and_places):
             for pattern in patterns:
                 found.setdefault(pattern.glob.rpartition("/")[2], []).append(_Trigger(position, [pattern]))
         return found

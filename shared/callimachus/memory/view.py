@@ -2,15 +2,16 @@
 
 import json
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from callimachus import core
-from callimachus.memory.model import Fact
+from callimachus.core import StoredAnchor
+from callimachus.memory.anchors import verdicts
+from callimachus.memory.model import GONE, Fact, stale_anchors
 from callimachus.memory.scope import EVERYWHERE, NOWHERE, Scope, at
 from callimachus.search import query as queries
 from callimachus.search.query import Query
@@ -18,7 +19,6 @@ from callimachus.sources.claude_code import auto_memory
 from callimachus.store import fact_files, index, journal
 from callimachus.store.index import Db
 from callimachus.text import words
-from callimachus.threads import staleness
 
 if TYPE_CHECKING:
     from callimachus.memory.outdated import Outdated
@@ -42,8 +42,11 @@ _SHARE_OF_BEST = 0.4
 _DEFAULTS: dict[str, Any] = dict.fromkeys(Fact.__annotations__) | {"status": "active", "in_force": True, "rivals": []}
 _DEFAULTS |= {"origin": "user", "visibility": "shared", "mine": False, "pinned": False, "edited": False}
 _DEFAULTS |= {"evidence": [], "everywhere": False, "paths": [], "commands": [], "said_in": 0}
-_DEFAULTS |= {"guard": False, "guard_offered": False}
+_DEFAULTS |= {"guard": False, "guard_offered": False, "anchors": []}
 """Values that are left out of a stored fact, since parsing is most of listing thousands."""
+_BODIES = "2"
+"""Raise it when a stored fact gets a field that another version would misread."""
+_RECENT = 10
 _UNLISTED = ("retracted", "hidden")
 
 
@@ -51,7 +54,7 @@ class Checked(Fact):
     replacement: Fact | None
     """For a superseded fact, what holds now."""
     changed_files: list[str]
-    """Files that it names and that have changed since."""
+    """The files of its anchors that have changed or gone."""
 
 
 class _ViewRow(NamedTuple):
@@ -71,8 +74,13 @@ def _rows_of(view: int) -> tuple[int, int]:
     return view << _FACT_BITS, ((view + 1) << _FACT_BITS) - 1
 
 
-def _body(fact: Fact) -> str:
-    return json.dumps({key: value for key, value in fact.items() if value != _DEFAULTS[key]})
+def _body(fact: Fact, recorded: list[StoredAnchor] | None) -> str:
+    body = {key: value for key, value in fact.items() if value != _DEFAULTS[key]}
+    return json.dumps(body if recorded is None else body | {"recorded_anchors": recorded})
+
+
+def _changed_files(fact: Fact) -> list[str]:
+    return list(dict.fromkeys(anchor["path"] for anchor in stale_anchors(fact)))
 
 
 def _precedence(fact: Fact) -> tuple[bool, int, bool, str, str]:
@@ -91,9 +99,14 @@ def path() -> Path:
 
 
 @contextmanager
-def opened(scope: Scope, wait: float = 30) -> "Iterator[View]":
-    """A checkout's facts. They are derived again first if anything that they come from has changed."""
+def opened(scope: Scope, wait: float = 30, *, judging: bool = False) -> "Iterator[View]":
+    """A checkout's facts. They are derived again first if anything that they come from has changed.
+
+    Their anchors have the cached verdicts. With `judging`, code is parsed to renew those, which no hook may do.
+    """
     with index.filled(path().name, _SCHEMA, lambda db: View(db, scope), wait) as view, view.db:
+        if judging:
+            view.start_judging()
         yield view  # One snapshot, whatever is recorded meanwhile.
 
 
@@ -112,9 +125,36 @@ def renew_recent() -> None:
             View(db, at(folder))
 
 
+def judge_recent(also: Scope | None = None) -> None:
+    """Bring the verdicts on anchors up to date for the hooks, in the checkouts that were used last and in `also`."""
+    from callimachus.memory.anchors.judging import IN_THE_BACKGROUND
+
+    folders = []
+    if path().exists():
+        with suppress(*core.DAMAGE), closing(core.open_cache(path(), _SCHEMA)) as db:
+            folders = index.column(db, "SELECT folder FROM views")
+    checkouts = [folder for folder in folders if os.path.exists(os.path.join(folder, ".git")) and os.path.isabs(folder)]
+    recent = sorted(checkouts, key=_last_used, reverse=True)[:_RECENT]
+    for scope in dict.fromkeys([*filter(None, [also]), *map(at, recent)]):
+        with suppress(core.Failure), opened(scope) as memory:
+            memory.start_judging(IN_THE_BACKGROUND)
+            memory.in_force()
+
+
+def _last_used(top: str) -> float:
+    """Git writes in its folder at most commands. In a linked worktree, `.git` is a file that names that folder."""
+    folder = Path(top, ".git")
+    with suppress(OSError):
+        if folder.is_file():
+            folder = Path(top, core.decode_text(folder.read_bytes(), "replace").removeprefix("gitdir:").strip())
+        return folder.stat().st_mtime
+    return 0
+
+
 def discard() -> None:
     """Empty the cache, leaving no trace of its text."""
     core.discard_cache(path(), _SCHEMA)
+    verdicts.discard()
 
 
 def listing(
@@ -128,7 +168,7 @@ def listing(
     every_status: bool = False,
 ) -> Listing:
     """The facts of a kind that bear on a query. With no query, those in force, or with `every_status` all."""
-    with opened(scope) as memory:
+    with opened(scope, judging=True) as memory:
         if query.strip():
             facts = memory.search(query, kind, limit, for_agent, hybrid=hybrid)
         elif every_status:
@@ -156,6 +196,15 @@ class View:
         row = self._cached() or self._build(self.inputs)
         self.problems: list[str] = json.loads(row.problems)
         self.span = _rows_of(row.number)
+        self._verdicts = verdicts.Verdicts(scope.top) if scope.top else None
+        self._recorded_anchors: dict[str, list[StoredAnchor]] = {}
+
+    def start_judging(self, seconds: float | None = None) -> None:
+        """From now on, parse whatever it takes to give the facts that are read the present state of their anchors."""
+        from callimachus.memory.anchors.judging import WHILE_ANSWERING, Judge
+
+        if self.scope.top:
+            self._verdicts = Judge(self.scope.top, seconds or WHILE_ANSWERING)
 
     def _cached(self) -> _ViewRow | None:
         select = "SELECT no, problems FROM views WHERE folder = ? AND inputs = ?"
@@ -169,7 +218,7 @@ class View:
         stamps = [*map(core.stamp, files), core.journal_stamp(journal.FACTS), core.journal_stamp(journal.TOMBSTONES)]
         if scope.top:
             stamps.append(fact_files.stamp(scope.top))
-        return core.digest(str(scope), *map(str, files), *stamps)
+        return core.digest(_BODIES, str(scope), *map(str, files), *stamps)
 
     def _build(self, inputs: str) -> _ViewRow:
         from callimachus.memory.gather import gather
@@ -177,7 +226,7 @@ class View:
 
         records, db = gather(self.scope), self.db
         facts = sorted(resolve(records).values(), key=_precedence, reverse=True)
-        problems = json.dumps(records.problems)
+        problems, anchors = json.dumps(records.problems), records.anchors()
         with db:
             number = db.execute(
                 "INSERT INTO views VALUES (NULL, ?1, ?2, ?3) ON CONFLICT DO UPDATE SET inputs = ?2, problems = ?3 "
@@ -191,7 +240,16 @@ class View:
             db.executemany(
                 "INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (
-                    (no, f["id"], f["kind"], f["status"], f["in_force"], f["pinned"], f["origin"], _body(f))
+                    (
+                        no,
+                        f["id"],
+                        f["kind"],
+                        f["status"],
+                        f["in_force"],
+                        f["pinned"],
+                        f["origin"],
+                        _body(f, anchors.get(f["id"])),
+                    )
                     for no, f in numbered
                 ),
             )
@@ -201,10 +259,35 @@ class View:
             )
         return _ViewRow(number, problems)
 
-    def _select(self, condition: str, *values: Any, limit: int = -1) -> list[Fact]:
+    def _select(self, condition: str, *values: Any, limit: int = -1, with_anchors: bool = True) -> list[Fact]:
         select = f"SELECT body FROM facts WHERE no BETWEEN ? AND ? AND {condition} ORDER BY no LIMIT ?"
         bodies = index.column(self.db, select, *self.span, *values, limit)
-        return [_DEFAULTS | fact for fact in json.loads(f"[{','.join(bodies)}]")]
+        stored = json.loads(f"[{','.join(bodies)}]")
+        for body in stored:
+            if "recorded_anchors" in body:
+                self._recorded_anchors[body["id"]] = body.pop("recorded_anchors")
+        facts: list[Fact] = [_DEFAULTS | body for body in stored]
+        if self._verdicts and with_anchors:
+            self._verdicts.fill(facts, self._recorded_anchors)
+        return facts
+
+    def anchored_to(self, path: str, symbol: str | None = None) -> list[Fact]:
+        """The facts in force on a file or anything in it, or on the symbol of that file with this full name or on its
+        members. It may parse, so no hook may call it."""
+        self.start_judging()
+        return [
+            fact
+            for fact in self.in_force()
+            if any(
+                anchor["path"] == path and (not symbol or f"{anchor['symbol']}.".startswith(f"{symbol}."))
+                for anchor in fact["anchors"]
+                if anchor["state"] != GONE
+            )
+        ]
+
+    def known_places(self, facts: list[Fact]) -> dict[str, set[str]]:
+        """By id, the paths at which the code of some facts that were read has been seen, on any branch."""
+        return self._verdicts.known_places(facts, self._recorded_anchors) if self._verdicts else {}
 
     def count(self, for_agent: str | None = None) -> int:
         """How many facts are in force."""
@@ -251,10 +334,12 @@ class View:
         """The facts that no longer hold, less any whose text a fact in force repeats. It outlives the view."""
         from callimachus.memory.outdated import Outdated
 
-        current = {fact["text"].casefold().rstrip(".") for fact in self.in_force(limit=50)}
+        current = {
+            fact["text"].casefold().rstrip(".") for fact in self._select("in_force", limit=50, with_anchors=False)
+        }
         old = [
             fact
-            for fact in self._select("NOT in_force", limit=500)
+            for fact in self._select("NOT in_force", limit=500, with_anchors=False)
             if fact["text"].casefold().rstrip(".") not in current
         ]
         return Outdated((fact, self._current(fact)) for fact in old)
@@ -319,10 +404,8 @@ class View:
         return [fact for row in rows if (fact := self.fact_at(row, for_agent))][:limit]
 
     def checked(self, facts: list[Fact]) -> list[Checked]:
-        """Add to each fact what replaced it, and which of the files that it names have changed since."""
-        checked: list[Checked] = [{**fact, "replacement": self._current(fact), "changed_files": []} for fact in facts]
-        _mark_changed_files(self.scope.top, checked)
-        return checked
+        """Add to each fact what replaced it, and the files in which its code has changed or gone."""
+        return [{**fact, "replacement": self._current(fact), "changed_files": _changed_files(fact)} for fact in facts]
 
     def _current(self, fact: Fact) -> Fact | None:
         """The fact at the end of the chain of replacements that starts at this one."""
@@ -331,20 +414,3 @@ class View:
             seen.add(id)
             fact = latest = newer
         return latest if latest and latest["status"] not in _UNLISTED else None
-
-
-def _mark_changed_files(top: str | None, facts: Sequence[Checked]) -> None:
-    """Fill in `changed_files`, taking a fact to be about the files that it names."""
-    if top:
-        wanted = [
-            (core.to_millis(fact["at"]) or core.now(), _named_files(top, fact))
-            for fact in facts[: staleness.MOST_FILES]
-        ]
-        for fact, paths in zip(facts, staleness.changed(top, wanted), strict=False):
-            fact["changed_files"] = paths
-
-
-def _named_files(top: str, fact: Checked) -> list[str]:
-    names = re.findall(r"(?<![\w./-])\w[\w./-]{0,200}\.[A-Za-z]\w{0,5}\b", f"{fact['text']} {fact['rationale'] or ''}")
-    paths = [name for name in dict.fromkeys(names) if ".." not in name]
-    return [path for path in paths if "/" in path or os.path.isfile(os.path.join(top, path))][: staleness.MOST_FILES]

@@ -12,6 +12,7 @@ from callimachus import core
 from callimachus.hosts.agents.contract import ToolCall
 from callimachus.hosts.context import muting, notes
 from callimachus.memory import scope, triggers, view
+from callimachus.memory.anchors import verdicts
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.sources.claude_code import auto_memory
@@ -111,21 +112,25 @@ def _facts_renewing_gate(here: Scope, agent: str, cwd: str) -> list[Fact]:
     """The facts that may be given at a tool call. On the way, a gate that is out of date is made again."""
     is_current = gates.read(agent, cwd) is not None
     stamps = {} if is_current else gates.stamps_of(_personal_inputs())
-    top, facts = "", []
+    top, facts, places = "", [], {}
     if not muting.why_silent(here):  # Otherwise not even the project's path is kept.
         top = here.folder
         stamps |= {} if is_current else gates.stamps_of(_project_inputs(here))
         with view.opened(here, _TIMEOUT) as memory:
             # A playbook is about an error, and comes with that error.
             facts = [fact for fact in memory.in_force(for_agent=agent) if fact["origin"] != "playbook"]
+            places = {} if is_current else memory.known_places(facts)
     if not is_current:
         with suppress(OSError):
-            gates.write(agent, cwd, _gate(top, facts), stamps)
+            gates.write(agent, cwd, _gate(top, facts, places), stamps)
     return facts
 
 
-def _gate(top: str, facts: list[Fact]) -> gates.Gate:
+def _gate(top: str, facts: list[Fact], places: dict[str, set[str]]) -> gates.Gate:
+    """`places` has every file in which a fact's code was seen, so that the gate outlasts a branch switch."""
     of_paths = {fact["id"]: signs for fact in facts if (signs := triggers.path_signs(fact))}
+    for id, paths in places.items():
+        of_paths.setdefault(id, []).extend([path.rpartition("/")[2].lower()] for path in sorted(paths))
     of_commands = {fact["id"]: signs for fact in facts if (signs := triggers.command_signs(fact))}
     return gates.Gate(top, of_paths, of_commands, [fact["id"] for fact in facts if fact["guard"]])
 
@@ -136,7 +141,7 @@ def _personal_inputs() -> list[str]:
     machines = list(folder.iterdir()) if folder.is_dir() else []
     topics = (journal.FACTS, journal.TOMBSTONES, journal.LINKS, journal.MUTED)
     files = [machine / f"{topic.name}.jsonl" for machine in machines for topic in topics]
-    return [str(path) for path in (core.settings_path(), folder, *files)]
+    return [str(path) for path in (core.settings_path(), verdicts.places_stamp(), folder, *files)]
 
 
 def _project_inputs(here: Scope) -> list[str]:

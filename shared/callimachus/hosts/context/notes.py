@@ -35,7 +35,8 @@ def short_line(fact: Fact, size: int, *, with_reason: bool = False) -> str:
     if is_rule and not (fact["mine"] or fact["guard"] or fact["pinned"]):
         start = _OTHERS_RULE
     because = f" (why: {fact['rationale']})" if fact["rationale"] and (with_reason or not is_rule) else ""
-    return f"{start}{frame.one_line(', '.join(marks))}] {frame.one_line(fact['text'] + because, size)}"
+    text = frame.one_line(fact["text"] + because, size)
+    return render.with_code_warning(fact, f"{start}{frame.one_line(', '.join(marks))}] {text}")
 
 
 def opening_for(lines: Iterable[str]) -> str:

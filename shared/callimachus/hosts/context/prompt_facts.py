@@ -34,10 +34,7 @@ def notes(history: History | None, memory: View, prompt: str, agent: str, shown:
         return subjects.usage(history.db, history.project, terms, without=history.own_thread)
 
     close = prompt_match.facts_for(memory, prompt, usage_of, agent, without=shown)
-    return {
-        fact["id"]: line(fact, prompt_match.GIST) + changed_since(fact["changed_files"])
-        for fact in memory.checked(close[:_MOST_FACTS])
-    }
+    return {fact["id"]: line(fact, prompt_match.GIST) for fact in close[:_MOST_FACTS]}
 
 
 def changed_since(paths: list[str]) -> str:

@@ -90,7 +90,9 @@ _SNAPSHOT = _pick(snapshots.Snapshot, "id", "thread", "label", "at", "source", "
 _COMMIT = ("sha", "subject", "at")
 
 _FACT = _pick(view.Checked, "id", "kind", "text", "rationale", "status", "reason", "replaces", "pinned", "quote")
-_FACT |= _pick(view.Checked, "origin", "agent", "at", "thread", "paths", "commands")
+_FACT |= _pick(
+    view.Checked, "origin", "agent", "at", "thread", "paths", "commands", anchors=("symbol", "path", "state")
+)
 _CHECKED_FACT = _FACT | _pick(view.Checked, "changed_files", replacement=_FACT)
 _FACTS_BY_KIND = {kind.plural: _FACT for kind in KINDS}
 _MEMORY = _pick(overview.Memory, "project", "purpose", todos=_FACT, **_FACTS_BY_KIND)
