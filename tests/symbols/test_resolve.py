@@ -70,13 +70,18 @@ def test_python_is_followed_through_a_package(cli, repo):
     assert callers(cli, "save") == ["a.py:3 certain", "a.py:4 certain"]
 
 
+def test_a_module_deep_in_the_repository_may_be_on_the_import_path(cli, repo):
+    write(repo, {"tests/support/tools.py": "def save(): pass", "a.py": "from tools import save\nsave()"})
+    assert callers(cli, "save") == ["a.py:2 possible"]
+
+
 def test_a_librarys_class_is_not_ours_of_the_same_name(cli, repo):
     write(repo, {"ours.py": "class Path:\n def cwd(): pass", "a.py": "from pathlib import Path\nPath.cwd()"})
     assert callers(cli, "cwd") == ["a.py:2 unlikely"]
 
 
 def test_a_function_that_is_handed_out_in_an_object_may_be_called(cli, repo):
-    hook = "export function useStore() { const save = () => 1\n return { save, open: () => 2 } }"
+    hook = "export function useStore() { const save = useCallback(() => 1)\n return { save, open: () => 2 } }"
     write(repo, {"a.ts": hook, "b.ts": "function run() { const { save } = useStore()\n save()\n useStore().open() }"})
     assert callers(cli, "save") == ["b.ts:2 possible"]
     assert callers(cli, "open") == ["b.ts:3 possible"]

@@ -3,21 +3,21 @@ worktree parses only what differs."""
 
 import json
 import os
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, cached_property
+from collections import defaultdict, deque
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
 from callimachus import core
-from callimachus.store import index
+from callimachus.store import index, workers
 from callimachus.store.index import Db
 from callimachus.symbols import imports, languages, source_files
 from callimachus.symbols.languages import Language
 from callimachus.symbols.records import DEFAULT, Call, Definition, Import
 
-_FILE = "symbols-2.db"
+_FILE = "symbols-3.db"
 """Raise the number whenever what is read out of a file changes."""
 _SCHEMA = """
 CREATE TABLE contents (
@@ -30,6 +30,9 @@ CREATE VIRTUAL TABLE names USING fts5 (
 )
 """
 _FILES_A_TRANSACTION = 200
+_FILES_A_BATCH = 20
+_WORTH_WORKERS = 200
+"""Files. For fewer, starting the workers takes about as long as they save."""
 _KEPT_UNUSED = 30 * core.DAY
 
 
@@ -54,6 +57,17 @@ class Symbol(NamedTuple):
     @property
     def key(self) -> tuple[str, int]:
         return self.file.path, self.position
+
+
+class _Content(NamedTuple):
+    """What is read out of one text, in the form in which it is stored."""
+
+    key: str
+    definitions: str
+    imports: str
+    calls: str
+    defined_names: str
+    used_names: str
 
 
 @contextmanager
@@ -100,12 +114,14 @@ class Code:
         present = source_files.stamps(self.top)
         if known == present:
             return
-        changed = ((path, stamp) for path, stamp in present.items() if known.get(path) != stamp)
-        while batch := list(islice(changed, _FILES_A_TRANSACTION)):
-            with self._writing():
-                rows = [(self.top, path, stamp, self._content_of(path)) for path, stamp in batch]
-                self.db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
+        keys = {path: self._key_of(path) for path, stamp in present.items() if known.get(path) != stamp}
+        unknown = {key: path for path, key in keys.items() if key and not self._number_of(key)}
+        self._parse(list(unknown.values()))
         with self._writing():
+            # A file that was edited meanwhile has no content under its key, and is left for the next time.
+            numbers = {path: self._number_of(key) for path, key in keys.items()}
+            rows = [(self.top, path, present[path], no) for path, no in numbers.items() if no or not keys[path]]
+            self.db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
             gone = ((self.top, path) for path in known.keys() - present.keys())
             self.db.executemany("DELETE FROM files WHERE top = ? AND path = ?", gone)
             if known.keys() != present.keys():
@@ -121,27 +137,31 @@ class Code:
         finally:
             self.db.transaction_mode = "DEFERRED"
 
-    def _content_of(self, path: str) -> int | None:
-        """The number of a file's content, which is parsed if it is new. A generated file has none."""
-        text, language = source_files.read(self.top, path), languages.of_path(path)
-        if not language or source_files.is_generated(text):
-            return None
-        key = core.digest(language.name, text)
-        if number := self.db.execute("SELECT no FROM contents WHERE key = ?", (key,)).get:
-            return int(number)
-        from callimachus.symbols.parse import parse
+    def _key_of(self, path: str) -> str | None:
+        """What a file's content is kept under. A generated file has no key."""
+        text = source_files.read(self.top, path)
+        return None if source_files.is_generated(text) else _key(path, text)
 
-        parsed = parse(text, language)
-        self.files_parsed += 1
-        columns = map(_encoded, (parsed.definitions, parsed.imports, parsed.calls))
-        self.db.execute("INSERT INTO contents VALUES (NULL, ?, NULL, ?, ?, ?)", (key, *columns))
-        number = self.db.last_insert_rowid()
-        defined = " ".join(definition.name for definition in parsed.definitions)
-        # A default import is found by its module, since it may have any name.
-        imported = (each.name if each.name not in ("", DEFAULT) else each.module for each in parsed.imports)
-        used = " ".join([*parsed.calls, *imported])
-        self.db.execute("INSERT INTO names (rowid, defined, used) VALUES (?, ?, ?)", (number, defined, used))
+    def _number_of(self, key: str | None) -> int | None:
+        number: int | None = self.db.execute("SELECT no FROM contents WHERE key = ?", (key,)).get
         return number
+
+    def _parse(self, paths: list[str]) -> None:
+        """Parse some files and keep their contents. Other processes wait only while those are written."""
+        with workers.seldom_collecting(), closing(_contents(self.top, paths)) as contents:
+            while batch := list(islice(contents, _FILES_A_TRANSACTION)):
+                self.files_parsed += len(batch)
+                with self._writing():
+                    for content in batch:
+                        self._keep(content)
+
+    def _keep(self, content: _Content) -> None:
+        if self._number_of(content.key):
+            return  # Another process was quicker.
+        row = content.key, content.definitions, content.imports, content.calls
+        self.db.execute("INSERT INTO contents VALUES (NULL, ?, NULL, ?, ?, ?)", row)
+        names = self.db.last_insert_rowid(), content.defined_names, content.used_names
+        self.db.execute("INSERT INTO names (rowid, defined, used) VALUES (?, ?, ?)", names)
 
     def _drop_what_is_unused(self) -> None:
         """Forget the checkouts that are gone, and the contents that no checkout has held for a month."""
@@ -223,6 +243,37 @@ class Code:
         """Every name that is defined. It reads the whole index, so it is for suggesting a spelling."""
         select = "SELECT value ->> 0 FROM files JOIN contents ON no = content, json_each(definitions) WHERE top = ?"
         return set(index.column(self.db, select, self.top))
+
+
+def _key(path: str, text: str) -> str:
+    language = languages.of_path(path)
+    assert language
+    return core.digest(language.name, text)
+
+
+def _contents(top: str, paths: list[str]) -> Generator[_Content, None, None]:
+    """Parse some files, in worker processes if they are many."""
+    waiting = deque(paths[start : start + _FILES_A_BATCH] for start in range(0, len(paths), _FILES_A_BATCH))
+    if len(paths) >= _WORTH_WORKERS:
+        yield from workers.results(partial(_parse_batch, top), waiting)
+    for batch in waiting:
+        yield from _parse_batch(top, batch)
+
+
+def _parse_batch(top: str, paths: list[str]) -> list[_Content]:
+    from callimachus.symbols.parse import parse
+
+    found = []
+    for path in paths:
+        text, language = source_files.read(top, path), languages.of_path(path)
+        assert language
+        parsed = parse(text, language)
+        definitions, imported, calls = map(_encoded, (parsed.definitions, parsed.imports, parsed.calls))
+        defined = " ".join(definition.name for definition in parsed.definitions)
+        # A default import is found by its module, since it may have any name.
+        used = [*parsed.calls, *(each.module if each.name in ("", DEFAULT) else each.name for each in parsed.imports)]
+        found.append(_Content(_key(path, text), definitions, imported, calls, defined, " ".join(used)))
+    return found
 
 
 def _encoded(value: object) -> str:

@@ -21,7 +21,8 @@ class Defines(NamedTuple):
     name: str = "name"
     """The part that holds the name."""
     only_if: Json | None = None
-    """An ast-grep rule that the node must meet too."""
+    """An ast-grep rule that the node must meet too. Of several entries for one kind of node the first that fits
+    counts, and all but the last may only test a field."""
 
 
 class Calls(NamedTuple):
@@ -80,12 +81,14 @@ def _named(field: str, pattern: str) -> Json:
 
 
 _FUNCTION_VALUES = "arrow_function function_expression generator_function"
+_WRAPPED_BY_REACT = r"^(React\.)?(useCallback|memo|forwardRef)[(<]"
 _AT_THE_TOP_OF_A_SCRIPT = {"inside": {"inside": _any("program export_statement")}}
 _SCRIPT_DEFINITIONS = (
     *_each(FUNCTION, "function_declaration generator_function_declaration"),
     Defines("method_definition", METHOD),
     Defines("class_declaration", CLASS),
     Defines("variable_declarator", FUNCTION, only_if=_has("value", _FUNCTION_VALUES)),
+    Defines("variable_declarator", FUNCTION, only_if=_named("value", _WRAPPED_BY_REACT)),
     Defines("variable_declarator", CLASS, only_if=_has("value", "class")),
     Defines("variable_declarator", CONSTANT, only_if=_AT_THE_TOP_OF_A_SCRIPT),
     Defines("assignment_expression", FUNCTION, "left", _has("right", _FUNCTION_VALUES)),

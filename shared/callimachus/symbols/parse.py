@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
+from callimachus.core import Json
 from callimachus.symbols import imports, languages, variables
 from callimachus.symbols.languages import CLASS, EXTENSION, FUNCTION, METHOD, TYPE, Calls, Defines, Language
 from callimachus.symbols.records import EXPRESSION, SELF, Call, Definition, Parsed
@@ -89,12 +90,26 @@ def _rule(shape: Defines | Calls) -> Any:
     return {"kind": shape.node, **(shape.only_if or {})}
 
 
+def _meets(node: SgNode, rule: Json | None) -> bool:
+    """Whether a node of the right kind meets a rule that says at most what one of its fields holds.
+
+    ast-grep compiles a rule each time that it is asked, which for single nodes costs more than parsing did.
+    """
+    if not rule or "has" not in rule:
+        return True
+    has = rule["has"]
+    if not (part := node.field(has["field"])):
+        return False
+    return bool(re.search(has["regex"], part.text())) if "regex" in has else {"kind": part.kind()} in has["any"]
+
+
 class _Grammar(NamedTuple):
     wanted: Any
     """The rule for every definition, call and import, so that a tree is walked once."""
     definitions: dict[str, list[Defines]]
     calls: dict[str, Calls]
-    import_kinds: set[str]
+    imports: dict[str, Json]
+    """For each kind of node, the rule that makes it an import."""
     brackets: str
     """Those around type arguments."""
 
@@ -106,7 +121,7 @@ def _grammar(name: str) -> _Grammar:
     for shape in language.definitions:
         definitions[shape.node].append(shape)
     rules = [*map(_rule, language.calls), *map(_rule, language.definitions), *language.imports]
-    import_kinds = {each["kind"] for rule in language.imports for each in rule.get("any", [rule])}
+    import_kinds = {each["kind"]: each for rule in language.imports for each in rule.get("any", [rule])}
     calls = {shape.node: shape for shape in language.calls}
     return _Grammar({"rule": {"any": rules}}, dict(definitions), calls, import_kinds, "[]" if name == "go" else "<>")
 
@@ -145,8 +160,7 @@ class Reader:
         self.root = SgRoot(text, language.name).root()
         for node in self.root.find_all(grammar.wanted):
             kind = node.kind()
-            is_shared = kind in grammar.calls or kind in grammar.definitions
-            if kind in grammar.import_kinds and (not is_shared or node.matches(any=list(language.imports))):  # type: ignore[arg-type]
+            if kind in grammar.imports and _meets(node, grammar.imports[kind]):
                 self.parsed.imports.extend(imports.read(language.import_style, node.text()))
                 if kind in language.variables.parts:
                     self._importing.add(node)
@@ -213,7 +227,7 @@ class Reader:
                 del left[hidden]
 
     def _add_definition(self, node: SgNode, shapes: list[Defines]) -> None:
-        shape = next((shape for shape in shapes[:-1] if node.matches(**_rule(shape))), shapes[-1])
+        shape = next((shape for shape in shapes[:-1] if _meets(node, shape.only_if)), shapes[-1])
         part = _part(node, shape.name)
         if not part or not (name := _split((part := _declared_name(part)).text().strip("\"'"), self._grammar.brackets)):
             return

@@ -151,7 +151,7 @@ def _from_another_file(site: Site, target: Symbol) -> Verdict:
 
 def _by_way_of(each: Import, target: Symbol) -> Verdict:
     """A module that is not the target's own may pass the name on, if it is one of this project's."""
-    parts, folders = each.module.rstrip("/").split("/"), target.file.path.split("/")
+    parts, folders = each.module.rstrip("/").split("/"), posixpath.splitext(target.file.path)[0].split("/")
     if each.module.startswith((".", "crate", "super", "@/", "~/")) or parts[0] in folders or parts[-1] in folders:
         return Verdict(POSSIBLE, f"it is imported by way of {each.module}")
     return Verdict(UNLIKELY, f"it is imported from {each.module}")

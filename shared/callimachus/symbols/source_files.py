@@ -82,4 +82,5 @@ def read(top: str, path: str) -> str:
 def is_generated(text: str) -> bool:
     """Whether a file says at its top that a program wrote it, or is minified or binary."""
     is_minified = len(text) > _HEAD and len(text) > _MINIFIED_LINE * (text.count("\n") + 1)
-    return is_minified or "\0" in text[:_HEAD] or bool(re.search(_GENERATED_MARK, text[:_HEAD]))
+    head = text[:_HEAD]
+    return is_minified or "\0" in head or ("generated" in head.lower() and bool(re.search(_GENERATED_MARK, head)))
