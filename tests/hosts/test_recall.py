@@ -94,4 +94,4 @@ def test_hits_and_facts_say_when_their_files_have_changed(fire, repo, cli, monke
     git(repo, "commit", "-qam", "Now")
     assert "Changed since: hooks.py. get_thread" in fire(TASK)
     os.utime(repo / "hooks.py", (1e9, 1e9))
-    assert changed() == ([], [])
+    assert changed() == ([], ["hooks.py"])  # A fact goes by the content, whatever the file's time.

@@ -85,6 +85,13 @@ def test_a_file_changes_only_when_it_is_rewritten(repo, cli, anchors):
     assert anchors() == [(None, "notes.md", "changed")]
 
 
+def test_a_path_that_is_said_again_in_short_is_one_anchor(repo, cli, anchors):
+    (repo / "docs").mkdir()
+    (repo / "docs/notes.md").write_text("Ask Ada.")
+    decide(cli, "In docs/ only docs/notes.md counts, so keep that notes.md short")
+    assert anchors() == [(None, "docs/notes.md", "intact")]
+
+
 def test_a_shallow_clone_agrees(home, repo, cli, anchors, monkeypatch):
     decide(cli, "charge_card and `refund` follow notes.md")
     git(repo, "mv", "notes.md", "release.md")

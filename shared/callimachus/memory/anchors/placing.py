@@ -16,14 +16,17 @@ from callimachus.text import globs
 
 
 def place(tree: Tree, names: Names, text: str, patterns: Sequence[str]) -> list[StoredAnchor]:
-    """An anchor for each name that means one thing. A file that only says where a symbol is gets none of its own."""
-    paths = list(dict.fromkeys(filter(None, (_path_meant(tree, name) for name in names.paths))))
+    """An anchor for each name that means one thing. A path that only says where another anchor is gets none."""
+    in_full = [name for name in names.paths if not any(other.endswith(f"/{name}") for other in names.paths)]
+    paths = list(dict.fromkeys(filter(None, (_path_meant(tree, name) for name in in_full))))
     tree.look_for([Name.parse(mention.text).last for mention in names.symbols])
     places = [f"/{path}" for path in paths] + [pattern for pattern in patterns if not pattern.startswith("!")]
     meant = filter(None, (_symbol_meant(tree, mention, text, places) for mention in names.symbols))
     symbols = list(dict.fromkeys((found.path, found.definition.full_name) for found in meant))[:MOST_ANCHORS]
     anchors = [on_symbol(tree, path, symbol) for path, symbol in symbols]
-    bare = [path for path in paths if not any(f"{anchor['path']}/".startswith(f"{path}/") for anchor in anchors)]
+    with_symbols = [path for path, _ in symbols]
+    bare = [path for path in paths if path not in with_symbols]
+    bare = [path for path in bare if not any(other.startswith(f"{path}/") for other in [*with_symbols, *paths])]
     return anchors + [on_path(tree, path) for path in bare[: MOST_ANCHORS - len(anchors)]]
 
 
