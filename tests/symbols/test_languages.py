@@ -165,6 +165,19 @@ def test_what_precedes_a_syntax_error_is_read(language):
     assert "save" in [each.name for each in parsed.definitions]
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", "A = 1\nB: int = 2\ndef f():\n c = 3\nclass D:\n e = 4\n"),
+        ("a.ts", "const A = 1\nexport const B = 2\nit(() => { const c = 3 })\nconst d = require('d')\n"),
+        ("a.go", "package a\nconst (\n A = 1\n)\nvar (\n B = 2\n)\nfunc f() {\n var (\n c = 3\n)\n}\n"),
+    ],
+)
+def test_only_what_is_at_the_top_is_a_constant(path, text):
+    definitions = parse(text, languages.of_path(path)).definitions
+    assert [each.name for each in definitions if each.kind == languages.CONSTANT] == ["A", "B"]
+
+
 def test_a_c_macro_ends_on_its_own_line():
     [macro] = parse("#define TWICE(x) \\\n  x\nint y;\n", languages.of_path("a.c")).definitions
     assert (macro.line, macro.end_line) == (1, 2)

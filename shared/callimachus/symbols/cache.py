@@ -17,7 +17,7 @@ from callimachus.symbols import imports, languages, source_files
 from callimachus.symbols.languages import Language
 from callimachus.symbols.records import DEFAULT, Call, Definition, Import
 
-_FILE = "symbols-3.db"
+_FILE = "symbols-4.db"
 """Raise the number whenever what is read out of a file changes."""
 _SCHEMA = """
 CREATE TABLE contents (
@@ -261,6 +261,8 @@ def _contents(top: str, paths: list[str]) -> Generator[_Content, None, None]:
 
 
 def _parse_batch(top: str, paths: list[str]) -> list[_Content]:
+    from msgspec.json import encode
+
     from callimachus.symbols.parse import parse
 
     found = []
@@ -268,13 +270,11 @@ def _parse_batch(top: str, paths: list[str]) -> list[_Content]:
         text, language = source_files.read(top, path), languages.of_path(path)
         assert language
         parsed = parse(text, language)
-        definitions, imported, calls = map(_encoded, (parsed.definitions, parsed.imports, parsed.calls))
+        definitions, imported, calls = (
+            encode(part).decode() for part in (parsed.definitions, parsed.imports, parsed.calls)
+        )
         defined = " ".join(definition.name for definition in parsed.definitions)
         # A default import is found by its module, since it may have any name.
         used = [*parsed.calls, *(each.module if each.name in ("", DEFAULT) else each.name for each in parsed.imports)]
         found.append(_Content(_key(path, text), definitions, imported, calls, defined, " ".join(used)))
     return found
-
-
-def _encoded(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), check_circular=False)

@@ -21,8 +21,9 @@ class Defines(NamedTuple):
     name: str = "name"
     """The part that holds the name."""
     only_if: Json | None = None
-    """An ast-grep rule that the node must meet too. Of several entries for one kind of node the first that fits
-    counts, and all but the last may only test a field."""
+    """What one of its fields must hold. Of several entries for one kind of node, the first that fits counts."""
+    under: tuple[str, ...] = ()
+    """If given, it counts only outside all other definitions, and two levels below a node of one of these kinds."""
 
 
 class Calls(NamedTuple):
@@ -82,7 +83,6 @@ def _named(field: str, pattern: str) -> Json:
 
 _FUNCTION_VALUES = "arrow_function function_expression generator_function"
 _WRAPPED_BY_REACT = r"^(React\.)?(useCallback|memo|forwardRef)[(<]"
-_AT_THE_TOP_OF_A_SCRIPT = {"inside": {"inside": _any("program export_statement")}}
 _SCRIPT_DEFINITIONS = (
     *_each(FUNCTION, "function_declaration generator_function_declaration"),
     Defines("method_definition", METHOD),
@@ -90,7 +90,7 @@ _SCRIPT_DEFINITIONS = (
     Defines("variable_declarator", FUNCTION, only_if=_has("value", _FUNCTION_VALUES)),
     Defines("variable_declarator", FUNCTION, only_if=_named("value", _WRAPPED_BY_REACT)),
     Defines("variable_declarator", CLASS, only_if=_has("value", "class")),
-    Defines("variable_declarator", CONSTANT, only_if=_AT_THE_TOP_OF_A_SCRIPT),
+    Defines("variable_declarator", CONSTANT, under=("program", "export_statement")),
     Defines("assignment_expression", FUNCTION, "left", _has("right", _FUNCTION_VALUES)),
     Defines("pair", METHOD, "key", _has("value", _FUNCTION_VALUES)),
 )
@@ -134,9 +134,7 @@ LANGUAGES = (
         (
             Defines("function_definition", FUNCTION),
             Defines("class_definition", CLASS),
-            Defines(
-                "assignment", CONSTANT, "left", {"inside": {"inside": {"kind": "module"}}} | _has("left", "identifier")
-            ),
+            Defines("assignment", CONSTANT, "left", _has("left", "identifier"), under=("module",)),
         ),
         (Calls("call", "function"),),
         (_any("import_statement import_from_statement"),),
@@ -192,7 +190,8 @@ LANGUAGES = (
             *_each(FUNCTION, "function_declaration method_declaration"),
             *_each(TYPE, "type_spec type_alias"),
             Defines("method_elem", SIGNATURE),
-            *_each(CONSTANT, "const_spec var_spec", only_if={"not": {"inside": {"kind": "block", "stopBy": "end"}}}),
+            Defines("const_spec", CONSTANT, under=("source_file",)),
+            Defines("var_spec", CONSTANT, under=("source_file", "var_declaration")),
         ),
         # The grammar cannot tell a generic call with one argument from a conversion.
         (

@@ -121,6 +121,9 @@ def _grammar(name: str) -> _Grammar:
     for shape in language.definitions:
         definitions[shape.node].append(shape)
     rules = [*map(_rule, language.calls), *map(_rule, language.definitions), *language.imports]
+    # Every declaration of a variable is wanted, so a narrower rule for its kind would only cost time.
+    declarations = language.variables.parts
+    rules = [rule for rule in rules if rule.get("kind") not in declarations] + [{"kind": kind} for kind in declarations]
     import_kinds = {each["kind"]: each for rule in language.imports for each in rule.get("any", [rule])}
     calls = {shape.node: shape for shape in language.calls}
     return _Grammar({"rule": {"any": rules}}, dict(definitions), calls, import_kinds, "[]" if name == "go" else "<>")
@@ -155,19 +158,32 @@ class Reader:
         """Where each call begins, in the order of `parsed.calls`."""
         self._grammar = grammar = _grammar(language.name)
         self._scopes = [_Scope(len(text) * 4 + 1, "", False, -1)]
-        self._importing: set[SgNode] = set()
-        """The declarations that are imports, such as `const store = require("./store")`."""
+        self._declarations: list[tuple[SgNode, str]] = []
+        """The nodes that may declare variables, each with the part that holds the names."""
         self.root = SgRoot(text, language.name).root()
         for node in self.root.find_all(grammar.wanted):
             kind = node.kind()
             if kind in grammar.imports and _meets(node, grammar.imports[kind]):
                 self.parsed.imports.extend(imports.read(language.import_style, node.text()))
-                if kind in language.variables.parts:
-                    self._importing.add(node)
             elif kind in grammar.calls:
                 self._add_call(node, grammar.calls[kind])
-            else:
-                self._add_definition(node, grammar.definitions[kind])
+            elif kind in grammar.definitions and (shape := self._shape_of(node, grammar.definitions[kind])):
+                self._add_definition(node, shape)
+            elif kind in language.variables.parts:
+                self._declarations.append((node, language.variables.parts[kind]))
+
+    def _shape_of(self, node: SgNode, shapes: list[Defines]) -> Defines | None:
+        for shape in shapes:
+            if (not shape.under or self._is_at_the_top(node, shape.under)) and _meets(node, shape.only_if):
+                return shape
+        return None
+
+    def _is_at_the_top(self, node: SgNode, under: tuple[str, ...]) -> bool:
+        if self._scope_at(node.range().start.index).full_name:
+            return False
+        parent = node.parent()
+        grandparent = parent.parent() if parent else None
+        return grandparent is not None and grandparent.kind() in under
 
     def _scope_at(self, offset: int) -> _Scope:
         while self._scopes[-1].end <= offset:
@@ -186,7 +202,7 @@ class Reader:
             receiver = _receiver(_SEPARATOR.sub(".", part.text()[-_LONGEST_CALLEE:]))
         elif not shape.callee and not receiver:
             receiver = _receiver_among_tokens(node)
-        if self._language.name == "ruby" and name.last == "new" and receiver[:1].isupper():
+        if name.last == "new" and self._language.name == "ruby" and receiver[:1].isupper():
             receiver, _, created = receiver.rpartition(".")
             name = _Name(receiver, created)
         if receiver and receiver == scope.own_name:
@@ -203,19 +219,18 @@ class Reader:
             for position, call in enumerate(found):
                 if not call.receiver or call.receiver in imported:
                     uses[call.receiver or name].append(_Use(self._offsets[name][position], name, position))
-        if not uses or not shape.parts:
+        if not uses or not self._declarations:
             return
         wanted = set(uses)
         for found_uses in uses.values():
             found_uses.sort()
-        # A local function is a definition that calls can be matched to, however it was declared.
+        # A local function stays what its name means when it is assigned to, as in `save = cached(save)`.
         defined = defaultdict(list)
         for definition in self.parsed.definitions:
             defined[definition.name].append(definition.line - 1)
-        for node in self.root.find_all(any=[{"kind": kind} for kind in shape.parts]):
-            field = shape.parts[node.kind()]
+        for node, field in self._declarations:
             part = node.field(field) if field else node
-            if not part or wanted.isdisjoint(_WORD.findall(part.text())) or node in self._importing:
+            if not part or wanted.isdisjoint(_WORD.findall(part.text())):
                 continue
             for variable in variables.declared(node, part, shape, wanted):
                 span, left = variable.scope.range(), uses[variable.name]
@@ -226,8 +241,7 @@ class Reader:
                     calls[name][position] = calls[name][position]._replace(is_variable=True)
                 del left[hidden]
 
-    def _add_definition(self, node: SgNode, shapes: list[Defines]) -> None:
-        shape = next((shape for shape in shapes[:-1] if _meets(node, shape.only_if)), shapes[-1])
+    def _add_definition(self, node: SgNode, shape: Defines) -> None:
         part = _part(node, shape.name)
         if not part or not (name := _split((part := _declared_name(part)).text().strip("\"'"), self._grammar.brackets)):
             return
@@ -236,7 +250,7 @@ class Reader:
         if len(self._scopes) > _DEEPEST:
             return
         own_name, receiver_type = self._receiver_of(node)
-        named_owner = receiver_type or _owner_in(name.before)
+        named_owner = receiver_type or (name.before and _owner_in(name.before))
         owner = ".".join(filter(None, (outer.full_name, named_owner)))
         kind = METHOD if shape.kind == FUNCTION and (outer.holds_methods or named_owner) else shape.kind
         line = part.range().start.line + 1
