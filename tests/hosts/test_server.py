@@ -17,7 +17,7 @@ NAMES = """search_threads search_current_project recent_threads get_thread list_
     complete_todo get_thread_knowledge recall_decisions recall_gotchas check_decision find_prior_work project_memory
     threads_for_file record_decision record_gotcha flag_fact snapshot_session list_snapshots load_snapshot
     linked_commits recurring_issues how_to ask_history record_rule recall_rules
-    review_memory settle_review learn""".split()
+    code_graph review_memory settle_review learn""".split()
 
 
 @pytest.fixture

@@ -1,29 +1,32 @@
-"""code: a file's outline, and what calls a name or is called by it."""
+"""code: a file's outline, what calls a name or is called by it, and what a change to it could reach."""
 
 from __future__ import annotations
 
+from itertools import groupby
 import os
 from collections.abc import Iterable, Iterator
 
 from callimachus import core
 from callimachus.cli import style
-from callimachus.cli.command import Args, Output, Parser, positive
+from callimachus.cli.command import Args, Output, Parser, index_for, positive
 from callimachus.symbols import cache, graph, source_files
 from callimachus.symbols.graph import Caller, Defined, Place
 from callimachus.symbols.resolve import CERTAIN
 from callimachus.threads import projects
 
-_ACTIONS = """outline FILE: what it defines. callers NAME: what calls it. callees NAME: what it calls"""
+_ACTIONS = """outline FILE: what it defines. callers NAME: what calls it. callees NAME: what it calls. impact
+NAME|FILE: its callers to a depth, the tests among them, and the facts and threads on them"""
 _SHOWN = 40
 _DEFINITIONS_SHOWN = 5
 
 
 def code_options(parser: Parser) -> None:
-    parser.add_argument("action", choices=("outline", "callers", "callees"), metavar="ACTION", help=_ACTIONS)
+    parser.add_argument("action", choices=("outline", "callers", "callees", "impact"), metavar="ACTION", help=_ACTIONS)
     parser.add_argument("target", metavar="NAME|FILE", help="a name may be `save`, `Store.save` or `store.py:save`")
     parser.add_argument(
         "-n", "--limit", type=positive, metavar="N", help=f"at most N callers (default {_SHOWN}; in JSON, all)"
     )
+    parser.add_argument("--depth", type=positive, metavar="N", help="impact: follow callers N calls away (default 2)")
     parser.flag("--all", "outline: also constants and signatures")
     parser.add_argument("--project", metavar="FOLDER", help="the checkout at this folder, not the one that you are in")
 
@@ -35,7 +38,7 @@ def code(args: Args) -> Output:
     folder = projects.full_path(args.project or ".")
     if not os.path.isdir(folder):
         raise core.Failure(f"{folder} is not a folder", "give --project the folder of a checkout")
-    actions = {"outline": _outline, "callers": _callers, "callees": _callees}
+    actions = {"outline": _outline, "callers": _callers, "callees": _callees, "impact": _impact}
     return actions[args.action](args, folder)
 
 
@@ -79,6 +82,47 @@ def _callees(args: Args, folder: str) -> Output:
 
     nothing = "" if found["results"] else "It calls nothing that is defined here. "
     return Output(found, lines, nothing + graph.CAVEAT)
+
+
+def _impact(args: Args, folder: str) -> Output:
+    from callimachus.cli.facts import listed
+    from callimachus.insight import impact
+
+    top, target = source_files.top_of(folder), impact.named(folder, args.target)
+    with index_for(args) as db:
+        found = impact.of(db, top, target, args.depth or impact.DEPTH, args.limit or (None if args.json else _SHOWN))
+
+    def lines() -> Iterator[str]:
+        if not os.path.isabs(target):
+            yield from definition_lines(found["definitions"])
+        for depth, callers in groupby((each for each in found["results"] if not each["test"]), lambda each: each["depth"]):
+            yield style.bold("Callers" if depth == 1 else f"{depth} calls away")
+            yield from (f"  {place(each)} → {each['calls']}{doubt(each['match'], each['reason'])}" for each in callers)
+        yield from _test_lines(found["tests"])
+        if found["facts"]:
+            yield from ["", style.bold("Facts"), *listed(found["facts"])]
+        if found["threads"]:
+            yield from ["", style.bold("Threads")]
+        for thread in found["threads"]:
+            title, details = style.heading(thread)
+            yield from (title, details + style.dim(f" · wrote some of {style.one_line(thread['on'])}"))
+
+    notices = [] if found["results"] else ["Nothing else calls it, though it may be passed as a value."]
+    if found["omitted"]:
+        notices.append(f"{found['omitted']:,} more callers: raise -n.")
+    if found["threads"]:
+        notices.append("`callimachus cat ID` reads a thread.")
+    return Output(found, lines, " ".join([*notices, graph.CAVEAT]))
+
+
+def _test_lines(tests: list[Place]) -> Iterator[str]:
+    by_file: dict[str, list[str]] = {}
+    for test in tests:
+        by_file.setdefault(test["path"], []).append(test["name"])
+    if tests:
+        yield from ["", style.bold(f"Tests ({len(tests):,})")]
+    for path, names in list(by_file.items())[:_SHOWN]:
+        yield f"  {style.paint(style.MAGENTA, style.one_line(path))}  {style.one_line(style.first_few(names, 2))}"
 
 
 def place(found: Place) -> str:

@@ -34,8 +34,8 @@ GROUPS = {
         "files": Command("find", "List the threads that touched a file, or the most edited files", "files src/auth.py"),
     },
     "Trace": {
-        "code": Command("code", "Outline a file, or show what calls a name and what it calls", "code callers save"),
-        "why": Command("why", "Show the conversation behind a line of code", "why src/auth.py:42"),
+        "code": Command("code", "Outline a file, or show a name's callers, callees or impact", "code callers save"),
+        "why": Command("why", "Show the conversation behind a line or a function", "why src/auth.py:42"),
         "commits": Command("commits", "List commits with the threads that made them", "commits . -n 10"),
         "audit-pr": Command("why", "Bundle what history knows about a change", "audit-pr . --base main --json"),
         "trace": Command("why", "Write Agent Trace records for linked commits", "trace export --dry-run"),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from callimachus.insight.provenance.repository import ShownCommit
+import os
 import re
 from collections.abc import Iterator
 
@@ -13,19 +15,48 @@ from callimachus.insight.provenance.why import LineThread, Why, of_line
 from callimachus.memory import kinds
 from callimachus.threads import projects
 
+_COMMITS_SHOWN = 5
+
 
 def why_options(parser: Parser) -> None:
-    parser.add_argument("place", metavar="FILE:LINE", help="a line of a file as it is now")
+    parser.add_argument("place", metavar="FILE:LINE|NAME", help="a line of a file as it is now, or a function or class, such as Store.save or store.py:save")
 
 
 def why(args: Args) -> Output:
-    """Show the commit and the conversations behind a line."""
+    """Show the commits and the conversations behind a line or a symbol."""
     place = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", args.place)  # Compilers add a column.
     if not place:
-        raise core.BadUsage(f"{args.place!r} has no line number", "give FILE:LINE, such as src/auth.py:42")
+        return _why_symbol(args)
     with index_for(args) as db:
         found = of_line(db, projects.full_path(place[1]), int(place[2]))
     return Output(found, lambda: _why_lines(found))
+
+
+def _why_symbol(args: Args) -> Output:
+    from callimachus.insight.provenance import repository, symbol_history
+
+    file, colon, name = args.place.replace("::", ".").rpartition(":")
+    if not name.strip() or (not colon and ("/" in name or os.path.exists(name))):
+        raise core.BadUsage(f"{args.place!r} has no line number", "give FILE:LINE or FILE:NAME, such as src/auth.py:42")
+    with index_for(args) as db:
+        if os.path.isfile(path := projects.full_path(file or ".")):
+            found = symbol_history.in_file(db, path, name)
+        else:
+            found = symbol_history.of_name(db, repository.top_of(os.getcwd()), args.place)
+
+    def lines() -> Iterator[str]:
+        yield style.bold(style.one_line(f"{found['path']}:{found['line']}-{found['end_line']}  {found['symbol']}"))
+        for commit in found["commits"][:_COMMITS_SHOWN]:
+            yield from _commit_line(commit)
+        if found["facts"]:
+            yield from ["", *listed(found["facts"])]
+        yield from _findings(found)
+
+    return Output(found, lines)
+
+
+def _commit_line(commit: ShownCommit) -> Iterator[str]:
+    return _labelled("commit", f"{commit['sha'][:8]} {commit['subject']} · {commit['author']} · {style.when(commit['at'])}")
 
 
 def _labelled(label: str, text: str, size: int = 400) -> Iterator[str]:
@@ -35,9 +66,7 @@ def _labelled(label: str, text: str, size: int = 400) -> Iterator[str]:
 def _why_lines(found: Why) -> Iterator[str]:
     yield style.bold(style.one_line(f"{found['path']}:{found['line']}")) + "  " + style.one_line(found["text"], 200)
     if commit := found["commit"]:
-        yield from _labelled(
-            "commit", f"{commit['sha'][:8]} {commit['subject']} · {commit['author']} · {style.when(commit['at'])}"
-        )
+        yield from _commit_line(commit)
     else:
         yield from _labelled("commit", "not committed yet")
     if found["original_path"] != found["path"]:
@@ -51,6 +80,10 @@ def _why_lines(found: Why) -> Iterator[str]:
             None if record["exact"] else "approximate",
         )
         yield from _labelled("trace", " · ".join(filter(None, parts)))
+    yield from _findings(found)
+
+
+def _findings(found: Why) -> Iterator[str]:
     for thread in found["results"]:
         yield ""
         yield from _thread_lines(thread)

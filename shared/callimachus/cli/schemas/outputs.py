@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from callimachus.insight import impact
+from callimachus.insight.provenance import symbol_history
 from typing import Any
 
 from callimachus.cli import watch
@@ -47,6 +49,8 @@ FORMS: dict[str, Any] = {
     "trace export": traces.TraceExport,
     "code outline": Results[graph.Outlined],
     "code callers": graph.Callers,
+    "code impact": impact.Impact,
+    "why NAME": symbol_history.SymbolWhy,
     "code callees": graph.Callees,
     "issues": Results[recurring.Issue],
     "how": Results[WorkingCommand],

@@ -6,15 +6,16 @@ never null, because `pruned` leaves out whatever is empty.
 
 from __future__ import annotations
 
+from callimachus.symbols import graph
 from types import GenericAlias, NoneType
 from typing import Any, Required, TypedDict, get_args, get_origin, get_type_hints
 
 from callimachus.core import Json
 from callimachus.distill import ask
-from callimachus.insight import commits, outcomes
+from callimachus.insight import commits, impact, outcomes
 from callimachus.insight.errors import recurring
 from callimachus.insight.how import answers
-from callimachus.insight.provenance import why
+from callimachus.insight.provenance import symbol_history, why
 from callimachus.memory import overview, purpose, record, review, view
 from callimachus.memory.kinds import KINDS
 from callimachus.search import finding
@@ -103,7 +104,16 @@ THREADS = _results(_THREAD)
 RECENT_THREADS = _results(_THREAD | _OUTCOME)
 ONE_THREAD = _reply(_CONVERSATION | _OUTCOME)
 KNOWLEDGE = _reply(_MEMORY | _THREAD | _OUTCOME | _pick(overview.Knowledge, "commits", handoff=dict[str, str]))
-FILE_THREADS = _reply(_pick(why.Why, "notes", results=_LINE_THREAD, commit=_COMMIT, agent_trace=Json))
+FILE_THREADS = _reply(
+    _pick(symbol_history.SymbolWhy, "notes", results=_LINE_THREAD, commit=_COMMIT, agent_trace=Json, facts=_FACT)
+)
+_PLACE = ("name", "owner", "path", "line")
+_IN_CODE = _pick(impact.Reached, *_PLACE, "match", "text", "depth", "calls") | _pick(graph.Defined, "end_line")
+CODE = _results(
+    _IN_CODE,
+    **_pick(graph.Callees, "unresolved"),
+    **_pick(impact.Impact, "omitted", definitions=_PLACE, tests=_PLACE, facts=_FACT, threads=("id", "title", "updated_at", "on")),
+)
 COMMITS = _results(_pick(commits.LinkedCommit, *_COMMIT, "confidence", "evidence", thread=_THREAD))
 ISSUES = _results(_pick(recurring.Issue, "error", "threads", "last_at", fix=("summary", "thread", "at")))
 COMMANDS = _results(_pick(answers.WorkingCommand, "command", "purpose", "threads", "last_at", "thread"))

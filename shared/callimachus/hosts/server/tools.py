@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from callimachus.symbols import cache, graph, source_files
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,10 +12,10 @@ from callimachus.distill import ask, stated_rules
 from callimachus.distill.facts import Claim, from_agent
 from callimachus.hosts.server import learning, shapes
 from callimachus.hosts.server.call import McpCall
-from callimachus.insight import commits, outcomes
+from callimachus.insight import commits, impact, outcomes
 from callimachus.insight.errors import recurring
 from callimachus.insight.how import answers
-from callimachus.insight.provenance import why
+from callimachus.insight.provenance import symbol_history, why
 from callimachus.memory import curate, kinds, overview, purpose, record, review, todos, view
 from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.search import finding
@@ -24,6 +25,7 @@ from callimachus.threads import conversation, files, listing, snapshots
 
 DEFAULT_BUDGET, LARGEST_BUDGET = 24_000, 96_000
 _MOST_RESULTS = 100
+_LONGEST_OUTLINE = 200
 Result = Mapping[str, Any]
 Function = Callable[..., Result]
 
@@ -141,16 +143,41 @@ def get_thread_knowledge(call: McpCall, thread_id: str) -> Result:
 
 
 @tool(shapes.FILE_THREADS)
-def threads_for_file(call: McpCall, path: str, line: int = 0, project: str = "", limit: int = 10) -> Result:
-    """The conversations that edited or read a file or folder. With line: why that line is as it is."""
+def threads_for_file(
+    call: McpCall, path: str, line: int = 0, symbol: str = "", project: str = "", limit: int = 10
+) -> Result:
+    """The conversations that edited or read a file or folder. With line or symbol: why that code is as it is."""
+    if line and symbol:
+        raise core.BadUsage("`line` and `symbol` do not go together", "give one of the two")
     with call.index() as db:
         if os.path.isabs(path):
             call.check_project(project)
-        if line:
+        if line or symbol:
             full_path = path if os.path.isabs(path) else os.path.join(call.scope(project).folder, path)
+            if symbol:
+                return symbol_history.in_file(db, full_path, symbol, call.agent)
             return why.of_line(db, full_path, line, call.agent)
         filters = call.filters(db, None if os.path.isabs(path) else project)
         return {"results": files.threads_for(db, path, filters, _bounded(limit))}
+
+
+@tool(shapes.CODE)
+def code_graph(call: McpCall, action: str, target: str, depth: int = impact.DEPTH, project: str = "", limit: int = 25) -> Result:
+    """Before changing code. action: outline (of a file), callers, callees, or impact (of a name or file: callers, tests,
+    facts, conversations). A name may be Class.name or file:name. Matches by name, not type."""
+    if action not in ("outline", "callers", "callees", "impact"):
+        raise core.BadUsage(f"there is no action {action!r}", "use outline, callers, callees or impact")
+    folder, limit = call.scope(project).folder, _bounded(limit)
+    top = source_files.top_of(folder)
+    if action == "outline":
+        found = graph.outline(top, graph.path_from_top(top, os.path.join(folder, target)))
+        return {"results": found[:_LONGEST_OUTLINE], "omitted": max(len(found) - _LONGEST_OUTLINE, 0)}
+    if action == "impact":
+        with call.index() as db:
+            reach = impact.of(db, top, impact.named(folder, target), _bounded(depth), limit, call.agent)
+        return {**reach, "definitions": reach["definitions"][:limit], "tests": reach["tests"][:limit]}
+    with cache.opened(top) as code:
+        return graph.callers(code, target, limit) if action == "callers" else graph.callees(code, target)
 
 
 @tool(shapes.COMMITS)

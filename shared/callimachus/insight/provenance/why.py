@@ -29,7 +29,7 @@ from callimachus.threads.listing import Thread
 _NEIGHBOURS = 4
 """Lines on each side that tell one `return nil` from another."""
 _MOST_THREADS = 5
-_BY_TEXT, _BY_RECORD, _BY_EARLY_RECORD = 0.7, 0.9, 0.6
+BY_TEXT, _BY_RECORD, _BY_EARLY_RECORD = 0.7, 0.9, 0.6
 """Confidences that order the kinds of evidence. They are not measured rates."""
 
 
@@ -108,7 +108,7 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
         ProjectEdits(db, top), {name, origin.path}, lines, line, until, set(candidates), newest=not commit
     )
     for rank, thread in enumerate(writers):
-        add_evidence(thread, _BY_TEXT / (rank + 1), "one of its edits holds this line")
+        add_evidence(thread, BY_TEXT / (rank + 1), "one of its edits holds this line")
 
     # Threads whose edits hold the line come first.
     ranked = sorted(candidates, key=lambda id: (id not in writers, -candidates[id].confidence))[:_MOST_THREADS]
