@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from itertools import groupby
 import os
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from callimachus import core
 from callimachus.cli import style
@@ -95,7 +95,9 @@ def _impact(args: Args, folder: str) -> Output:
     def lines() -> Iterator[str]:
         if not os.path.isabs(target):
             yield from definition_lines(found["definitions"])
-        for depth, callers in groupby((each for each in found["results"] if not each["test"]), lambda each: each["depth"]):
+        for depth, callers in groupby(
+            (each for each in found["results"] if not each["test"]), lambda each: each["depth"]
+        ):
             yield style.bold("Callers" if depth == 1 else f"{depth} calls away")
             yield from (f"  {place(each)} → {each['calls']}{doubt(each['match'], each['reason'])}" for each in callers)
         yield from _test_lines(found["tests"])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from callimachus.insight.provenance.repository import ShownCommit
 import os
 import re
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, index_for
 from callimachus.cli.facts import listed
+from callimachus.insight.provenance.repository import ShownCommit
 from callimachus.insight.provenance.why import LineThread, Why, of_line
 from callimachus.memory import kinds
 from callimachus.threads import projects
@@ -19,7 +19,11 @@ _COMMITS_SHOWN = 5
 
 
 def why_options(parser: Parser) -> None:
-    parser.add_argument("place", metavar="FILE:LINE|NAME", help="a line of a file as it is now, or a function or class, such as Store.save or store.py:save")
+    parser.add_argument(
+        "place",
+        metavar="FILE:LINE|NAME",
+        help="a line of a file as it is now, or a function or class, such as Store.save or store.py:save",
+    )
 
 
 def why(args: Args) -> Output:
@@ -56,7 +60,9 @@ def _why_symbol(args: Args) -> Output:
 
 
 def _commit_line(commit: ShownCommit) -> Iterator[str]:
-    return _labelled("commit", f"{commit['sha'][:8]} {commit['subject']} · {commit['author']} · {style.when(commit['at'])}")
+    return _labelled(
+        "commit", f"{commit['sha'][:8]} {commit['subject']} · {commit['author']} · {style.when(commit['at'])}"
+    )
 
 
 def _labelled(label: str, text: str, size: int = 400) -> Iterator[str]:

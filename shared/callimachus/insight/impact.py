@@ -75,7 +75,8 @@ def of(db: Db, top: str, target: str, depth: int, limit: int | None, for_agent: 
     return {
         "definitions": list(map(graph.described, targets)),
         "results": [
-            {**caller, "depth": step.depth, "calls": step.judged.site.name} for caller, step in zip(callers, shown, strict=True)
+            {**caller, "depth": step.depth, "calls": step.judged.site.name}
+            for caller, step in zip(callers, shown, strict=True)
         ],
         "omitted": len(steps) - len(shown),
         "tests": list(map(_place, in_tests)),
@@ -98,7 +99,12 @@ def _defined_in(code: Code, path: str) -> list[Symbol]:
 
 def _place(symbol: Symbol) -> Place:
     definition = symbol.definition
-    return {"name": definition.name, "path": symbol.file.path, "line": definition.line, "owner": definition.owner or None}
+    return {
+        "name": definition.name,
+        "path": symbol.file.path,
+        "line": definition.line,
+        "owner": definition.owner or None,
+    }
 
 
 def _walk(code: Code, targets: list[Symbol], depth: int) -> list[_Step]:
@@ -108,7 +114,9 @@ def _walk(code: Code, targets: list[Symbol], depth: int) -> list[_Step]:
     frontier = [(target, CERTAIN) for target in targets]
     steps: list[_Step] = []
     for level in range(1, depth + 1):
-        found = [judged for symbol, match in frontier[:_MOST_FOLLOWED] for judged in _calls_through(code, symbol, match)]
+        found = [
+            judged for symbol, match in frontier[:_MOST_FOLLOWED] for judged in _calls_through(code, symbol, match)
+        ]
         frontier = []
         for judged in sorted(found, key=graph.likeliest_first):
             site = judged.site

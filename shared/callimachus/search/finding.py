@@ -29,7 +29,7 @@ class Hit(Thread):
     score: float
     snippets: list[Snippet]
     changed_files: list[str]
-    """Files that it edited and that have changed since."""
+    """Files that it edited, and that have since lost most of what it wrote there."""
 
 
 class Found(NamedTuple):
@@ -57,7 +57,7 @@ def search(db: Db, text: str, filters: Filters, limit: int, *, also: Sequence[st
             query, candidates = run.ranked(checked(phrasing))
             matches += [_Match(query, candidate) for candidate in candidates]
         hits = run.hits(_merged(matches)[:limit])
-    _mark_changed_files(hits, run.add_notice)
+    _mark_changed_files(db, hits, run.add_notice)
     if not hits:
         from callimachus.threads.stats import explain_nothing
 
@@ -178,7 +178,7 @@ class _Search:
         ]
 
 
-def _mark_changed_files(hits: Sequence[Hit], notify: Callable[[str], None]) -> None:
+def _mark_changed_files(db: Db, hits: Sequence[Hit], notify: Callable[[str], None]) -> None:
     """Fill in `changed_files` for the first few hits. Git is asked once for each working tree."""
     by_tree: dict[str, list[Hit]] = {}
     for hit in hits[:_HITS_CHECKED_FOR_CHANGES]:
@@ -188,7 +188,8 @@ def _mark_changed_files(hits: Sequence[Hit], notify: Callable[[str], None]) -> N
         edits = []
         for hit in tree_hits:
             paths = staleness.inside(hit["cwd"] or "", top, hit["files_edited"])
-            edits.append((core.to_millis(hit["updated_at"]) or 0, paths[: staleness.MOST_FILES]))
+            at, thread = core.to_millis(hit["updated_at"]) or 0, thread_rows.with_id(db, hit["id"])
+            edits.append((at, staleness.overwritten(db, thread.number, top, at, paths) if thread else []))
         for hit, changed in zip(tree_hits, staleness.changed(top, edits, notify), strict=True):
             hit["changed_files"] = changed
 

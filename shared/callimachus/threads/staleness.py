@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from callimachus import core
+from callimachus.store.index import Db
 
 _SAME_SITTING = 60_000
 _COMMITTED_AFTER = 15 * 60_000
 """Work is often committed a little after its conversation's last word."""
 _TIMEOUT = 0.3
+_MOST_NAMED = 6
 MOST_FILES = 20
 """Files that are checked for one thread or fact."""
 
@@ -43,6 +46,18 @@ def changed(
             for (at, _), some in zip(wanted, suspects, strict=True)
         ]
     return [[path for path in some if os.path.exists(os.path.join(top, path))] for some in suspects]
+
+
+def overwritten(db: Db, thread: int, top: str, at: int, paths: Sequence[str]) -> list[str]:
+    """Of a thread's files, those that were touched after a time and no longer hold its work. `changed` has the last
+    word on them."""
+    touched = [path for path in paths[:MOST_FILES] if _touched(os.path.join(top, path), at)]
+    if not touched:
+        return []
+    from callimachus.threads.overwritten import Work
+
+    work = Work(db, thread)
+    return list(islice((path for path in touched if not work.stands_in(top, path)), _MOST_NAMED))
 
 
 def _touched(path: str, at: int) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from callimachus.insight import impact
-from callimachus.insight.provenance import symbol_history
 from typing import Any
 
 from callimachus.cli import watch
@@ -18,10 +16,10 @@ from callimachus.hosts import doctor, resume
 from callimachus.hosts.doctor import secrets
 from callimachus.indexing import health, import_export
 from callimachus.indexing.embed import Embedded
-from callimachus.insight import branch_state, commits, outcomes
+from callimachus.insight import branch_state, commits, impact, outcomes
 from callimachus.insight.errors import recurring
 from callimachus.insight.how.answers import WorkingCommand
-from callimachus.insight.provenance import audit, why
+from callimachus.insight.provenance import audit, symbol_history, why
 from callimachus.insight.provenance import export as traces
 from callimachus.memory import documents, layout, overview, purpose, record, review, share, todos, trials, view
 from callimachus.memory.kinds import KINDS

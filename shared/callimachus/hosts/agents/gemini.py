@@ -22,6 +22,7 @@ _DAYS_IN_UNIT = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
 class GeminiHost(Host):
     name = "gemini"
     label = "Gemini CLI"
+    server_variables_key = ""  # It refuses to empty PYTHONPATH for a server, and warns of that at each start.
     program = "gemini"
     config_file = "settings.json"
     config_syntax = "json with comments"

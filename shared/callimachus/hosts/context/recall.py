@@ -103,5 +103,7 @@ def _thread_note(db: Db, memory: View, thread: ThreadRow, about: Set[str]) -> st
     note = thread_notes.note(told, thread.branch, memory.outdated(), _THREAD_SIZE)
     if note is None:
         return None
-    [changed] = staleness.changed(memory.scope.folder, [(thread.updated_at, told["outcome"]["files"])])
+    folder = memory.scope.folder
+    lost = staleness.overwritten(db, thread.number, folder, thread.updated_at, told["outcome"]["files"])
+    [changed] = staleness.changed(folder, [(thread.updated_at, lost)])
     return f"{note}\n {prompt_facts.changed_since(changed)}{'.' if changed else ''} get_thread reads more."

@@ -6,7 +6,6 @@ never null, because `pruned` leaves out whatever is empty.
 
 from __future__ import annotations
 
-from callimachus.symbols import graph
 from types import GenericAlias, NoneType
 from typing import Any, Required, TypedDict, get_args, get_origin, get_type_hints
 
@@ -19,6 +18,7 @@ from callimachus.insight.provenance import symbol_history, why
 from callimachus.memory import overview, purpose, record, review, view
 from callimachus.memory.kinds import KINDS
 from callimachus.search import finding
+from callimachus.symbols import graph
 from callimachus.text import frame
 from callimachus.threads import conversation, files, listing, snapshots
 
@@ -112,7 +112,14 @@ _IN_CODE = _pick(impact.Reached, *_PLACE, "match", "text", "depth", "calls") | _
 CODE = _results(
     _IN_CODE,
     **_pick(graph.Callees, "unresolved"),
-    **_pick(impact.Impact, "omitted", definitions=_PLACE, tests=_PLACE, facts=_FACT, threads=("id", "title", "updated_at", "on")),
+    **_pick(
+        impact.Impact,
+        "omitted",
+        definitions=_PLACE,
+        tests=_PLACE,
+        facts=_FACT,
+        threads=("id", "title", "updated_at", "on"),
+    ),
 )
 COMMITS = _results(_pick(commits.LinkedCommit, *_COMMIT, "confidence", "evidence", thread=_THREAD))
 ISSUES = _results(_pick(recurring.Issue, "error", "threads", "last_at", fix=("summary", "thread", "at")))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from callimachus.symbols import cache, graph, source_files
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.search import finding
 from callimachus.search.query import as_prose
 from callimachus.store import thread_rows, vectors
+from callimachus.symbols import cache, graph, source_files
 from callimachus.threads import conversation, files, listing, snapshots
 
 DEFAULT_BUDGET, LARGEST_BUDGET = 24_000, 96_000
@@ -162,9 +162,11 @@ def threads_for_file(
 
 
 @tool(shapes.CODE)
-def code_graph(call: McpCall, action: str, target: str, depth: int = impact.DEPTH, project: str = "", limit: int = 25) -> Result:
-    """Before changing code. action: outline (of a file), callers, callees, or impact (of a name or file: callers, tests,
-    facts, conversations). A name may be Class.name or file:name. Matches by name, not type."""
+def code_graph(
+    call: McpCall, action: str, target: str, depth: int = impact.DEPTH, project: str = "", limit: int = 25
+) -> Result:
+    """Before changing code. action: outline (of a file), callers, callees, or impact (of a name or file: callers,
+    tests, facts, threads). A name may be Class.name or file:name. Matches by name, not type."""
     if action not in ("outline", "callers", "callees", "impact"):
         raise core.BadUsage(f"there is no action {action!r}", "use outline, callers, callees or impact")
     folder, limit = call.scope(project).folder, _bounded(limit)

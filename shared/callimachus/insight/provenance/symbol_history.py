@@ -70,7 +70,9 @@ def of_name(db: Db, top: str, name: str, for_agent: str | None = None) -> Symbol
     if not first.exact:
         notes.append("This partial clone lacks older versions of the file, so only the text of edits was compared.")
     if not history.threads:
-        notes.append("No thread is known to have written it. If the project has moved, see `callimachus projects link`.")
+        notes.append(
+            "No thread is known to have written it. If the project has moved, see `callimachus projects link`."
+        )
     return {
         "project": top,
         "path": path,
@@ -96,7 +98,10 @@ def _only(found: list[Symbol], name: str) -> Symbol:
     real = [each for each in found if each.definition.kind != "signature" and not source_files.is_test(each.file.path)]
     choices = {f"{each.file.path}:{each.definition.full_name}": each for each in real or found}
     if len(choices) > 1:
-        raise core.Failure(f"{name!r} has {len(choices)} definitions", f"choose one, such as {' or '.join(list(choices)[:_CHOICES_NAMED])}")
+        raise core.Failure(
+            f"{name!r} has {len(choices)} definitions",
+            f"choose one, such as {' or '.join(list(choices)[:_CHOICES_NAMED])}",
+        )
     return next(iter(choices.values()))
 
 
@@ -153,7 +158,9 @@ def _first_writers(
             deadlines[line] = committed_at[origin.sha]
     paths = {symbol.file.path, *(origin.path for origin in origins)}
     written: dict[str, Counter[ThreadEdit]] = {}
-    for edit in sorted({edit for path in paths for edit in edits.of_file(path)}, key=lambda edit: (edit.at, edit.message)):
+    for edit in sorted(
+        {edit for path in paths for edit in edits.of_file(path)}, key=lambda edit: (edit.at, edit.message)
+    ):
         for line in deadlines.keys() & edits.lines(edit) if deadlines else ():
             if edit.at <= deadlines.pop(line) + CLOCK_SLACK:
                 written.setdefault(edit.thread, Counter())[edit] += 1

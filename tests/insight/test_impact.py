@@ -1,0 +1,106 @@
+"""`code impact`, `why` on a symbol, their MCP tools, and a hit's warning that its work is gone."""
+
+import pytest
+
+from builders import Claude, git
+from mcp_client import call
+
+SAVE = "def save(order):\n    journal = open_the_journal(order.shop)\n    return journal.append(order.as_line())\n"
+LOAD = "def load(number):\n    return every_order_on_the_disk()[number]\n"
+OTHERS = {
+    "api.py": "from store import save\n\n\ndef checkout(cart):\n    save(cart.order)\n    save(cart.gift)\n",
+    "web.py": "import api\n\n\ndef post(request):\n    return api.checkout(request.cart)\n",
+    "main.py": "import web\n\nweb.post(None)\n",
+    "image.py": "def thumbnail(picture):\n    picture.save()\n",
+    "tests/test_api.py": "from api import checkout\n\n\ndef test_checkout():\n    checkout(None)\n",
+}
+
+
+@pytest.fixture
+def shop(home, repo):
+    """Two conversations wrote one function each of store.py, and the second wrote the whole file out again."""
+    (repo / "tests").mkdir()
+    for name, text in {"store.py": f"{SAVE}\n\n{LOAD}", **OTHERS}.items():
+        (repo / name).write_text(text)
+    Claude(home, "saver", repo, 3).ask("Keep orders in a journal").edit(repo / "store.py", SAVE).say("Saved.")
+    Claude(home, "loader", repo, 2).ask("Read them back").edit(repo / "store.py", SAVE + LOAD).say("Loaded.")
+    git(repo, "add", "-A")
+    git(repo, "commit", "-qm", "Keep orders")
+    return repo
+
+
+def reached(found):
+    return [(caller["name"], caller["path"], caller["line"], caller["depth"]) for caller in found["results"]]
+
+
+def test_impact_gives_callers_to_a_depth_with_tests_facts_and_threads(cli, shop):
+    cli("remember", "gotcha", "`checkout()` in api.py must stay idempotent")
+    cli("remember", "gotcha", "`load()` in store.py reads every order")
+    found = cli("code", "impact", "save")
+    assert reached(found) == [
+        ("checkout", "api.py", 5, 1),
+        ("post", "web.py", 5, 2),
+        ("test_checkout", "tests/test_api.py", 5, 2),
+    ]
+    assert [test["name"] for test in found["tests"]] == ["test_checkout"]
+    assert [fact["text"] for fact in found["facts"]] == ["`checkout()` in api.py must stay idempotent"]
+    assert [(thread["native_id"], thread["on"]) for thread in found["threads"]] == [("saver", "save")]
+    assert reached(cli("code", "impact", "save", "--depth", "9"))[-1] == ("(top level)", "main.py", 3, 3)
+    shown = cli.run("code", "impact", "save").out
+    assert all(
+        part in shown for part in ("api.py:5", "Tests (1)", "idempotent", "Keep orders", "types are not resolved")
+    )
+
+
+def test_the_impact_of_a_file(cli, shop):
+    cli("remember", "gotcha", "`load()` in store.py reads every order")
+    found = cli("code", "impact", "store.py", "--depth", "1")
+    assert reached(found) == [("checkout", "api.py", 5, 1)]
+    assert len(found["facts"]) == 1
+    assert [thread["native_id"] for thread in found["threads"]] == ["loader", "saver"]
+    assert "is not a file" in cli.run("code", "impact", "src/absent.py").err
+
+
+def test_calls_in_a_circle_end(cli, repo):
+    (repo / "a.py").write_text("def ping():\n    pong()\n\n\ndef pong():\n    ping()\n")
+    assert reached(cli("code", "impact", "ping", "--depth", "50")) == [("pong", "a.py", 6, 1)]
+
+
+def test_why_credits_a_symbol_to_the_thread_that_first_wrote_it(cli, shop):
+    for place, writer in (("save", "saver"), ("store.py:load", "loader"), ("store.save", "saver")):
+        found = cli("why", place)
+        assert found["results"][0]["native_id"] == writer
+        assert [commit["subject"] for commit in found["commits"]] == ["Keep orders"]
+    assert found["results"][0]["exchange"]["prompt"]["text"] == "Keep orders in a journal"
+    assert "store.py:1-3  save" in cli.run("why", "save").out
+    assert call("threads_for_file", path="store.py", symbol="load")["results"][0]["native_id"] == "loader"
+
+
+def test_why_names_the_choices_and_knows_uncommitted_code(cli, shop):
+    (shop / "cache.py").write_text("def save():\n    pass\n")
+    assert "cache.py:save or store.py:save" in cli.run("why", "save").err
+    assert cli("why", "cache.py:save")["commits"] == []
+    assert "did you mean save" in cli.run("why", "savee").err
+    assert cli.run("why", "store.py").status == 2
+
+
+def test_one_tool_serves_all_four(shop):
+    def names(action, target):
+        return [each["name"] for each in call("code_graph", action=action, target=target)["results"]]
+
+    assert names("outline", "store.py") == ["save", "load"]
+    assert names("callers", "checkout") == ["post", "test_checkout"]
+    assert names("callees", "post") == ["checkout"]
+    assert names("impact", "save") == ["checkout", "post", "test_checkout"]
+    assert "use outline" in call("code_graph", action="draw", target="save")
+    assert "is outside" in call("code_graph", action="outline", target=__file__)
+
+
+def test_a_hit_warns_only_once_its_own_work_is_gone(cli, shop):
+    def changed():
+        return cli("search", "journal")["results"][0]["changed_files"]
+
+    (shop / "store.py").write_text(f"import os\n\n\n{SAVE}")
+    assert changed() == []
+    (shop / "store.py").write_text("def save(order):\n    return database.insert(order)\n")
+    assert changed() == ["store.py"]
