@@ -72,7 +72,7 @@ def test_why_credits_a_symbol_to_the_thread_that_first_wrote_it(cli, shop):
         assert found["results"][0]["native_id"] == writer
         assert [commit["subject"] for commit in found["commits"]] == ["Keep orders"]
     assert found["results"][0]["exchange"]["prompt"]["text"] == "Keep orders in a journal"
-    assert "store.py:1-3  save" in cli.run("why", "save").out
+    assert "store.py:1-3 save" in cli.run("why", "save").out
     assert call("threads_for_file", path="store.py", symbol="load")["results"][0]["native_id"] == "loader"
 
 

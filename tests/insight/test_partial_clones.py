@@ -105,8 +105,11 @@ def test_what_was_done_in_the_clone_is_known_in_full(cli, home, clone, nothing_i
 
 def test_changed_files_are_marked_as_far_as_the_trees_tell(cli, clone, nothing_is_fetched):
     has_trees = git(clone, "config", "remote.origin.partialclonefilter") == "blob:none"
+    assert cli("search", "first step")["results"][0]["changed_files"] == []  # Its own lines are still there.
+    (clone / "src/retry.py").write_text("rewritten = True\n")
+    git(clone, "commit", "-qam", "Rewrite it")
     found = cli("search", "first step")
-    assert ("src/retry.py" in found["results"][0]["changed_files"]) == has_trees
+    assert found["results"][0]["changed_files"] == ["src/retry.py"]
     assert ("partial clone" in found.get("notice", "")) != has_trees
 
 

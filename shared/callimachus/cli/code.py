@@ -99,7 +99,9 @@ def _impact(args: Args, folder: str) -> Output:
             (each for each in found["results"] if not each["test"]), lambda each: each["depth"]
         ):
             yield style.bold("Callers" if depth == 1 else f"{depth} calls away")
-            yield from (f"  {place(each)} → {each['calls']}{doubt(each['match'], each['reason'])}" for each in callers)
+            for each in callers:
+                by_way_of = f" → {style.one_line(each['calls'])}" if depth > 1 or os.path.isabs(target) else ""
+                yield f"  {place(each)}{by_way_of}{doubt(each['match'], each['reason'])}"
         yield from _test_lines(found["tests"])
         if found["facts"]:
             yield from ["", style.bold("Facts"), *listed(found["facts"])]
@@ -110,7 +112,7 @@ def _impact(args: Args, folder: str) -> Output:
             yield from (title, details + style.dim(f" · wrote some of {style.one_line(thread['on'])}"))
 
     notices = [] if found["results"] else ["Nothing else calls it, though it may be passed as a value."]
-    if found["omitted"]:
+    if found["omitted"] and (args.json or not any(each["test"] for each in found["results"])):
         notices.append(f"{found['omitted']:,} more callers: raise -n.")
     if found["threads"]:
         notices.append("`callimachus cat ID` reads a thread.")

@@ -49,7 +49,7 @@ def _why_symbol(args: Args) -> Output:
             found = symbol_history.of_name(db, repository.top_of(os.getcwd()), args.place)
 
     def lines() -> Iterator[str]:
-        yield style.bold(style.one_line(f"{found['path']}:{found['line']}-{found['end_line']}  {found['symbol']}"))
+        yield style.bold(style.one_line(f"{found['path']}:{found['line']}-{found['end_line']} {found['symbol']}"))
         for commit in found["commits"][:_COMMITS_SHOWN]:
             yield from _commit_line(commit)
         if found["facts"]:

@@ -60,12 +60,16 @@ def of(db: Db, top: str, target: str, depth: int, limit: int | None, for_agent: 
     with cache.opened(top) as code:
         targets = _defined_in(code, path) if path else graph.find(code, target)
         steps = [step for step in _walk(code, targets, depth) if step.judged.site.file.path != path]
-        shown = steps[:limit]
+        # Tests have a list of their own, so they are the first to give way.
+        chosen = sorted(
+            range(len(steps)), key=lambda position: source_files.is_test(steps[position].judged.site.file.path)
+        )
+        shown = [steps[position] for position in sorted(chosen[:limit])]
         callers = graph.as_callers(code, [step.judged for step in shown])
     reached = {caller.key: caller for step in steps if (caller := step.judged.site.caller)}.values()
     in_tests = [each for each in reached if source_files.is_test(each.file.path)]
     others = [each for each in reached if not source_files.is_test(each.file.path)]
-    with view.opened(scope.at(top)) as memory:
+    with view.opened(scope.at(top), judging=True) as memory:
         facts = _facts(memory, targets, others, path)
         if path:
             edited = files.threads_for(db, os.path.join(top, path), Filters(), _MOST_THREADS)

@@ -30,6 +30,8 @@ from callimachus.text.human import counted
 _MOST_THREADS = 5
 _MOST_COMMITS = 20
 _CHOICES_NAMED = 5
+_SURE_LINK = 0.9
+"""A thread that surely made a commit may have written the file with a script, and not with an edit."""
 
 
 class SymbolWhy(Why):
@@ -49,6 +51,13 @@ class History(NamedTuple):
     threads: list[LineThread]
 
 
+class _Credit(NamedTuple):
+    written: dict[str, Counter[ThreadEdit]]
+    """For each conversation, how many lines each of its edits was the first to hold."""
+    unexplained: set[str | None]
+    """The commits of the lines that no edit accounts for, leaving out short ones such as a brace."""
+
+
 def in_file(db: Db, path: str, name: str, for_agent: str | None = None) -> SymbolWhy:
     """Like `of_name`, for a name in the file with this full path."""
     top = repository.top_of(os.path.dirname(os.path.realpath(path)))
@@ -60,7 +69,7 @@ def of_name(db: Db, top: str, name: str, for_agent: str | None = None) -> Symbol
     with cache.opened(top) as code:
         symbol = _only(graph.find(code, name), name)
     path, definition = symbol.file.path, symbol.definition
-    with view.opened(scope.at(top)) as memory:
+    with view.opened(scope.at(top), judging=True) as memory:
         history = of_symbol(db, memory, ProjectEdits(db, top), symbol, for_agent)
         facts = memory.anchored_to(path, definition.full_name)
     first = history.origins[0]
@@ -113,12 +122,17 @@ def of_symbol(db: Db, memory: view.View, edits: ProjectEdits, symbol: Symbol, fo
     lines_by_commit = Counter(origin.sha for origin in origins if origin.sha)
     shas = [sha for sha, _ in lines_by_commit.most_common()]
     found_commits = sorted(git.commits_named(top, shas), key=lambda commit: shas.index(commit.sha))
-    written = _first_writers(edits, source_files.read(top, path), symbol, origins, found_commits)
+    written, unexplained = _first_writers(edits, source_files.read(top, path), symbol, origins, found_commits)
 
     support: dict[str, Support] = {}
     committed: Counter[str] = Counter()
-    telling = [sha for sha in shas if sha not in repository.shallow_ends(top)] if origins[0].exact else []
+    editors = {edit.thread for edit in edits.of_file(path)}
+    shallow_ends = repository.shallow_ends(top)
+    telling = [sha for sha in shas if sha not in shallow_ends] if origins[0].exact else []
     for link in commits.links(db, top, telling[:_MOST_COMMITS]) if telling else ():
+        may_have_written = link.sha in unexplained and (link.thread in editors or link.confidence >= _SURE_LINK)
+        if link.thread not in written and not may_have_written:
+            continue  # Its share of that commit lies elsewhere.
         committed[link.thread] += lines_by_commit[link.sha]
         evidence = f"its commit {link.sha[:8]} wrote {counted(lines_by_commit[link.sha], 'line')}"
         known = support.get(link.thread, Support(0, []))
@@ -143,8 +157,8 @@ def of_symbol(db: Db, memory: view.View, edits: ProjectEdits, symbol: Symbol, fo
 
 def _first_writers(
     edits: ProjectEdits, text: str, symbol: Symbol, origins: list[LineOrigin], found_commits: list[git.Commit]
-) -> dict[str, Counter[ThreadEdit]]:
-    """For each conversation, how many of a definition's lines each of its edits was the first to hold.
+) -> _Credit:
+    """Give each of a definition's lines to the first edit that held it.
 
     Only a line that is long enough, and found nowhere else in the file, can tell this definition from its neighbours.
     """
@@ -158,10 +172,12 @@ def _first_writers(
             deadlines[line] = committed_at[origin.sha]
     paths = {symbol.file.path, *(origin.path for origin in origins)}
     written: dict[str, Counter[ThreadEdit]] = {}
+    unclaimed = set(deadlines) or set(own)
     for edit in sorted(
         {edit for path in paths for edit in edits.of_file(path)}, key=lambda edit: (edit.at, edit.message)
     ):
         for line in deadlines.keys() & edits.lines(edit) if deadlines else ():
             if edit.at <= deadlines.pop(line) + CLOCK_SLACK:
                 written.setdefault(edit.thread, Counter())[edit] += 1
-    return written
+                unclaimed.remove(line)
+    return _Credit(written, {origin.sha for line, origin in zip(own, origins, strict=False) if line in unclaimed})

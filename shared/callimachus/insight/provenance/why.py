@@ -69,9 +69,12 @@ class Support(NamedTuple):
 
 
 def linked_thread(db: Db, memory: view.View, id: str, support: Support, for_agent: str | None = None) -> LinkedThread:
-    """Describe a conversation with its evidence, and the facts from it that the reader may see."""
+    """Describe a conversation with its evidence, and the facts from it that the reader may see. A rule that names no
+    code is left out, since it explains none."""
     thread = listing.describe(db, [listing.find(db, id)])[0]
-    facts = memory.from_thread(id, for_agent)
+    facts = [
+        fact for fact in memory.from_thread(id, for_agent) if fact["kind"] != "rule" or fact["paths"] or fact["anchors"]
+    ]
     return {**thread, "confidence": round(support.confidence, 2), "evidence": support.evidence, **kinds.grouped(facts)}
 
 
@@ -112,7 +115,7 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
 
     # Threads whose edits hold the line come first.
     ranked = sorted(candidates, key=lambda id: (id not in writers, -candidates[id].confidence))[:_MOST_THREADS]
-    with view.opened(scope.at(top)) as memory:
+    with view.opened(scope.at(top), judging=True) as memory:
         results: list[LineThread] = [
             {
                 **linked_thread(db, memory, id, candidates[id], for_agent),
