@@ -10,6 +10,7 @@
 #     "mcp>=2,<3",
 #     "msgspec>=0.19,<1",
 #     "numpy>=1.26,<3",
+#     "prompt-toolkit>=3.0.47,<4",
 #     "pydantic>=2.7,<3",
 #     "pystemmer>=3.1,<4",
 #     "pyyaml>=6,<7",

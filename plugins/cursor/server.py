@@ -15,6 +15,7 @@
 #     "msgspec>=0.19,<1",
 #     "numpy>=1.26,<3",
 #     "pillow>=10.1,<14",
+#     "prompt-toolkit>=3.0.47,<4",
 #     "pydantic>=2.7,<3",
 #     "pystemmer>=3.1,<4",
 #     "pyyaml>=6,<7",
