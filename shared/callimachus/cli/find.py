@@ -14,7 +14,7 @@ from callimachus.search import finding
 from callimachus.search.finding import Hit
 from callimachus.store.index import Db
 from callimachus.threads import files as touched
-from callimachus.threads import listing
+from callimachus.threads import listing, projects
 from callimachus.threads.filters import Filters
 
 if TYPE_CHECKING:
@@ -72,8 +72,8 @@ def related(args: Args) -> Output:
 
 
 def _filters(db: Db, args: Args) -> Filters:
-    """The user's filters, and the thread of the agent that is asking, which has its own words in context."""
-    return filters_of(db, args)._replace(live=list(sources.live_threads()))
+    """The user's filters and project, and the thread of the agent that asks, which has its own words in context."""
+    return filters_of(db, args)._replace(live=list(sources.live_threads()), here=projects.key_here(db))
 
 
 def _hits_output(found: finding.Found) -> Output:

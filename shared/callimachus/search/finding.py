@@ -46,11 +46,17 @@ class _Match(NamedTuple):
     candidate: Candidate
 
 
-def search(db: Db, text: str, filters: Filters, limit: int, *, also: Sequence[str] = (), hybrid: bool = False) -> Found:
-    """Find the best threads for any string, one hit a thread. `also` holds other phrasings of the same question."""
+def search(
+    db: Db, text: str, filters: Filters, limit: int, *, also: Sequence[str] = (), hybrid: bool | None = None
+) -> Found:
+    """Find the best threads for any string, one hit a thread. `also` holds other phrasings of the same question.
+
+    `hybrid` says whether to search by meaning too. With None, vectors are used if there are any and the words match
+    weakly.
+    """
     if len(also) >= MOST_PHRASINGS:
         raise core.BadUsage(f"a search takes at most {MOST_PHRASINGS} phrasings", "leave some out")
-    run = _Search(db, filters, limit, hybrid)
+    run = _Search(db, filters, limit, bool(hybrid))
     matches: list[_Match] = []
     with db:  # One snapshot, whatever an indexer commits meanwhile.
         for phrasing in (text, *also):

@@ -36,6 +36,8 @@ class Filters(NamedTuple):
     """Conversations that the caller is in. What they still have in context is left out."""
     without: Sequence[str] = ()
     """Threads to leave out altogether."""
+    here: str | None = None
+    """The key of the project that the user is in. A search favours its threads, and leaves none out for it."""
 
     def where(self) -> tuple[str, list[Any]]:
         """A condition on `shown_threads`, and its values."""

@@ -126,6 +126,15 @@ def key_at(db: Db, folder: str) -> str:
     return _aliased(db, root, remote, folder, normal_path(os.path.realpath(folder))) or remote or root or folder
 
 
+def key_here(db: Db) -> str | None:
+    """The project of the working folder, or None if that folder has been deleted."""
+    try:
+        folder = os.getcwd()
+    except OSError:
+        return None
+    return key_at(db, folder)
+
+
 def _key_of_checkout(db: Db, checkout: core.Checkout) -> str:
     """Hooks do not wait for the index to catch up, so what it says of a folder may be about an earlier repository."""
     root, remote = checkout.root, checkout.remote

@@ -138,7 +138,15 @@ class McpCall:
             since=moment(since) if since else None,
             tag=tag or None,
             live=[self.thread] if self.thread else [],
+            here=self._key_here(db) if project is None else None,
         )
+
+    def _key_here(self, db: Db) -> str | None:
+        """The caller's project, or None if the host did not say where the caller works."""
+        try:
+            return projects.key_at(db, self.folder())
+        except core.Failure:
+            return None
 
     @contextmanager
     def index(self, *, at_once: bool = False) -> Iterator[Db]:
