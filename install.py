@@ -7,6 +7,7 @@
 #     "ast-grep-py>=0.51,<1",
 #     "huggingface-hub>=0.30,<3",
 #     "loguru>=0.7,<1",
+#     "markdown-it-py>=3,<5",
 #     "mcp>=2,<3",
 #     "msgspec>=0.19,<1",
 #     "numpy>=1.26,<3",

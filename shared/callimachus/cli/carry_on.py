@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from callimachus import core
-from callimachus.cli import style
+from callimachus.cli import style, transcript
 from callimachus.cli.command import Args, Output, Parser, index_for, positive
-from callimachus.cli.read import conversation_lines
 from callimachus.hosts import resume
 from callimachus.threads import listing, projects
 from callimachus.threads import snapshots as saved
@@ -61,7 +60,7 @@ def snapshots(args: Args) -> Output:
         if args.action == "read":
             loaded = saved.load(db, args.id, args.budget)
             summary = [f"\n{style.bold('Summary')}\n{style.clean(loaded['summary'])}"] if loaded["summary"] else []
-            return Output(loaded, lambda: [*conversation_lines(loaded["conversation"]), *summary])
+            return Output(loaded, lambda: [*transcript.lines(loaded["conversation"]), *summary])
         found = saved.newest(db, args.project and projects.find(db, args.project), args.limit)
     notice = None if found else "There are no snapshots. Take one with `callimachus snapshot ID`."
     return Output({"results": found}, lambda: _table(found), notice)

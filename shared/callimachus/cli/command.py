@@ -23,6 +23,11 @@ SCHEMA_VERSION = 1
 _INDEXING_TIMEOUT = 20
 """Seconds for which a read command waits for another process's indexing before it answers anyway."""
 _BYTES_WORTH_A_BAR = 8 << 20
+_SHORT_ID = r"\b[0-9a-f]{8}\b"
+
+
+class Unstated(int):
+    """A default that a command can tell from the same number typed by the user."""
 
 
 class Output(NamedTuple):
@@ -34,16 +39,31 @@ class Output(NamedTuple):
     """Makes what a person reads. It is not called under --json."""
     notice: str | None = None
     """Guidance, which follows either form."""
+    hint: str = ""
+    """For a person only: the command that takes the ids in the lines. It is left out if they hold none."""
 
-    def show(self, *, as_json: bool) -> None:
+    def show(self, *, as_json: bool, paged: bool = True) -> None:
         """Print the result on stdout."""
         if as_json:
             print(self._json())
             return
-        for line in self.lines():
+        if paged and sys.stdout.isatty():
+            from callimachus.cli import pager
+
+            pager.show(self._text())
+            return
+        for line in self._text():
             print(line)
+
+    def _text(self) -> Iterator[str]:
+        has_ids = False
+        for line in self.lines():
+            has_ids = has_ids or bool(self.hint and core.compiled(_SHORT_ID).search(style.clean(line)))
+            yield line
         if self.notice:
-            print(style.dim(style.clean(self.notice)))
+            yield style.dim(style.clean(self.notice))
+        if has_ids:
+            yield style.dim(self.hint)
 
     def _json(self) -> str:
         printed = {"schema_version": SCHEMA_VERSION, **self.data}
@@ -76,6 +96,7 @@ class Parser(argparse.ArgumentParser):
         self.flag("--json", "print one JSON object")
         self.flag("--demo", "use a small made-up history in a throwaway folder")
         self.flag("--no-refresh", "do not catch up with new history first")
+        self.flag("--no-pager", "print long output without a pager")
 
     def error(self, message: str) -> NoReturn:
         """Raise bad usage as our own error, where argparse would print it and exit."""
@@ -93,7 +114,12 @@ class Parser(argparse.ArgumentParser):
     def limit(self, default: int) -> None:
         """Add -n."""
         self.add_argument(
-            "-n", "--limit", type=positive, default=default, metavar="N", help=f"at most N (default {default})"
+            "-n",
+            "--limit",
+            type=positive,
+            default=Unstated(default),
+            metavar="N",
+            help=f"at most N (default {default})",
         )
 
     def project(self, help: str = "only this project: a folder, a name or a remote") -> None:
@@ -106,6 +132,9 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--source", action="append", default=[], metavar="NAME", help="only this agent (repeatable)")
         self.project()
         self.add_argument("--since", metavar="WHEN", help="days (30), a span (12h, 2w) or a date (2026-03-01)")
+        self.add_argument("--until", metavar="WHEN", help="the other end, in the same forms")
+        self.add_argument("--branch", metavar="NAME", help="only this git branch, or those that fit a glob (fix/*)")
+        self.add_argument("--type", metavar="TYPE", help="only distilled threads of this type, such as bugfix")
         self.flag("--subagents", "show subagents as threads of their own")
         self.flag("--starred", "only starred threads")
         self.add_argument("--tag", help="only threads with this tag")
@@ -144,7 +173,10 @@ def filters_of(db: Db, args: Args) -> Filters:
         subagents=args.subagents,
         starred=args.starred,
         tag=args.tag,
-    )
+        until=None if args.until is None else moment(args.until, end=True),
+        branch=args.branch,
+        type=args.type,
+    ).checked()
 
 
 @contextmanager

@@ -12,10 +12,10 @@ import apsw
 from callimachus import __version__, core
 from callimachus.cli import style
 from callimachus.cli.command import Output, Parser
-from callimachus.cli.table import COMMANDS, overview
+from callimachus.cli.table import CAT_HINT, COMMANDS, PRINT_IDS, overview
 from callimachus.indexing.recovery import explain, repairing_caches
 
-_BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh")
+_BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh", "--no-pager")
 
 
 def dispatch(words: list[str]) -> int:
@@ -94,4 +94,5 @@ def _run_command(name: str, words: list[str]) -> None:
         else:
             output = repairing_caches(lambda: args.run(args))
         if output:
-            output.show(as_json=args.json)
+            hint = output.hint or (CAT_HINT if name in PRINT_IDS else "")
+            output._replace(hint=hint).show(as_json=args.json, paged=not args.no_pager)

@@ -70,6 +70,16 @@ def width() -> int:
         return 100
 
 
+def cells(text: str) -> int:
+    """How many columns a text takes. Colours take none, and most East Asian characters take two."""
+    text = clean(text) if "\x1b" in text else text
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(2 if east_asian_width(each) in "WF" else 1 for each in text if not combining(each))
+
+
 def first_few(items: Sequence[str], most: int) -> str:
     """List some items, and count those that are left out: `a, b and 3 more`."""
     shown = ", ".join(items[:most])
@@ -107,7 +117,7 @@ def changed_since(paths: Sequence[str]) -> Iterator[str]:
 
 def wrapped(text: str, first: str, indent: int, highlights: Sequence[Sequence[int]] = ()) -> Iterator[str]:
     """Wrap one paragraph after the label `first`. Piped output is left unwrapped, for grep."""
-    room = width() - indent if sys.stdout.isatty() else len(text)
+    room = width() - indent if sys.stdout.isatty() else 2 * len(text)
     start, margin = 0, first
     while start < len(text):
         end = _line_end(text, start, room)
@@ -118,6 +128,8 @@ def wrapped(text: str, first: str, indent: int, highlights: Sequence[Sequence[in
 def _line_end(text: str, start: int, room: int) -> int:
     """After the last space that fits, or inside a word that is longer than a line."""
     end = start + room
+    while (excess := cells(text[start:end]) - room) > 0 and end > start + 1:
+        end = min(end, len(text)) - max(1, excess // 2)
     if end >= len(text):
         return len(text)
     space = text.rfind(" ", start + 1, end + 1)

@@ -23,6 +23,10 @@ _FACT_LISTS = {
 }
 """One command for each kind of fact."""
 
+PRINT_IDS = (*_FACT_LISTS, *"recent wip files commits issues how cost check memory knowledge ask snapshots".split())
+"""The commands that list ids, and have no better next step to name than `cat`."""
+CAT_HINT = "`callimachus cat ID` shows a thread, a fact or a snapshot."
+
 GROUPS = {
     "Find": {
         "search": Command("find", "Find threads by words, phrases, errors or files", 'search "why cap the retries?"'),

@@ -10,9 +10,8 @@ from callimachus.memory import render, view
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
-from callimachus.store.distilled import HANDOFF_FIELDS, Handoff, OpenWork
+from callimachus.store.distilled import HANDOFF_FIELDS, TYPES, Handoff, OpenWork
 
-TYPES = ("bugfix", "feature", "refactor", "investigation", "review", "docs", "chore", "other")
 TEXT: Json = {"type": "string"}
 _MOST_FACTS = 20
 _DEFINITIONS = "\n".join(f"- {kind.definition}" for kind in KINDS)

@@ -44,6 +44,7 @@ class Lookup:
     def __init__(self, db: Db, filters: Filters) -> None:
         self.db = db
         self.since = filters.since
+        self._filters = filters
         self.allowed = filters.allowed(db)
         """The numbers of the threads that may be found, or None for all."""
         self.in_context = {passage for id in filters.live for passage in _in_context(db, id)}
@@ -78,8 +79,8 @@ class Lookup:
             passages = [id for id in passages if id >> PASSAGE_BITS in allowed]
         if in_context := self.in_context:
             passages = [id for id in passages if id not in in_context]
-        if self.since and passages:
-            passages = _written_since(self.db, passages, self.since)
+        if passages and (self.since or self._filters.until or self._filters.own_words):
+            passages = _of_wanted_messages(self.db, passages, self._filters)
         return passages
 
     def postings(self, table: str, terms: list[Term]) -> list[Posting]:
@@ -133,13 +134,17 @@ def _count_threads_and_passages(db: Db) -> tuple[int, dict[str, float]]:
     return threads, {"speech": speech, "tools": tools}
 
 
-def _written_since(db: Db, passages: list[int], since: int) -> list[int]:
+def _of_wanted_messages(db: Db, passages: list[int], filters: Filters) -> list[int]:
+    """The passages whose messages pass the filters on time and speaker."""
     return index.column(
         db,
-        "SELECT p.id FROM json_each(?) j JOIN passages p ON p.id = j.value "
-        "JOIN messages m ON m.id = p.message WHERE m.at >= ?",
+        "SELECT p.id FROM json_each(?1) j JOIN passages p ON p.id = j.value JOIN messages m ON m.id = p.message "
+        "WHERE (?2 IS NULL OR m.at >= ?2) AND (?3 IS NULL OR m.at <= ?3) "
+        f"AND (NOT ?4 OR (m.role = {index.USER} AND m.kind IS NOT 'sidechain'))",
         index.as_list(passages),
-        since,
+        filters.since,
+        filters.until,
+        filters.own_words,
     )
 
 

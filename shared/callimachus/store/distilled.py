@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypedDict
 from callimachus import core
 from callimachus.store import index, journal
 
+TYPES = ("bugfix", "feature", "refactor", "investigation", "review", "docs", "chore", "other")
 HANDOFF_FIELDS = ("asked", "done", "learned", "next")
 _SCHEMA = """
 CREATE TABLE inputs (stamp);

@@ -89,15 +89,24 @@ def shown(thread: str, message: Message) -> ShownMessage:
 
 
 def read(
-    db: Db, number: int, budget: int | None = None, around: str | None = None, until: int | None = None
+    db: Db,
+    number: int,
+    budget: int | None = None,
+    around: str | None = None,
+    until: int | None = None,
+    *,
+    tools: bool = True,
 ) -> Conversation:
-    """Read a thread: whole, cut to `budget` characters, centred on the message `around`, or up to a time."""
+    """Read a thread: whole, cut to `budget` characters, centred on the message `around`, or up to a time. Without
+    `tools` it has no tool calls, other than the one that it is centred on."""
     thread = listing.describe(db, [number])[0]
     everything = [
         shown(thread["id"], message)
         for message in own_messages(db, number)
         if not until or message.get("at", 0) <= until
     ]
+    if not tools:
+        everything = [m for m in everything if m["role"] != "tool" or (around and m["id"].startswith(around.lower()))]
     if thread["subagent"] and everything and everything[0]["role"] == "user":
         everything[0].setdefault("kind", "task")  # Its parent wrote this, not a person.
     children = "SELECT id FROM shown_threads WHERE parent = ? ORDER BY started_at"
@@ -108,7 +117,7 @@ def read(
         if centre is None:
             for child in subagents:  # A hit in a subagent is shown under its parent's id.
                 try:
-                    return read(db, listing.find(db, child), budget, around)
+                    return read(db, listing.find(db, child), budget, around, tools=tools)
                 except core.Failure:
                     continue
             raise core.Failure(f"thread {thread['id'][:8]} has no message {around!r}", "`search` and `cat` show ids")

@@ -39,6 +39,27 @@ class Filters(NamedTuple):
     here: str | None = None
     """The key of the project that the user is in. A search favours its threads, and leaves none out for it."""
 
+    until: int | None = None
+    branch: str | None = None
+    """A name or a glob."""
+    type: str | None = None
+    """The type of its handoff, which only a distilled thread has."""
+    own_words: bool = False
+    """Search only what the user typed."""
+    within: int | None = None
+    """The number of the one thread to search, with its subagents."""
+
+    def checked(self) -> "Filters":
+        """These filters, unless they could never match."""
+        if self.since and self.until and self.since > self.until:
+            raise core.BadUsage("the period ends before it begins", "`since` must be earlier than `until`")
+        if self.type:
+            from callimachus.store.distilled import TYPES
+
+            if self.type not in TYPES:
+                raise core.BadUsage(f"{self.type!r} is not a type of thread", f"use one of {', '.join(TYPES)}")
+        return self
+
     def where(self) -> tuple[str, list[Any]]:
         """A condition on `shown_threads`, and its values."""
         terms, values = ["1"], list[Any]()
@@ -54,6 +75,24 @@ class Filters(NamedTuple):
         if self.since:
             terms.append("updated_at >= ?")
             values.append(self.since)
+        if self.until:
+            terms.append("started_at <= ?")
+            values.append(self.until)
+        if self.branch:
+            terms.append("(branch = ? OR branch GLOB ?)")
+            values += [self.branch, self.branch]
+        if self.own_words:  # No person types a subagent's prompts.
+            terms.append("subagent = ?")
+            values.append(False)
+        if self.within:
+            terms.append("? IN (no, conversation)")
+            values.append(self.within)
+        if self.type:
+            from callimachus.store import distilled
+
+            of_type = [id for id, handoff in distilled.handoffs().items() if handoff["type"] == self.type]
+            terms.append("conversation IN (SELECT no FROM threads WHERE id IN (SELECT value FROM json_each(?)))")
+            values.append(index.as_list(of_type))
         if self.starred or self.tag:
             marks = Marks()
             marked = marks.tagged(self.tag) if self.tag else marks.starred

@@ -50,6 +50,7 @@ FORMS: dict[str, Any] = {
     "code impact": impact.Impact,
     "why NAME": symbol_history.SymbolWhy,
     "code callees": graph.Callees,
+    "cat (a fact or a TODO)": Fact,
     "issues": Results[recurring.Issue],
     "how": Results[WorkingCommand],
     "cost": shapes.CostRows,
