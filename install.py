@@ -11,11 +11,13 @@
 #     "mcp>=2,<3",
 #     "msgspec>=0.19,<1",
 #     "numpy>=1.26,<3",
+#     "onnxruntime>=1.17,<2",
 #     "prompt-toolkit>=3.0.47,<4",
 #     "pydantic>=2.7,<3",
 #     "pystemmer>=3.1,<4",
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
+#     "tokenizers>=0.20,<1",
 #     "tomlkit>=0.13,<1",
 #     "zstandard>=0.23,<1",
 # ]

@@ -15,6 +15,7 @@
 #     "mcp>=2,<3",
 #     "msgspec>=0.19,<1",
 #     "numpy>=1.26,<3",
+#     "onnxruntime>=1.17,<2",
 #     "pillow>=10.1,<14",
 #     "prompt-toolkit>=3.0.47,<4",
 #     "pydantic>=2.7,<3",
@@ -22,6 +23,7 @@
 #     "pyyaml>=6,<7",
 #     "rich>=13.7,<16",
 #     "sqlite-vec>=0.1.6,<0.2",
+#     "tokenizers>=0.20,<1",
 #     "tomlkit>=0.13,<1",
 #     "zstandard>=0.23,<1",
 # ]
