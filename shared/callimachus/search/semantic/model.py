@@ -6,7 +6,7 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -14,15 +14,20 @@ from typing import Any
 
 from callimachus import core
 
+_DEFAULT = "Xenova/all-MiniLM-L6-v2"
+_MOST_TOKENS = 512
 _FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 GET_IT = "run `callimachus embed` to download it"
+
+_Run = Callable[[str, bool], Any]
+"""Given a text and whether it is a query, returns the text's vector as an array."""
 
 
 class EmbeddingModel:
     """A loaded model, which turns texts into vectors."""
 
-    def __init__(self, embedder: Any, name: str) -> None:
-        self._embedder = embedder
+    def __init__(self, run: _Run, name: str) -> None:
+        self._run = run
         self._prefixed = "e5-" in name.lower()  # These models were trained to be told whether a text is a query.
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> list[bytes]:
@@ -32,9 +37,8 @@ class EmbeddingModel:
         prefix = ""
         if self._prefixed:
             prefix = "query: " if query else "passage: "
-        embed = self._embedder.query_embed if query else self._embedder.embed
         # One at a time: padding would be wasted work, and an int8 model's output shifts with its batch.
-        vectors = embed([prefix + text for text in texts], batch_size=1)
+        vectors = (self._run(prefix + text, query) for text in texts)
         return [numpy.rint(v * (127 / max(numpy.abs(v).max(), 1e-9))).astype(numpy.int8).tobytes() for v in vectors]
 
 
@@ -60,21 +64,10 @@ def load(*, download: bool = False, threads: int | None = None) -> EmbeddingMode
 def _load(name: str, cache_dir: str, download: bool, threads: int | None) -> EmbeddingModel:
     os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", TOKENIZERS_PARALLELISM="false")
     try:
-        from fastembed import TextEmbedding
-        from huggingface_hub.utils.tqdm import disable_progress_bars
-        from loguru import logger
-
-        if not sys.stderr.isatty():
-            disable_progress_bars()
-        logger.disable("fastembed")
-        options: dict[str, Any] = {"cache_dir": cache_dir, "threads": threads, "local_files_only": not download}
-        known = name.lower() in {model["model"].lower() for model in TextEmbedding.list_supported_models()}
-        with warnings.catch_warnings(action="ignore"):
-            if known:
-                return EmbeddingModel(TextEmbedding(name, **options), name)
-            folder = Path(name).expanduser()
-            folder = folder if folder.is_absolute() else _fetched(name, cache_dir, download)
-            return EmbeddingModel(TextEmbedding(_registered(folder), specific_model_path=str(folder), **options), name)
+        if name == _DEFAULT:
+            folder = _cached(name, cache_dir) or _fetched(name, cache_dir, download)
+            return EmbeddingModel(_through_onnxruntime(folder, threads), name)
+        return EmbeddingModel(_through_fastembed(name, cache_dir, download, threads), name)
     except core.Failure:
         raise
     except Exception as error:  # The hub, the runtime and the tokenizer each raise their own.
@@ -83,13 +76,80 @@ def _load(name: str, cache_dir: str, download: bool, threads: int | None) -> Emb
         raise core.Failure(f"the embedding model {name} {cause}", remedy) from None
 
 
+def _through_onnxruntime(folder: Path, threads: int | None) -> _Run:
+    """Run the default model without fastembed, whose import takes longer than all the rest of a search."""
+    import numpy
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MOST_TOKENS)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 3  # Errors only: its warnings would land among a command's output.
+    file = next(folder / file for file in _FILES if (folder / file).exists())
+    session = onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+
+    def run(text: str, _is_query: bool) -> Any:
+        ids = numpy.array([tokenizer.encode(text).ids], numpy.int64)
+        inputs = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
+        [of_each_token] = session.run(None, inputs)[0]
+        return of_each_token.mean(axis=0)
+
+    return run
+
+
+def _through_fastembed(name: str, cache_dir: str, download: bool, threads: int | None) -> _Run:
+    from fastembed import TextEmbedding
+    from loguru import logger
+
+    _quieten_hub()
+    logger.disable("fastembed")
+    options: dict[str, Any] = {"cache_dir": cache_dir, "threads": threads, "local_files_only": not download}
+    known = name.lower() in {model["model"].lower() for model in TextEmbedding.list_supported_models()}
+    with warnings.catch_warnings(action="ignore"):
+        if known:
+            embedder = TextEmbedding(name, **options)
+        else:
+            folder = Path(name).expanduser()
+            folder = folder if folder.is_absolute() else _fetched(name, cache_dir, download)
+            embedder = TextEmbedding(_registered(folder), specific_model_path=str(folder), **options)
+
+    def run(text: str, is_query: bool) -> Any:
+        [vector] = embedder.query_embed([text]) if is_query else embedder.embed([text])
+        return vector
+
+    return run
+
+
+def _quieten_hub() -> None:
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    if not sys.stderr.isatty():
+        disable_progress_bars()
+
+
+def _cached(name: str, cache_dir: str) -> Path | None:
+    """The folder of a model that is already here, found without importing the hub's client, which is slow."""
+    repository = Path(cache_dir, f"models--{name.replace('/', '--')}")
+    try:
+        folder = repository / "snapshots" / (repository / "refs" / "main").read_text("ascii").strip()
+    except (OSError, ValueError):
+        return None
+    is_whole = (folder / "tokenizer.json").exists() and any((folder / file).exists() for file in _FILES)
+    return folder if is_whole else None
+
+
 def _fetched(name: str, cache_dir: str, download: bool) -> Path:
     """The folder of a Hugging Face repository's model, downloaded if that is needed and allowed.
 
     Only the smallest ONNX file is fetched, since a repository can hold a dozen.
     """
+    _quieten_hub()
     for file in _FILES:
-        with suppress(Exception):  # The hub raises errors of several kinds for what is not in its cache.
+        # The hub raises errors of several kinds for what is not in its cache.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
             if folder := _snapshot_with(file, name, cache_dir, offline=True):
                 return folder
     if download:
