@@ -17,7 +17,7 @@ NAMES = """search_threads search_current_project recent_threads get_thread list_
     complete_todo get_thread_knowledge recall_decisions recall_gotchas check_decision find_prior_work project_memory
     threads_for_file record_decision record_gotcha flag_fact snapshot_session list_snapshots load_snapshot
     linked_commits recurring_issues how_to ask_history record_rule recall_rules
-    code_graph review_memory settle_review learn""".split()
+    enable_search_by_meaning code_graph review_memory settle_review learn""".split()
 
 
 @pytest.fixture
@@ -35,7 +35,9 @@ def test_the_tools_are_named_small_and_honest():
     assert all(tool.output_schema["properties"] for tool in tools)
     writers = {tool.name for tool in tools if not tool.annotations.read_only_hint}
     assert writers == {
-        name for name in NAMES if name.startswith(("record", "complete", "flag", "snapshot", "settle", "learn"))
+        name
+        for name in NAMES
+        if name.startswith(("record", "complete", "flag", "snapshot", "settle", "learn", "enable"))
     }
     assert len(ask(lambda client: client.list_tools(), lean=True)) == 7
 

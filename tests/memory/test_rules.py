@@ -179,8 +179,8 @@ def test_review_by_ids_and_all(repo, cli, said):
 
 
 def test_review_through_an_agent_is_a_step_that_the_host_asks_about(repo, cli, said):
-    [tool] = [tool for tool in ask(lambda client: client.list_tools()) if tool.annotations.destructive_hint]
-    assert (tool.name, tool.meta["anthropic/requiresUserInteraction"]) == ("settle_review", True)
+    [tool] = [tool for tool in ask(lambda client: client.list_tools()) if tool.name == "settle_review"]
+    assert (tool.annotations.destructive_hint, tool.meta["anthropic/requiresUserInteraction"]) == (True, True)
     assert [item["id"] for item in call("review_memory")["results"]] == said
     assert "not a proposal" in call("settle_review", drop=[cli(*PUSH)["id"]])
     assert call("settle_review", keep=said[:1], drop=said[1:2], publish=said[2:])["waiting"] == 0

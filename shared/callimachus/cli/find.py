@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from callimachus import sources
-from callimachus.cli import style
-from callimachus.cli.command import Args, Output, Parser, filters_of, index_for
+from callimachus.cli import hits, style
+from callimachus.cli.command import Args, Output, Parser, Unstated, filters_of, index_for
 from callimachus.memory import mentions
 from callimachus.search import finding
-from callimachus.search.finding import Hit
 from callimachus.store.index import Db
 from callimachus.threads import files as touched
 from callimachus.threads import listing, projects
@@ -19,8 +18,6 @@ from callimachus.threads.filters import Filters
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
-
-_SPEAKERS = {"user": "you", "assistant": "agent", "tool": "tool"}
 
 
 def _notice_if_empty(db: Db, results: Sequence[object], advice: str) -> str | None:
@@ -35,18 +32,23 @@ def search_options(parser: Parser) -> None:
     parser.text("query", 'any words; "quoted words" must occur, and file:PATH keeps threads that touched PATH')
     parser.flag("--hybrid", "by meaning as well as by keyword; needs `callimachus embed`", "-y")
     parser.add_argument("--or", dest="also", action="append", default=[], metavar="QUERY", help="another phrasing")
+    parser.flag("--mine", "only what you typed yourself")
+    parser.add_argument("--thread", metavar="ID", help="list the matching messages of this one thread")
     parser.filters(10)
 
 
 def search(args: Args) -> Output:
     """Find threads by a query, and mention any fact of this project that matches it closely."""
     with index_for(args) as db:
-        found = finding.search(db, args.query, _filters(db, args), args.limit, also=args.also, hybrid=args.hybrid)
-    facts = [] if args.project else mentions.for_query(args.query, os.getcwd())
+        filters = _filters(db, args)._replace(own_words=args.mine)
+        if args.thread:
+            filters = filters.inside(listing.find(db, args.thread))
+        found = finding.search(db, args.query, filters, args.limit, also=args.also, hybrid=args.hybrid)
+    facts = [] if args.project or args.thread else mentions.for_query(args.query, os.getcwd())
     notices = [f"Recorded {fact['kind']} {fact['id'][:8]}: “{style.one_line(fact['text'], 160)}”." for fact in facts]
     if found.notice:
         notices.append(found.notice)
-    return _hits_output(found._replace(notice=" ".join(notices)))
+    return _hits_output(found._replace(notice=" ".join(notices)), args)
 
 
 def similar_options(parser: Parser) -> None:
@@ -57,7 +59,7 @@ def similar_options(parser: Parser) -> None:
 def similar(args: Args) -> Output:
     """Find earlier work like a task."""
     with index_for(args) as db:
-        return _hits_output(finding.similar(db, args.task, _filters(db, args), args.limit))
+        return _hits_output(finding.similar(db, args.task, _filters(db, args), args.limit), args)
 
 
 def related_options(parser: Parser) -> None:
@@ -68,7 +70,7 @@ def related_options(parser: Parser) -> None:
 def related(args: Args) -> Output:
     """Find other threads on a thread's subject."""
     with index_for(args) as db:
-        return _hits_output(finding.related(db, listing.find(db, args.id), _filters(db, args), args.limit))
+        return _hits_output(finding.related(db, listing.find(db, args.id), _filters(db, args), args.limit), args)
 
 
 def _filters(db: Db, args: Args) -> Filters:
@@ -76,25 +78,11 @@ def _filters(db: Db, args: Args) -> Filters:
     return filters_of(db, args)._replace(live=list(sources.live_threads()), here=projects.key_here(db))
 
 
-def _hits_output(found: finding.Found) -> Output:
+def _hits_output(found: finding.Found, args: Args) -> Output:
     data: shapes.Hits = {"results": found.hits, "mode": "hybrid" if found.hybrid else "keyword"}
-    return Output(data, lambda: _hit_lines(found.hits), found.notice)
-
-
-def _hit_lines(hits: list[Hit]) -> Iterator[str]:
-    for hit in hits:
-        yield from style.heading(hit)
-        for snippet in hit["snippets"]:
-            speaker = _SPEAKERS[snippet["role"]] if snippet["thread"] == hit["id"] else "subagent"
-            yield from style.wrapped(snippet["text"], style.label(speaker), style.MARGIN, snippet["highlights"])
-        yield from style.changed_since(hit["changed_files"])
-        yield ""
-    if hits:
-        best = hits[0]
-        command = f"callimachus cat {best['id'][:8]}"
-        if best["snippets"]:
-            command += f" --around {best['snippets'][0]['message'][:8]}"
-        yield style.dim(f"Read on: {command}")
+    return Output(
+        data, lambda: hits.lines(found.hits, found.notice, fit=isinstance(args.limit, Unstated)), found.notice
+    )
 
 
 def recent_options(parser: Parser) -> None:

@@ -18,15 +18,18 @@ from callimachus.cli.facts import (
     trigger_options,
     warn_of,
 )
+from callimachus.cli.table import CAT_HINT
 from callimachus.memory import todos as open_work
 from callimachus.memory import view
 from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.memory.view import Checked
-from callimachus.threads.filters import moment
+from callimachus.threads.filters import Filters, moment
 
 if TYPE_CHECKING:
     from callimachus.memory.record import Update
+
+_CLOSEST_THREADS = 3
 
 
 def remember_options(parser: Parser) -> None:
@@ -137,7 +140,28 @@ def check(args: Args) -> Output:
     """Show the decisions that bear on a proposal."""
     if not args.proposal:
         raise core.BadUsage("the proposal is empty", "say what you are thinking of doing")
-    return found_facts(args, "decision", args.proposal, hybrid=args.hybrid)
+    output = found_facts(args, "decision", args.proposal, hybrid=args.hybrid)
+    return output._replace(hint=CAT_HINT) if output.data["results"] else _with_closest_threads(args, output)
+
+
+def _with_closest_threads(args: Args, output: Output) -> Output:
+    """Much is decided in a conversation and never recorded, so those are the next best thing."""
+    from callimachus import sources
+    from callimachus.cli import hits
+    from callimachus.search import finding
+    from callimachus.search.query import as_prose
+    from callimachus.threads import projects
+
+    folder = scope_of(args).folder
+    with index_for(args) as db:
+        filters = Filters(project=projects.key_at(db, folder), live=list(sources.live_threads()))
+        closest = finding.search(
+            db, as_prose(args.proposal), filters, _CLOSEST_THREADS, hybrid=args.hybrid or None
+        ).hits
+    if not closest:
+        return output
+    notice = "No recorded decision bears on that. These are the closest conversations."
+    return Output({"results": [], "threads": closest}, lambda: hits.lines(closest, notice, fit=True), notice)
 
 
 def found_facts(args: Args, kind: str, query: str, *, hybrid: bool = False, every_status: bool = False) -> Output:

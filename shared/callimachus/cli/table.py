@@ -23,7 +23,7 @@ _FACT_LISTS = {
 }
 """One command for each kind of fact."""
 
-PRINT_IDS = (*_FACT_LISTS, *"recent wip files commits issues how cost check memory knowledge ask snapshots".split())
+PRINT_IDS = (*_FACT_LISTS, *"recent wip files commits issues how cost memory knowledge ask snapshots".split())
 """The commands that list ids, and have no better next step to name than `cat`."""
 CAT_HINT = "`callimachus cat ID` shows a thread, a fact or a snapshot."
 

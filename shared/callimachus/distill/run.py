@@ -15,7 +15,7 @@ from callimachus.memory.gather import tidy
 from callimachus.memory.model import DISTILLED, Fact
 from callimachus.memory.record import LONGEST_QUOTE
 from callimachus.store import distilled, journal, tombstones
-from callimachus.store.distilled import HANDOFF_FIELDS, OpenWork
+from callimachus.store.distilled import HANDOFF_FIELDS, TYPES, OpenWork
 from callimachus.store.index import Db
 from callimachus.threads import conversation, listing
 
@@ -81,7 +81,7 @@ class _Distillation:
 
         answered = reply.data["handoff"]
         handoff = {name: tidy(field(answered, name), 500) for name in HANDOFF_FIELDS}
-        kind = field(answered, "type") if field(answered, "type") in request.TYPES else "other"
+        kind = field(answered, "type") if field(answered, "type") in TYPES else "other"
         result: Json = {"thread": self.id, "pieces": [piece.id for piece in part], "model": reply.model}
         result |= {"handoff": {"at": end, "type": kind, **handoff}, "todos": self._open_work(reply.data["todos"])}
         with record.editing(self.scope) as editor:

@@ -174,14 +174,17 @@ class _Search:
     def hits(self, matches: list[_Match]) -> list[Hit]:
         described = listing.describe(self.db, [match.candidate.shown for match in matches])
         return [
-            {
-                **thread,
-                "score": round(match.candidate.score, 4),
-                "snippets": snippets.of(self.db, self.texts, match.query, match.candidate),
-                "changed_files": [],
-            }
+            {**thread, "score": round(match.candidate.score, 4), "snippets": self._snippets(match), "changed_files": []}
             for match, thread in zip(matches, described, strict=True)
         ]
+
+    def _snippets(self, match: _Match) -> list[Snippet]:
+        if self.filters.within or self.filters.own_words:
+            from callimachus.search import matching_messages
+
+            most = self.limit if self.filters.within else 2
+            return matching_messages.of(self.db, self.texts, match.query, match.candidate, most)
+        return snippets.of(self.db, self.texts, match.query, match.candidate)
 
 
 def _mark_changed_files(db: Db, hits: Sequence[Hit], notify: Callable[[str], None]) -> None:

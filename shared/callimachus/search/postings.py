@@ -73,9 +73,9 @@ class Lookup:
         found = f"SELECT json_group_array(rowid) FROM (SELECT rowid FROM {table} WHERE {table} MATCH ? LIMIT ?)"
         return list(json.loads(self.db.execute(found, (match, most)).get))
 
-    def filtered(self, passages: list[int]) -> list[int]:
-        """Those of the passages that the filters let through."""
-        if (allowed := self.allowed) is not None:
+    def filtered(self, passages: list[int], *, by_thread: bool = True) -> list[int]:
+        """Those of the passages that the filters let through. Without `by_thread`, only those on messages apply."""
+        if by_thread and (allowed := self.allowed) is not None:
             passages = [id for id in passages if id >> PASSAGE_BITS in allowed]
         if in_context := self.in_context:
             passages = [id for id in passages if id not in in_context]

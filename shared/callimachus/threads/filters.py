@@ -49,6 +49,10 @@ class Filters(NamedTuple):
     within: int | None = None
     """The number of the one thread to search, with its subagents."""
 
+    def inside(self, thread: int) -> "Filters":
+        """These filters, kept to one thread. Even the caller's own may be searched, and its subagents come apart."""
+        return self._replace(within=thread, live=(), subagents=True)
+
     def checked(self) -> "Filters":
         """These filters, unless they could never match."""
         if self.since and self.until and self.since > self.until:

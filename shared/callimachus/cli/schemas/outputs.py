@@ -68,7 +68,7 @@ FORMS: dict[str, Any] = {
     **{kind.plural: Results[view.Checked] for kind in KINDS},
     "rules guard": record.Recorded,
     "rules try": trials.Trials,
-    "check": Results[view.Checked],
+    "check": shapes.Checks,
     "todos": Results[todos.Todo],
     "done": todos.Todo,
     "agents": Results[documents.Written],

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Generic, Literal, TypedDict, TypeVar
+from typing import Generic, Literal, NotRequired, TypedDict, TypeVar
 
 from callimachus.core import Json
 from callimachus.distill.engines import switch
 from callimachus.indexing.report import IndexReport
 from callimachus.insight.spend import costs, report
 from callimachus.memory.purpose import Described
+from callimachus.memory.view import Checked
 from callimachus.search.finding import Hit
 from callimachus.store import settings
 from callimachus.threads.exclusion import PatternCount
@@ -139,3 +140,9 @@ class Subject(TypedDict):
 
 class Schema(Subject):
     schema: Json
+
+
+class Checks(TypedDict):
+    results: list[Checked]
+    threads: NotRequired[list[Hit]]
+    """The closest conversations, if no decision bears on the proposal."""

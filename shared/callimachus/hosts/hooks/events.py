@@ -139,7 +139,7 @@ def _start(event: HookEvent) -> Json | None:
     context = whole = suggested = ""
     ids: Sequence[str] = ()
     try:
-        from callimachus.hosts.context import learn_offer, opening
+        from callimachus.hosts.context import learn_offer, opening, vectors_offer
 
         if cause in ("compact", "clear"):
             event.start_afresh()
@@ -151,7 +151,7 @@ def _start(event: HookEvent) -> Json | None:
 
             suggested = suggestions.notice(event.cwd) if told.is_new_here else ""
         if not suggested and not event.subagent and cause != "compact":
-            suggested = learn_offer.notice(event.cwd)
+            suggested = learn_offer.notice(event.cwd) or vectors_offer.notice()
     except Exception as error:  # The user must still get their messages.
         with suppress(OSError):
             worker_flags.log(event.host.name, type(error).__name__, str(error))

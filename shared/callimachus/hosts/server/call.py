@@ -20,7 +20,7 @@ from callimachus.memory.record import Author
 from callimachus.memory.scope import Scope
 from callimachus.store import index
 from callimachus.store.index import Db
-from callimachus.threads import projects
+from callimachus.threads import listing, projects
 from callimachus.threads.filters import Filters, moment
 
 _PLUGIN_ROOT = Path(__file__).resolve().parents[4]
@@ -129,17 +129,32 @@ class McpCall:
         return projects.key_at(db, self.scope(project).folder)
 
     def filters(
-        self, db: Db, project: str | None, names: Sequence[str] = (), since: str = "", tag: str = ""
+        self,
+        db: Db,
+        project: str | None,
+        names: Sequence[str] = (),
+        since: str = "",
+        tag: str = "",
+        until: str = "",
+        branch: str = "",
+        type: str = "",
+        mine: bool = False,
+        thread_id: str = "",
     ) -> Filters:
         """The filters for a search or a listing. `project` is None for every project, and empty for the current one."""
-        return Filters(
+        filters = Filters(
             sources=[sources.named(name).name for name in names],
             project=None if project is None else self.project_key(db, project),
             since=moment(since) if since else None,
             tag=tag or None,
             live=[self.thread] if self.thread else [],
             here=self._key_here(db) if project is None else None,
-        )
+            until=moment(until, end=True) if until else None,
+            branch=branch or None,
+            type=type or None,
+            own_words=mine,
+        ).checked()
+        return filters.inside(listing.find(db, thread_id)) if thread_id else filters
 
     def _key_here(self, db: Db) -> str | None:
         """The caller's project, or None if the host did not say where the caller works."""

@@ -125,6 +125,7 @@ COMMITS = _results(_pick(commits.LinkedCommit, *_COMMIT, "confidence", "evidence
 ISSUES = _results(_pick(recurring.Issue, "error", "threads", "last_at", fix=("summary", "thread", "at")))
 COMMANDS = _results(_pick(answers.WorkingCommand, "command", "purpose", "threads", "last_at", "thread"))
 PROJECTS = _results(_pick(purpose.Described, "project", "name", "purpose", "threads", "updated_at"))
+EMBEDDED = _reply({"threads": int, "threads_left": int})
 TAGS = _results(_required(_pick(listing.TagCount, "tag", "threads")))
 MEMORY = _reply(_MEMORY)
 FACTS = _reply({"results": _list_of(_CHECKED_FACT), "threads": _list_of(_THREAD)})

@@ -19,12 +19,14 @@ from callimachus.memory import curate, kinds, overview, purpose, record, review,
 from callimachus.memory.kinds import KINDS, FactKind
 from callimachus.search import finding
 from callimachus.search.query import as_prose
-from callimachus.store import thread_rows, vectors
+from callimachus.store import thread_rows, vectors, worker_flags
 from callimachus.symbols import cache, graph, source_files
 from callimachus.threads import conversation, files, listing, snapshots
 
 DEFAULT_BUDGET, LARGEST_BUDGET = 24_000, 96_000
 _MOST_RESULTS = 100
+_EMBEDDING_IN_A_CALL = 10
+"""Seconds. Hosts give up on a call after about a minute."""
 _LONGEST_OUTLINE = 200
 Result = Mapping[str, Any]
 Function = Callable[..., Result]
@@ -95,27 +97,40 @@ def search_threads(
     project: str = "",
     sources: Sequence[str] = (),
     since: str = "",
+    until: str = "",
     tag: str = "",
+    branch: str = "",
+    type: str = "",
+    mine: bool = False,
+    thread_id: str = "",
     limit: int = 5,
 ) -> Result:
     """Search past conversations of every coding agent, in all projects. Takes a question, an error line,
-    "exact words" or file:PATH. also: other phrasings or languages. since: days or a date."""
-    return _search(call, query, project or None, limit, also, names=sources, since=since, tag=tag)
+    "exact words" or file:PATH. also: other phrasings or languages. since, until: days or a date. mine: only the user's
+    words. thread_id: within one. type: a handoff's, such as bugfix."""
+    filters = {"since": since, "until": until, "tag": tag, "branch": branch, "type": type, "thread_id": thread_id}
+    return _search(call, query, project or None, limit, also, names=sources, mine=mine, **filters)
 
 
 @tool(shapes.THREADS)
-def search_current_project(call: McpCall, query: str, sources: Sequence[str] = (), limit: int = 5) -> Result:
+def search_current_project(
+    call: McpCall, query: str, sources: Sequence[str] = (), branch: str = "", limit: int = 5
+) -> Result:
     """Like search_threads, in this repository only."""
-    return _search(call, query, "", limit, names=sources)
+    return _search(call, query, "", limit, names=sources, branch=branch)
 
 
 @tool(shapes.RECENT_THREADS)
 def recent_threads(
-    call: McpCall, project: str = "", sources: Sequence[str] = (), tag: str = "", limit: int = 10
+    call: McpCall, project: str = "", sources: Sequence[str] = (), tag: str = "", branch: str = "", limit: int = 10
 ) -> Result:
     """The newest conversations, with their outcomes. project: a name, a folder, or "." for this one."""
     with call.index() as db:
-        return {"results": outcomes.recent(db, call.filters(db, project or None, sources, tag=tag), _bounded(limit))}
+        return {
+            "results": outcomes.recent(
+                db, call.filters(db, project or None, sources, tag=tag, branch=branch), _bounded(limit)
+            )
+        }
 
 
 @tool(shapes.ONE_THREAD, lean=True)
@@ -219,6 +234,19 @@ def list_tags(call: McpCall) -> Result:
     """The user's tags on conversations."""
     with call.index() as db:
         return {"results": listing.tag_counts(db)}
+
+
+@tool(shapes.EMBEDDED, writes=True, needs_approval=True)
+def enable_search_by_meaning(call: McpCall) -> Result:
+    """Only if the user asks: download a small model, so that searches also find what was said in other words."""
+    from callimachus.indexing.embed import embed
+
+    with call.index():
+        done = embed(download=True, cpu_seconds=_EMBEDDING_IN_A_CALL, wait=_EMBEDDING_IN_A_CALL)
+    if done["threads_left"]:
+        worker_flags.request(None)
+    rest = " The rest are embedded in the background, newest first." if done["threads_left"] else ""
+    return {**done, "notice": f"Search by meaning is on.{rest}"}
 
 
 # Memory

@@ -81,7 +81,7 @@ def nearby_threads(index_db: Db, text: str, lookup: Lookup) -> tuple[dict[int, N
     found: dict[int, Nearby] = {}
     for chunk in closest:
         for place in _locate(index_db, chunk):
-            if chunk.cosine > floor and place.first_passage not in lookup.in_context:
+            if chunk.cosine > floor and lookup.filtered([place.first_passage or 0], by_thread=False):
                 found.setdefault(place.thread, Nearby(chunk.cosine - floor, place.message, chunk.start))
     total = thread_rows.count_shown(index_db)
     if embedded < total * 0.9 - 2:  # The newest few are always waiting for the background pass.
