@@ -86,3 +86,24 @@ def test_a_local_folder_and_damage(embedded, home, cli, models):
     vectors.path().write_bytes(b"noise" * 999)
     assert cli("search", "-y", "battery")["mode"] == "keyword"
     assert cli("embed")["embedded"] == 3
+
+
+def test_a_plugin_user_is_offered_vectors_once_and_accepts_through_the_agent(history, with_model, home, cli, fire):
+    def is_offered(session):
+        return "search by meaning" in str(fire(session_id=session))
+
+    cli("index")
+    assert not is_offered("too few threads")
+    for number in range(20):
+        Claude(home, f"other{number}", cwd=f"/code/other{number}").ask(f"Job {number}").say("Done.")
+    cli("index")
+    assert [is_offered(session) for session in ("one", "two", "three")].count(True) == 1
+    assert call("enable_search_by_meaning")["threads"] > 0
+    worker.one_round()
+    assert call("search_threads", query=QUESTION)["results"][0]["native_id"] in ("car", "truck")
+
+
+def test_the_filters_on_messages_hold_for_meaning_too(embedded, cli):
+    assert cli.found("-y", QUESTION, "--until", 10) == ["truck"]
+    hits = cli("search", "-y", QUESTION, "--mine")["results"]
+    assert {snippet["role"] for hit in hits for snippet in hit["snippets"]} == {"user"}
