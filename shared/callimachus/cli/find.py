@@ -45,7 +45,7 @@ def search(args: Args) -> Output:
             filters = filters.inside(listing.find(db, args.thread))
         found = finding.search(db, args.query, filters, args.limit, also=args.also, hybrid=args.hybrid)
     facts = [] if args.project or args.thread else mentions.for_query(args.query, os.getcwd())
-    notices = [f"Recorded {fact['kind']} {fact['id'][:8]}: “{style.one_line(fact['text'], 160)}”." for fact in facts]
+    notices = [f"Recorded {fact['kind']} {fact['id'][:8]}: “{style.one_line(fact['text'], 160)}”" for fact in facts]
     if found.notice:
         notices.append(found.notice)
     return _hits_output(found._replace(notice=" ".join(notices)), args)
