@@ -35,7 +35,7 @@ def test_without_vectors_it_answers_by_keyword_and_says_so(history, cli):
 
 
 def test_meaning_finds_what_words_cannot_within_the_filters(embedded, repo, cli):
-    assert cli.found(QUESTION) == []
+    assert cli.found("--keyword", QUESTION) == []
     found = cli("search", "-y", QUESTION)
     assert (found["mode"], {hit["native_id"] for hit in found["results"]}) == ("hybrid", {"car", "truck"})
     assert all(hit["snippets"] for hit in found["results"])
@@ -74,18 +74,18 @@ def test_the_background_pass_keeps_up_within_its_budget(embedded, home, cli):
 def test_forgetting_takes_the_vectors(embedded, cli):
     cli("forget", "car", "--yes")
     with vectors.opened() as db:
-        assert db.execute("SELECT count(*) FROM vectors").get == 2
+        assert db.execute("SELECT count(*) FROM vectors").get == 4  # Of two threads, each with its title.
 
 
 def test_a_local_folder_and_damage(embedded, home, cli, models):
     shutil.copytree(next(models.glob("*/snapshots/*")), home / "model")
     cli("config", "set", "embeddings.model", home / "model")
     assert "has changed" in cli("search", "-y", "battery")["notice"]
-    assert cli("embed", "--no-download")["embedded"] == 3
+    assert cli("embed", "--no-download")["embedded"] == 6
     assert model.configured() == vectors.model_in_use()
     vectors.path().write_bytes(b"noise" * 999)
     assert cli("search", "-y", "battery")["mode"] == "keyword"
-    assert cli("embed")["embedded"] == 3
+    assert cli("embed")["embedded"] == 6
 
 
 def test_a_plugin_user_is_offered_vectors_once_and_accepts_through_the_agent(history, with_model, home, cli, fire):

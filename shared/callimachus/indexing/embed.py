@@ -41,7 +41,8 @@ def waiting(index_db: Db, embeddings: Db) -> list[WaitingThread]:
         "FROM shown_threads ORDER BY updated_at DESC"
     )
     threads = (
-        WaitingThread(number, id, core.digest(str(state)), work) for number, id, state, work in index_db.execute(select)
+        WaitingThread(number, id, core.digest(f"{chunks.VERSION} {state}"), work)
+        for number, id, state, work in index_db.execute(select)
     )
     return [thread for thread in threads if done.get(thread.id) != thread.state]
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from callimachus import core
 from callimachus.search import rank, snippets
@@ -15,6 +15,9 @@ from callimachus.threads import listing, staleness
 from callimachus.threads.filters import Filters
 from callimachus.threads.listing import Thread
 
+if TYPE_CHECKING:
+    from callimachus.search.semantic.meaning import Neighbours
+
 MOST_PHRASINGS = 8
 _HITS_CHECKED_FOR_CHANGES = 5
 _SUBJECT_MESSAGES = 4
@@ -23,6 +26,14 @@ _SUBJECT_FILES = 6
 """`related` searches for this many of a thread's messages, each cut to this length, and this many file names."""
 _OTHER_PHRASINGS = 0.25
 """Not measured: a thread that two phrasings find should pass one that only one finds as well."""
+_MATCHES_WELL = 0.8
+"""Where one passage holds this share of a query, vectors hardly change the order and are not used unasked."""
+_MATCHES_POORLY = 0.5
+_CLOSE_IN_MEANING = 0.4
+_VERY_CLOSE_IN_MEANING = 0.55
+"""Cosines with the default model. Of the vague questions that have an answer, nine in ten reach the first. The second
+outweighs a word that no thread holds."""
+_UNKNOWN_WORDS_NAMED = 5
 
 
 class Hit(Thread):
@@ -56,7 +67,7 @@ def search(
     """
     if len(also) >= MOST_PHRASINGS:
         raise core.BadUsage(f"a search takes at most {MOST_PHRASINGS} phrasings", "leave some out")
-    run = _Search(db, filters, limit, bool(hybrid))
+    run = _Search(db, filters, limit, hybrid)
     matches: list[_Match] = []
     with db:  # One snapshot, whatever an indexer commits meanwhile.
         for phrasing in (text, *also):
@@ -68,7 +79,9 @@ def search(
         from callimachus.threads.stats import explain_nothing
 
         run.add_notice(explain_nothing(db, _advice(query, filters)))
-    return Found(hits, " ".join(run.notices) or None, run.hybrid)
+    elif all(run.doubts):
+        run.add_notice(run.doubts[0] or "")
+    return Found(hits, " ".join(run.notices) or None, run.used_meaning)
 
 
 def _merged(matches: list[_Match]) -> list[_Match]:
@@ -81,6 +94,27 @@ def _merged(matches: list[_Match]) -> list[_Match]:
             better.candidate.score += _OTHER_PHRASINGS * worse.candidate.score
         by_thread[match.candidate.shown] = better
     return sorted(by_thread.values(), key=lambda found: rank.order(found.candidate))
+
+
+def _has_vectors() -> bool:
+    from callimachus.store import vectors
+
+    return vectors.model_in_use() is not None
+
+
+def _doubt(ranking: Ranking, near: "Neighbours | None") -> str | None:
+    """A notice that nothing matches a query well, or None if something does."""
+    query = ranking.query
+    if not query.terms or ranking.covered >= _MATCHES_POORLY:
+        return None
+    unknown = ranking.unknown_stems()
+    spans = (span for span in query.spans(query.subject) if span.stem in unknown)
+    words = list(dict.fromkeys(query.subject[span.start : span.end] for span in spans))
+    if words and not (near and near.best_cosine >= _VERY_CLOSE_IN_MEANING):
+        return f"Nothing matches well. No thread holds: {', '.join(words[:_UNKNOWN_WORDS_NAMED])[:200]}."
+    if near and near.best_cosine >= _CLOSE_IN_MEANING:
+        return None
+    return "Nothing matches well; these are the closest."
 
 
 def _advice(query: Query, filters: Filters) -> str:
@@ -126,11 +160,15 @@ def _first_said(db: Db, number: int) -> list[str]:
 class _Search:
     """What the phrasings of one search share."""
 
-    def __init__(self, db: Db, filters: Filters, limit: int, hybrid: bool) -> None:
+    def __init__(self, db: Db, filters: Filters, limit: int, hybrid: bool | None) -> None:
         self.db = db
         self.filters = filters
         self.limit = limit
         self.hybrid = hybrid
+        """Whether to search by meaning, or None to do so where the words match weakly."""
+        self.used_meaning = False
+        self.doubts: list[str | None] = []
+        """For each phrasing, why its hits are doubtful, or None if they are not."""
         self.texts = Texts(db)
         self.notices: list[str] = []
 
@@ -140,36 +178,56 @@ class _Search:
 
     def ranked(self, text: str) -> tuple[Query, list[Candidate]]:
         """Rank threads for one phrasing. If none matches, it is loosened, so the query that was used is returned."""
-        query = Query(self.db, text)
-        found = self._rank(query)
-        if not found and query.phrases and query.looks_pasted:
+        ranking = self._by_words(Query(self.db, text))
+        query = ranking.query
+        if not ranking.match_words(self.limit) and query.phrases and query.looks_pasted:
             query.phrases = []
-            if found := self._rank(query):
+            ranking = self._by_words(query)
+            if ranking.match_words(self.limit):
                 self.add_notice("Nothing holds the quoted words exactly; these match the rest.")
-        if not found and not query.phrases and not query.files:
-            from callimachus.search.spelling import corrected
+        near = self._by_meaning(ranking)
+        is_close = near is not None and near.best_cosine >= _CLOSE_IN_MEANING
+        if not ranking.match_words(self.limit) and not is_close and (guess := self._respelt(query)):
+            ranking, near = guess, self._by_meaning(guess)
+        self.doubts.append(_doubt(ranking, near))
+        return ranking.query, ranking.best(self.limit, near.threads if near else None)
 
-            if respelt := corrected(self.db, query):
-                guess = Query(self.db, respelt)
-                if found := self._rank(guess):
-                    self.add_notice(f"Nothing matches as typed; these match words like: {respelt[:200]}")
-                    return guess, found
-        return query, found
-
-    def _rank(self, query: Query) -> list[Candidate]:
+    def _by_words(self, query: Query) -> Ranking:
         ranking = Ranking(self.db, self.texts, query, self.filters)
-        nearby = None
-        if self.hybrid and query.terms:
-            from callimachus.search.semantic import meaning
+        ranking.match_words(self.limit)
+        return ranking
 
-            try:
-                nearby, notice = meaning.nearby_threads(self.db, query.subject, ranking.lookup)
-                if notice:
-                    self.add_notice(notice)
-            except core.Failure as error:
-                self.hybrid = False
-                self.add_notice(f"Searched by keyword only: {error}.")
-        return ranking.best(self.limit, nearby)
+    def _respelt(self, query: Query) -> Ranking | None:
+        """The ranking for a query with its spelling corrected, if that finds anything."""
+        if query.phrases or query.files:
+            return None
+        from callimachus.search.spelling import corrected
+
+        if respelt := corrected(self.db, query):
+            guess = self._by_words(Query(self.db, respelt))
+            if guess.match_words(self.limit):
+                self.add_notice(f"Nothing matches as typed; these match words like: {respelt[:200]}")
+                return guess
+        return None
+
+    def _by_meaning(self, ranking: Ranking) -> "Neighbours | None":
+        """What is close in meaning, or None if vectors are not wanted or cannot be used."""
+        if self.hybrid is False or not ranking.query.terms:
+            return None
+        if self.hybrid is None and (ranking.covered >= _MATCHES_WELL or not _has_vectors()):
+            return None
+        from callimachus.search.semantic import meaning
+
+        try:
+            near = meaning.neighbours(self.db, ranking.query.subject, ranking.lookup, ranking.local)
+        except core.Failure as error:
+            self.hybrid = False
+            self.add_notice(f"Searched by keyword only: {error}.")
+            return None
+        self.used_meaning = True
+        if near.notice:
+            self.add_notice(near.notice)
+        return near
 
     def hits(self, matches: list[_Match]) -> list[Hit]:
         described = listing.describe(self.db, [match.candidate.shown for match in matches])

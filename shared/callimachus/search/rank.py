@@ -3,12 +3,13 @@
 The evidence beside each constant is from benchmarks/quality.py; docs/benchmarks.md has the method.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from callimachus import core
 from callimachus.search import answers, signals
-from callimachus.search.postings import Lookup, Posting
+from callimachus.search.postings import Lookup, Posting, rarity
 from callimachus.search.query import Query
 from callimachus.search.signals import Signal
 from callimachus.store import index
@@ -27,10 +28,20 @@ EXACT = 0.4  # Not tuned: it lets a pasted error's own line outweigh stray words
 OPENING = 0.15  # Worth one coding question and 0.3 points on LoCoMo; 0.5 cost LoCoMo 1.5.
 DATE = 1.0  # Worth 3.5 points on LoCoMo, and anything from 0.7 to 1.5 did as well.
 DATE_FADES = 10 * core.DAY  # 10 and 20 days did equally well on LoCoMo, and 4 a little worse.
-LEAST_MEANING = 1.5
-MOST_MEANING = 3.5
-"""Times the cosine over the hundredth best: the least where one passage holds the whole query, and the most where
-none holds any. A fixed 1.5 left paraphrase hit@5 at 0.83, and a fixed 3 cost coding hit@1 6 points."""
+LEAST_MEANING = 1.0
+MOST_MEANING = 15.0
+_MEANING_CURVE = 3
+"""What closeness in meaning is multiplied by: the least where one passage holds the whole query, and the most where
+none holds any of it. Anything from 10 to 20 did as well at the top. The curve keeps the weight low while the words
+match fairly well, which LoCoMo needs."""
+_FULL_SCALE = 2.5
+"""Scores are scaled down by as much as meaning's weight exceeds this, so that phrasings of a query stay comparable."""
+LEAST_FAVOUR = 0.5
+MOST_FAVOUR = 1.5
+"""The share that is added to the best thread of the user's own project. It too is the most where the words match
+least: a vague question is mostly about the work at hand, while exact words say by themselves which thread is meant."""
+FAVOUR_FADES = 0.8
+"""Each further thread of that project gets this much of the last one's favour, which leaves room for other projects."""
 LENGTH = 0.2  # A long thread holds any words somewhere. This took paraphrase hit@5 from 0.67 to 0.83.
 
 # Neither set has such threads, so these are set to put each below an equal match that is not one.
@@ -39,6 +50,7 @@ SCRIPTED = 0.7
 NON_ANSWER = 0.1
 
 _PASSAGES_KEPT = 400
+_PASSAGES_TRIED = 10
 _FEWEST_ECHO_CHECKS = 8
 _MOST_ECHO_CHECKS = 50
 _MOST_VERBATIM = 2000
@@ -50,8 +62,11 @@ class Nearby(NamedTuple):
     """A thread that is close in meaning, and where in it."""
 
     closeness: float
+    """By how much the cosine of its closest piece exceeds what chance gives."""
     message: int
     start: int
+    total: float
+    """The closeness of all its pieces together."""
 
 
 class _ThreadTraits(NamedTuple):
@@ -77,6 +92,20 @@ def _traits_of_shown(db: Db, numbers: Iterable[int]) -> list[_ThreadTraits]:
     return [_ThreadTraits(*row) for row in index.rows(db, select, index.as_list(numbers))]
 
 
+def _threads_of_project(db: Db, project: str) -> set[int]:
+    return set(index.column(db, "SELECT no FROM threads WHERE project = ?", project))
+
+
+def _share_in(passage: int, postings: list[Posting], missing: float) -> float:
+    """The share of a query's weight that a passage holds. `missing` is the weight of the words with no posting."""
+    held = 0.0
+    for posting in postings:
+        at = bisect_left(posting.passages, passage)
+        if posting.passages[at : at + 1] == [passage]:
+            held += posting.rarity
+    return min(1, held / (sum(posting.rarity for posting in postings) + missing))
+
+
 def _first_message_time(db: Db, number: int, since: int) -> int | None:
     """When a thread's first own message from `since` on was written."""
     select = "SELECT min(at) FROM messages WHERE id BETWEEN ? AND ? AND at >= ? AND NOT inherited"
@@ -87,9 +116,9 @@ def _first_message_time(db: Db, number: int, since: int) -> int | None:
 class _PassageScores:
     """The scores of the passages in one full-text table."""
 
-    def __init__(self, postings: list[Posting], kept: int) -> None:
+    def __init__(self, postings: list[Posting], kept: int, local: set[int]) -> None:
         self.scores = signals.passage_scores(postings)
-        self.best = signals.best(self.scores, kept)
+        self.best = signals.best(self.scores, kept, local)
         """The passages that stay in the running, best first."""
         self.top_score = self.scores[self.best[0]] if self.best else 0
 
@@ -133,8 +162,11 @@ class Ranking:
         self.filters = filters
         self.lookup = lookup = lookup or Lookup(db, filters)
         self.speech: list[Posting] = []
-        self._covered = 0.0
-        """The share of the query's weight that the best passage holds."""
+        self.covered = 0.0
+        """The share of the query's weight that the best passage holds. `match_words` sets it."""
+        self.local = _threads_of_project(db, filters.here) if filters.here and not filters.project else set()
+        """The numbers of the threads to favour."""
+        self._candidates: dict[int, Candidate] | None = None
         self._quoted: set[int] = set()
         self._touched: dict[int, list[files.Touch]] = {}
         for phrase in query.phrases:
@@ -145,20 +177,33 @@ class Ranking:
             self._touched = files.touches(db, path)
             lookup.restrict(set(self._touched))
 
-    def best(self, limit: int, nearby: dict[int, Nearby] | None = None, *, thorough: bool = True) -> list[Candidate]:
-        """The best threads, in order. `nearby` holds those that are close in meaning, by number.
+    def match_words(self, limit: int, *, thorough: bool = True) -> dict[int, Candidate]:
+        """The threads that hold the query's words, by number. They are looked up once, however often this is called.
 
         If too few are found within the budget, a `thorough` search looks up the common words as well.
         """
-        candidates = self._by_words(limit)
-        if thorough and len(candidates) < limit and self.lookup.skipped:
-            self.lookup.within_budget = False
-            candidates = self._by_words(limit)
-        if not self.query.terms and self.query.files:
-            candidates |= self._by_file()
+        if self._candidates is None:
+            self._candidates = self._by_words(limit)
+            if thorough and len(self._candidates) < limit and self.lookup.skipped:
+                self.lookup.within_budget = False
+                self._candidates = self._by_words(limit)
+            if not self.query.terms and self.query.files:
+                self._candidates |= self._by_file()
+        return self._candidates
+
+    def unknown_stems(self) -> list[str]:
+        """The stems of the query that nothing in the whole history holds. Call `match_words` first."""
+        never_said = [term for term in self.query.terms if term.word and self.lookup.sizes.get(term.word) == 0]
+        return [term.word for term in never_said if not self.lookup.matches("tools", term.match, 1)]
+
+    def best(self, limit: int, nearby: dict[int, Nearby] | None = None, *, thorough: bool = True) -> list[Candidate]:
+        """The best threads, in order. `nearby` holds those that are close in meaning, by number. Call this once."""
+        candidates = self.match_words(limit, thorough=thorough)
         for number, near in (nearby or {}).items():
             candidates.setdefault(number, Candidate(number)).nearby = near
-        ranked = _best_of_each_conversation(self._weighed(candidates))
+        ranked = _best_of_each_conversation(self._weighed(candidates, by_meaning=bool(nearby)))
+        if self.local:
+            ranked = self._with_favour(ranked)
         for candidate in ranked[: max(_FEWEST_ECHO_CHECKS, min(limit, _MOST_ECHO_CHECKS))]:
             if candidate.speech and answers.is_unanswered_echo(self.db, self.texts, self.query, candidate.speech[0]):
                 candidate.score *= NON_ANSWER
@@ -178,11 +223,11 @@ class Ranking:
         """The threads that hold the query's words, by number, each scored by the sum of its signals."""
         kept = max(_PASSAGES_KEPT, limit * 20)
         self.speech = self.lookup.postings("speech", self.query.terms)
-        speech = _PassageScores(self.speech, kept)
-        tools = _PassageScores(self.lookup.postings("tools", self.query.terms), kept // 2)
+        in_tools = self.lookup.postings("tools", self.query.terms)
+        speech = _PassageScores(self.speech, kept, self.local)
+        tools = _PassageScores(in_tools, kept // 2, self.local)
         verbatim = self._verbatim_passages()
-        if speech.best:
-            self._covered = 1 if verbatim else self._share_held_by(speech.best[0])
+        self.covered = 1 if verbatim else self._share_held(speech, tools, in_tools)
 
         candidates = _group_by_thread(speech, tools, verbatim)
         weighted = self._weighted_signals(speech, tools, verbatim)
@@ -201,9 +246,18 @@ class Ranking:
                 found.update(self.lookup.filtered(self.lookup.matches(table, whole, _MOST_VERBATIM)))
         return found
 
-    def _share_held_by(self, passage: int) -> float:
-        held = sum(posting.rarity for posting in self.speech if passage in posting.passages)
-        return held / sum(posting.rarity for posting in self.speech)
+    def _share_held(self, speech: _PassageScores, tools: _PassageScores, in_tools: list[Posting]) -> float:
+        """The greatest share of the query's weight that one of the best passages holds.
+
+        A word that is found nowhere weighs most. Tool calls are long and hold many words by chance, so they count
+        only where they match better than anything said.
+        """
+        heaviest = rarity(0, self.lookup.totals["speech"])
+        never_said = sum(1 for stem, size in self.lookup.sizes.items() if stem and not size)
+        shares = [_share_in(passage, self.speech, never_said * heaviest) for passage in speech.best[:_PASSAGES_TRIED]]
+        if tools.top_score > speech.top_score:
+            shares.append(_share_in(tools.best[0], in_tools, len(self.unknown_stems()) * heaviest))
+        return max(shares, default=0)
 
     def _weighted_signals(
         self, speech: _PassageScores, tools: _PassageScores, verbatim: set[int]
@@ -224,9 +278,10 @@ class Ranking:
         scaled = [(weight / max(signal.values()), signal) for weight, signal in relative if signal]
         return [*scaled, (OPENING * speech_share, signals.opening_scores(self.speech))]
 
-    def _weighed(self, candidates: dict[int, Candidate]) -> list[Candidate]:
+    def _weighed(self, candidates: dict[int, Candidate], *, by_meaning: bool) -> list[Candidate]:
         """Adjust each score for the thread's meaning, length, kind and date. Threads that are not shown drop out."""
-        meaning = MOST_MEANING - (MOST_MEANING - LEAST_MEANING) * self._covered
+        meaning = self._weight_of_meaning()
+        scale = max(1, meaning / _FULL_SCALE) if by_meaning else 1
         average_length = self.lookup.average_length
         weighed = []
         for thread in _traits_of_shown(self.db, candidates):
@@ -236,11 +291,27 @@ class Ranking:
             if not self.filters.subagents:
                 candidate.shown = thread.conversation
             if candidate.nearby:
-                candidate.score += meaning * candidate.nearby.closeness
+                candidate.score += meaning * candidate.nearby.total
             candidate.score *= (1 + thread.length / average_length) ** -LENGTH * _weight_of_kind(thread)
             candidate.score += DATE * self._nearness_in_time(thread)
+            candidate.score /= scale
             weighed.append(candidate)
         return weighed
+
+    def _weight_of_meaning(self) -> float:
+        """More as the words match less. A pasted line that names files or identifiers is no paraphrase, though."""
+        if self.query.looks_pasted and any(not term.word for term in self.query.terms):
+            return LEAST_MEANING
+        return LEAST_MEANING + (MOST_MEANING - LEAST_MEANING) * (1 - self.covered) ** _MEANING_CURVE
+
+    def _with_favour(self, ranked: list[Candidate]) -> list[Candidate]:
+        """The ranked threads in their new order, once those of the user's project have been raised."""
+        favour = MOST_FAVOUR - (MOST_FAVOUR - LEAST_FAVOUR) * self.covered
+        for candidate in ranked:
+            if candidate.number in self.local:
+                candidate.score *= 1 + favour
+                favour *= FAVOUR_FADES
+        return sorted(ranked, key=order)
 
     def _nearness_in_time(self, thread: _ThreadTraits) -> float:
         """1 for a thread with a message inside a period that the query names. For a calendar date it fades over

@@ -7,6 +7,7 @@ questions, with the other constants near their present values.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from callimachus.search.postings import Lookup, Posting, rarity
 from callimachus.search.query import Query
@@ -63,15 +64,26 @@ def passage_scores(postings: list[Posting]) -> Signal:
     return {id: score * _FACTORS[id & _LOW_BITS] for id, score in sums.items()}
 
 
-def best(scores: Signal, count: int) -> list[int]:
-    """The best passages, and the best of enough other threads that one long thread cannot crowd them out."""
+def best(scores: Signal, count: int, local: set[int]) -> list[int]:
+    """The best passages, and the best of enough other threads that one long thread cannot crowd them out.
+
+    The `local` threads compete among themselves as well, so that other projects cannot crowd them out either.
+    """
     ordered = sorted(scores, key=scores.__getitem__, reverse=True)
+    kept = [*ordered[:count], *_leaders(ordered, count // 4)]
+    if local and len(ordered) > count:
+        kept += _leaders((id for id in ordered if id >> PASSAGE_BITS in local), count // 8)
+    return list(dict.fromkeys(kept))
+
+
+def _leaders(ordered: Iterable[int], threads: int) -> Iterable[int]:
+    """The first passage of each of the first few threads."""
     leaders: dict[int, int] = {}
     for id in ordered:
         leaders.setdefault(id >> PASSAGE_BITS, id)
-        if len(leaders) == count // 4:
+        if len(leaders) == threads:
             break
-    return list(dict.fromkeys([*ordered[:count], *leaders.values()]))
+    return leaders.values()
 
 
 def per_thread(scores: Signal) -> Signal:

@@ -24,12 +24,26 @@ if TYPE_CHECKING:
 
 _LONGEST_QUERY = 2000
 _BY_SIGNS = 1500
-"""How many chunks the comparison of signs keeps."""
-_DEPTH = 100
-"""A thread's closeness is its best cosine less that of the chunk at this depth."""
+"""How many chunks the comparison of signs keeps, among all projects and again in the user's own."""
+_SAMPLE = 1000
+_BY_CHANCE = 100
+"""A chunk's closeness is its cosine less the hundredth best among a thousand chunks taken at random. That floor does
+not rise with the size of the history, and suits any model."""
 _UNRELATED = 0.15
 """The least that is subtracted. With the default model, unrelated sentences have cosines around 0.1."""
+_FURTHER_CHUNKS = 0.5
+"""Each further chunk of a thread counts this much of the last. With 0, vague questions lost 4 points of hit@1."""
 _EMBEDDED_ON_THE_SPOT = 200
+
+
+class Neighbours(NamedTuple):
+    """What is close in meaning to a query."""
+
+    threads: dict[int, Nearby]
+    """By number."""
+    best_cosine: float
+    notice: str | None
+    """Says so if many threads have no vectors."""
 
 
 class _CloseChunk(NamedTuple):
@@ -40,11 +54,12 @@ class _CloseChunk(NamedTuple):
 
 
 class _Located(NamedTuple):
-    """Where a chunk's message is in the index."""
+    """A chunk, with where its message is in the index."""
 
+    chunk: _CloseChunk
     thread: int
     message: int
-    first_passage: int | None
+    first_passage: int
 
 
 @contextmanager
@@ -68,25 +83,48 @@ def _opened_for_search() -> Iterator[Db]:
         raise core.Failure("this SQLite cannot load sqlite-vec", "reinstall apsw and sqlite-vec from wheels") from None
 
 
-def nearby_threads(index_db: Db, text: str, lookup: Lookup) -> tuple[dict[int, Nearby], str | None]:
-    """The threads that are close to a text and pass the filters, by number, and a notice if many have no vectors."""
+def neighbours(index_db: Db, text: str, lookup: Lookup, local: set[int]) -> Neighbours:
+    """The threads that are close to a text and pass the filters. Other threads cannot crowd the `local` ones out."""
+    groups = [lookup.allowed]
+    if local:
+        groups.append(local if lookup.allowed is None else local & lookup.allowed)
     with _opened_for_search() as db:
         [vector] = model.load().embed([text[:_LONGEST_QUERY]], query=True)
-        allowed = None if lookup.allowed is None else _ids_of(index_db, lookup.allowed)
-        closest = _closest_chunks(db, vector, lookup.since or 0, allowed)
+        floor = _chance_cosine(db, vector)
+        closest: set[_CloseChunk] = set()
+        for group in groups:
+            ids = None if group is None else _ids_of(index_db, group)
+            closest.update(_closest_chunks(db, vector, floor, lookup.since or 0, ids))
         embedded = vectors.count_threads(db)
-    floor = _UNRELATED
-    if len(closest) == _DEPTH:
-        floor = max(floor, closest[-1].cosine)
-    found: dict[int, Nearby] = {}
-    for chunk in closest:
-        for place in _locate(index_db, chunk):
-            if chunk.cosine > floor and lookup.filtered([place.first_passage or 0], by_thread=False):
-                found.setdefault(place.thread, Nearby(chunk.cosine - floor, place.message, chunk.start))
+    places = _locate(index_db, sorted(closest, key=lambda chunk: (-chunk.cosine, chunk)))
+    wanted = set(lookup.filtered([place.first_passage for place in places], by_thread=False))
+    places = [place for place in places if place.first_passage in wanted]
     total = thread_rows.count_shown(index_db)
+    notice = None
     if embedded < total * 0.9 - 2:  # The newest few are always waiting for the background pass.
-        return found, f"{embedded:,} of {total:,} threads have vectors; `callimachus embed` does the rest."
-    return found, None
+        notice = f"{embedded:,} of {total:,} threads have vectors; `callimachus embed` does the rest."
+    return Neighbours(_per_thread(places, floor), places[0].chunk.cosine if places else 0, notice)
+
+
+def _per_thread(places: list[_Located], floor: float) -> dict[int, Nearby]:
+    """Add up each thread's chunks, which come closest first."""
+    by_thread: dict[int, list[_Located]] = {}
+    for place in places:
+        by_thread.setdefault(place.thread, []).append(place)
+    found = {}
+    for number, its_places in by_thread.items():
+        total = sum((place.chunk.cosine - floor) * _FURTHER_CHUNKS**rank for rank, place in enumerate(its_places))
+        best = its_places[0]
+        found[number] = Nearby(best.chunk.cosine - floor, best.message, best.chunk.start, total)
+    return found
+
+
+def _chance_cosine(db: Db, vector: bytes) -> float:
+    """The cosine that says nothing, since so many chunks reach it. Keys are hashes, so the lowest are a fair sample."""
+    select = f"""SELECT 1 - vec_distance_cosine(vec_int8(v.vector), vec_int8(?)) AS cosine
+        FROM (SELECT vector FROM chunks ORDER BY vector LIMIT {_SAMPLE}) sample JOIN vectors v ON v.key = sample.vector
+        ORDER BY cosine DESC LIMIT 1 OFFSET {_BY_CHANCE - 1}"""
+    return max(_UNRELATED, float(db.execute(select, (vector,)).get or 0))
 
 
 def _ids_of(index_db: Db, numbers: set[int]) -> list[str]:
@@ -95,8 +133,8 @@ def _ids_of(index_db: Db, numbers: set[int]) -> list[str]:
     return index.column(index_db, select, index.as_list(numbers))
 
 
-def _closest_chunks(db: Db, vector: bytes, since: int, threads: list[str] | None) -> list[_CloseChunk]:
-    """The chunks that are closest to a vector, closest first, in these threads or in all."""
+def _closest_chunks(db: Db, vector: bytes, floor: float, since: int, threads: list[str] | None) -> list[_CloseChunk]:
+    """The chunks that are closest to a vector, with a cosine over the floor, in these threads or in all."""
     condition = "at >= ?"
     values: list[int | str] = [since]
     if threads is not None:
@@ -106,17 +144,23 @@ def _closest_chunks(db: Db, vector: bytes, since: int, threads: list[str] | None
         FROM (SELECT id FROM chunks WHERE {condition}
               ORDER BY vec_distance_hamming(vec_bit(signs), vec_bit(?)) LIMIT {_BY_SIGNS}) first
         JOIN chunks c USING (id) JOIN vectors v ON v.key = c.vector JOIN threads t ON t.no = c.id >> {CHUNK_BITS}
-        ORDER BY cosine DESC LIMIT {_DEPTH}"""
-    return [_CloseChunk(*row) for row in index.rows(db, select, vector, *values, vectors.signs(vector))]
+        WHERE cosine > ?"""
+    return [_CloseChunk(*row) for row in index.rows(db, select, vector, *values, vectors.signs(vector), floor)]
 
 
-def _locate(index_db: Db, chunk: _CloseChunk) -> list[_Located]:
-    """Empty if the chunk's message has left the index, or now belongs to another thread."""
+def _locate(index_db: Db, chunks: list[_CloseChunk]) -> list[_Located]:
+    """The chunks in the same order, without any whose message has left the index or now belongs to another thread."""
     select = (
-        "SELECT t.no, m.id, m.first_passage FROM threads t JOIN messages m ON m.key = ? "
-        f"AND m.id >> {index.MESSAGE_BITS} = t.no WHERE t.id = ? AND NOT m.inherited AND m.role < {index.TOOL}"
+        "SELECT j.key, t.no, m.id, t.id, coalesce(m.first_passage, 0) FROM json_each(?) j "
+        f"CROSS JOIN messages m ON m.key = j.value CROSS JOIN threads t ON t.no = m.id >> {index.MESSAGE_BITS} "
+        f"WHERE NOT m.inherited AND m.role < {index.TOOL} ORDER BY j.key"
     )
-    return [_Located(*row) for row in index.rows(index_db, select, chunk.message_key, chunk.thread)]
+    rows = index.rows(index_db, select, index.as_list(chunk.message_key for chunk in chunks))
+    return [
+        _Located(chunks[position], number, message, passage)
+        for position, number, message, thread, passage in rows
+        if thread == chunks[position].thread
+    ]
 
 
 def cosines(text: str, others: Sequence[str]) -> list[float]:
