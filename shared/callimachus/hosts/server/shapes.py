@@ -9,6 +9,7 @@ from __future__ import annotations
 from types import GenericAlias, NoneType
 from typing import Any, Required, TypedDict, get_args, get_origin, get_type_hints
 
+from callimachus import core
 from callimachus.core import Json
 from callimachus.distill import ask
 from callimachus.insight import commits, impact, outcomes
@@ -23,6 +24,7 @@ from callimachus.text import frame
 from callimachus.threads import conversation, files, listing, snapshots
 
 _FILES_LISTED = 6
+_FILES_OF_A_HIT = 3
 Fields = dict[str, Any]
 """Types by field name."""
 
@@ -145,6 +147,8 @@ ONE_SNAPSHOT = _reply(_SNAPSHOT | _pick(snapshots.Loaded, "summary", conversatio
 def pruned(value: Any, key: str = "", depth: int = 0) -> Any:
     """A result without its empty fields, with every string defused and with long lists of files cut short."""
     if isinstance(value, dict):
+        if "snippets" in value:
+            value = {**value, "files_edited": _files_of_hit(value)}
         return {
             name: pruned(inner, name, depth + 1) for name, inner in value.items() if _says_something(name, inner, depth)
         }
@@ -152,6 +156,18 @@ def pruned(value: Any, key: str = "", depth: int = 0) -> Any:
         listed = value[:_FILES_LISTED] if key == "files_edited" and depth > 1 else value
         return [pruned(inner, key, depth + 1) for inner in listed]
     return frame.defused(value) if isinstance(value, str) else value
+
+
+def _files_of_hit(hit: Json) -> list[str]:
+    """A few of the files that a search hit edited, by their paths within its project. The room goes to its snippets.
+
+    Files elsewhere, such as an agent's plans, keep their full paths and are listed only if there are no others.
+    """
+    tops = [f"{core.normal_path(folder).rstrip('/')}/" for folder in (hit["project"], hit["cwd"]) if folder]
+    for top in tops:
+        if inside := [path.removeprefix(top) for path in hit["files_edited"] if path.startswith(top)]:
+            return inside[:_FILES_OF_A_HIT]
+    return list(hit["files_edited"][:1])
 
 
 def _says_something(name: str, value: Any, depth: int) -> bool:
