@@ -85,6 +85,7 @@ def test_a_local_folder_and_damage(embedded, home, cli, models):
     assert model.configured() == vectors.model_in_use()
     vectors.path().write_bytes(b"noise" * 999)
     assert cli("search", "-y", "battery")["mode"] == "keyword"
+
     assert cli("embed")["embedded"] == 6
 
 
@@ -107,3 +108,15 @@ def test_the_filters_on_messages_hold_for_meaning_too(embedded, cli):
     assert cli.found("-y", QUESTION, "--until", 10) == ["truck"]
     hits = cli("search", "-y", QUESTION, "--mine")["results"]
     assert {snippet["role"] for hit in hits for snippet in hit["snippets"]} == {"user"}
+
+
+    assert cli("embed")["embedded"] == 3
+
+
+def test_the_exchange_that_is_closest_in_meaning_is_quoted(home, with_model, cli):
+    log = Claude(home, "mixed").ask("Start the oven for the sponge. " * 10).say("It bakes in twenty minutes. " * 12)
+    log.ask("My car won't turn over. " * 12).say("The battery was flat.")
+    cli("embed")
+    [hit] = cli("search", "-y", QUESTION)["results"]
+    assert hit["snippets"][0]["text"] == "The battery was flat."
+

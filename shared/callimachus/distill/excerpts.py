@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import TypedDict
 
 from callimachus.core import Message
 from callimachus.search.finding import Hit
+from callimachus.search.snippets import Snippet
 from callimachus.store import index, thread_rows
 from callimachus.store.index import Db
 from callimachus.text.frame import one_line
 from callimachus.threads import conversation, exchanges, listing
+
+_WORDS_TO_FIND = 3
 
 
 class Excerpt(TypedDict):
@@ -40,12 +44,12 @@ def around(db: Db, hit: Hit, size: int) -> list[Excerpt]:
         for other in _prompt_and_answer(db, number, messages, position):
             matched_text.setdefault(other, "")
         if messages[position]["role"] != "tool":
-            matched_text[position] = snippet["text"]
+            matched_text[position] = _words_at_match(snippet)
     passages: list[Excerpt] = []
     for position, match in sorted(matched_text.items()):
         shown = conversation.shown(owner, messages[position])
         room = size // 3 if shown["role"] == "user" and not match else size
-        text = _window(one_line(shown["text"], 1 << 20), match.strip("…"), room)
+        text = _window(one_line(shown["text"], 1 << 20), match, room)
         if context := conversation.context_line(shown):
             text = f"[{one_line(context, size // 3)}] {text}"
         passages.append(
@@ -74,12 +78,19 @@ def _indexed_id(db: Db, number: int, message: Message) -> int | None:
     return id
 
 
+def _words_at_match(snippet: Snippet) -> str:
+    """A few words of a snippet from its longest match on, or else its first words."""
+    start, _ = max(snippet["highlights"], key=lambda span: span[1] - span[0], default=(0, 0))
+    return " ".join(re.findall(r"\w+", snippet["text"][start:].lstrip("…").partition("…")[0])[:_WORDS_TO_FIND])
+
+
 def _window(text: str, match: str, size: int) -> str:
     """About `size` characters of a text, around the match if it has one."""
-    found_at = text.find(match[:60]) if match else -1
-    if len(text) <= size or found_at < 0:
+    # A snippet leaves out markup, so only the words are compared.
+    found = re.search(r"\W+".join(match.split()), text) if match else None
+    if len(text) <= size or not found:
         return conversation.shorten(text, size)
-    start = max(0, min(found_at - size // 4, len(text) - size))
+    start = max(0, min(found.start() - size // 4, len(text) - size))
     before = "…" if start else ""
     after = "…" if start + size < len(text) else ""
     return before + text[start : start + size] + after

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from callimachus import core
 from callimachus.search import rank, snippets
+from callimachus.search.conclusions import Close
 from callimachus.search.query import Query, as_prose, checked
 from callimachus.search.rank import Candidate, Ranking
 from callimachus.search.snippets import Snippet
@@ -171,6 +172,7 @@ class _Search:
         """For each phrasing, why its hits are doubtful, or None if they are not."""
         self.texts = Texts(db)
         self.notices: list[str] = []
+        self._rankings: dict[Query, Ranking] = {}
 
     def add_notice(self, notice: str) -> None:
         if notice not in self.notices:
@@ -193,7 +195,7 @@ class _Search:
         return ranking.query, ranking.best(self.limit, near.threads if near else None)
 
     def _by_words(self, query: Query) -> Ranking:
-        ranking = Ranking(self.db, self.texts, query, self.filters)
+        ranking = self._rankings[query] = Ranking(self.db, self.texts, query, self.filters)
         ranking.match_words(self.limit)
         return ranking
 
@@ -232,17 +234,22 @@ class _Search:
     def hits(self, matches: list[_Match]) -> list[Hit]:
         described = listing.describe(self.db, [match.candidate.shown for match in matches])
         return [
-            {**thread, "score": round(match.candidate.score, 4), "snippets": self._snippets(match), "changed_files": []}
-            for match, thread in zip(matches, described, strict=True)
+            {**thread, "score": round(match.candidate.score, 4), "snippets": self._snippets(match, position), "changed_files": []}
+            for position, (match, thread) in enumerate(zip(matches, described, strict=True))
         ]
 
-    def _snippets(self, match: _Match) -> list[Snippet]:
+    def _snippets(self, match: _Match, position: int) -> list[Snippet]:
         if self.filters.within or self.filters.own_words:
             from callimachus.search import matching_messages
 
             most = self.limit if self.filters.within else 2
             return matching_messages.of(self.db, self.texts, match.query, match.candidate, most)
-        return snippets.of(self.db, self.texts, match.query, match.candidate)
+        close: list[Close] = []
+        if self.used_meaning and match.query.terms:
+            from callimachus.search.semantic import within
+
+            close = within.closest_places(self.db, match.query.subject, match.candidate.number)
+        return snippets.of(self._rankings[match.query], match.candidate, position, close)
 
 
 def _mark_changed_files(db: Db, hits: Sequence[Hit], notify: Callable[[str], None]) -> None:

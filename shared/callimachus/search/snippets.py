@@ -1,26 +1,26 @@
 """Quote the part of a thread that answers a query."""
 
-from typing import NamedTuple, TypedDict
+from collections.abc import Sequence
+from typing import TypedDict
 
 from callimachus import core
-from callimachus.search.query import Query, WordSpan
-from callimachus.search.rank import Candidate
+from callimachus.search import answers, sentences
+from callimachus.search.conclusions import Choice, Chooser, Close, stretch_of
+from callimachus.search.rank import Candidate, Ranking
 from callimachus.store import index, thread_rows
-from callimachus.store.index import Db, Texts
+from callimachus.text import quotable
 from callimachus.text.passages import tool_text
-from callimachus.threads import exchanges
-from callimachus.threads.exchanges import Exchange
 
-_LENGTH = 280
-_LEAD_IN = 70
-"""A snippet has about `_LENGTH` characters, and up to this many of them come before its first match."""
+_ROOM = (700, 700, 620, 560, 560)
+_LATER_ROOM = 460
+"""Characters for all the snippets of each of the first hits, and of any later one."""
+_FIRST_SHARE = 0.55
+"""The most that the first of two snippets may take, unless the second needs less than the rest."""
+_CALL_ROOM = 280
 _MOST_SNIPPETS = 2
-_MOST_PASSAGES = 12
-_MOST_SPANS = 200
-_OPENING = 2000
-"""Characters to choose from in a message that is quoted although none of its passages matched."""
-_CLEARLY_CLOSE = 0.15
-"""From this closeness on, a match by meaning is quoted ahead of a match by words."""
+_LONGEST_NARRATION = 300
+_WHOLE_QUERY = 0.8
+"""A passage with this share of the query's weight is what was asked for, and is quoted whoever said it."""
 
 
 class Snippet(TypedDict):
@@ -32,148 +32,92 @@ class Snippet(TypedDict):
     message: str
 
 
-class _Extent(NamedTuple):
-    """The part of a message that a snippet is taken from."""
+def of(ranking: Ranking, candidate: Candidate, position: int, close: Sequence[Close] = ()) -> list[Snippet]:
+    """Quote up to two messages of the hit at a position in the results, the likeliest answer first.
 
-    message: int
-    start: int = 0
-    end: int | None = None
-
-
-def of(db: Db, texts: Texts, query: Query, candidate: Candidate) -> list[Snippet]:
-    """Quote up to two messages of a thread. Where the match is a prompt, what the agent answered comes first."""
-    thread = thread_rows.numbered(db, candidate.number).id
-    by_message: dict[int, _Extent] = {}
-    for extent in _worth_quoting(db, candidate):
-        if extent:
-            by_message.setdefault(extent.message, extent)
-    chosen = list(by_message.values())[:_MOST_SNIPPETS]
-    return [snippet for extent in chosen if (snippet := _quote(texts, query, thread, extent))]
-
-
-def _worth_quoting(db: Db, candidate: Candidate) -> list[_Extent | None]:
-    """What to quote, in order. None stands for a part that this thread lacks."""
-    speech = _matching_speech(db, candidate)
-    call = _matching_call(db, candidate)
-    best_speech = speech[0] if speech else None
-    best = call if call and (candidate.tool_leads or not speech) else best_speech
-    if best is None:  # Only its title matched.
-        first, _ = index.message_range(candidate.number)
-        return [_answer_after(first, exchanges.around(db, first), speech) or _Extent(first, 0, _OPENING)]
-
-    exchange = exchanges.around(db, best.message)
-    if best.message == exchange.prompt:
-        return [_answer_after(best.message, exchange, speech), best]
-    if best is call:
-        return [call, _answer_after(best.message, exchange, speech), best_speech]
-    return [*speech[:2], call]
-
-
-def _matching_speech(db: Db, candidate: Candidate) -> list[_Extent]:
-    """The parts of prompts and answers that match, best first."""
-    found = [extent for id in candidate.speech[:_MOST_PASSAGES] if (extent := _extent_of(db, id))]
-    nearby = candidate.nearby
-    if nearby and (not found or nearby.closeness > _CLEARLY_CLOSE):
-        found.insert(0, _Extent(nearby.message, nearby.start, nearby.start + _LENGTH * 2))
+    `close` holds the thread's places that are closest in meaning, closest first.
+    """
+    thread = thread_rows.numbered(ranking.db, candidate.number).id
+    chosen = _worth_quoting(ranking, candidate, close)
+    room = _ROOM[position] if position < len(_ROOM) else _LATER_ROOM
+    found = []
+    for choice in chosen:
+        share = room if choice is chosen[-1] else max(int(room * _FIRST_SHARE), room - chosen[-1].length)
+        if snippet := _quote(ranking, thread, choice, share):
+            found.append(snippet)
+            room -= len(snippet["text"])
     return found
 
 
-def _matching_call(db: Db, candidate: Candidate) -> _Extent | None:
-    """The whole of the tool call that touched the file asked for, or else of the one that matches best."""
-    if candidate.touched:
-        return _Extent(candidate.touched)
-    if candidate.tools and (extent := _extent_of(db, candidate.tools[0])):
-        return _Extent(extent.message)
+def _worth_quoting(ranking: Ranking, candidate: Candidate, close: Sequence[Close]) -> list[Choice]:
+    let_through = ranking.lookup.filtered([place.first_passage for place in close if place.first_passage])
+    close = [place for place in close if place.first_passage in let_through]
+    chooser = Chooser(ranking.db, candidate.number, ranking.speech, close)
+    call = _matching_call(ranking, candidate)
+    choices = [] if candidate.tool_leads or candidate.touched else chooser.best_first(candidate.speech)
+    if call and not choices:
+        return [call, *chooser.best_first([], [call.message])[:1]]
+    if not choices:  # Only its title matched.
+        first, _ = index.message_range(candidate.number)
+        return chooser.best_first([], [first])[:1] or [Choice(first)]
+    chosen = _answer_and_runner_up(ranking, choices)
+    if match := _match_to_show(ranking, candidate, chooser, chosen):
+        weighed = next((choice for choice in choices if choice.message == match.message), match)
+        match = weighed._replace(matching=match.matching)
+        chosen = [match, *chosen[1:]] if match.message == chosen[0].message else [chosen[0], match]
+    chosen.sort(key=lambda choice: (choice.is_prompt, not choice.concludes))
+    return [*chosen, call] if call and len(chosen) < _MOST_SNIPPETS else chosen
+
+
+def _answer_and_runner_up(ranking: Ranking, choices: list[Choice]) -> list[Choice]:
+    """The best thing that the agent stated, and the best of the rest, which may be a prompt."""
+    answer = next((each for each in choices if not each.is_prompt and not _is_narration(ranking, each)), None)
+    other = next((each for each in choices if each is not answer and not _is_narration(ranking, each)), None)
+    return [choice for choice in (answer, other) if choice] or choices[:1]
+
+
+def _is_narration(ranking: Ranking, choice: Choice) -> bool:
+    if choice.is_prompt or choice.length > _LONGEST_NARRATION:
+        return False
+    return quotable.is_all_filler((ranking.texts.get(choice.message) or {}).get("text", ""))
+
+
+def _match_to_show(ranking: Ranking, candidate: Candidate, chooser: Chooser, chosen: list[Choice]) -> Choice | None:
+    """The best passage of speech, if the chosen messages would not show why the thread was found.
+
+    That is so if it holds a quoted phrase, if it alone holds nearly all of the query, or if they hold none of it.
+    """
+    message = answers.message_of(ranking.db, candidate.speech[0]) if candidate.speech else None
+    if message is None:
+        return None
+    words, shown = chooser.weight_of(candidate.speech[0]), max(choice.words for choice in chosen)
+    is_whole_query = words >= _WHOLE_QUERY * sum(posting.rarity for posting in ranking.speech)
+    if ranking.query.phrases or (words > shown and (is_whole_query or not shown)):
+        return Choice(message, matching=[stretch_of(ranking.db, candidate.speech[0])])
     return None
 
 
-def _extent_of(db: Db, passage: int) -> _Extent | None:
-    """None for a thread's title, which is part of no message."""
-    found = index.rows(db, "SELECT message, start, end FROM passages WHERE id = ? AND message NOTNULL", passage)
-    return _Extent(*found[0]) if found else None
+def _matching_call(ranking: Ranking, candidate: Candidate) -> Choice | None:
+    """The tool call that touched the file asked for, or else the one that matches best."""
+    message = candidate.touched or (answers.message_of(ranking.db, candidate.tools[0]) if candidate.tools else None)
+    return Choice(message) if message else None
 
 
-def _answer_after(message: int, exchange: Exchange, speech: list[_Extent]) -> _Extent | None:
-    """What the agent said after a message in the same exchange. A part that matches goes before one that does not,
-    and the final answer before a remark on the way."""
-    replies = [extent for extent in speech if message < extent.message <= exchange.last]
-    for reply in replies:
-        if reply.message == exchange.answer:
-            return reply
-    if replies:
-        return replies[0]
-    if exchange.answer and exchange.answer > message:
-        return _Extent(exchange.answer, 0, _OPENING)
-    return None
-
-
-def _quote(texts: Texts, query: Query, thread: str, extent: _Extent) -> Snippet | None:
-    message = texts.get(extent.message)
+def _quote(ranking: Ranking, thread: str, choice: Choice, room: int) -> Snippet | None:
+    message = ranking.texts.get(choice.message)
     if message is None or message["role"] not in ("user", "assistant", "tool"):
         return None
-    whole = tool_text(message) if message["role"] == "tool" else message["text"]
-    cut_after = bool(extent.end and extent.end < len(whole))
-    text, highlights = excerpt(
-        query, whole[extent.start : extent.end], cut_before=extent.start > 0, cut_after=cut_after
-    )
+    if message["role"] == "tool":
+        quoted = sentences.of_text(ranking.query, tool_text(message), min(room, _CALL_ROOM))
+    else:
+        rarities = {posting.term.word: posting.rarity for posting in ranking.speech if posting.term.word}
+        by_agent = message["role"] == "assistant"
+        quoted = sentences.of_speech(ranking.query, rarities, message["text"], choice.matching, room, by_agent=by_agent)
     return {
         "role": message["role"],
-        "text": text,
-        "highlights": highlights,
+        "text": quoted.text,
+        "highlights": sentences.highlights(quoted.spans),
         "at": core.iso(message["at"]) if "at" in message else None,
         "thread": thread,
         "message": core.digest(thread, message["id"]),
     }
-
-
-def excerpt(
-    query: Query, text: str, *, cut_before: bool = False, cut_after: bool = False
-) -> tuple[str, list[list[int]]]:
-    """The stretch of a text, on one line, that holds most of the query's words, and where they stand in it.
-
-    `cut_before` and `cut_after` say that the text is itself part of a longer one, which an ellipsis then shows.
-    """
-    text = " ".join(text.split())
-    spans = query.spans(text)[:_MOST_SPANS]
-    start = _best_start(text, spans)
-    end = start + _LENGTH
-    if end < len(text):  # Stop between two words, unless that loses too much.
-        end = max(text.rfind(" ", start, end), end - 30)
-    prefix = "…" if start or cut_before else ""
-    suffix = "…" if end < len(text) or cut_after else ""
-    visible = [span for span in spans if start <= span.start and span.end <= end]
-    return prefix + text[start:end] + suffix, _highlights(visible, shift=len(prefix) - start)
-
-
-def _best_start(text: str, spans: list[WordSpan]) -> int:
-    """Where to begin, a little before the match that most different words of the query follow."""
-    if not spans or len(text) <= _LENGTH:
-        return 0
-
-    def words_from(first: WordSpan) -> int:
-        limit = first.start + _LENGTH - _LEAD_IN
-        return len({span.stem for span in spans if span.start >= first.start and span.end <= limit})
-
-    anchor = max(spans, key=words_from).start
-    earliest = min(anchor - _LEAD_IN, len(text) - _LENGTH)
-    if earliest <= 0:
-        return 0
-    if (full_stop := text.rfind(". ", earliest, anchor)) >= 0:
-        return full_stop + 2
-    if (space := text.find(" ", earliest, anchor)) >= 0:
-        return space + 1
-    return earliest
-
-
-def _highlights(spans: list[WordSpan], shift: int) -> list[list[int]]:
-    """The start and end of each span, moved by `shift`. Spans that touch or overlap are joined."""
-    joined: list[list[int]] = []
-    for span in spans:
-        start, end = span.start + shift, span.end + shift
-        if joined:
-            previous_start, previous_end = joined[-1]
-            if start <= previous_end:
-                joined.pop()
-                start, end = previous_start, max(end, previous_end)
-        joined.append([start, end])
-    return joined

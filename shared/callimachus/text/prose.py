@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from callimachus.core import compiled
 from callimachus.text.frame import one_line
+from callimachus.text.words import STOP_WORDS
 
 _LONGEST_READ = 6000
 _LONGEST_LINE = 1500
@@ -37,6 +38,8 @@ _NARRATION = tuple(
     |still waiting|waiting for|waiting on|reply with |api error|you've hit your
     |no response requested""".replace("\n    ", "").split("|")
 )
+_DISCOVERIES = ("i see ", "i can see", "now i see ", "now i can see", "i found the ", "here's ", "here is ", "summary")
+"""Narration that may go on to state something."""
 _NARRATION_AFTER_NOW = ("i ", "we ", "for ", "to ", "add ", "update ", "run ", "check ")
 _STATUS_WORDS = frozenset(
     """a ahead all also and applied are as been both branch build builds changes check checks ci clean
@@ -64,6 +67,18 @@ def without_bold_and_links(line: str) -> str:
     return compiled(_LINK).sub(r"\1", line) if "](" in line else line
 
 
+def without_markup(line: str) -> str:
+    """A line of Markdown without the mark of a heading or an item, and without bold, links and emoji."""
+    item = compiled(_ITEM).match(line)
+    text = without_bold_and_links(line[item.end() :] if item else line.lstrip("# "))
+    return text if text.isascii() else compiled(_DECORATION).sub("", text)
+
+
+def is_heading(line: str) -> bool:
+    """Whether a line of Markdown is a heading, or is all in bold and so serves as one."""
+    return line.startswith("#") or (line.startswith("**") and line.rstrip(":").endswith("**"))
+
+
 def _lines(markdown: str) -> Iterator[_Line | None]:
     """The lines of prose without their markup. None stands for code or a table, which a line may have led up to."""
     in_code = False
@@ -74,14 +89,9 @@ def _lines(markdown: str) -> Iterator[_Line | None]:
         if in_code or line.startswith(("```", "~~~", "|", "<", ">", "`★", "`─")):
             yield None
             continue
-        is_heading = line.startswith("#") or (line.startswith("**") and line.rstrip(":").endswith("**"))
-        item = compiled(_ITEM).match(line)
-        text = line[item.end() :] if item else line.lstrip("# ")
-        text = without_bold_and_links(text)
-        if not text.isascii():
-            text = compiled(_DECORATION).sub("", text)
+        text = without_markup(line)
         if text.strip("-*_= "):
-            yield _Line(" ".join(text.split()), bool(item), is_heading)
+            yield _Line(" ".join(text.split()), bool(compiled(_ITEM).match(line)), is_heading(line))
 
 
 def _without_exclamations(sentence: str) -> str:
@@ -106,6 +116,19 @@ def _says_something(sentence: str) -> bool:
         return True
     words = compiled(r"[a-z0-9]+").findall(sentence.lower())
     return any(word.isalpha() and word not in _STATUS_WORDS for word in words)
+
+
+def stated(sentence: str) -> str:
+    """What a sentence states, less an opening such as "Good catch, " or "I see the problem: ". Empty if nothing."""
+    rest = _without_exclamations(sentence)
+    if rest.lower().startswith(_DISCOVERIES):
+        _, colon, after_colon = rest.replace(" — ", ": ", 1).partition(": ")
+        rest = after_colon if colon else rest
+    if not _says_something(rest):
+        return ""
+    if rest != sentence and rest.partition(" ")[0] in STOP_WORDS:  # Any other word may be a name in code.
+        return rest[0].upper() + rest[1:]
+    return rest
 
 
 def sentences(line: str) -> list[str]:
