@@ -2,17 +2,21 @@
 """Write a synthetic home folder of Claude Code and Codex transcripts, for benchmarks.
 
     make_history.py HOME --megabytes 200
+    make_history.py HOME --threads 50000 --projects 2000
 
 Words follow a Zipf law, thread lengths are heavy-tailed, and most bytes are tool
 output and record metadata. The same arguments give the same files. HOME/truth.json
 lists planted phrases with the thread that holds each, sample queries, and totals.
 It measures speed and completeness; it says nothing about ranking quality.
+With --threads, each thread is one turn. With --projects, every other project is a
+git repository in HOME/code, and the folders of the rest are gone.
 """
 
 import argparse
 import itertools
 import json
 import random
+import subprocess
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -90,10 +94,10 @@ class Writer:
         count = 1 + min(300, int(4 * self.rng.lognormvariate(0, 1.1)))
         return [self.turn() for _ in range(count)]
 
-    def turn(self) -> Turn:
+    def turn(self, mean_steps: float = 6) -> Turn:
         steps = [
             Step(self.prose(15), "grep -rn {} src/{}.py".format(*self.words(2)), self.output())
-            for _ in range(int(self.rng.expovariate(1 / 6)))
+            for _ in range(int(self.rng.expovariate(1 / mean_steps)))
         ]
         return Turn(self.prose(22), steps, self.prose(110))
 
@@ -201,10 +205,22 @@ def plant(writer: Writer, turns: list[Turn], number: int) -> tuple[str, str]:
     return word, "answer"
 
 
+def make_projects(home: Path, count: int) -> list[str]:
+    """Name this many project folders, and make every other one a repository with a remote."""
+    folders = [home.resolve() / "code" / f"project{number}" for number in range(count)]
+    for folder in folders[::2]:
+        subprocess.run(["git", "init", "--quiet", "--template=", folder], check=True)
+        with (folder / ".git/config").open("a", encoding="utf-8") as config:
+            config.write(f'[remote "origin"]\n\turl = https://example.com/dev/{folder.name}.git\n')
+    return [folder.as_posix() for folder in folders]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
     parser.add_argument("--megabytes", type=int, default=200)
+    parser.add_argument("--threads", type=int, help="write this many short threads, whatever their size")
+    parser.add_argument("--projects", type=int, help="spread the threads over this many projects")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     if args.home.exists() and any(args.home.iterdir()):
@@ -213,8 +229,10 @@ def main() -> None:
     writer = Writer(args.seed)
     planted: list[Record] = []
     size = lines = model_calls = 0
-    while size < args.megabytes * 1_000_000:
-        thread, cwd, turns = writer.new_id(), writer.rng.choice(PROJECTS), writer.turns()
+    projects = make_projects(args.home, args.projects) if args.projects else PROJECTS
+    while len(planted) < args.threads if args.threads else size < args.megabytes * 1_000_000:
+        thread, cwd = writer.new_id(), writer.rng.choice(projects)
+        turns = [writer.turn(mean_steps=1.5)] if args.threads else writer.turns()
         start = START + timedelta(minutes=writer.rng.randrange(300 * 24 * 60))
         word, place = plant(writer, turns, len(planted))
         if writer.rng.random() < 0.7:
@@ -235,7 +253,7 @@ def main() -> None:
         "bytes": size,
         "lines": lines,
         "output_tokens": 100 * model_calls,
-        "projects": PROJECTS,
+        "projects": projects,
         "short_queries": [" ".join(writer.rng.sample(writer.vocabulary[22:4000], 2)) for _ in range(50)],
         "long_queries": [" ".join(writer.words(12)) for _ in range(50)],
         "planted": planted,
