@@ -37,9 +37,12 @@ class Pass:
         """The archive's new generation, once this pass has written to it."""
         self.complete = True
         """False once an item has to be tried again."""
-        self.playbooks_outdated = False
+        self.ran_commands: set[str] = set()
+        """The threads whose new messages may change their project's playbooks."""
         self.has_new_clues = False
-        """Whether a thread of a vanished folder has changed, and with it perhaps the clues to its repository."""
+        """Whether a thread of a vanished folder has gained or lost a clue from git to its repository."""
+        self.changed_strays: set[str] = set()
+        """The threads of vanished folders that have changed."""
         self.split_jobs: list[IndexJob] = []
         """Items, such as an agent's database, that are read in parts."""
         self.reloaded: set[str] = set()
@@ -60,6 +63,7 @@ class Pass:
         db = self.db
         core.machine()  # Settled before any worker asks.
         changed = {key for key, value in inputs.items() if index.get_meta(db, key) != value}
+        was_cut_short = index.get_meta(db, "items") is None
         store.begin(db)
         index.set_meta(db, "items", None)  # Until the end, so that a pass cut short is not taken as current.
         if "excluded" in changed and index.get_meta(db, "excluded") is not None:
@@ -85,10 +89,13 @@ class Pass:
 
         regroup = index.get_meta(db, "links") != inputs["links"] or not projects.know_their_repositories(db)
         regroup = regroup or self.has_new_clues or "clones" in changed
+        regroup = regroup or not grouping.join(db, self.changed_strays)
         if regroup:
             self._group()
-        if regroup or self.playbooks_outdated or "tombstones" in changed:
+        if regroup or was_cut_short or changed - {"items"}:
             recurring.write_playbooks(db)
+        elif self.ran_commands:
+            recurring.update_playbooks(db, self.ran_commands)
         self._note_inputs(inputs)
         self._commit()
         self._clean_up()
@@ -164,19 +171,20 @@ class Pass:
         """A job for each new or changed item. The newest go first, so that a pass cut short has done what matters."""
         stamps = items.stamps(self.db)
         to_check: FoundItems = {}
-        untouched = set()
-        for (source, key), item in found.items():
-            if stamps.get((source, key)) == item.stamp:
-                untouched.add((source, key))
-            elif not item.splits:
+        listed_anew = set()
+        for source, key in [name for name, item in found.items() if stamps.get(name) != item.stamp]:
+            item = found[source, key]
+            if not item.splits:
+                listed_anew.add((source, key))
                 to_check[source, key] = item
-            elif (parts := self._split(source, item)) is None:
-                untouched.add((source, key))
-            else:
+            elif (parts := self._split(source, item)) is not None:
+                listed_anew.add((source, key))
                 to_check |= {(source, part.key): part for part in parts}
-        unlisted = stamps.keys() - to_check.keys() - found.keys()
-        # The parts of an untouched item were not listed, and are still there.
-        gone = [(source, key) for source, key in unlisted if (source, key.partition(PART)[0]) not in untouched]
+        gone = []
+        for source, key in [name for name in stamps if name not in found and name not in to_check]:
+            whole = (source, key.partition(PART)[0])
+            if whole in listed_anew or whole not in found:  # The parts of an untouched item are still there.
+                gone.append((source, key))
         items.remove(self.db, gone)
         jobs = [
             IndexJob(source, item, items.cursor(self.db, source, key))
@@ -291,15 +299,19 @@ class Pass:
             path = store.write_archive(change, self.leftovers, flush=False)
             if change.frames:
                 self.unflushed.append(path)
+            replaces = change.whole and self._is_indexed(change.thread)
             store.write_cache(self.db, change)
             if change.excluded:
                 self.excluded.append(change.excluded)
             if change.has_gaps:
                 self.with_gaps += change.header.get("origins", ())
-            if any(kind in _PLAYBOOK_TRACES for row in change.rows for kind, _ in row.traces):
-                self.playbooks_outdated = True
+            kinds = {kind for row in change.rows for kind, _ in row.traces}
+            if kinds.intersection(_PLAYBOOK_TRACES):
+                self.ran_commands.add(change.thread)
             if "root" not in change.header and (cwd := change.header.get("cwd")) and vanished.is_gone(cwd):
-                self.has_new_clues = True
+                self.changed_strays.add(change.thread)
+                if replaces or kinds.intersection(vanished.GIT_CLUES):
+                    self.has_new_clues = True
             if change.whole:
                 self.reloaded.add(change.thread)
             self._add_to_report(change)

@@ -44,8 +44,8 @@ def discover(db: Db) -> tuple[FoundItems, list[Problem]]:
                 found |= {(name, item.key): item for item in sources.SOURCES[name].reader.find(roots)}
         except Exception as error:  # One agent's trouble must not hide the others' history.
             problems.append({"source": name, "path": roots[0], "problem": f"cannot be listed: {error}"})
-    for source, key in list(found):
-        if not key.isascii() and key != _encodable(key):
+    for source, key in [name for name in found if not name[1].isascii()]:
+        if key != _encodable(key):
             del found[source, key]
             problems.append({"source": source, "path": _encodable(key), "problem": "its name is not UTF-8; rename it"})
     return found, problems
@@ -60,10 +60,10 @@ def _fingerprint(found: FoundItems) -> str:
     return f"{len(found)} {sum([crc32(f'{key} {item.stamp}'.encode()) for (_, key), item in found.items()])}"
 
 
-def inputs(found: FoundItems) -> dict[str, str]:
+def inputs(fingerprint: str) -> dict[str, str]:
     """A stamp for each thing that the cache follows. It is current when it has noted all of these."""
     return {
-        "items": _fingerprint(found),
+        "items": fingerprint,
         "archive": archive.generation(),
         "tombstones": core.journal_stamp(journal.TOMBSTONES),
         "links": core.journal_stamp(journal.LINKS),
@@ -80,8 +80,13 @@ def _exclusions() -> str:
 
 def is_current(db: Db, found: FoundItems) -> bool:
     """Whether a pass would have nothing to do."""
-    noted = dict(index.rows(db, "SELECT key, value FROM meta"))
-    return not noted.get("scrub") and inputs(found).items() <= noted.items() and projects.know_their_repositories(db)
+    return _has_noted(db, inputs(_fingerprint(found)))
+
+
+def _has_noted(db: Db, stamps: dict[str, str]) -> bool:
+    if index.get_meta(db, "scrub") or any(index.get_meta(db, key) != stamp for key, stamp in stamps.items()):
+        return False
+    return projects.know_their_repositories(db)
 
 
 def refresh(progress: Progress | None = None, *, wait: float = float("inf"), rebuild: bool = False) -> IndexReport:
@@ -101,18 +106,22 @@ def _catch_up(report: IndexReport, progress: Progress | None, wait: float, *, re
     if not reset:
         with closing(index.open_index()) as db:
             found, report["problems"] = discover(db)
-            if is_current(db, found):
+            fingerprint = _fingerprint(found)
+            if _has_noted(db, inputs(fingerprint)):
                 return
     from callimachus.indexing.one_pass import Pass
 
     with core.lock("index", wait), closing(index.open_index(reset=reset)) as db:
         if reset:
             found, report["problems"] = discover(db)
+            fingerprint = _fingerprint(found)
         for _ in range(_ROUNDS):
-            if is_current(db, found):  # Whoever held the lock may have done it.
+            stamps = inputs(fingerprint)
+            if _has_noted(db, stamps):  # Whoever held the lock may have done it.
                 return
             folders = _project_folders(db)
-            Pass(db, report, progress).run(found, inputs(found))
+            Pass(db, report, progress).run(found, stamps)
             if _project_folders(db) == folders:
                 return
             found, _ = discover(db)
+            fingerprint = _fingerprint(found)

@@ -157,7 +157,7 @@ def _save_header(db: Db, header: Header, whole: bool) -> int:
     number: int = db.execute(
         f"UPDATE threads SET {columns} WHERE id = ? RETURNING no", (header["source"], *values.values(), header["id"])
     ).get
-    if index.rows(db, evidence, header["id"]) != before:
+    if before and index.rows(db, evidence, header["id"]) != before:  # A new thread shows by having no project.
         _regroup_projects(db)
     return number
 

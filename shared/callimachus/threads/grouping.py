@@ -7,6 +7,9 @@ It takes four steps:
    that no rule ties to a real repository, are left to `vanished.py`.
 3. Repositories that share a remote get one key.
 4. The projects, their aliases and the threads' keys are written.
+
+That looks at every thread and every project's folder. Most new threads ran where the last one did, so `derive` also
+notes the usual evidence of each folder, and `join` gives such a thread its project directly.
 """
 
 import json
@@ -25,6 +28,10 @@ from callimachus.threads import clones, exclusion, projects, suggestions, vanish
 from callimachus.threads.projects import Repository, enclosing
 
 _WORKTREE_FOLDERS = ("/.claude/worktrees/", "/.worktrees/")
+_USUAL, _DERIVED_AT = "usual_evidence", "grouped_at"
+"""Keys of the index's `meta`."""
+_USUAL_LASTS = core.DAY // 24
+"""Folders move and clones fetch commits with no word to us, so after this long a new thread has all looked at again."""
 
 
 class _Evidence(NamedTuple):
@@ -68,7 +75,10 @@ def derive(db: Db) -> dict[str, Repository]:
     threads = _with_inferred(db, threads, places, links, checkouts)
     places = {thread.evidence: thread.evidence.inferred or places[thread.evidence] for thread in reversed(threads)}
     places = dict(reversed(places.items()))
-    _write(db, threads, places, _keys(list(places.values())))
+    keys = _keys(list(places.values()))
+    _write(db, threads, places, keys)
+    index.set_meta(db, _USUAL, json.dumps(_usual_evidence(db, places, keys, checkouts)))
+    index.set_meta(db, _DERIVED_AT, core.now())
 
     in_use = {place.root for place in places.values()}
     for root in {checkout.root for checkout in checkouts if checkout.root in in_use} - histories.keys():
@@ -77,6 +87,63 @@ def derive(db: Db) -> dict[str, Repository]:
     index.set_meta(db, projects.KNOWN_ROOTS, json.dumps(roots))
     index.set_meta(db, projects.ROOTS_STAMP, occupants.stamp(roots))
     return {each.cwd: each.inferred for each in places if each.inferred}
+
+
+def join(db: Db, changed: Iterable[str]) -> bool:
+    """Give each new thread the project of the others that have its evidence. False if that takes `derive`.
+
+    `changed` holds the ids of threads of vanished folders that have gained messages, but no clue from git.
+    """
+    threads = _threads(
+        db,
+        "no IN (SELECT no FROM threads WHERE project IS NULL "
+        "UNION SELECT no FROM threads WHERE id IN (SELECT value FROM json_each(?)))",
+        index.as_list(changed),
+    )
+    if not threads:
+        return True
+    if not 0 <= core.now() - (index.get_meta(db, _DERIVED_AT) or 0) < _USUAL_LASTS:
+        return False
+    usual = json.loads(index.get_meta(db, _USUAL))
+    keys = {evidence: usual.get(_mark(evidence)) for evidence in {thread.evidence for thread in threads}}
+    if not all(keys.values()):
+        return False
+    histories: dict[str, FolderHistory] = {}
+    _without_reused_folders(threads, histories)
+    if any(history.replaced for history in histories.values()):
+        return False
+    db.executemany("UPDATE threads SET project = ? WHERE no = ?", [(keys[t.evidence], t.number) for t in threads])
+    return True
+
+
+def _mark(evidence: _Evidence) -> str:
+    """Stands for some evidence for as long as its folder neither comes nor goes."""
+    return core.digest(evidence.cwd, evidence.root or "", evidence.remote or "", str(os.path.isdir(evidence.cwd)))
+
+
+def _usual_evidence(
+    db: Db, places: dict[_Evidence, Repository], keys: "_Keys", checkouts: list[core.Checkout]
+) -> dict[str, str]:
+    """By its mark, the project of each piece of evidence of which one more thread would change nothing else.
+
+    Such evidence is the latest for its folder, and leads to the project's main folder and its present remote.
+    """
+    main_folders = dict(index.rows(db, "SELECT key, path FROM projects"))
+    repositories = {Repository(each.root, each.remote) for each in places if each.root}
+    repositories |= {Repository(checkout.root, checkout.remote) for checkout in checkouts}
+    names = vanished.names_of([*repositories, *projects.links().values()])
+    outcomes: dict[str, set[Repository]] = {}
+    for evidence, place in places.items():
+        outcomes.setdefault(evidence.cwd, set()).add(place)
+    usual = {}
+    for evidence in {each.cwd: each for each in places}.values():
+        place = places[evidence]
+        key = keys.of(place)
+        if place.root != main_folders[key] or place.remote not in (None, keys.remotes.get(place.root or "")):
+            continue
+        if evidence.root or (len(outcomes[evidence.cwd]) == 1 and not vanished.needs_a_look(evidence.cwd, names)):
+            usual[_mark(evidence)] = key
+    return usual
 
 
 def _checkouts(roots: set[str]) -> list[core.Checkout]:
@@ -109,18 +176,21 @@ def _with_inferred(
     allowed = [each for each in outcome.suggestions if not (rules and rules.matches(each["repository"]))]
     suggestions.save(db, allowed)
     return [
-        each._replace(evidence=each.evidence._replace(inferred=outcome.places.get(each.number))) for each in threads
+        each._replace(evidence=each.evidence._replace(inferred=outcome.places[each.number]))
+        if each.number in outcome.places
+        else each
+        for each in threads
     ]
 
 
-def _threads(db: Db) -> list[_Thread]:
-    """The threads that name a folder, oldest first."""
+def _threads(db: Db, condition: str = "1", *values: str) -> list[_Thread]:
+    """The threads that name a folder and meet a condition, oldest first."""
     select = (
         "SELECT no, project, cwd, root, remote, first_commit, coalesce(seen, updated_at, 0), presumed FROM threads "
-        "WHERE cwd IS NOT NULL ORDER BY updated_at, cwd, id"
+        f"WHERE cwd IS NOT NULL AND {condition} ORDER BY updated_at, cwd, id"
     )
     threads = []
-    for number, project, cwd, root, remote, commit, seen, presumed in index.rows(db, select):
+    for number, project, cwd, root, remote, commit, seen, presumed in index.rows(db, select, *values):
         sighting = occupants.of_thread(remote, commit, seen, bool(presumed)) if root else Sighting(remote, None, seen)
         threads.append(_Thread(number, project, _Evidence(normal_path(cwd), root, remote), sighting))
     return threads
@@ -191,7 +261,8 @@ def _by_checkout(evidence: _Evidence, _: _Surroundings) -> Repository | None:
 def _by_enclosing_folder(evidence: _Evidence, around: _Surroundings) -> Repository | None:
     """Another thread shows that a folder around this one was in a repository. The home folder does not count."""
     home = normal_path(os.path.expanduser("~"))
-    folder = enclosing(evidence.cwd, (folder for folder in around.repositories if folder != home))
+    known_above = (folder for folder in projects.folders_above(evidence.cwd) if folder in around.repositories)
+    folder = next((folder for folder in known_above if folder != home), None)
     if folder is None:
         return None
     known = around.repositories[folder]

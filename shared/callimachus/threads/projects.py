@@ -114,6 +114,12 @@ def enclosing(path: str, folders: Iterable[str]) -> str | None:
     return max((folder for folder in folders if is_within(path, folder)), key=len, default=None)
 
 
+def folders_above(path: str) -> list[str]:
+    """A normal path and the folders that hold it, deepest first."""
+    above = [path[:end] or "/" for end in range(len(path) - 1, -1, -1) if path[end] == "/"]
+    return [path, *above]
+
+
 def key_at(db: Db, folder: str) -> str:
     """The project that a folder belongs to, whether or not it has any history."""
     folder = normal_path(folder)

@@ -14,13 +14,15 @@ from callimachus import core
 from callimachus.store import index, occupants, traces
 from callimachus.store.index import Db
 from callimachus.threads import holdings, layouts
-from callimachus.threads.projects import Repository, enclosing
+from callimachus.threads.projects import Repository, folders_above
 from callimachus.threads.suggestions import Suggestion
 
 _FEW_TIPS = 10
 """Among more abbreviated ids than this, one alone may match a large repository by chance."""
 _FEWEST_FILES, _SHARE_OF_FILES = 10, 2 / 3
 """How many of a folder's files a clone of the same name must have. A framework's scaffold accounts for fewer."""
+GIT_CLUES = (traces.ORIGIN, traces.BASE, traces.TIP, traces.ANCESTOR)
+"""The kinds of trace that can tie any thread to a repository."""
 _A_HOME = r"/|/root|/tmp|(?:[a-z]:)?/(?:Users|home)/[^/]+"
 
 
@@ -63,6 +65,19 @@ class _Clues:
 def is_gone(folder: str) -> bool:
     """Whether a folder outside git may have been in a repository. A removed worktree can leave its folder behind."""
     return not os.path.isdir(folder) or layouts.of(core.normal_path(folder)) is not None
+
+
+def names_of(repositories: Iterable[Repository]) -> set[str]:
+    """The names that some repositories go by, in their folders and their remotes."""
+    return {_name(occupants.real_folder(text)) for repository in repositories for text in repository if text}
+
+
+def needs_a_look(folder: str, names: set[str]) -> bool:
+    """Whether a thread there can be placed by its time or its files, without any clue from git.
+
+    `names` are those of the known repositories.
+    """
+    return is_gone(folder) and (layouts.of(folder) is not None or _name(folder) in names)
 
 
 def place(db: Db, strays: list[Stray], repositories: Iterable[Repository], clones: list[core.Checkout]) -> Placings:
@@ -150,6 +165,10 @@ class _Judge:
 
     def __init__(self, strays: list[Stray], clues: dict[int, _Clues], known: dict[str, _Known]) -> None:
         self._clues, self._known = clues, known
+        self._by_name: dict[str, list[str]] = defaultdict(list)
+        for key, repository in known.items():
+            for name in repository.names:
+                self._by_name[name].append(key)
         self._by_folder: dict[str, list[Stray]] = defaultdict(list)
         self._of_folder: dict[str, _Clues] = defaultdict(_Clues)
         self._of_remote: dict[str, _Clues] = defaultdict(_Clues)
@@ -176,10 +195,10 @@ class _Judge:
                     keys[stray.number] = self._clone_of.get(key, key)
                     in_folder[folder].add(keys[stray.number])
                     in_family[_family(folder)].add(keys[stray.number])
-        around = [folder for folder in in_folder if not core.compiled(_A_HOME).fullmatch(folder)]
+        around = {folder for folder in in_folder if not core.compiled(_A_HOME).fullmatch(folder)}
         for folder, strays in self._by_folder.items():
             others = in_folder.get(folder) or in_family.get(_family(folder))
-            others = others or in_folder.get(enclosing(folder, around) or "")
+            others = others or in_folder.get(next((above for above in folders_above(folder) if above in around), ""))
             for stray in strays:
                 if stray.number in keys:
                     continue
@@ -195,7 +214,7 @@ class _Judge:
             pooled = self._of_folder[folder]
             if pooled.origins or pooled.bases or any(stray.number in keys for stray in strays):
                 continue
-            if named := [key for key in self._known if self._is_named_in(folder, key)]:
+            if named := self._named_in(folder):
                 files = _nested_files(db, folder, strays)
                 if key := _only(key for key in named if _has_files(self._known[key].root, files)):
                     found |= {stray.number: key for stray in strays}
@@ -223,6 +242,8 @@ class _Judge:
 
     def _holders(self, folder: str, own: _Clues) -> list[str]:
         """The known repositories that hold a thread's commits. Old commits count only if the name fits too."""
+        if not own.tips and not own.ancestors:
+            return []
         tips = self._of_folder[folder].tips
         holders = [
             key
@@ -232,11 +253,12 @@ class _Judge:
         if holders:
             return holders
         with_ancestors = [key for key, known in self._known.items() if own.ancestors & known.commits]
-        return with_ancestors if any(self._is_named_in(folder, key) for key in with_ancestors) else []
+        return with_ancestors if set(with_ancestors) & set(self._named_in(folder)) else []
 
-    def _is_named_in(self, folder: str, key: str) -> bool:
+    def _named_in(self, folder: str) -> list[str]:
+        """The known repositories that have the name in a folder's path."""
         layout = layouts.of(folder)
-        return (layout.name.lower() if layout else _name(folder)) in self._known[key].names
+        return self._by_name.get(layout.name.lower() if layout else _name(folder), [])
 
     def _may_be_a_fork(self, remote: str, key: str) -> bool:
         known, shown = self._known.get(key), self._of_remote.get(remote, _Clues())
@@ -293,6 +315,7 @@ class _Judge:
         for folder, strays in self._by_folder.items():
             in_family[_family(folder)].update(keys.get(stray.number) for stray in strays)
         for folder, strays in self._by_folder.items():
+            verdicts = {keys.get(stray.number) for stray in strays}
             for stray in strays:
                 if not (key := keys.get(stray.number)):
                     continue
@@ -302,7 +325,7 @@ class _Judge:
                     places[stray.number] = Repository(key, None)
                 elif len(in_family[_family(folder)]) == 1:
                     places[stray.number] = Repository(_family(folder), key)
-                elif all(keys.get(other.number) == key for other in strays):
+                elif verdicts == {key}:
                     places[stray.number] = Repository(folder, key)
                 else:
                     places[stray.number] = Repository(f"{folder}@{core.digest(key)[:8]}", key)
@@ -315,10 +338,14 @@ class _Judge:
             if any(keys.get(stray.number) in self._known for stray in strays):
                 continue
             pooled = self._of_folder[folder]
+            commits, named = pooled.tips | pooled.ancestors, set(self._named_in(folder))
+            named.update(key for remote in pooled.origins | pooled.bases for key in self._by_name.get(_name(remote), ()))
+            if not commits and not named:
+                continue
             for key, known in self._known.items():
-                if known.commits & (pooled.tips | pooled.ancestors):
+                if known.commits & commits:
                     reason = "they share commits"
-                elif self._is_named_in(folder, key) or known.names & set(map(_name, pooled.origins | pooled.bases)):
+                elif key in named:
                     reason = "they have the same name"
                 else:
                     continue

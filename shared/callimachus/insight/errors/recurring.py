@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
@@ -53,12 +54,16 @@ def of_project(db: Db, project_key: str | None, limit: int, since: int | None = 
 
 def _occurrences(db: Db, project_key: str | None, since: int) -> list[_Occurrence]:
     """Every time that any error came up, newest first."""
+    tables = f"traces JOIN threads t ON t.no = message >> {MESSAGE_BITS}"
+    if project_key is not None:  # Starting from the errors, each project would take as long as all of them.
+        span = f"t.no << {MESSAGE_BITS} AND ((t.no + 1) << {MESSAGE_BITS}) - 1"
+        tables = f"threads t CROSS JOIN traces NOT INDEXED ON t.project = :project AND message BETWEEN {span}"
     found = []
     for value, message, at, conversation in db.execute(
-        "SELECT value, message, at, c.id FROM traces JOIN messages m ON m.id = message "
-        f"JOIN threads t ON t.no = message >> {MESSAGE_BITS} JOIN threads c ON c.no = t.conversation "
-        f"WHERE {_IS_ERROR} AND at >= ? AND t.project IS coalesce(?, t.project) ORDER BY at DESC",
-        (since, project_key),
+        f"SELECT value, message, at, c.id FROM {tables} "
+        "CROSS JOIN messages m ON m.id = message CROSS JOIN threads c ON c.no = t.conversation "
+        f"WHERE {_IS_ERROR} AND at >= :since ORDER BY at DESC, value, message",
+        {"since": since, "project": project_key},
     ):
         key, _, line = value.partition(" ")
         found.append(_Occurrence(key, line, message, at, conversation))
@@ -97,8 +102,24 @@ def write_playbooks(db: Db) -> None:
 
     They are derived like the rest of the cache, but kept in a file, so that memory never has to open the index.
     """
+    _save(_playbooks(db, _projects_with_errors(db)))
+
+
+def update_playbooks(db: Db, threads: Iterable[str]) -> None:
+    """Write the playbooks of these threads' projects again, and keep those of the others."""
+    select = "SELECT DISTINCT project FROM threads WHERE id IN (SELECT value FROM json_each(?)) AND project NOTNULL"
+    changed = index.column(db, select, index.as_list(threads))
+    try:
+        kept = [each for each in json.loads(_saved()) if each["places"][0] not in changed]
+    except (ValueError, LookupError, TypeError):
+        write_playbooks(db)
+    else:
+        _save(sorted([*kept, *_playbooks(db, changed)], key=lambda each: each["places"][0]))
+
+
+def _playbooks(db: Db, project_keys: list[str]) -> list[core.Json]:
     playbooks = []
-    for project in _projects_with_errors(db):
+    for project in project_keys:
         lines = [
             {
                 "id": core.digest("playbook", issue["id"]),
@@ -114,6 +135,15 @@ def write_playbooks(db: Db) -> None:
         ][:_PLAYBOOKS]
         if lines:
             playbooks.append({"places": [project, *projects.folders_of(db, project)], "lines": lines})
-    path, data = index.playbooks_path(), json.dumps(playbooks).encode()
-    if data != (path.read_bytes() if path.exists() else b"[]"):
-        core.replace_file(path, data)
+    return playbooks
+
+
+def _saved() -> bytes:
+    path = index.playbooks_path()
+    return path.read_bytes() if path.exists() else b"[]"
+
+
+def _save(playbooks: list[core.Json]) -> None:
+    data = json.dumps(playbooks).encode()
+    if data != _saved():
+        core.replace_file(index.playbooks_path(), data)
