@@ -8,7 +8,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from callimachus import sources
 from callimachus.core import Json
+from callimachus.indexing.report import Listing
 from callimachus.sources.contract import Item
 from callimachus.sources.transcript import Reading
 from callimachus.store import index
@@ -21,9 +23,29 @@ class RecordCounts(NamedTuple):
     """How many of them the reader did not know, by type."""
 
 
-def stamps(db: Db) -> dict[tuple[str, str], Any]:
-    """The stamp that each item had when it was read, by its source and key."""
-    return {(source, key): stamp for source, key, stamp in db.execute("SELECT source, path, stamp FROM items")}
+def stamps(db: Db, listing: Listing) -> dict[tuple[str, str], Any]:
+    """The stamp that each item had when it was read, by its source and key.
+
+    The files of unchanged folders are left out, as they are in the listing.
+    """
+    found: dict[tuple[str, str], Any] = {}
+    for source in sources.SOURCES:
+        marks = listing.marks.get(source)
+        if marks and marks.before:
+            folders = {folder for folder, mark in marks.before.items() if marks.now.get(folder) != mark}
+            folders |= {os.path.dirname(key) for name, key in listing.found if name == source}
+            rows = [row for folder in folders for row in _directly_in(db, source, folder)]
+        else:
+            rows = index.rows(db, "SELECT path, stamp FROM items WHERE source = ?", source)
+        found |= {(source, key): stamp for key, stamp in rows}
+    return found
+
+
+def _directly_in(db: Db, source: str, folder: str) -> list[tuple[str, Any]]:
+    """The key and stamp of each item in a folder, but not in its subfolders."""
+    select = "SELECT path, stamp FROM items WHERE source = ? AND path > ? AND path < ?"
+    below = index.rows(db, select, source, folder + os.sep, folder + chr(ord(os.sep) + 1))
+    return [(key, stamp) for key, stamp in below if os.path.dirname(key) == folder]
 
 
 def cursor(db: Db, source: str, key: str) -> Json | None:

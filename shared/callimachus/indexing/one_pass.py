@@ -12,7 +12,7 @@ from pathlib import Path
 from callimachus import core, sources
 from callimachus.indexing import ingest, items, pool, settle, stalls, store, sweep
 from callimachus.indexing.ingest import IndexJob, JobResult, ThreadChange
-from callimachus.indexing.report import FoundItems, IndexReport, Progress
+from callimachus.indexing.report import MARKS, FoundItems, IndexReport, Listing, Progress
 from callimachus.insight.errors import recurring
 from callimachus.sources.contract import PART, Item
 from callimachus.sources.transcript import Reading
@@ -58,13 +58,15 @@ class Pass:
         self.wrote_tombstones = False
         self.stall_watch = stalls.StallWatch(db)
 
-    def run(self, found: FoundItems, inputs: dict[str, str]) -> None:
-        """Index what has changed. `inputs` holds the stamps from `refresh.inputs`."""
+    def run(self, listing: Listing, inputs: dict[str, str]) -> None:
+        """Index what has changed. `inputs` holds a stamp for each thing that the cache follows."""
         db = self.db
         core.machine()  # Settled before any worker asks.
+        store.begin(db)
         changed = {key for key, value in inputs.items() if index.get_meta(db, key) != value}
         was_cut_short = index.get_meta(db, "items") is None
-        store.begin(db)
+        if listing.is_partial and (was_cut_short or changed - {"items"}):
+            self.complete = False  # Since the listing, something may have cast doubt on a file that it left out.
         index.set_meta(db, "items", None)  # Until the end, so that a pass cut short is not taken as current.
         if "excluded" in changed and index.get_meta(db, "excluded") is not None:
             self._distrust_everything()
@@ -77,14 +79,14 @@ class Pass:
             index.set_meta(db, "scrub", 1)  # A pass that was cut short may have erased them from the archive alone.
         if self._lost_files(to_reload):
             items.remove_all(db)
-        self._read_sources(found)
+        self._read_sources(listing)
         if "tombstones" in changed and inputs["tombstones"]:
             to_reload |= self._apply_tombstones()
         self._reload(sorted(to_reload - self.reloaded))
         self._forget_nested_subagents(inputs)
         exclusion.note_remotes(self.excluded)
         self._reload(exclusion.still_indexed(db))
-        self._drop_unmirrored(found)
+        self._drop_unmirrored(listing.found)
         self._settle()
 
         regroup = index.get_meta(db, "links") != inputs["links"] or not projects.know_their_repositories(db)
@@ -97,6 +99,7 @@ class Pass:
         elif self.ran_commands:
             recurring.update_playbooks(db, self.ran_commands)
         self._note_inputs(inputs)
+        self._note_marks(listing)
         self._commit()
         self._clean_up()
 
@@ -115,8 +118,8 @@ class Pass:
         items.remove_all(self.db)
         self.db.execute("UPDATE threads SET archived = NULL; DELETE FROM meta WHERE key = 'archive'")
 
-    def _read_sources(self, found: FoundItems) -> None:
-        self._run_jobs(self._changed_items(found))
+    def _read_sources(self, listing: Listing) -> None:
+        self._run_jobs(self._changed_items(listing))
         for job in self.split_jobs:
             self._note_item(JobResult(job, [], Reading(), retry=not self.complete))
         self.stall_watch.finish()
@@ -158,6 +161,12 @@ class Pass:
             index.set_meta(self.db, "items", None)
         index.set_meta(self.db, "indexed_at", core.now())
 
+    def _note_marks(self, listing: Listing) -> None:
+        """A source with an item that no mark covers, such as an unreadable folder, is listed whole next time."""
+        uncovered = {source for source, key in listing.found if not listing.is_marked(source, key)}
+        marks = {source: marks.now for source, marks in listing.marks.items() if source not in uncovered}
+        index.set_meta(self.db, MARKS, json.dumps(marks))
+
     def _clean_up(self) -> None:
         """Remove unused caches and, if text was erased, every trace of it in the rest."""
         erased = bool(index.get_meta(self.db, "scrub"))
@@ -167,9 +176,9 @@ class Pass:
             if store.scrub(self.db):
                 index.set_meta(self.db, "scrub", 0)
 
-    def _changed_items(self, found: FoundItems) -> list[IndexJob]:
+    def _changed_items(self, listing: Listing) -> list[IndexJob]:
         """A job for each new or changed item. The newest go first, so that a pass cut short has done what matters."""
-        stamps = items.stamps(self.db)
+        found, stamps = listing.found, items.stamps(self.db, listing)
         to_check: FoundItems = {}
         listed_anew = set()
         for source, key in [name for name, item in found.items() if stamps.get(name) != item.stamp]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from contextlib import closing, suppress
 from zlib import crc32
 
 from callimachus import core, sources
-from callimachus.indexing.report import FoundItems, IndexReport, Progress
+from callimachus.indexing.report import MARKS, FoundItems, IndexReport, Listing, Progress
+from callimachus.sources.contract import FolderMarks
 from callimachus.store import archive, index, journal
 from callimachus.store.index import Db, Problem
 from callimachus.threads import clones, projects
@@ -16,9 +18,13 @@ _ROUNDS = 3
 """A pass can bring new projects to light, and those can hold history of their own."""
 
 
+def _known_folders(db: Db) -> list[str]:
+    return index.column(db, "SELECT alias FROM aliases WHERE alias LIKE '/%' OR alias LIKE '_:/%'")
+
+
 def _project_folders(db: Db) -> list[str]:
     """Where the agents that keep their history inside a repository are looked for."""
-    folders = index.column(db, "SELECT alias FROM aliases WHERE alias LIKE '/%' OR alias LIKE '_:/%'")
+    folders = _known_folders(db)
     with suppress(OSError):
         checkout = core.find_checkout(os.getcwd())
         folders += [os.getcwd(), *([checkout.top] if checkout else [])]
@@ -32,38 +38,61 @@ def present_roots(db: Db) -> dict[str, list[str]]:
 
 
 def discover(db: Db) -> tuple[FoundItems, list[Problem]]:
-    """List every item of history, and what went wrong in listing it.
+    """List every item of history, and what went wrong in listing it."""
+    listing = _list(db, {})
+    return listing.found, listing.problems
 
-    An agent that is absent costs only a look at its folders; its reader is not even imported.
-    """
-    found: FoundItems = {}
-    problems: list[Problem] = []
+
+def _list_changes(db: Db) -> Listing:
+    """List what may have changed. Unless only the history has moved on since a whole pass, that is everything."""
+    return _list(db, json.loads(index.get_meta(db, MARKS) or "{}") if _marks_hold(db) else {})
+
+
+def _marks_hold(db: Db) -> bool:
+    return index.get_meta(db, "items") is not None and _are_noted(db, _other_inputs())
+
+
+def _list(db: Db, marks_before: dict[str, dict[str, int]]) -> Listing:
+    """An agent that is absent costs only a look at its folders; its reader is not even imported."""
+    listing = Listing({}, {}, [])
     for name, roots in present_roots(db).items():
+        if not roots:
+            continue
         try:
-            if roots:
-                found |= {(name, item.key): item for item in sources.SOURCES[name].reader.find(roots)}
+            reader, marks = sources.SOURCES[name].reader, FolderMarks(marks_before.get(name))
+            has_marks = hasattr(reader, "find_changed")
+            items = reader.find_changed(roots, marks) if has_marks else reader.find(roots)
+            listing.found.update({(name, item.key): item for item in items})
+            if has_marks:
+                listing.marks[name] = marks
         except Exception as error:  # One agent's trouble must not hide the others' history.
-            problems.append({"source": name, "path": roots[0], "problem": f"cannot be listed: {error}"})
-    for source, key in [name for name in found if not name[1].isascii()]:
+            listing.problems.append({"source": name, "path": roots[0], "problem": f"cannot be listed: {error}"})
+    for source, key in [name for name in listing.found if not name[1].isascii()]:
         if key != _encodable(key):
-            del found[source, key]
-            problems.append({"source": source, "path": _encodable(key), "problem": "its name is not UTF-8; rename it"})
-    return found, problems
+            del listing.found[source, key]
+            problem = "its name is not UTF-8; rename it"
+            listing.problems.append({"source": source, "path": _encodable(key), "problem": problem})
+            if source in listing.marks:  # So that it is reported each time.
+                listing.marks[source].now.pop(os.path.dirname(key), None)
+    return listing
 
 
 def _encodable(path: str) -> str:
     return path.encode("utf-8", "replace").decode()
 
 
-def _fingerprint(found: FoundItems) -> str:
-    """A stamp for all items, in any order. A sum of checksums takes a third of the time of sorting and hashing."""
-    return f"{len(found)} {sum([crc32(f'{key} {item.stamp}'.encode()) for (_, key), item in found.items()])}"
+def _fingerprint(listing: Listing) -> str:
+    """A stamp for all items, in any order, and whether or not the files of unchanged folders were left out."""
+    parts = [mark for marks in listing.marks.values() for mark in marks.now.values()]
+    for (source, key), item in listing.found.items():
+        if not listing.is_marked(source, key):
+            parts.append(crc32(f"{key} {item.stamp}".encode()))
+    return f"{len(parts)} {sum(parts)}"
 
 
-def inputs(fingerprint: str) -> dict[str, str]:
-    """A stamp for each thing that the cache follows. It is current when it has noted all of these."""
+def _other_inputs() -> dict[str, str]:
+    """A stamp for each thing that the cache follows, besides the items."""
     return {
-        "items": fingerprint,
         "archive": archive.generation(),
         "tombstones": core.journal_stamp(journal.TOMBSTONES),
         "links": core.journal_stamp(journal.LINKS),
@@ -78,15 +107,19 @@ def _exclusions() -> str:
     return repr((patterns, core.setting("exclude.sources"))) + (core.journal_stamp(journal.LINKS) if patterns else "")
 
 
-def is_current(db: Db, found: FoundItems) -> bool:
+def is_current(db: Db) -> bool:
     """Whether a pass would have nothing to do."""
-    return _has_noted(db, inputs(_fingerprint(found)))
+    return _is_current(db, _list_changes(db))
 
 
-def _has_noted(db: Db, stamps: dict[str, str]) -> bool:
-    if index.get_meta(db, "scrub") or any(index.get_meta(db, key) != stamp for key, stamp in stamps.items()):
+def _is_current(db: Db, listing: Listing) -> bool:
+    if index.get_meta(db, "scrub") or index.get_meta(db, "items") != _fingerprint(listing):
         return False
-    return projects.know_their_repositories(db)
+    return _are_noted(db, _other_inputs()) and projects.know_their_repositories(db)
+
+
+def _are_noted(db: Db, stamps: dict[str, str]) -> bool:
+    return all(index.get_meta(db, key) == stamp for key, stamp in stamps.items())
 
 
 def refresh(progress: Progress | None = None, *, wait: float = float("inf"), rebuild: bool = False) -> IndexReport:
@@ -102,26 +135,25 @@ def refresh(progress: Progress | None = None, *, wait: float = float("inf"), reb
 
 
 def _catch_up(report: IndexReport, progress: Progress | None, wait: float, *, reset: bool) -> None:
-    found: FoundItems = {}
+    listing, listed_after = None, None
     if not reset:
         with closing(index.open_index()) as db:
-            found, report["problems"] = discover(db)
-            fingerprint = _fingerprint(found)
-            if _has_noted(db, inputs(fingerprint)):
+            listed_after = index.get_meta(db, "items")
+            listing = _list_changes(db)
+            report["problems"] = list(listing.problems)
+            if _is_current(db, listing):
                 return
     from callimachus.indexing.one_pass import Pass
 
     with core.lock("index", wait), closing(index.open_index(reset=reset)) as db:
-        if reset:
-            found, report["problems"] = discover(db)
-            fingerprint = _fingerprint(found)
+        if not listing or index.get_meta(db, "items") != listed_after or (listing.is_partial and not _marks_hold(db)):
+            listing = _list_changes(db)  # Whoever held the lock may have done some or all of it.
+            report["problems"] = list(listing.problems)
         for _ in range(_ROUNDS):
-            stamps = inputs(fingerprint)
-            if _has_noted(db, stamps):  # Whoever held the lock may have done it.
+            if _is_current(db, listing):
                 return
-            folders = _project_folders(db)
-            Pass(db, report, progress).run(found, stamps)
-            if _project_folders(db) == folders:
+            folders = _known_folders(db)
+            Pass(db, report, progress).run(listing, {"items": _fingerprint(listing), **_other_inputs()})
+            if not any(os.access(folder, os.F_OK) for folder in set(folders) ^ set(_known_folders(db))):
                 return
-            found, _ = discover(db)
-            fingerprint = _fingerprint(found)
+            listing = _list_changes(db)

@@ -3,7 +3,9 @@
 import os
 import stat
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from zlib import crc32
 
 from callimachus import core
 
@@ -15,6 +17,7 @@ PART = " » "
 """What stands between the path and the part in an item's key."""
 LARGEST_FILE = 512 << 20
 """Bytes, of a file that has to be read whole."""
+_STAMP_FIELDS = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 class Item(NamedTuple):
@@ -37,11 +40,32 @@ class Item(NamedTuple):
         return f"{self.path}{PART}{self.part}" if self.part else self.path
 
 
+class FolderMarks:
+    """One number for the state of all the files in each folder.
+
+    Every file is still looked at, but that takes less time than making an item of it and comparing that with the index.
+    """
+
+    def __init__(self, before: dict[str, int] | None = None) -> None:
+        self.before = before or {}
+        """The marks as they were when everything had last been read."""
+        self.now: dict[str, int] = {}
+
+    def has_changed(self, folder: str, files: dict[str, os.stat_result], notes: Iterable[str]) -> bool:
+        """Note a folder's mark, and say whether it is new. Python hashes numbers alike in every process."""
+        names = crc32("\0".join([*files, *notes]).encode(errors="replace"))
+        self.now[folder] = hash((names, *map(_STAMP_FIELDS, files.values())))
+        return self.now[folder] != self.before.get(folder)
+
+
 class Reader(Protocol):
     """The functions that each source's module has."""
 
     def find(self, roots: list[str]) -> Iterable[Item]:
         """List the items under those of the source's places that exist, without reading them."""
+
+    def find_changed(self, roots: list[str], marks: FolderMarks) -> Iterable[Item]:
+        """As `find`, without the files of unchanged folders. A reader may omit this, and must if its items split."""
 
     def split(self, item: Item) -> Iterable[Item]:
         """List the parts of an item that `splits`, each with a stamp of its own. Other readers omit this."""
@@ -99,9 +123,20 @@ def names_in(folder: str) -> list[str]:
         return []
 
 
-def walk(folder: str, wanted: Callable[[str], bool], skip: Iterable[str] = ()) -> list[Item]:
+def walk(
+    folder: str,
+    wanted: Callable[[str], bool],
+    skip: Iterable[str] = (),
+    *,
+    marks: FolderMarks | None = None,
+    note_of: Callable[[str], str] | None = None,
+) -> list[Item]:
     """Every file at any depth whose name is wanted. A folder that cannot be listed is an item too,
-    so that reading it fails and is reported."""
+    so that reading it fails and is reported.
+
+    With `marks`, the files of an unchanged folder are left out. `note_of` gives, by a file's name, whatever else
+    counts as a change to it.
+    """
     pending, linked, items = [folder], set(), []
     while pending:
         current = pending.pop()
@@ -112,12 +147,12 @@ def walk(folder: str, wanted: Callable[[str], bool], skip: Iterable[str] = ()) -
         except OSError:
             items.append(Item(current, core.stamp(current), 0))
             continue
+        files = {}
         for entry in entries:
             try:
                 if entry.is_file():
                     if wanted(entry.name):
-                        status = entry.stat()
-                        items.append(Item(entry.path, core.stamp_of(status), status.st_size))
+                        files[entry.name] = entry.stat()
                 elif entry.is_dir() and entry.name not in skip:
                     if entry.is_symlink():
                         if (target := os.path.realpath(entry.path)) in linked:
@@ -126,4 +161,7 @@ def walk(folder: str, wanted: Callable[[str], bool], skip: Iterable[str] = ()) -
                     pending.append(entry.path)
             except OSError:
                 continue  # It went away while we were listing.
+        if files and (marks is None or marks.has_changed(current, files, map(note_of, files) if note_of else ())):
+            start = os.path.join(current, "")
+            items += [Item(start + name, core.stamp_of(status), status.st_size) for name, status in files.items()]
     return items

@@ -63,6 +63,8 @@ CREATE TABLE threads (
 CREATE VIEW shown_threads AS SELECT * FROM threads WHERE size > 0;
 CREATE INDEX threads_by_time ON threads (updated_at);
 CREATE INDEX threads_by_project ON threads (project, updated_at);
+-- With the counts in it, a search adds up the passages without reading every thread's row.
+CREATE INDEX threads_by_source ON threads (source, next_speech, next_tool);
 CREATE INDEX threads_by_parent ON threads (parent) WHERE parent IS NOT NULL;
 CREATE INDEX threads_by_conversation ON threads (conversation);
 CREATE INDEX threads_by_origin ON threads (forked_from) WHERE forked_from IS NOT NULL;

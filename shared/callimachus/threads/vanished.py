@@ -339,7 +339,9 @@ class _Judge:
                 continue
             pooled = self._of_folder[folder]
             commits, named = pooled.tips | pooled.ancestors, set(self._named_in(folder))
-            named.update(key for remote in pooled.origins | pooled.bases for key in self._by_name.get(_name(remote), ()))
+            named.update(
+                key for remote in pooled.origins | pooled.bases for key in self._by_name.get(_name(remote), ())
+            )
             if not commits and not named:
                 continue
             for key, known in self._known.items():

@@ -25,8 +25,7 @@ def last_pass() -> Iterator[CheckResult]:
     try:
         with opened_index() as db:
             finished = index.get_meta(db, "indexed_at")
-            items, _ = discover(db)
-            current = is_current(db, items)
+            current = is_current(db)
     except NothingIndexed:
         finished = None
     if not finished:

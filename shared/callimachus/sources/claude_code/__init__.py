@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from callimachus.core import Json, Message
-from callimachus.sources.contract import Item, walk
+from callimachus.sources.contract import FolderMarks, Item, walk
 
 if TYPE_CHECKING:
     from callimachus.sources.transcript import Reading, Transcript
@@ -15,14 +15,19 @@ if TYPE_CHECKING:
 
 def find(roots: list[str]) -> Iterable[Item]:
     """List every transcript, those of subagents included."""
-    return [item for root in roots for item in _transcripts(root)]
+    return find_changed(roots, FolderMarks())
 
 
-def _transcripts(root: str) -> Iterable[Item]:
+def find_changed(roots: list[str], marks: FolderMarks) -> Iterable[Item]:
+    """List the transcripts of the folders in which any has changed."""
+    return [item for root in roots for item in _transcripts(root, marks)]
+
+
+def _transcripts(root: str, marks: FolderMarks) -> Iterable[Item]:
     projects = os.path.join(root, "projects")
     # An extra root may name the projects folder itself.
     folder = root if os.path.basename(root) == "projects" and not os.path.isdir(projects) else projects
-    return walk(folder, is_transcript, skip=("tool-results", "memory"))
+    return walk(folder, is_transcript, skip=("tool-results", "memory"), marks=marks)
 
 
 def is_transcript(name: str) -> bool:

@@ -1,22 +1,17 @@
-"""Codex: rollouts under sessions/ and archived_sessions/, in four generations, plain or zstd."""
+"""Parse a Codex rollout, of any of its four generations."""
 
 from __future__ import annotations
 
 import os
 import re
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-import apsw
-
 from callimachus import core
-from callimachus.core import Json, Message
-from callimachus.sources import billing, codex_input, replies, sqlite, tools
-from callimachus.sources.contract import Item, walk
-from callimachus.sources.jsonl import LogParser, embedded, load_file, loads
-from callimachus.sources.transcript import Reading, Transcript
+from callimachus.core import Json
+from callimachus.sources import billing, codex_input, replies, tools
+from callimachus.sources.contract import Item
+from callimachus.sources.jsonl import LogParser, embedded, load_file
+from callimachus.sources.transcript import Reading
 from callimachus.sources.values import as_count, as_dict, as_exit_status, as_list, as_text, text_of
 
 _INJECTED = (
@@ -46,53 +41,6 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _ROLLBACK_REACH = 200
 
 
-def find(roots: list[str]) -> list[Item]:
-    """List every rollout. Its hint is its title, if Codex keeps one elsewhere."""
-    return [item for root in roots for item in _rollouts(root)]
-
-
-def _rollouts(root: str) -> Iterator[Item]:
-    def is_rollout(name: str) -> bool:
-        return name.startswith("rollout-") and name.endswith((".jsonl", ".jsonl.zst", ".json"))
-
-    # An extra root may name the sessions folder itself.
-    named_itself = os.path.basename(root) in ("sessions", "archived_sessions")
-    folders = [root] if named_itself else [os.path.join(root, name) for name in ("sessions", "archived_sessions")]
-    items = {item.path: item for folder in folders for item in walk(folder, is_rollout)}
-    titles = _titles(root) if items else {}
-    for path, item in items.items():
-        if path.endswith(".zst") and path[:-4] in items:
-            continue
-        name = path.rpartition(os.sep)[2]
-        if title := titles.get(name[28:64]):  # The id follows "rollout-<time>-".
-            yield item._replace(stamp=f"{item.stamp}:{zlib.crc32(title.encode())}", hint=title)
-        else:
-            yield item
-
-
-def _titles(root: str) -> dict[str, str]:
-    """Each thread's title by its id, from Codex's index and database. A store that cannot be read gives none."""
-    titles: dict[str, str] = {}
-    with suppress(OSError), open(os.path.join(root, "session_index.jsonl"), "rb") as file:
-        for line in file:
-            with suppress(ValueError):
-                entry = as_dict(loads(line))
-                titles[as_text(entry.get("id"))] = as_text(entry.get("thread_name"))
-    stores = [name for name in os.listdir(root) if name.startswith("state_") and name.endswith(".sqlite")]
-    if stores:
-        newest = os.path.join(root, max(stores, key=lambda name: (len(name), name)))
-        with suppress(apsw.Error, UnicodeError), sqlite.opened(newest) as db:
-            columns = sqlite.columns(db, "threads")
-            # Until a thread is named, its title is only its first prompt again.
-            named = " AND title IS NOT first_user_message" if "first_user_message" in columns else ""
-            if "title" in columns:
-                rows = db.execute(f"SELECT id, title FROM threads WHERE length(title) BETWEEN 1 AND 200{named}")
-                titles = {id: as_text(title) for id, title in rows} | titles
-            if "name" in columns:
-                titles |= {id: as_text(name) for id, name in db.execute("SELECT id, name FROM threads") if name}
-    return titles
-
-
 def read(item: Item, cursor: Json | None) -> Reading:
     """Read a rollout, from the cursor on if it was only appended to. The oldest, a JSON file, is read whole."""
     if not item.path.endswith(".json"):
@@ -102,16 +50,6 @@ def read(item: Item, cursor: Json | None) -> Reading:
         rollout.accept(record)
     rollout.finish()
     return rollout.reading
-
-
-def read_end(item: Item, most_bytes: int) -> Transcript:
-    """The end of a running conversation's log."""
-    return Rollout.read_end(item, most_bytes)
-
-
-def reclassify(messages: list[Message]) -> Iterable[Message]:
-    """Correct a thread that an older reader archived."""
-    return codex_input.reclassify(messages)
 
 
 class _ToolOutput(NamedTuple):
