@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 CALLIMACHUS = str(Path(sys.executable).with_name("callimachus"))
 KEPT = ("PATH", "LANG", "TMPDIR", "SYSTEMROOT", "UV_", "HF_", "SSL_", "REQUESTS_CA")
@@ -39,6 +40,35 @@ def seconds(command: Sequence[str], stdin: str = "", cwd: Path | None = None) ->
     start = time.perf_counter()
     subprocess.run(command, input=stdin.encode(), cwd=cwd, capture_output=True, check=True)
     return time.perf_counter() - start
+
+
+class Cost(NamedTuple):
+    """Seconds on the clock, and seconds of CPU, which other work on the machine disturbs less."""
+
+    wall: float
+    cpu: float
+
+    def over(self, other: "Cost") -> str:
+        """Both ratios to another cost, for a table."""
+        return f"{self.wall / other.wall:>7.2f} wall{self.cpu / other.cpu:>7.2f} CPU"
+
+    def __str__(self) -> str:
+        return f"{self.wall * 1000:>6.0f} ms wall{self.cpu * 1000:>6.0f} ms CPU"
+
+
+def cost(command: Sequence[str], cwd: Path | None = None) -> Cost:
+    """Run a command, which must succeed, and return what it and its children took (not on Windows)."""
+    import resource
+
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    wall = seconds(command, cwd=cwd)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Cost(wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
+def median_cost(costs: Sequence[Cost]) -> Cost:
+    """The median of each kind of time."""
+    return Cost(statistics.median(each.wall for each in costs), statistics.median(each.cpu for each in costs))
 
 
 def medians(*series: Sequence[Sequence[str]], stdin: str = "", cwd: Path | None = None) -> list[float]:

@@ -1,8 +1,10 @@
 """Indexing and search beside other tools, on the same files in the same run.
 
     uv run --with claude-recall benchmarks/speed.py HOME [--questions FILE] [--agentsview PATH] [--aise PATH]
+    uv run benchmarks/speed.py HOME --fast-resume PATH [--checkout FOLDER]
 
-HOME holds .claude/projects and is only read.
+HOME holds .claude/projects and is only read. The second form times only a search of two words. FOLDER is a clone of
+the repository that the history is about, so that the hits' files can be checked against it.
 """
 
 import argparse
@@ -11,12 +13,15 @@ import shutil
 import statistics
 import subprocess
 import sys
-from contextlib import ExitStack
+import tempfile
+from collections import defaultdict
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
 from callimachus import core
-from harness import CALLIMACHUS, isolated, medians, peak_memory, seconds, size_of
+from callimachus.store import index
+from harness import CALLIMACHUS, Cost, cost, isolated, median_cost, medians, peak_memory, seconds, size_of
 
 TWO_WORDS = ["shadow branch", "rewind preview", "lint errors", "session state", "git hooks", "token usage"]
 # claude-recall is several times quicker when one message holds every word of a sentence, as with most of these.
@@ -65,13 +70,49 @@ def first_index(home: Path, command: list[str]) -> float:
         return seconds(command)
 
 
+def beside_fast_resume(home: Path, program: str, checkout: Path | None) -> None:
+    """Time whole searches that take turns with fast-resume's. Both check for new history, and find none."""
+    peer = [program, "--list", "--limit", "10"]
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder, isolated(home):
+        linked = ["env", f"CALLIMACHUS_HOME={folder}/linked", CALLIMACHUS]
+        seconds([*peer, "first"])
+        seconds([CALLIMACHUS, "index"])
+        if checkout:
+            for top in {f"/{cwd.split('/')[1]}" for cwd in folders_of_threads() if cwd.startswith("/")}:
+                seconds([*linked, "projects", "link", top, "."], cwd=checkout)
+        for query in TWO_WORDS * ROUNDS:
+            costs["fast-resume"].append(cost([*peer, query]))
+            costs["an empty Python"].append(cost([sys.executable, "-c", "pass"]))
+            costs["ours"].append(cost([CALLIMACHUS, "search", query], Path(folder)))
+            if checkout:
+                for answers in Path(folder).glob("linked/cache/*/lost-work.json"):
+                    answers.unlink()
+                costs["ours in the checkout, hits unseen"].append(cost([*linked, "search", query], checkout))
+                costs["ours in the checkout, hits seen"].append(cost([*linked, "search", query], checkout))
+    for name, each in costs.items():
+        print(
+            f"{name:<35}{median_cost(each)}   ÷ fast-resume{median_cost(each).over(median_cost(costs['fast-resume']))}"
+        )
+
+
+def folders_of_threads() -> list[str]:
+    with closing(index.open_index()) as db:
+        return index.column(db, "SELECT DISTINCT cwd FROM threads WHERE cwd NOTNULL")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("home", type=Path)
     for option, program in (("--peer", "claude-recall"), ("--agentsview", "agentsview"), ("--aise", "aise")):
         parser.add_argument(option, default=shutil.which(program), help=f"the {program} program")
     parser.add_argument("--questions", type=Path, help="also time the sentences of this labelled question set")
+    parser.add_argument("--fast-resume", help="the fr program")
+    parser.add_argument("--checkout", type=Path, help="with --fast-resume, also search from this clone")
     args = parser.parse_args()
+    if args.fast_resume:
+        beside_fast_resume(args.home, args.fast_resume, args.checkout)
+        return
     if len(tools := tools_of(args)) < 2 or not (args.home / ".claude").is_dir():
         print("skipped: this needs another tool, and a home with a .claude folder")
         return

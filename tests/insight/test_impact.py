@@ -3,6 +3,8 @@
 import pytest
 
 from builders import Claude, git
+from callimachus.store import git as git_module
+from callimachus.store import index
 from mcp_client import call
 
 SAVE = "def save(order):\n    journal = open_the_journal(order.shop)\n    return journal.append(order.as_line())\n"
@@ -104,3 +106,21 @@ def test_a_hit_warns_only_once_its_own_work_is_gone(cli, shop):
     assert changed() == []
     (shop / "store.py").write_text("def save(order):\n    return database.insert(order)\n")
     assert changed() == ["store.py"]
+
+
+def test_git_is_asked_about_a_hit_again_only_after_a_change(cli, shop, monkeypatch):
+    def changed():
+        asked.clear()
+        return cli("search", "keep orders journal")["results"][0]["changed_files"]
+
+    asked, run = [], git_module.run
+    monkeypatch.setattr(git_module, "run", lambda *words, **options: asked.append(words) or run(*words, **options))
+    (shop / "store.py").write_text("def save(order):\n    return database.insert(order)\n")
+    assert changed() == ["store.py"]
+    assert asked
+    assert (changed(), asked) == (["store.py"], [])
+    # Now git says that the file was like this before the conversation, though the file itself is untouched.
+    git(shop, "commit", "-qa", "--amend", "--no-edit", "--date=2020-01-01T00:00:00Z")
+    assert changed() == []
+    (index.folder() / "lost-work.json").write_text('[["torn')
+    assert changed() == []

@@ -254,18 +254,15 @@ class _Search:
 
 def _mark_changed_files(db: Db, hits: Sequence[Hit], notify: Callable[[str], None]) -> None:
     """Fill in `changed_files` for the first few hits. Git is asked once for each working tree."""
-    by_tree: dict[str, list[Hit]] = {}
+    by_tree: dict[str, list[tuple[Hit, staleness.Edited]]] = {}
     for hit in hits[:_HITS_CHECKED_FOR_CHANGES]:
-        if hit["files_edited"] and (top := _working_tree(hit)):
-            by_tree.setdefault(top, []).append(hit)
-    for top, tree_hits in by_tree.items():
-        edits = []
-        for hit in tree_hits:
+        if hit["files_edited"] and (top := _working_tree(hit)) and (thread := thread_rows.with_id(db, hit["id"])):
             paths = staleness.inside(hit["cwd"] or "", top, hit["files_edited"])
-            at, thread = core.to_millis(hit["updated_at"]) or 0, thread_rows.with_id(db, hit["id"])
-            edits.append((at, staleness.overwritten(db, thread.number, top, at, paths) if thread else []))
-        for hit, changed in zip(tree_hits, staleness.changed(top, edits, notify), strict=True):
-            hit["changed_files"] = changed
+            by_tree.setdefault(top, []).append((hit, staleness.Edited(thread, paths)))
+    for top, pairs in by_tree.items():
+        lost = staleness.lost_work(db, top, [edited for _, edited in pairs], notify)
+        for (hit, _), paths in zip(pairs, lost, strict=True):
+            hit["changed_files"] = paths
 
 
 def _working_tree(hit: Hit) -> str | None:

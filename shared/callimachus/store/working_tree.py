@@ -32,6 +32,17 @@ def _git_folder(top: str) -> Path:
     return path
 
 
+def state_stamp(top: str) -> str:
+    """A value that changes when HEAD moves, or the index or the history's depth changes. Empty outside a repository."""
+    checkout = core.find_checkout(top)
+    if not checkout:
+        return ""
+    own, shared = _git_folder(checkout.top), checkout.git_folder
+    names = (f"refs/heads/{checkout.branch}", "packed-refs", "reftable/tables.list", "shallow", "info/exclude")
+    paths = [f"{own}/{name}" for name in ("HEAD", "index", "reftable/tables.list")]
+    return " ".join(map(core.stamp, [*paths, *(f"{shared}/{name}" for name in names), f"{top}/.gitignore"]))
+
+
 def _sparse_patterns(top: str) -> Path:
     return _git_folder(top) / "info" / "sparse-checkout"
 
