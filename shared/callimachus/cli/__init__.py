@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import sys
 from collections.abc import Sequence
 
@@ -23,5 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     status = dispatch(words)
     if argv is None:
-        gc.freeze()  # Or Python would spend a tenth of a search looking for cycles on its way out.
+        gc.freeze()  # Or Python would spend a tenth of a command looking for cycles on its way out.
+        if words[:1] == ["search"] and status == 0 and "threading" not in sys.modules:
+            os._exit(0)  # All is flushed and closed and nothing else runs, so freeing each object would only take time.
     return status

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from callimachus import core
-from callimachus.store import fact_files, journal
+from callimachus.store import journal
 
 if TYPE_CHECKING:
     from callimachus.memory.model import Fact
@@ -17,11 +17,17 @@ _LEAST_SHARE = 0.6
 
 def for_query(query: str, folder: str) -> list[Fact]:
     """The facts of the project at a folder that match a query closely."""
-    checkout = core.find_checkout(folder)
-    has_shared_facts = checkout is not None and fact_files.may_have_facts(checkout.top)
-    if not has_shared_facts and not core.journal_files(journal.FACTS):
+    if not core.journal_files(journal.FACTS) and not _may_have_shared_facts(folder):
         return []
     from callimachus.memory import scope, view  # Only now, so that a search where nothing is recorded stays quick.
 
     with view.opened(scope.at(folder)) as memory:
         return memory.related(query, _MOST_FACTS, share=_LEAST_SHARE)
+
+
+def _may_have_shared_facts(folder: str) -> bool:
+    if not (checkout := core.find_checkout(folder)):
+        return False
+    from callimachus.store import fact_files
+
+    return fact_files.may_have_facts(checkout.top)

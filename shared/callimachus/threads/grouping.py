@@ -32,6 +32,8 @@ _USUAL, _DERIVED_AT = "usual_evidence", "grouped_at"
 """Keys of the index's `meta`."""
 _USUAL_LASTS = core.DAY // 24
 """Folders move and clones fetch commits with no word to us, so after this long a new thread has all looked at again."""
+_FindCheckout = Callable[[str], core.Checkout | None]
+"""`core.find_checkout`, with its answers kept for one grouping."""
 
 
 class _Evidence(NamedTuple):
@@ -57,6 +59,7 @@ class _Surroundings(NamedTuple):
     links: dict[str, Repository]
     repositories: dict[str, Repository]
     """The repository of each folder that is known to be, or to have been, in one."""
+    checkout_at: _FindCheckout
 
 
 def derive(db: Db) -> dict[str, Repository]:
@@ -66,16 +69,17 @@ def derive(db: Db) -> dict[str, Repository]:
     """
     links = projects.links()
     histories: dict[str, FolderHistory] = {}
-    threads = _without_reused_folders(_threads(db), histories)
+    checkout_at = cache(core.find_checkout)
+    threads = _without_reused_folders(_threads(db), histories, checkout_at)
     # The latest comes last, so that it wins wherever two disagree.
     evidence = list(dict.fromkeys(thread.evidence for thread in reversed(threads)))[::-1]
-    around = _Surroundings(links, _known_repositories(evidence, links))
+    around = _Surroundings(links, _known_repositories(evidence, links), checkout_at)
     places = {each: _place(each, around) for each in evidence}
-    checkouts = _checkouts({place.root for place in places.values() if place.root})
-    threads = _with_inferred(db, threads, places, links, checkouts)
+    checkouts = _checkouts({place.root for place in places.values() if place.root}, checkout_at)
+    threads = _with_inferred(db, threads, places, around, checkouts)
     places = {thread.evidence: thread.evidence.inferred or places[thread.evidence] for thread in reversed(threads)}
     places = dict(reversed(places.items()))
-    keys = _keys(list(places.values()))
+    keys = _keys(list(places.values()), checkout_at)
     _write(db, threads, places, keys)
     index.set_meta(db, _USUAL, json.dumps(_usual_evidence(db, places, keys, checkouts)))
     index.set_meta(db, _DERIVED_AT, core.now())
@@ -109,7 +113,7 @@ def join(db: Db, changed: Iterable[str]) -> bool:
     if not all(keys.values()):
         return False
     histories: dict[str, FolderHistory] = {}
-    _without_reused_folders(threads, histories)
+    _without_reused_folders(threads, histories, cache(core.find_checkout))
     if any(history.replaced for history in histories.values()):
         return False
     db.executemany("UPDATE threads SET project = ? WHERE no = ?", [(keys[t.evidence], t.number) for t in threads])
@@ -146,10 +150,10 @@ def _usual_evidence(
     return usual
 
 
-def _checkouts(roots: set[str]) -> list[core.Checkout]:
+def _checkouts(roots: set[str], checkout_at: _FindCheckout) -> list[core.Checkout]:
     """The known repositories that are on this machine. An excluded one is known so that its worktrees are left out."""
     excluded = {core.normal_path(os.path.expanduser(text)) for text in core.setting("exclude.projects")}
-    found = {root: core.find_checkout(root) for root in sorted({*roots, *clones.roots(), *excluded})}
+    found = {root: checkout_at(root) for root in sorted({*roots, *clones.roots(), *excluded})}
     return [checkout for root, checkout in found.items() if checkout and checkout.root == root]
 
 
@@ -157,19 +161,19 @@ def _with_inferred(
     db: Db,
     threads: list[_Thread],
     places: dict[_Evidence, Repository],
-    links: dict[str, Repository],
+    around: _Surroundings,
     checkouts: list[core.Checkout],
 ) -> list[_Thread]:
     """Add to each thread of a vanished folder the repository that its clues lead to, and save the suggested links."""
     real = {each.root for each in places if each.root} | {checkout.root for checkout in checkouts}
-    real |= {link.root for link in links.values() if link.root}
+    real |= {link.root for link in around.links.values() if link.root}
     is_gone = cache(vanished.is_gone)
     strays = [
         vanished.Stray(thread.number, root, thread.evidence.remote, thread.sighting.at)
         for thread in threads
         if (root := places[thread.evidence].root) and root not in real and is_gone(root)
     ]
-    keys = _keys(list(places.values()))
+    keys = _keys(list(places.values()), around.checkout_at)
     repositories = {Repository(root, keys.remotes.get(root)) for root in real}
     outcome = vanished.place(db, strays, repositories, checkouts)
     rules = exclusion.current()
@@ -196,9 +200,10 @@ def _threads(db: Db, condition: str = "1", *values: str) -> list[_Thread]:
     return threads
 
 
-def _without_reused_folders(threads: list[_Thread], histories: dict[str, FolderHistory]) -> list[_Thread]:
+def _without_reused_folders(
+    threads: list[_Thread], histories: dict[str, FolderHistory], checkout_at: _FindCheckout
+) -> list[_Thread]:
     """Give the threads of each replaced repository its own root and remote. `histories` is filled in, by root."""
-    checkout_at = cache(core.find_checkout)
 
     def root_of(evidence: _Evidence) -> str | None:
         checkout = None if evidence.root else checkout_at(evidence.cwd)
@@ -252,9 +257,9 @@ def _by_header(evidence: _Evidence, _: _Surroundings) -> Repository | None:
     return Repository(evidence.root, evidence.remote) if evidence.root else None
 
 
-def _by_checkout(evidence: _Evidence, _: _Surroundings) -> Repository | None:
+def _by_checkout(evidence: _Evidence, around: _Surroundings) -> Repository | None:
     """The folder is in a repository now."""
-    checkout = core.find_checkout(evidence.cwd)
+    checkout = around.checkout_at(evidence.cwd)
     return Repository(checkout.root, evidence.remote or checkout.remote) if checkout else None
 
 
@@ -306,11 +311,11 @@ class _Keys(NamedTuple):
         return self.remotes.get(root, root)
 
 
-def _keys(places: list[Repository]) -> _Keys:
+def _keys(places: list[Repository], checkout_at: _FindCheckout) -> _Keys:
     """A root follows its present remote, so adding or renaming one splits nothing."""
     remotes = {root: remote for root, remote in places if root and remote}
     for top in {root for root, _ in places if root}:
-        if (checkout := core.find_checkout(top)) and checkout.root == top and checkout.remote:
+        if (checkout := checkout_at(top)) and checkout.root == top and checkout.remote:
             remotes[top] = checkout.remote
     in_use = set(remotes.values())
     renamed = {remote: remotes[root] for root, remote in places if root and remote and remote not in in_use}
