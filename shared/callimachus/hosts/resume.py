@@ -12,6 +12,7 @@ from callimachus import core, sources
 from callimachus.hosts.context import live_thread, packet
 from callimachus.memory import render, scope, view
 from callimachus.sources import Source
+from callimachus.sources.contract import PART
 from callimachus.store import archive, index
 from callimachus.store.index import Db
 from callimachus.text import frame
@@ -31,6 +32,10 @@ class Resumption(TypedDict):
     prompt: str | None
 
 
+class NoSuchCommand(core.BadUsage):
+    """The agent has no command that opens a conversation with a prompt."""
+
+
 def _agent(name: str) -> Source:
     """The agent with this name, or with this command."""
     by_program = {source.start[0]: source for source in sources.SOURCES.values() if source.start}
@@ -44,7 +49,7 @@ def plan(db: Db, id: str, agent: str | None) -> Resumption:
         return _packed(snapshot["conversation"], agent, snapshot["summary"], snapshots.find(id).get("until"))
     thread = conversation.read(db, listing.find(db, id), _THREAD_BUDGET)
     source = sources.SOURCES.get(thread["source"])
-    if source and source.resume and (agent is None or _agent(agent) == source) and _can_reopen(db, thread):
+    if source and source.resume and (agent is None or _agent(agent) == source) and _can_reopen(db, source, thread):
         command = [word.replace("{id}", thread["native_id"]) for word in source.resume]
         return {
             "thread": thread["id"],
@@ -56,19 +61,37 @@ def plan(db: Db, id: str, agent: str | None) -> Resumption:
     return _packed(thread, agent, None)
 
 
-def _can_reopen(db: Db, thread: Conversation) -> bool:
-    """Whether the thread's own agent still has it, and can be given its id."""
+def _can_reopen(db: Db, source: Source, thread: Conversation) -> bool:
+    """Whether the command line of the thread's own agent still has it, and can be given its id."""
     id = thread["native_id"]
     # The id came out of a file, so it must not be able to pass for an option or a shell word.
     is_plain = id[:1].isalnum() and all(letter.isalnum() or letter in "-_." for letter in id)
+    if not is_plain or thread["subagent"]:
+        return False
+    if source.resumes_by_folder and thread["cwd"] and not os.path.isdir(thread["cwd"]):
+        return False
+    is_in_reach = getattr(source.reader, "can_reopen", lambda path: True)
     origins = archive.load(thread["id"]).header.get("origins", [])
-    return is_plain and not thread["subagent"] and _is_any_item_known(db, origins)
+    roots = source.own_roots([folder for folder in (thread["cwd"], thread["project"]) if folder])
+    # What is only in a folder that the user added, such as a backup, is where the agent does not look.
+    own = [path for path in origins if _is_under(path, roots) or not _is_under(path, source.added_roots())]
+    return any(is_in_reach(path) and _holds(db, source, roots, path, id) for path in own)
 
 
-def _is_any_item_known(db: Db, paths: list[str]) -> bool:
-    """Whether the last pass saw one of these pieces of history."""
-    select = "SELECT 1 FROM items WHERE path IN (SELECT value FROM json_each(?))"
-    return bool(index.column(db, select, index.as_list(paths)))
+def _is_under(path: str, roots: list[str]) -> bool:
+    return any(core.is_within(core.normal_path(path), core.normal_path(root)) for root in roots)
+
+
+def _holds(db: Db, source: Source, roots: list[str], path: str, id: str) -> bool:
+    """Whether the last pass saw a thread in a piece of history. A database outlives the threads deleted from it."""
+    as_part = f"{path}{PART}{id}"
+    select = "SELECT path FROM items WHERE path IN (?, ?)"
+    seen = index.column(db, select, path, as_part)
+    if as_part in seen:
+        return True
+    reader = source.reader
+    is_database = hasattr(reader, "split") and any(item.splits and item.path == path for item in reader.find(roots))
+    return path in seen and not is_database
 
 
 def _folder(thread: Conversation) -> str:
@@ -84,7 +107,7 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None, until:
     target = _agent(agent) if agent else sources.SOURCES.get(thread["source"])
     if not target or not target.start:
         able = ", ".join(source.name for source in sources.SOURCES.values() if source.start)
-        raise core.BadUsage(f"{agent or thread['source']} cannot be handed a thread", f"use -a with one of {able}")
+        raise NoSuchCommand(f"{agent or thread['source']} cannot be handed a thread", f"use -a with one of {able}")
     folder = _folder(thread)
     lines = list(render.conversation_lines(thread))
     if summary:
@@ -105,12 +128,19 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None, until:
     return {"thread": thread["id"], "agent": target.name, "cwd": folder, "command": command, "prompt": prompt}
 
 
+def program_of(resumption: Resumption, remedy: str = "install it, or use --print and paste the result") -> str:
+    """The path of the agent's program. Raises a Failure if it is not installed."""
+    name = resumption["command"][0]
+    program = shutil.which(name)
+    if program is None:
+        raise core.Failure(f"`{name}` is not on PATH", remedy)
+    return os.path.abspath(program)  # It is started from another folder.
+
+
 def launch(resumption: Resumption) -> None:
     """Start the agent. Except on Windows, it takes this process's place."""
     name, *words = resumption["command"]
-    program = shutil.which(name)
-    if program is None:
-        raise core.Failure(f"`{name}` is not on PATH", "install it, or use --print and paste the result")
+    program = program_of(resumption)
     if sys.platform != "win32":
         os.chdir(resumption["cwd"])
         os.execv(program, [name, *words])

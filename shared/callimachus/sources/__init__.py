@@ -30,6 +30,8 @@ class Source(NamedTuple):
 
     resume: tuple[str, ...] = ()
     """The command that reopens the thread `{id}`."""
+    resumes_by_folder: bool = False
+    """Whether that command finds only the threads of the folder that it is run in."""
     start: tuple[str, ...] = ()
     """The command that opens a new conversation with `{prompt}`."""
 
@@ -44,9 +46,15 @@ class Source(NamedTuple):
 
     def roots(self, projects: Sequence[str] = ()) -> list[str]:
         """Every file or folder to look in, present or not."""
-        found = [root for place in self.places for root in _expand(place, projects)]
-        found += [os.path.expanduser(root) for root in core.setting(f"roots.{self.name}")]
-        return list(dict.fromkeys(map(os.path.abspath, found)))
+        return list(dict.fromkeys([*self.own_roots(projects), *self.added_roots()]))
+
+    def own_roots(self, projects: Sequence[str] = ()) -> list[str]:
+        """Where the agent itself keeps history."""
+        return [os.path.abspath(root) for place in self.places for root in _expand(place, projects)]
+
+    def added_roots(self) -> list[str]:
+        """What the setting `roots.SOURCE` adds, such as a backup."""
+        return [os.path.abspath(os.path.expanduser(root)) for root in core.setting(f"roots.{self.name}")]
 
 
 def _expand(place: str, projects: Sequence[str]) -> list[str]:
@@ -97,11 +105,12 @@ _REGISTRY = (
             live_variable="CODEX_THREAD_ID", resume="codex resume {id}", start="codex {prompt}", version=2),
     _source("cursor", "Cursor", "$CURSOR_CONFIG_DIR|~/.cursor", "<config>/Cursor/User", "~/.cursor-server/data/User",
             "$VSCODE_PORTABLE/user-data/User",
-            resume="cursor-agent --resume {id}", start="cursor-agent {prompt}", version=2),
+            resume="cursor-agent --resume {id}", start="cursor-agent {prompt}", resumes_by_folder=True, version=2),
     _source("gemini", "Gemini CLI", "$GEMINI_CLI_HOME/.gemini|~/.gemini", "~/.cache/.gemini",
-            resume="gemini --resume {id}", start="gemini --prompt-interactive {prompt}", version=2),
+            resume="gemini --resume {id}", start="gemini --prompt-interactive {prompt}", resumes_by_folder=True,
+            version=2),
     _source("qwen", "Qwen Code", "$QWEN_HOME|~/.qwen", "$QWEN_RUNTIME_DIR", ids="source",
-            resume="qwen --resume {id}", start="qwen --prompt-interactive {prompt}", version=2),
+            resume="qwen --resume {id}", start="qwen --prompt-interactive {prompt}", resumes_by_folder=True, version=2),
     _source("goose", "Goose", "$GOOSE_PATH_ROOT/data/sessions|" + _DATA.format("goose/sessions"),
             "$APPDATA/Block/goose/data/sessions", "~/Library/Application Support/Block/goose",
             resume="goose session --resume --session-id {id}", start="goose run --interactive --text {prompt}",
@@ -111,7 +120,9 @@ _REGISTRY = (
     _source("continue", "Continue", "$CONTINUE_GLOBAL_DIR/sessions|~/.continue/sessions",
             resume="cn --fork {id}", start="cn {prompt}", version=2),
     _source("cline", "Cline", "$CLINE_DATA_DIR|$CLINE_DIR/data|~/.cline/data", "$CLINE_SESSION_DATA_DIR",
-            _EXTENSION.format("saoudrizwan.claude-dev"), resume="cline --id {id}", version=2),
+            _EXTENSION.format("saoudrizwan.claude-dev"), resume="cline --id {id}",
+            # Given a prompt, Cline would otherwise run every tool unasked.
+            start="cline --tui --auto-approve false {prompt}", version=2),
     _source("roo", "Roo Code", "~/.vscode-mock/global-storage", _EXTENSION.format("rooveterinaryinc.roo-cline"),
             _EXTENSION.format("zoocodeorganization.zoo-code"), version=2),
     _source("kilo", "Kilo Code", _DATA.format("kilo"), "$KILO_DB", "~/.kilocode/cli/global",

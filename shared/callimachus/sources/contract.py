@@ -73,6 +73,10 @@ class Reader(Protocol):
     def read(self, item: Item, cursor: core.Json | None) -> "Reading":
         """Read an item, from the cursor that its last reading returned if the format allows."""
 
+    def can_reopen(self, path: str) -> bool:
+        """Whether the agent's `resume` command finds the threads of an item with this path. A reader omits this if
+        the command finds all of them."""
+
     def read_end(self, item: Item, most_bytes: int) -> "Transcript":
         """Read the end of a running conversation, for the packet after a compaction. A reader may omit this."""
 

@@ -22,6 +22,11 @@ def split(item: Item) -> Iterable[Item]:
     return opencode.split(item)
 
 
+def can_reopen(path: str) -> bool:
+    """The CLI has only the database, and not the task folders that the editor's extension wrote."""
+    return not task_folders.owns(Item(path, "", 0))
+
+
 def read(item: Item, cursor: Json | None) -> Reading:
     """Read a session as OpenCode's, or a task folder as Cline's."""
     if not item.part and task_folders.owns(item):

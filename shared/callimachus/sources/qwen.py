@@ -39,6 +39,11 @@ def _is_log(name: str) -> bool:
     return name.endswith(".jsonl") and not name.endswith(".ledger.jsonl")
 
 
+def can_reopen(path: str) -> bool:
+    """Qwen Code resumes only its own logs, and not the early sessions in Gemini's format."""
+    return not path.endswith(".json")
+
+
 def read(item: Item, cursor: Json | None) -> Reading:
     """Read a log, from the cursor on if it only grew along one branch. An early session is read as Gemini's."""
     return gemini.read(item, None, "qwen") if item.hint or item.path.endswith(".json") else QwenLog.read(item, cursor)

@@ -62,6 +62,11 @@ def _manifest_of(path: str) -> str:
     return os.path.join(folder, f"{os.path.basename(folder)}.json")
 
 
+def can_reopen(path: str) -> bool:
+    """The CLI has only the session store, and not the task folders that the editor's extension wrote."""
+    return path.endswith(_SUFFIX)
+
+
 def read(item: Item, cursor: Json | None) -> Reading:
     """Read a session or a task folder whole."""
     if task_folders.owns(item):

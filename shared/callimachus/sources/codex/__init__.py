@@ -105,3 +105,8 @@ def reclassify(messages: list[Message]) -> Iterable[Message]:
     from callimachus.sources import codex_input
 
     return codex_input.reclassify(messages)
+
+
+def can_reopen(path: str) -> bool:
+    """Codex cannot resume the JSON files of its first, TypeScript version."""
+    return not path.endswith(".json")

@@ -39,6 +39,11 @@ def split(item: Item) -> Iterator[Item]:
         yield Item(item.path, chat.stamp, chat.size, item.hint.of(chat.id, chat.parent), part=chat.id)
 
 
+def can_reopen(path: str) -> bool:
+    """The CLI has only the chats in its own stores. Given the id of an editor's chat, it opens an empty one."""
+    return os.path.basename(path) == STORE
+
+
 def read(item: Item, cursor: core.Json | None) -> Reading:
     """Read a chat whole, merged from all of its copies."""
     from callimachus.sources.cursor import merge

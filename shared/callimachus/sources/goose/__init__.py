@@ -42,6 +42,11 @@ def split(item: Item) -> Iterable[Item]:
     return session_tables.split(item, "sessions", _SESSION, watched)
 
 
+def can_reopen(path: str) -> bool:
+    """Goose resumes from its database. An older file that was never imported into it is not there."""
+    return not path.endswith(".jsonl")
+
+
 def read(item: Item, cursor: Json | None) -> Reading:
     """Read one session whole, from its rows or from its file."""
     return _read_rows(item.path, item.part) if item.part else _read_file(item.path)
