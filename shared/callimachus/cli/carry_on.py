@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from callimachus import core
-from callimachus.cli import style, transcript
-from callimachus.cli.command import Args, Output, Parser, index_for, positive
+from callimachus.cli import pager, style, transcript
+from callimachus.cli.command import Args, Output, Parser, filters_of, index_for, positive
 from callimachus.hosts import resume
 from callimachus.threads import listing, projects
 from callimachus.threads import snapshots as saved
+from callimachus.threads.filters import Filters
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
@@ -67,16 +68,42 @@ def snapshots(args: Args) -> Output:
 
 
 def resume_options(parser: Parser) -> None:
-    parser.add_argument("id", metavar="ID", help="a thread or a snapshot")
+    parser.add_argument("id", nargs="?", metavar="ID", help="a thread or a snapshot; without one, the picker opens")
+    parser.flag("--interactive", "open the picker, with ID as the words to search for", "-i")
     parser.add_argument("-a", "--agent", help="hand it to this agent, not its own")
     parser.flag("--print", "print the command, or the text that would be handed over, and start nothing")
+    parser.filters(20)
 
 
 def resume_(args: Args) -> Output | None:
     """Carry on with a thread or a snapshot in an agent."""
+    if args.interactive or args.id is None:
+        args.query = getattr(args, "query", args.id)  # It has one if the picker is reopened.
+        return pick_and_resume(args, "resume", "ID")
     with index_for(args) as db:
+        if filters_of(db, args) != Filters(sources=[]):
+            raise core.BadUsage("filters narrow the picker, which an id does not open", "leave out one or the other")
         plan = resume.plan(db, args.id, args.agent)
-    if not (args.print or args.json or args.demo):
+    return _carry_on(plan, start=not (args.print or args.json or args.demo))
+
+
+def pick_and_resume(args: Args, command: str, argument: str) -> Output | None:
+    """Open the picker, and carry on with the thread that is chosen. Without a terminal, the argument is required."""
+    if args.json or not pager.screen():
+        if args.interactive:
+            raise core.BadUsage("the picker needs a terminal, and prints no JSON", "leave out -i")
+        raise core.BadUsage(f"the following arguments are required: {argument}", f"see `callimachus {command} --help`")
+    if getattr(args, "also", None):
+        raise core.BadUsage("the picker searches for one phrasing", "leave out --or")
+    from callimachus.cli.picker import opening
+
+    start = not (getattr(args, "print", False) or args.demo)
+    plan = opening.choose(args, will_start=start)
+    return _carry_on(plan, start=start) if plan else None
+
+
+def _carry_on(plan: resume.Resumption, *, start: bool) -> Output | None:
+    if start:
         resume.launch(plan)
         return None
     text = plan["prompt"] or f"cd {shlex.quote(plan['cwd'])} && {shlex.join(plan['command'])}"

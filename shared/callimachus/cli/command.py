@@ -106,10 +106,10 @@ class Parser(argparse.ArgumentParser):
         """Add an option that takes no value."""
         self.add_argument(*aliases, name, action="store_true", help=help)
 
-    def text(self, name: str, help: str) -> None:
-        """Add words that are joined into one text. It may begin with dashes, as a pasted error does."""
+    def text(self, name: str, help: str, *, optional: bool = False) -> None:
+        """Add words that are joined into one text, or None. It may begin with dashes, as a pasted error does."""
         self.free_text = name
-        self.add_argument(name, nargs="+", metavar=name.upper(), help=help)
+        self.add_argument(name, nargs="*" if optional else "+", metavar=name.upper(), help=help)
 
     def limit(self, default: int) -> None:
         """Add -n."""
@@ -145,7 +145,8 @@ class Parser(argparse.ArgumentParser):
             words = [f" {word}" if _is_dashed_text(word) else word for word in words]
         args = self.parse_args(words) if "--" in words else self.parse_intermixed_args(words)
         if self.free_text:
-            setattr(args, self.free_text, " ".join(getattr(args, self.free_text)).strip())
+            text = getattr(args, self.free_text)
+            setattr(args, self.free_text, " ".join(text).strip() if text else None)
         return args
 
 

@@ -29,7 +29,10 @@ def _notice_if_empty(db: Db, results: Sequence[object], advice: str) -> str | No
 
 
 def search_options(parser: Parser) -> None:
-    parser.text("query", 'any words; "quoted words" must occur, and file:PATH keeps threads that touched PATH')
+    parser.text(
+        "query", 'any words; "quoted words" must occur, and file:PATH keeps threads that touched PATH', optional=True
+    )
+    parser.flag("--interactive", "open the picker on the query; with no query it opens anyway", "-i")
     parser.flag("--hybrid", "by meaning as well as by keyword; needs `callimachus embed`", "-y")
     parser.add_argument("--or", dest="also", action="append", default=[], metavar="QUERY", help="another phrasing")
     parser.flag("--mine", "only what you typed yourself")
@@ -37,8 +40,12 @@ def search_options(parser: Parser) -> None:
     parser.filters(10)
 
 
-def search(args: Args) -> Output:
+def search(args: Args) -> Output | None:
     """Find threads by a query, and mention any fact of this project that matches it closely."""
+    if args.interactive or args.query is None:
+        from callimachus.cli import carry_on
+
+        return carry_on.pick_and_resume(args, "search", "QUERY")
     with index_for(args) as db:
         filters = _filters(db, args)._replace(own_words=args.mine)
         if args.thread:

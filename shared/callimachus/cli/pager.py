@@ -56,6 +56,11 @@ def _command() -> list[str]:
     return []
 
 
+def can_stay() -> bool:
+    """Whether `page` can be relied on to wait for a key. Only less can be told to."""
+    return any(os.path.basename(program).startswith("less") for program in _command()[:1])
+
+
 def page(lines: Iterable[str], *, stay: bool = False) -> None:
     """Show lines in the pager, as they are made. With `stay`, it waits for a key even if they fit the screen."""
     import signal

@@ -1,0 +1,166 @@
+"""Search while a query is being typed: its last word may be unfinished, and most of it was looked up a moment ago."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from callimachus import core
+from callimachus.search import snippets
+from callimachus.search.postings import Lookup
+from callimachus.search.query import Query, Term, WordSpan, as_prose
+from callimachus.search.rank import Candidate, Ranking
+from callimachus.search.snippets import Snippet
+from callimachus.search.spelling import corrected
+from callimachus.store import index
+from callimachus.store.index import Db, Texts
+from callimachus.text import words
+from callimachus.threads.filters import Filters
+
+_COMPLETION_WEIGHT = 0.5
+"""Where the last word is a word already, as `log` is, the longer words that it begins count for this much."""
+_ENDINGS = "ing ed ation ization ness ment ity ive able ible ous ence ance ent ant ful ly al er ism ize ate ies".split()
+"""What the stemmer takes off. A word that is typed halfway into one of these is longer than its stem in the index."""
+_LONGEST_WORD = 60
+_MOST_REMEMBERED = 200
+
+
+def _last_word(text: str) -> str:
+    """The letters and digits that a text ends in, unless they are part of a `file:` term."""
+    found = re.search(r"[^\W_]+\Z", text[-_LONGEST_WORD:])
+    if not found or text.split()[-1].startswith("file:") or words.unspaced_runs(found[0]):
+        return ""
+    return words.parts(found[0])[-1]
+
+
+def worth_searching(text: str) -> str:
+    """A text without a last word of one letter, which begins too many words to say anything."""
+    if len(_last_word(text)) == 1 and not text[-2:-1].strip():
+        return text[:-1]
+    return text
+
+
+class UnfinishedQuery(Query):
+    """A query whose last word also matches the words that it begins, unless a space or a mark follows it."""
+
+    def __init__(self, db: Db, text: str, lookup: Lookup) -> None:
+        super().__init__(db, text)
+        self._beginning = ""
+        word = _last_word(text).lower()
+        if len(word) < 2:
+            return
+        [stem] = self.stem([word])
+        typed = next((term for term in self.terms if term.word == stem), None)
+        if typed is None:  # It is a stop word or part of a date, and was left out.
+            return
+        self._beginning, self._last_stem = word, stem
+        finished = self._finished_forms(word, stem)
+        self.stems |= set(finished)
+        longer = " OR ".join([f'"{word}"*', *(f'"{form}"' for form in finished.values())])
+        if lookup.matches("speech", typed.match, 1):
+            self.terms.append(Term(f"({longer}) NOT ({typed.match})", _COMPLETION_WEIGHT))
+        else:
+            self.terms[self.terms.index(typed)] = typed._replace(match=f"{longer} OR {typed.match}")
+
+    def _finished_forms(self, word: str, stem: str) -> dict[str, str]:
+        """By stem, the words that this one may become and that no prefix finds: `running` for `runn`."""
+        forms = [word + "ing"]
+        for ending in _ENDINGS:
+            forms += [word + ending[typed:] for typed in range(1, len(ending)) if word.endswith(ending[:typed])]
+        by_stem = dict(zip(self.stem(forms), forms, strict=True))
+        return {other: form for other, form in by_stem.items() if not other.startswith(stem) and word.startswith(other)}
+
+    def spans(self, text: str) -> list[WordSpan]:
+        """Where the query's words stand in a text, and the words that its last one begins."""
+        found = super().spans(text)
+        if self._beginning:
+            starts = {span.start for span in found}
+            begun = re.finditer(rf"(?i)(?<![^\W_]){re.escape(self._beginning)}[^\W_]*", text)
+            found += [WordSpan(*word.span(), self._last_stem) for word in begun if word.start() not in starts]
+        return sorted(found)
+
+
+class _RememberingLookup(Lookup):
+    """A lookup that shares what the index answered with those before and after it."""
+
+    def __init__(self, db: Db, filters: Filters, remembered: dict[tuple[str, str, int], list[int]]) -> None:
+        self._remembered = remembered
+        super().__init__(db, filters)
+
+    def matches(self, table: str, match: str, most: int = -1) -> list[int]:
+        key = (table, match, most)
+        if key not in self._remembered:
+            self._remembered[key] = super().matches(table, match, most)
+        return list(self._remembered[key])
+
+
+class Ranked(NamedTuple):
+    query: Query
+    candidates: list[Candidate]
+    by_meaning: bool = False
+    notice: str | None = None
+
+
+class Typeahead:
+    """Ranks threads at each keystroke. It runs no git, and quotes a thread only when it is asked to."""
+
+    def __init__(self, db: Db) -> None:
+        self.db = db
+        self.texts = Texts(db)
+        self._remembered: dict[tuple[str, str, int], list[int]] = {}
+        self._version = db.execute("PRAGMA data_version").get
+
+    def index_has_changed(self) -> bool:
+        """Whether another process has written to the index since the last call. What was remembered is then dropped."""
+        version = self.db.execute("PRAGMA data_version").get
+        if version == self._version:
+            return False
+        self._version, self.texts = version, Texts(self.db)
+        self._remembered.clear()
+        return True
+
+    def quickly(self, text: str, filters: Filters, limit: int) -> Ranked:
+        """Rank by words, within the budget of work."""
+        ranking = self._ranking(text, filters)
+        return Ranked(ranking.query, ranking.best(limit, thorough=False))
+
+    def thoroughly(self, text: str, filters: Filters, limit: int, *, by_meaning: bool) -> Ranked:
+        """Rank for a query that has stopped changing: with common words too, and respelt if nothing matches."""
+        ranked = self._with_everything(self._ranking(text, filters), limit, by_meaning)
+        query = ranked.query
+        if not ranked.candidates and query.phrases and query.looks_pasted:
+            loose = self._with_everything(self._ranking(as_prose(text), filters), limit, by_meaning)
+            if loose.candidates:
+                return loose._replace(notice="Nothing holds the quoted words exactly; these match the rest.")
+        if not ranked.candidates and not query.phrases and not query.files and (respelt := corrected(self.db, query)):
+            guess = self._with_everything(self._ranking(f"{respelt} ", filters), limit, by_meaning)
+            if guess.candidates:
+                return guess._replace(notice=f"Nothing matches as typed; these match words like: {respelt}")
+        return ranked
+
+    def sources(self, filters: Filters) -> list[str]:
+        """The names of the sources that have a thread which passes the filters."""
+        condition, values = filters.where()
+        return index.column(self.db, f"SELECT DISTINCT source FROM shown_threads WHERE {condition}", *values)
+
+    def snippet(self, query: Query, candidate: Candidate) -> Snippet | None:
+        """The part of a thread that best answers the query."""
+        return next(iter(snippets.of(self.db, self.texts, query, candidate)), None)
+
+    def _ranking(self, text: str, filters: Filters) -> Ranking:
+        if len(self._remembered) > _MOST_REMEMBERED:
+            self._remembered.clear()
+        lookup = _RememberingLookup(self.db, filters, self._remembered)
+        return Ranking(self.db, self.texts, UnfinishedQuery(self.db, text, lookup), filters, lookup)
+
+    def _with_everything(self, ranking: Ranking, limit: int, by_meaning: bool) -> Ranked:
+        query = ranking.query
+        if not by_meaning or not query.terms:
+            return Ranked(query, ranking.best(limit))
+        from callimachus.search.semantic import meaning
+
+        try:
+            nearby, notice = meaning.nearby_threads(self.db, query.subject, ranking.lookup)
+        except core.Failure as error:
+            return Ranked(query, ranking.best(limit), notice=f"Searched by keyword only: {error}.")
+        return Ranked(query, ranking.best(limit, nearby), True, notice)
