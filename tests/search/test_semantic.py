@@ -109,7 +109,6 @@ def test_the_filters_on_messages_hold_for_meaning_too(embedded, cli):
     hits = cli("search", "-y", QUESTION, "--mine")["results"]
     assert {snippet["role"] for hit in hits for snippet in hit["snippets"]} == {"user"}
 
-
     assert cli("embed")["embedded"] == 3
 
 
@@ -119,4 +118,3 @@ def test_the_exchange_that_is_closest_in_meaning_is_quoted(home, with_model, cli
     cli("embed")
     [hit] = cli("search", "-y", QUESTION)["results"]
     assert hit["snippets"][0]["text"] == "The battery was flat."
-

@@ -234,7 +234,12 @@ class _Search:
     def hits(self, matches: list[_Match]) -> list[Hit]:
         described = listing.describe(self.db, [match.candidate.shown for match in matches])
         return [
-            {**thread, "score": round(match.candidate.score, 4), "snippets": self._snippets(match, position), "changed_files": []}
+            {
+                **thread,
+                "score": round(match.candidate.score, 4),
+                "snippets": self._snippets(match, position),
+                "changed_files": [],
+            }
             for position, (match, thread) in enumerate(zip(matches, described, strict=True))
         ]
 
