@@ -33,3 +33,11 @@ def test_a_known_word_is_left_as_typed(home, cli):
     Claude(home, "there", cwd="/code/blog").ask("The databases are slow")
     found = cli("search", "database respnse", "--project", "shop")
     assert found["notice"].endswith("like: database response")
+
+
+def test_a_typo_beside_a_known_word_is_corrected_too(home, cli):
+    Claude(home, "right", days_ago=9).ask("Run the database migration")
+    Claude(home, "other").ask("The migration of the icons")
+    found = cli("search", "databse migration")
+    assert found["results"][0]["native_id"] == "right"
+    assert "database migration" in found["notice"]

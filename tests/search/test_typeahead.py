@@ -10,7 +10,7 @@ from callimachus.threads.filters import Filters
 
 def found(search, text):
     ranked = search.quickly(text, Filters(), 10)
-    return [thread_rows.numbered(search.db, candidate.shown).native_id for candidate in ranked.candidates]
+    return [thread_rows.numbered(search.db, match.candidate.shown).native_id for match in ranked.matches]
 
 
 @pytest.mark.parametrize("word", ["running", "authentication", "retries", "databases", "serialization", "Überprüfung"])

@@ -33,7 +33,9 @@ def search_options(parser: Parser) -> None:
         "query", 'any words; "quoted words" must occur, and file:PATH keeps threads that touched PATH', optional=True
     )
     parser.flag("--interactive", "open the picker on the query; with no query it opens anyway", "-i")
-    parser.flag("--hybrid", "by meaning as well as by keyword; needs `callimachus embed`", "-y")
+    parser.flag("--hybrid", "by meaning too, however well the words match; needs `callimachus embed`", "-y")
+    parser.add_argument("--keyword", dest="hybrid", action="store_false", help="by words alone, even with vectors")
+    parser.set_defaults(hybrid=None)
     parser.add_argument("--or", dest="also", action="append", default=[], metavar="QUERY", help="another phrasing")
     parser.flag("--mine", "only what you typed yourself")
     parser.add_argument("--thread", metavar="ID", help="list the matching messages of this one thread")

@@ -5,13 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from callimachus import core
-from callimachus.search import snippets
 from callimachus.search.postings import Lookup
-from callimachus.search.query import Query, Term, WordSpan, as_prose
-from callimachus.search.rank import Candidate, Ranking
-from callimachus.search.snippets import Snippet
-from callimachus.search.spelling import corrected
+from callimachus.search.query import Query, Term, WordSpan
+from callimachus.search.rank import Ranking
+from callimachus.search.run import Match, Run
 from callimachus.store import index
 from callimachus.store.index import Db, Texts
 from callimachus.text import words
@@ -94,11 +91,24 @@ class _RememberingLookup(Lookup):
         return list(self._remembered[key])
 
 
+class _TypedRun(Run):
+    """A run whose query may end in the middle of a word."""
+
+    def __init__(self, db: Db, filters: Filters, limit: int, hybrid: bool | None, lookup: Lookup) -> None:
+        super().__init__(db, filters, limit, hybrid)
+        self._lookup = lookup
+
+    def ranking_for(self, text: str) -> Ranking:
+        return Ranking(self.db, self.texts, UnfinishedQuery(self.db, text, self._lookup), self.filters, self._lookup)
+
+
 class Ranked(NamedTuple):
-    query: Query
-    candidates: list[Candidate]
-    by_meaning: bool = False
-    notice: str | None = None
+    run: Run
+    matches: list[Match]
+
+    @property
+    def notice(self) -> str | None:
+        return next(filter(None, [*self.run.notices, *self.run.doubts]), None) if self.matches else None
 
 
 class Typeahead:
@@ -121,46 +131,23 @@ class Typeahead:
 
     def quickly(self, text: str, filters: Filters, limit: int) -> Ranked:
         """Rank by words, within the budget of work."""
-        ranking = self._ranking(text, filters)
-        return Ranked(ranking.query, ranking.best(limit, thorough=False))
+        run = self._run(filters, limit, hybrid=False)
+        ranking = run.ranking_for(text)
+        return Ranked(run, [Match(ranking, candidate) for candidate in ranking.best(limit, thorough=False)])
 
-    def thoroughly(self, text: str, filters: Filters, limit: int, *, by_meaning: bool) -> Ranked:
-        """Rank for a query that has stopped changing: with common words too, and respelt if nothing matches."""
-        ranked = self._with_everything(self._ranking(text, filters), limit, by_meaning)
-        query = ranked.query
-        if not ranked.candidates and query.phrases and query.looks_pasted:
-            loose = self._with_everything(self._ranking(as_prose(text), filters), limit, by_meaning)
-            if loose.candidates:
-                return loose._replace(notice="Nothing holds the quoted words exactly; these match the rest.")
-        if not ranked.candidates and not query.phrases and not query.files and (respelt := corrected(self.db, query)):
-            guess = self._with_everything(self._ranking(f"{respelt} ", filters), limit, by_meaning)
-            if guess.candidates:
-                return guess._replace(notice=f"Nothing matches as typed; these match words like: {respelt}")
-        return ranked
+    def thoroughly(self, text: str, filters: Filters, limit: int, *, hybrid: bool | None) -> Ranked:
+        """Rank for a query that has stopped changing, as `search` does."""
+        run = self._run(filters, limit, hybrid)
+        return Ranked(run, run.ranked(text))
 
     def sources(self, filters: Filters) -> list[str]:
         """The names of the sources that have a thread which passes the filters."""
         condition, values = filters.where()
         return index.column(self.db, f"SELECT DISTINCT source FROM shown_threads WHERE {condition}", *values)
 
-    def snippet(self, query: Query, candidate: Candidate) -> Snippet | None:
-        """The part of a thread that best answers the query."""
-        return next(iter(snippets.of(self.db, self.texts, query, candidate)), None)
-
-    def _ranking(self, text: str, filters: Filters) -> Ranking:
+    def _run(self, filters: Filters, limit: int, hybrid: bool | None) -> Run:
         if len(self._remembered) > _MOST_REMEMBERED:
             self._remembered.clear()
-        lookup = _RememberingLookup(self.db, filters, self._remembered)
-        return Ranking(self.db, self.texts, UnfinishedQuery(self.db, text, lookup), filters, lookup)
-
-    def _with_everything(self, ranking: Ranking, limit: int, by_meaning: bool) -> Ranked:
-        query = ranking.query
-        if not by_meaning or not query.terms:
-            return Ranked(query, ranking.best(limit))
-        from callimachus.search.semantic import meaning
-
-        try:
-            nearby, notice = meaning.nearby_threads(self.db, query.subject, ranking.lookup)
-        except core.Failure as error:
-            return Ranked(query, ranking.best(limit), notice=f"Searched by keyword only: {error}.")
-        return Ranked(query, ranking.best(limit, nearby), True, notice)
+        run = _TypedRun(self.db, filters, limit, hybrid, _RememberingLookup(self.db, filters, self._remembered))
+        run.texts = self.texts
+        return run

@@ -9,8 +9,7 @@ from functools import cached_property
 from callimachus import core, sources
 from callimachus.cli.picker.preview import Preview
 from callimachus.search import typeahead
-from callimachus.search.query import Query
-from callimachus.search.rank import Candidate
+from callimachus.search.run import Match, Run
 from callimachus.search.snippets import Snippet
 from callimachus.store import marks, thread_rows
 from callimachus.store.index import Db
@@ -28,8 +27,8 @@ class Row:
 
     search: typeahead.Typeahead
     number: int
-    query: Query | None = None
-    candidate: Candidate | None = None
+    run: Run | None = None
+    match: Match | None = None
 
     @cached_property
     def thread(self) -> ThreadRow:
@@ -37,7 +36,7 @@ class Row:
 
     @cached_property
     def snippet(self) -> Snippet | None:
-        return self.search.snippet(self.query, self.candidate) if self.query and self.candidate else None
+        return next(iter(self.run.snippets(self.match, 0)), None) if self.run and self.match else None
 
 
 class Browser:
@@ -140,9 +139,9 @@ class Browser:
             self._preview = Preview(self.db, self._search.texts, row.thread, row.snippet, (width, height))
         return self._preview
 
-    def search_thoroughly(self, *, by_meaning: bool) -> typeahead.Ranked:
+    def search_thoroughly(self, *, hybrid: bool | None) -> typeahead.Ranked:
         """Do the search that is too slow for a keystroke. Nothing changes until it is given to `settle`."""
-        return self._search.thoroughly(self.text, self.filters, self._limit, by_meaning=by_meaning)
+        return self._search.thoroughly(self.text, self.filters, self._limit, hybrid=hybrid)
 
     def settle(self, ranked: typeahead.Ranked) -> None:
         """Show a thorough search. A thread that the user has moved to stays selected."""
@@ -199,9 +198,9 @@ class Browser:
         if not self.has_query:
             return [Row(self._search, number) for number in listing.recent_numbers(self.db, self.filters, self._limit)]
         if self.is_settled:
-            return self._rows_of(self.search_thoroughly(by_meaning=self.by_meaning))
+            return self._rows_of(self.search_thoroughly(hybrid=self.by_meaning))
         return self._rows_of(self._search.quickly(self.text, self.filters, self._limit))
 
     def _rows_of(self, ranked: typeahead.Ranked) -> list[Row]:
-        self.by_meaning = ranked.by_meaning
-        return [Row(self._search, candidate.shown, ranked.query, candidate) for candidate in ranked.candidates]
+        self.by_meaning = ranked.run.used_meaning
+        return [Row(self._search, match.candidate.shown, ranked.run, match) for match in ranked.matches]

@@ -21,7 +21,7 @@ def choose(args: Args, *, will_start: bool) -> resume.Resumption | None:
     """Let the user pick a thread. None if they leave. With `will_start`, an agent that is not installed is refused."""
     own_or_named = getattr(args, "agent", None)
     with index_for(args) as db:
-        filters = filters_of(db, args)._replace(here=projects.key_here(db), own_words=getattr(args, "own_words", False))
+        filters = filters_of(db, args)._replace(here=projects.key_here(db), own_words=getattr(args, "mine", False))
     plans = []
     with closing(index.open_index()) as db:
 
@@ -36,7 +36,7 @@ def choose(args: Args, *, will_start: bool) -> resume.Resumption | None:
 
         browser = Browser(db, filters, None if isinstance(args.limit, Unstated) else args.limit)
         text = style.one_line(getattr(args, "query", None) or "")
-        terminal = Terminal(browser, text, check, hybrid=bool(getattr(args, "hybrid", False)))
+        terminal = Terminal(browser, text, check, hybrid=getattr(args, "hybrid", None))
         if getattr(args, "was_damaged", False):
             terminal.worker.ask(lambda worker: Worker.say(worker, "The index was damaged, and has been rebuilt."))
         try:

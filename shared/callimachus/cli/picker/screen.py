@@ -86,7 +86,10 @@ def browsing(browser: Browser, size: Size, message: str | None) -> list[Line]:
     room = layout(size)
     body = _list(browser, room.threads) if browser.rows else _paragraph(browser.why_empty(), size.width)
     if room.preview.height and (row := browser.selected) and (preview := browser.preview(*room.preview)):
-        previewed = [_preview_heading(row, room.preview.width), *preview.lines(row.query)]
+        previewed = [
+            _preview_heading(row, room.preview.width),
+            *preview.lines(row.match.ranking.query if row.match else None),
+        ]
         body = _filled(body, room.threads.height)
         if room.threads.width < size.width:
             pairs = zip(body, _filled(previewed, len(body)), strict=True)

@@ -87,7 +87,7 @@ class _Canvas(UIControl):
 class Terminal:
     """One run of the picker. However it ends, the terminal is left as it was found."""
 
-    def __init__(self, browser: Browser, text: str, check: Callable[[Choice], None], *, hybrid: bool) -> None:
+    def __init__(self, browser: Browser, text: str, check: Callable[[Choice], None], *, hybrid: bool | None) -> None:
         self.worker = Worker(browser, self, check, hybrid=hybrid)
         self.typed = Buffer(document=Document(text), multiline=False, on_text_changed=lambda _: self._search())
         self._canvas = _Canvas(lambda size: self.worker.ask(partial(Worker.resize, size=size)))

@@ -51,8 +51,10 @@ class Display(Protocol):
 class Worker:
     """Only `ask`, `start` and `stop` are for other threads. The other public methods are requests."""
 
-    def __init__(self, browser: Browser, display: Display, check: Callable[[Choice], None], *, hybrid: bool) -> None:
-        """`check` raises a Failure for a choice that cannot be acted on. `hybrid` says that meaning was asked for."""
+    def __init__(
+        self, browser: Browser, display: Display, check: Callable[[Choice], None], *, hybrid: bool | None
+    ) -> None:
+        """`check` raises a Failure for a choice that cannot be acted on. `hybrid` is as for a search."""
         self.browser = browser
         self._display, self._check = display, check
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
@@ -65,7 +67,8 @@ class Worker:
         self._agents: list[Agent] = []
         self._message: str | None = None
         self._model: Literal["unwanted", "wanted", "loading", "ready"] = "unwanted"
-        if hybrid or vectors.model_in_use():
+        self._hybrid = hybrid
+        if hybrid or (hybrid is None and vectors.model_in_use()):
             self._model = "wanted"
 
     def ask(self, request: Request) -> None:
@@ -218,7 +221,7 @@ class Worker:
         self.browser.is_settled = True  # Also if it fails, or it would be tried at every pause.
         with self.browser.db:
             self.browser.catch_up()
-            ranked = self.browser.search_thoroughly(by_meaning=self._model == "ready")
+            ranked = self.browser.search_thoroughly(hybrid=self._hybrid if self._model == "ready" else False)
             if self._requests.empty():
                 self.browser.settle(ranked)
                 self.say(self._message or ranked.notice)
