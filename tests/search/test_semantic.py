@@ -109,7 +109,11 @@ def test_the_filters_on_messages_hold_for_meaning_too(embedded, cli):
     hits = cli("search", "-y", QUESTION, "--mine")["results"]
     assert {snippet["role"] for hit in hits for snippet in hit["snippets"]} == {"user"}
 
-    assert cli("embed")["embedded"] == 3
+
+def test_vectors_are_used_unasked_only_where_the_words_match_weakly(embedded, cli):
+    assert cli("search", QUESTION)["mode"] == "hybrid"
+    assert cli("search", "battery")["mode"] == "keyword"
+    assert cli("search", QUESTION, "--keyword")["mode"] == "keyword"
 
 
 def test_the_exchange_that_is_closest_in_meaning_is_quoted(home, with_model, cli):

@@ -49,5 +49,9 @@ def _hit_lines(hit: Hit) -> Iterator[str]:
         yield from style.wrapped(snippet["text"], style.label(speaker), style.MARGIN, snippet["highlights"])
         if len(hit["snippets"]) > _MANY_SNIPPETS:
             yield " " * style.MARGIN + style.dim(f"--around {snippet['message'][:8]}")
+    if later := hit["reversed_by"]:
+        yield from style.wrapped(
+            f"{later['id'][:8]} may have undone this: “{later['text']}”", style.label("later"), style.MARGIN
+        )
     yield from style.changed_since(hit["changed_files"])
     yield ""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from callimachus import core
 from callimachus.search import rank
 from callimachus.search.query import Query, as_prose, checked
+from callimachus.search.reversals import Reversal, undone_by
 from callimachus.search.run import Match, Run
 from callimachus.search.snippets import Snippet
 from callimachus.store import index, thread_rows, traces
@@ -17,6 +18,7 @@ from callimachus.threads.listing import Thread
 
 MOST_PHRASINGS = 8
 _HITS_CHECKED_FOR_CHANGES = 5
+_CHECKED_FOR_REVERSING = 15
 _SUBJECT_MESSAGES = 4
 _SUBJECT_CHARACTERS = 400
 _SUBJECT_FILES = 6
@@ -30,6 +32,8 @@ class Hit(Thread):
     snippets: list[Snippet]
     changed_files: list[str]
     """Files that it edited, and that have since lost most of what it wrote there."""
+    reversed_by: Reversal | None
+    """A later thread that undid the work which the query is about."""
 
 
 class Found(NamedTuple):
@@ -70,7 +74,21 @@ def _hits(run: Run, matches: list[Match]) -> list[Hit]:
     hits: list[Hit] = []
     for position, (match, thread) in enumerate(zip(matches, described, strict=True)):
         quoted = run.snippets(match, position)
-        hits.append({**thread, "score": round(match.candidate.score, 4), "snippets": quoted, "changed_files": []})
+        hits.append(
+            {
+                **thread,
+                "score": round(match.candidate.score, 4),
+                "snippets": quoted,
+                "changed_files": [],
+                "reversed_by": None,
+            }
+        )
+    if matches:
+        ranking = matches[0].ranking
+        first = [match.candidate.shown for match in matches[:_HITS_CHECKED_FOR_CHANGES]]
+        others = [candidate.shown for candidate in ranking.in_order[:_CHECKED_FOR_REVERSING]]
+        for hit, reversal in zip(hits, undone_by(run.db, first, others, ranking.query.stems), strict=False):
+            hit["reversed_by"] = reversal
     return hits
 
 

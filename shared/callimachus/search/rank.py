@@ -166,6 +166,8 @@ class Ranking:
         """The share of the query's weight that the best passage holds. `match_words` sets it."""
         self.local = _threads_of_project(db, filters.here) if filters.here and not filters.project else set()
         """The numbers of the threads to favour."""
+        self.in_order: list[Candidate] = []
+        """All that `best` ranked, beyond its limit too."""
         self._candidates: dict[int, Candidate] | None = None
         self._quoted: set[int] = set()
         self._touched: dict[int, list[files.Touch]] = {}
@@ -207,7 +209,8 @@ class Ranking:
         for candidate in ranked[: max(_FEWEST_ECHO_CHECKS, min(limit, _MOST_ECHO_CHECKS))]:
             if candidate.speech and answers.is_unanswered_echo(self.db, self.texts, self.query, candidate.speech[0]):
                 candidate.score *= NON_ANSWER
-        return sorted(ranked, key=order)[:limit]
+        self.in_order = sorted(ranked, key=order)
+        return self.in_order[:limit]
 
     def _by_file(self) -> dict[int, Candidate]:
         """For a query that only names files: the threads that edited them, above those that read them."""

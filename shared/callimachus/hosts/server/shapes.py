@@ -24,7 +24,7 @@ from callimachus.text import frame
 from callimachus.threads import conversation, files, listing, snapshots
 
 _FILES_LISTED = 6
-_FILES_OF_A_HIT = 3
+_FILES_OF_A_HIT = 2
 Fields = dict[str, Any]
 """Types by field name."""
 
@@ -83,7 +83,7 @@ _THREAD = (
     _pick(
         listing.Thread, "id", "source", "native_id", "title", "project", "branch", "updated_at", "files_edited", "tags"
     )
-    | _pick(finding.Hit, "changed_files", snippets=_SNIPPET)
+    | _pick(finding.Hit, "changed_files", reversed_by=Json, snippets=_SNIPPET)
     | _pick(files.FileThread, "edited")
 )
 _OUTCOME = _pick(outcomes.ThreadWithOutcome, outcome=Json)
@@ -159,15 +159,13 @@ def pruned(value: Any, key: str = "", depth: int = 0) -> Any:
 
 
 def _files_of_hit(hit: Json) -> list[str]:
-    """A few of the files that a search hit edited, by their paths within its project. The room goes to its snippets.
+    """A few of the files that a search hit edited, since the room is better spent on its snippets.
 
-    Files elsewhere, such as an agent's plans, keep their full paths and are listed only if there are no others.
+    Those of its project come before others, such as an agent's plans.
     """
-    tops = [f"{core.normal_path(folder).rstrip('/')}/" for folder in (hit["project"], hit["cwd"]) if folder]
-    for top in tops:
-        if inside := [path.removeprefix(top) for path in hit["files_edited"] if path.startswith(top)]:
-            return inside[:_FILES_OF_A_HIT]
-    return list(hit["files_edited"][:1])
+    tops = tuple(f"{core.normal_path(folder).rstrip('/')}/" for folder in (hit["project"], hit["cwd"]) if folder)
+    inside = [path for path in hit["files_edited"] if path.startswith(tops)]
+    return inside[:_FILES_OF_A_HIT] or list(hit["files_edited"][:1])
 
 
 def _says_something(name: str, value: Any, depth: int) -> bool:

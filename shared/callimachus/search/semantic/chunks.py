@@ -21,7 +21,6 @@ SIZE = 300
 _PIECES_OF_A_MESSAGE = 6
 """A long message says what it is about early on. A note is all there is of its thread, and is taken whole."""
 _PIECES_OF_A_NOTE = 400
-_HEADLINES = (traces.COMMIT_SUBJECT, traces.PULL_REQUEST_TITLE, traces.PLAN_HEADING)
 
 
 class Chunk(NamedTuple):
@@ -88,7 +87,7 @@ def _headlines(db: Db, number: int, messages: list[_Speech]) -> Iterator[Chunk]:
     title = db.execute("SELECT title FROM threads WHERE no = ?", (number,)).get
     yield Chunk(title or "", messages[0].key, 0, messages[0].at)
     ids = [message.id for message in messages]
-    for trace in traces.of_kinds(db, number, _HEADLINES):
+    for trace in traces.of_kinds(db, number, traces.HEADLINES):
         if db.execute("SELECT NOT inherited AND NOT abandoned FROM messages WHERE id = ?", (trace.message,)).get:
             following = messages[min(bisect_left(ids, trace.message), len(ids) - 1)]
             yield Chunk(trace.value, following.key, 0, following.at)
