@@ -11,6 +11,7 @@ import yaml
 from builders import Claude, delete_cache, repository
 from callimachus import core
 from callimachus.memory import purpose, record, scope
+from callimachus.memory.authors import Author
 from callimachus.store import journal, worker_flags
 from callimachus.upkeep import wiki
 from callimachus.upkeep.wiki import contents
@@ -29,7 +30,7 @@ def distilled(home, repo, cli):
     """A thread with a handoff and a quoted fact."""
     Claude(home, "one", repo).ask("Cap the retries").edit(repo / "src/webhooks.py").say("Five tries is the limit.")
     cli("index")
-    here, author = scope.at(str(repo)), record.Author("distilled", "claude-code", THREAD)
+    here, author = scope.at(str(repo)), Author("distilled", "claude-code", THREAD)
     fact, _ = record.remember(here, "decision", "Stop after five tries", "The partner bans us", author=author)
     here.write({"type": "evidence", "id": fact["id"], "thread": THREAD, "quote": "Five tries is the limit."})
     handoff = {"at": "2026-03-01T10:00:00.000Z", "type": "bugfix", "asked": "Cap them", "done": "Capped at five"}

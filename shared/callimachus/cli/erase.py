@@ -12,7 +12,8 @@ from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, catch_up, confirmed, index_for
 from callimachus.cli.erasures import erasure_line
 from callimachus.cli.facts import fact_lines
-from callimachus.memory import curate, record
+from callimachus.memory import curate
+from callimachus.memory.authors import author_of_command, require_user_if_guarded
 from callimachus.threads.filters import unambiguous_moment
 from callimachus.upkeep.forget import request as forgetting
 from callimachus.upkeep.forget.request import Copies, FactPlan, ForgetRequest, ThreadsPlan
@@ -68,7 +69,7 @@ def _carry_out(plan: FactPlan | ThreadsPlan) -> Copies:
 def _forget_fact(args: Args, plan: FactPlan) -> Output:
     erased = confirmed(args, _QUESTION, _fact_lines(plan, plan.copies))
     if erased:
-        record.require_user_if_guarded(record.author_of_command(), plan.fact, "forget", *_command(args))
+        require_user_if_guarded(author_of_command(), plan.fact, "forget", *_command(args))
     copies = _carry_out(plan) if erased else plan.copies
     data: shapes.Forgotten[Fact] = {"results": [plan.fact], "erased": erased, "copies": copies.listed()}
     already_shown = erased and not args.yes
@@ -80,7 +81,7 @@ def _forget_fact(args: Args, plan: FactPlan) -> Output:
 def _forget_threads(args: Args, request: ForgetRequest, plan: ThreadsPlan) -> Output:
     erased = not plan.is_empty and confirmed(args, _QUESTION, _thread_lines(request, plan, plan.copies))
     if erased:
-        curate.require_user_to_forget(record.author_of_command(), {fact["id"] for fact in plan.facts}, *_command(args))
+        curate.require_user_to_forget(author_of_command(), {fact["id"] for fact in plan.facts}, *_command(args))
     copies = _carry_out(plan) if erased else plan.copies
     if not erased:
         notice = "Nothing matches." if plan.is_empty else _NOT_ERASED

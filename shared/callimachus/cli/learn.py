@@ -12,8 +12,8 @@ from callimachus.cli.facts import PROJECT_HELP, listed, scope_of
 from callimachus.distill import engines
 from callimachus.distill.learning import findings, with_engine
 from callimachus.distill.learning.batches import Printed, Reading, Size
+from callimachus.memory.editor import Editor
 from callimachus.memory.model import Fact
-from callimachus.memory.record import Editor
 from callimachus.upkeep import wiki
 
 _NOTHING_NEW = "Nothing here is unread."

@@ -12,7 +12,7 @@ from callimachus.cli.facts import PROJECT_HELP, fact_lines, listed, related_line
 from callimachus.memory import layout, overview
 
 if TYPE_CHECKING:
-    from callimachus.memory.record import Editor
+    from callimachus.memory.editor import Editor
     from callimachus.memory.share import Change
 
 _ACTIONS = """pin ID: put it first, and guard it from agents. edit ID [TEXT]: reword it. hide ID: retract yours, or
@@ -63,9 +63,9 @@ def memory(args: Args) -> Output:
         if not review.is_about_one_fact(args):
             return review.run(args)
         args.action, *args.words = args.words
-    from callimachus.memory import record
+    from callimachus.memory.editor import editing
 
-    with record.editing(scope_of(args)) as editor:
+    with editing(scope_of(args)) as editor:
         warn_of(editor.records.problems)
         actions = {"publish": _publish, "import": _import} | dict.fromkeys(_ON_ONE_FACT, _curate)
         return actions[args.action](editor, args)
@@ -97,10 +97,11 @@ def _show(args: Args) -> Output:
 
 def _curate(editor: Editor, args: Args) -> Output:
     from callimachus.memory import curate, record
+    from callimachus.memory.authors import author_of_command
 
     if not args.words or (args.words[1:] and args.action not in ("edit", "flag")):
         raise core.BadUsage(f"`memory {args.action}` takes one fact's id", "see `callimachus memory --help`")
-    id, text, author = args.words[0], " ".join(args.words[1:]), record.author_of_command()
+    id, text, author = args.words[0], " ".join(args.words[1:]), author_of_command()
     old = editor.find(id)
     triggers = record.Triggers(args.paths or old["paths"], args.commands or old["commands"])
     fact, notice = curate.apply(
@@ -148,9 +149,10 @@ def _change_lines(changes: list[Change]) -> Iterator[str]:
 
 
 def _publish(editor: Editor, args: Args) -> Output:
-    from callimachus.memory import record, share
+    from callimachus.memory import share
+    from callimachus.memory.authors import author_of_command
 
-    author = record.author_of_command()
+    author = author_of_command()
     changes = share.publish(editor, args.words, everything=args.all, dry_run=args.dry_run, author=author)
     if changes and not args.dry_run:
         notice = editor.written_notice("Written to .callimachus/memory/")

@@ -55,9 +55,10 @@ def _snapshot(id: str) -> core.Json | None:
 def _fact(db: Db, id: str) -> Output:
     """Show the fact of this project, or the TODO, that an id names. With neither, fail as for an unknown thread."""
     from callimachus.cli.facts import fact_lines
-    from callimachus.memory import record, scope, todos
+    from callimachus.memory import scope, todos
+    from callimachus.memory.editor import Editor
 
-    found = record.Editor(scope.at(os.getcwd())).matching(id)
+    found = Editor(scope.at(os.getcwd())).matching(id)
     found += [todo for todo in todos.open_todos(db, None, since=1) if id and todo["id"].startswith(id.lower())]
     if len(found) != 1:
         raise core.Failure(

@@ -27,7 +27,7 @@ from callimachus.memory.view import Checked
 from callimachus.threads.filters import Filters, moment
 
 if TYPE_CHECKING:
-    from callimachus.memory.record import Update
+    from callimachus.memory.editor import Update
 
 _CLOSEST_THREADS = 3
 
@@ -67,8 +67,10 @@ def remember(args: Args) -> Output:
 
 def _record(args: Args, where: Scope) -> Update:
     from callimachus.memory import guards, record
+    from callimachus.memory.authors import author_of_command
+    from callimachus.memory.editor import Update, editing
 
-    author = record.author_of_command()
+    author = author_of_command()
     triggers = record.Triggers(args.paths or (), args.commands or ())
     if args.quote and args.kind != "rule":
         raise core.BadUsage("--quote goes with a rule only", "give a reason with --because")
@@ -98,10 +100,10 @@ def _record(args: Args, where: Scope) -> Update:
         guard=args.guard,
     )
     if args.guard and fact["in_force"]:
-        with record.editing(where) as editor:
+        with editing(where) as editor:
             fact, stops = guards.set_guard(editor.home_of(fact), fact, True, author)
         notice += f" {stops}"
-    return record.Update(fact, notice)
+    return Update(fact, notice)
 
 
 def list_facts_options(parser: Parser) -> None:

@@ -9,7 +9,9 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output
 from callimachus.cli.facts import fact_lines, related_line, scope_of, warn_of
-from callimachus.memory import record, review
+from callimachus.memory import review
+from callimachus.memory.authors import author_of_command, require_user
+from callimachus.memory.editor import editing
 from callimachus.memory.review import Item, Settled
 from callimachus.memory.scope import Scope
 
@@ -28,11 +30,11 @@ def run(args: Args) -> Output:
     here = scope_of(args)
     if args.words:
         return _settle_named(here, args.words[0], args.words[1:], every=args.all)
-    with record.editing(here) as editor:
+    with editing(here) as editor:
         warn_of(editor.records.problems)
         items = review.items(editor)
     proposals = list(filter(review.is_proposal, items))
-    is_a_person = sys.stdin.isatty() and sys.stdout.isatty() and record.author_of_command().origin == "user"
+    is_a_person = sys.stdin.isatty() and sys.stdout.isatty() and author_of_command().origin == "user"
     if proposals and is_a_person and not args.json:
         settled = _ask_about_each(here, proposals)
         others = [item for item in items if not review.is_proposal(item)]
@@ -65,8 +67,8 @@ def _settle_named(here: Scope, verb: str, ids: list[str], *, every: bool) -> Out
         raise core.BadUsage(
             f"`memory review {verb}` takes either ids or --all", "`callimachus memory review` shows ids"
         )
-    record.require_user(record.author_of_command(), f"{verb} proposals", "memory", "review", verb, *(ids or ["--all"]))
-    with record.editing(here) as editor:
+    require_user(author_of_command(), f"{verb} proposals", "memory", "review", verb, *(ids or ["--all"]))
+    with editing(here) as editor:
         if every:  # A private fact is published only by its id.
             chosen = (item for item in review.proposals(editor) if verb != "publish" or item["visibility"] != "private")
             ids = [item["id"] for item in chosen]
@@ -86,7 +88,7 @@ def _ask_about_each(here: Scope, proposals: list[Item]) -> str:
             break
         if key:
             verdicts[_VERDICTS[key]].append(item["id"])
-    with record.editing(here) as editor:
+    with editing(here) as editor:
         return review.notice(editor, review.settle(editor, **verdicts))
 
 

@@ -39,11 +39,13 @@ def rules(args: Args) -> Output:
 
 
 def _guard(args: Args) -> Output:
-    from callimachus.memory import guards, record
+    from callimachus.memory import guards
+    from callimachus.memory.authors import author_of_command
+    from callimachus.memory.editor import editing
 
     if len(args.query) != 2:
         raise core.BadUsage("`rules guard` takes one rule's id", "`callimachus rules` shows ids")
-    with record.editing(scope_of(args)) as editor:
+    with editing(scope_of(args)) as editor:
         rule = editor.find(args.query[1])
-        fact, notice = guards.set_guard(editor.home_of(rule), rule, not args.remove, record.author_of_command())
+        fact, notice = guards.set_guard(editor.home_of(rule), rule, not args.remove, author_of_command())
     return Output(fact, lambda: fact_lines(fact), notice)

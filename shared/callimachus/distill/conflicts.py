@@ -11,10 +11,10 @@ from callimachus.distill import engines, excerpts, request
 from callimachus.distill.excerpts import Excerpt
 from callimachus.distill.parts import Quotable, Quoted
 from callimachus.distill.request import TEXT, field
-from callimachus.memory import record, render, view
+from callimachus.memory import render, view
+from callimachus.memory.editor import LONGEST_QUOTE, Editor, editing
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
-from callimachus.memory.record import LONGEST_QUOTE
 from callimachus.memory.scope import Scope
 from callimachus.search import finding
 from callimachus.search.query import as_prose
@@ -89,7 +89,7 @@ def find(db: Db, scope: Scope) -> Findings:
     the run, and is reported in `stopped`."""
     if not engines.current():
         raise core.Failure("finding conflicts takes a model", "choose one with `callimachus engine use`")
-    editor, project = record.Editor(scope), projects.key_at(db, scope.folder)
+    editor, project = Editor(scope), projects.key_at(db, scope.folder)
     decisions = [f for f in editor.facts.values() if f["in_force"] and f["kind"] == "decision" and request.may_send(f)]
     decisions.sort(key=lambda fact: (fact["at"] or "", fact["id"]), reverse=True)
     examined = {key for event in editor.records.events if event.get("type") == "examined" for key in event["cases"]}
@@ -117,7 +117,7 @@ def find(db: Db, scope: Scope) -> Findings:
 def _examine(scope: Scope, batch: list[_Case]) -> list[Conflict]:
     reply = engines.complete(_SYSTEM, "\n\n".join(case.text for case in batch), _SCHEMA, "conflicts")
     filed: list[Conflict] = []
-    with record.editing(scope) as editor:
+    with editing(scope) as editor:
         known = {_parties(event) for event in editor.records.events if event.get("type") == "dispute"}
         for item in reply.data["conflicts"]:
             if (dispute := _verified(item, batch)) and _parties(dispute) not in known and dispute["id"] in editor.facts:

@@ -14,9 +14,11 @@ from callimachus.core import Json
 from callimachus.distill.parts import Quotable, folded
 from callimachus.distill.request import field, fields
 from callimachus.memory import record, scope
+from callimachus.memory.authors import Author
+from callimachus.memory.editor import LONGEST_QUOTE, Editor, Update, editing
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import DISTILLED, FROM_HISTORY, LONGEST_PATTERN, Fact
-from callimachus.memory.record import LONGEST_QUOTE, NO_TRIGGERS, Author, Editor, Proposal, Triggers, Update
+from callimachus.memory.record import NO_TRIGGERS, Proposal, Triggers
 from callimachus.store import thread_rows
 from callimachus.store.index import Db
 from callimachus.text import words
@@ -261,6 +263,6 @@ def from_agent(db: Db, number: int, claim: Claim, replaces: str, private: bool) 
     """Record a claim that comes from an agent that has read the thread itself."""
     thread = listing.describe(db, [number])[0]
     quotable = quotable_thread(db, number, conversation.own_messages(db, number))
-    with record.editing(scope.of_thread(thread["cwd"], thread["project"])) as editor:
+    with editing(scope.of_thread(thread["cwd"], thread["project"])) as editor:
         claim = claim._replace(reverses=editor.find(replaces) if replaces else None)
         return add(editor, claim, [ground_in(thread, quotable, claim.quote)], DISTILLED, private)

@@ -10,10 +10,10 @@ from callimachus.core import Json
 from callimachus.distill import engines, facts, parts, request
 from callimachus.distill.parts import Piece
 from callimachus.distill.request import field
-from callimachus.memory import record, scope
+from callimachus.memory import scope
+from callimachus.memory.editor import LONGEST_QUOTE, Editor, editing
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import DISTILLED, Fact
-from callimachus.memory.record import LONGEST_QUOTE
 from callimachus.store import distilled, journal, tombstones
 from callimachus.store.distilled import HANDOFF_FIELDS, TYPES, OpenWork
 from callimachus.store.index import Db
@@ -84,7 +84,7 @@ class _Distillation:
         kind = field(answered, "type") if field(answered, "type") in TYPES else "other"
         result: Json = {"thread": self.id, "pieces": [piece.id for piece in part], "model": reply.model}
         result |= {"handoff": {"at": end, "type": kind, **handoff}, "todos": self._open_work(reply.data["todos"])}
-        with record.editing(self.scope) as editor:
+        with editing(self.scope) as editor:
             if tombstones.current().dates.get(self.id) != self.forgotten_at:
                 raise core.Failure(f"thread {self.id[:8]} was forgotten while the model was reading it")
             for item in reply.data["facts"][:_MOST_FACTS]:
@@ -93,7 +93,7 @@ class _Distillation:
                 result["through"] = self.through
             core.write_journal(journal.DISTILLED, [result])
 
-    def _record(self, editor: record.Editor, item: object, shown: list[Fact]) -> None:
+    def _record(self, editor: Editor, item: object, shown: list[Fact]) -> None:
         try:
             claim = facts.claim_of(item, editor, shown)
             ground = facts.ground_in(self.thread, self.quotable, claim.quote)

@@ -12,8 +12,10 @@ from typing import NamedTuple
 from callimachus import core
 from callimachus.distill.parts import Quotable, Quoted, is_typed
 from callimachus.memory import record, scope
+from callimachus.memory.authors import Author
+from callimachus.memory.editor import Update, editing, written_at
 from callimachus.memory.model import Fact
-from callimachus.memory.record import NO_TRIGGERS, Author, Proposal, Triggers, Update
+from callimachus.memory.record import NO_TRIGGERS, Proposal, Triggers
 from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.store import journal, thread_rows
 from callimachus.store.index import Db
@@ -43,7 +45,7 @@ def add(db: Db, here: Scope, statement: Statement, author: Author) -> Update:
     proposal = None if said_in else Proposal(_why_it_waits(here, statement), statement.quote)
     if said_in:
         author = author._replace(agent=said_in.source, thread=said_in.id)
-    with record.editing(here) as editor:
+    with editing(here) as editor:
         old = editor.find(statement.replaces) if statement.replaces else None
         known = set(editor.facts)
         fact, notice = record.add_fact(
@@ -109,9 +111,9 @@ def confirm_waiting(db: Db) -> None:
     events = core.read_journal(journal.FACTS)
     confirmed = {event.get("id") for event in events if event.get("heard")}
     for event in events:
-        if event.get("proposed") != _NOT_FOUND or record.written_at(event) < yesterday or event["id"] in confirmed:
+        if event.get("proposed") != _NOT_FOUND or written_at(event) < yesterday or event["id"] in confirmed:
             continue
         here, quote = scope.at(str(event.get("root"))), str(event.get("quote", ""))
         if said_in := _where_typed(db, here, quote, event.get("thread"), core.to_millis(event.get("at")) or 0):
-            with record.editing(here) as editor:
+            with editing(here) as editor:
                 editor.add_evidence(event["id"], said_in.id, quote, heard=True)

@@ -7,8 +7,8 @@ from functools import partial
 from callimachus import core
 from callimachus.core import Json
 from callimachus.memory import view
+from callimachus.memory.editor import written_at
 from callimachus.memory.model import FROM_HISTORY
-from callimachus.memory.record import written_at
 from callimachus.store import backup_log, distilled, gates, journal, vectors
 from callimachus.store.tombstones import for_purpose
 

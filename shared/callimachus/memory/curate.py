@@ -6,18 +6,10 @@ from callimachus import core
 from callimachus.core import FactLine
 from callimachus.memory import guards, layout, scope
 from callimachus.memory.anchors import judging
+from callimachus.memory.authors import Author, require_user, require_user_if_guarded
+from callimachus.memory.editor import Editor, SharedLine, Update
 from callimachus.memory.model import FROM_HISTORY, Fact, stale_anchors
-from callimachus.memory.record import (
-    Author,
-    Editor,
-    SharedLine,
-    Triggers,
-    Update,
-    add_fact,
-    checked_text,
-    require_user,
-    require_user_if_guarded,
-)
+from callimachus.memory.record import Triggers, add_fact, checked_text
 from callimachus.store import journal
 
 FLAGS_A_DAY = 5

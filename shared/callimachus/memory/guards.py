@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from callimachus import core
+from callimachus.memory.authors import Author, require_user
+from callimachus.memory.editor import Editor, Update
 from callimachus.memory.model import Fact, guard_terms
-from callimachus.memory.record import Author, Editor, Triggers, Update, require_user
+from callimachus.memory.record import Triggers
 
 
 def require_guardable(kind: str, triggers: Triggers) -> None:

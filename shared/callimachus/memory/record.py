@@ -1,18 +1,17 @@
-"""Record facts: in the journal first, and then in the repository."""
+"""Record a fact: check its words, find its id, and decide whether it is shared and whether it waits for the user."""
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from callimachus import core
 from callimachus.core import FactLine, Json
 from callimachus.memory import layout
 from callimachus.memory.anchors import judging
-from callimachus.memory.anchors.verdicts import Verdicts
-from callimachus.memory.gather import gather, tidy, tidy_patterns
+from callimachus.memory.authors import THE_USER, Author, require_user_if_guarded
+from callimachus.memory.editor import LONGEST_QUOTE, Editor, SharedLine, Update, editing, is_held
+from callimachus.memory.gather import tidy, tidy_patterns
 from callimachus.memory.model import (
     FROM_HISTORY,
     LEARNED,
@@ -21,26 +20,11 @@ from callimachus.memory.model import (
     LONGEST_TEXT,
     MOST_PATTERNS,
     Fact,
-    resolve,
 )
 from callimachus.memory.scope import EVERYWHERE, Scope
-from callimachus.sources import running
-from callimachus.store import fact_files
 from callimachus.text.redact import redact
 
 AGENT_REPLACEMENTS_A_DAY = 5
-LONGEST_QUOTE = 400
-
-
-class Author(NamedTuple):
-    origin: str = "user"
-    agent: str | None = None
-    thread: str | None = None
-    at: str | None = None
-    """When it was said, if that was not just now."""
-
-
-THE_USER = Author()
 
 
 class Triggers(NamedTuple):
@@ -86,165 +70,6 @@ class Proposal(NamedTuple):
 
     reason: str
     quote: str = ""
-
-
-class Recorded(Fact):
-    file: str | None
-    """The repository's file that holds it."""
-
-
-class Update(NamedTuple):
-    """A fact as it stands after a change, and a sentence on what happened."""
-
-    fact: Recorded
-    notice: str
-
-
-class SharedLine(NamedTuple):
-    kind: str
-    """Names the repository's file. A retraction goes into the file of its fact."""
-    line: FactLine
-
-
-def author_of_command() -> Author:
-    """Who runs this process: the agent in whose shell it is, or else the user."""
-    agent = running.agent()
-    return Author("agent", agent.source, agent.thread) if agent else THE_USER
-
-
-def require_user(author: Author, what: str, *words: str) -> None:
-    """Refuse an agent something that is the user's to do. `words` make up the command that the user would run."""
-    if author.origin != "user":
-        command = shlex.join(["callimachus", *words])
-        raise core.Failure(f"only the user may {what}", f"ask them to run `{command}` in a terminal of their own")
-
-
-def require_user_if_guarded(author: Author, fact: Fact, verb: str, *words: str) -> None:
-    """Refuse an agent a change to a fact that is pinned, a guard, in dispute, or was edited by a person."""
-    if fact["guard"]:
-        require_user(author, f"{verb} a guard", *words)
-    if fact["pinned"]:
-        require_user(author, f"{verb} a pinned fact", *words)
-    if fact["edited"]:
-        require_user(author, f"{verb} a fact that a person edited", *words)
-    if fact["status"] == "disputed":
-        require_user(author, "settle a dispute", *words)
-
-
-def written_at(record: Json) -> str:
-    """When a journal record was written, which for a distilled fact is later than its `at`."""
-    return str(record.get("recorded") or record.get("at"))
-
-
-class Editor:
-    """One project's memory, open for a change."""
-
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
-        self.reload()
-
-    def reload(self) -> None:
-        """Read the records again, after a change."""
-        self.records = gather(self.scope)
-        self.facts = resolve(self.records)
-        if self.scope.top:
-            Verdicts(self.scope.top, may_ask_git=False).fill(list(self.facts.values()), self.records.anchors())
-
-    def judge(self, facts: list[Fact], seconds: float = judging.WHILE_ANSWERING) -> None:
-        """Bring the `anchors` of some facts up to date. Until then they are what the cache says."""
-        if self.scope.top:
-            judging.Judge(self.scope.top, seconds).fill(facts, self.records.anchors())
-
-    def matching(self, text: str) -> list[Fact]:
-        """The facts whose id is, or begins with, a text."""
-        text = text.strip().lower()
-        if text in self.facts:
-            return [self.facts[text]]
-        return [fact for id, fact in self.facts.items() if text and id.startswith(text)]
-
-    def find(self, text: str) -> Fact:
-        """The one fact whose id is, or begins with, a text."""
-        found = self.matching(text)
-        if len(found) > 1:
-            raise core.Failure(f"{text!r} fits {len(found)} facts", "give more of the id")
-        if not found:
-            raise core.Failure(f"{self.scope.root} has no fact with the id {text!r}", "`callimachus memory` shows ids")
-        return found[0]
-
-    def after(self, id: str) -> Recorded:
-        """A fact as it stands once the change is made."""
-        self.reload()
-        if self.facts[id]["origin"] not in FROM_HISTORY:  # Those come many at a time, and the worker anchors them.
-            self.judge([self.facts[id]], judging.WHILE_RECORDING)
-        file = self.records.files.get(id)
-        return {**self.facts[id], "file": str(file) if file else None}
-
-    def home_of(self, fact: Fact) -> Editor:
-        """The memory in which a change to a fact belongs: the global one for a global fact, else this one. What one
-        project did to a global fact stays in that project."""
-        is_untouched = fact["status"] in ("active", "hidden") and not fact["reason"]
-        is_global = fact["everywhere"] and fact["visibility"] != "shared"
-        return Editor(EVERYWHERE) if is_global and (is_untouched or _is_held(fact)) else self
-
-    def written_notice(self, place: str, file: str | None = None) -> str:
-        """Complete a sentence such as "Recorded in FILE" with what it takes for the team to get the facts."""
-        return layout.after_writing(self.scope, self.records.events, place, file)
-
-    def events_today(self, type: str) -> list[Json]:
-        """The journal's records of one type from the last 24 hours."""
-        start = core.iso(core.now() - core.DAY)
-        return [event for event in self.records.events if event.get("type") == type and written_at(event) > start]
-
-    def add(self, line: FactLine, visibility: str, kind: str, **private: object) -> None:
-        """Write a line to the journal, and to the repository too if it is shared. `kind` names the repository's file,
-        since a retraction goes where its fact is. The `private` fields go to the journal alone."""
-        if visibility == "shared" and self.scope.top:
-            fact_files.prepare(self.scope.top, kind)
-        backdated = {"recorded": core.iso(core.now())} if "at" in line else {}
-        line.setdefault("at", core.iso(core.now()))
-        record: Json = {"type": "line", **line, "visibility": visibility, "branch": self.scope.branch, **backdated}
-        self.scope.write(record | {key: value for key, value in private.items() if value})
-        if visibility == "shared" and self.scope.top:
-            fact_files.change_fact_log(self.scope.top, kind, [self.public(line)])
-
-    def add_evidence(self, id: str, thread: str, quote: str, *, heard: bool = False) -> None:
-        """Note that a thread said a fact. `heard` means that the user typed the quote, which confirms a proposal."""
-        if thread not in self.records.quotes.get(id, ()) or (heard and id not in self.records.heard):
-            evidence = {"type": "evidence", "id": id, "thread": thread, "quote": tidy(quote, LONGEST_QUOTE)}
-            self.scope.write({**evidence, "heard": True} if heard else evidence)
-
-    def public(self, line: FactLine) -> FactLine:
-        """A line for the repository: where it replaces a private fact, it names the nearest shared one."""
-        shared: FactLine = cast(FactLine, {key: value for key, value in line.items() if key != "v"})
-        old = shared.pop("replaces", None)
-        if old and not self.records.own_lines.get(line["id"], {}).get("private_link"):
-            chain = (old, *self.records.ancestors(old))
-            if nearest := next((id for id in chain if self.records.visibility(id) == "shared"), None):
-                shared["replaces"] = nearest
-        if line["id"] in self.records.accepted and "replaces" in shared:
-            shared["reviewed"] = True
-        return shared
-
-    def share(self, lines: list[SharedLine]) -> None:
-        """Put lines of the journal into this checkout."""
-        assert self.scope.top
-        for kind in core.FACT_KINDS:
-            if chosen := [self.public(shared.line) for shared in lines if shared.kind == kind]:
-                fact_files.change_fact_log(self.scope.top, kind, chosen)
-        ids = [shared.line["id"] for shared in lines]
-        self.scope.write(*({"type": "share", "id": id, "branch": self.scope.branch} for id in ids))
-
-    @property
-    def shares(self) -> bool:
-        """Whether new facts go into the repository."""
-        return bool(self.scope.top and core.setting("memory.share"))
-
-
-@contextmanager
-def editing(scope: Scope) -> Iterator[Editor]:
-    """Open a project's memory, holding the lock that keeps other writers out."""
-    with core.lock("memory"):
-        yield Editor(scope)
 
 
 def checked_text(text: str, what: str, longest: int) -> str:
@@ -379,7 +204,7 @@ def _record_new(
     held, needs_review = None, False
     if old and author.origin != "user":
         held = "an agent wants to replace a global fact" if editor.scope == EVERYWHERE else _why_over_limit(editor, old)
-        needs_review = bool(held) or old["pinned"] or old["edited"] or old["guard"] or _is_held(old)
+        needs_review = bool(held) or old["pinned"] or old["edited"] or old["guard"] or is_held(old)
     if needs_review and visibility == "shared":
         visibility = "local"
     reason, quote = proposed or (None, "")
@@ -440,10 +265,6 @@ def _why_over_limit(editor: Editor, old: Fact) -> str | None:
     return None
 
 
-def _is_held(fact: Fact) -> bool:
-    return fact["status"] in ("disputed", "proposed") and not fact["in_force"]
-
-
 def _record_again(editor: Editor, line: FactLine, visibility: str, author: Author) -> Update:
     """Recording a known fact changes nothing, except that one which was only in the journal is now shared."""
     id = line["id"]
@@ -454,7 +275,7 @@ def _record_again(editor: Editor, line: FactLine, visibility: str, author: Autho
     if fact["status"] == "proposed" and author.origin == "user":  # To say it oneself is to keep it.
         editor.scope.write({"type": "keep", "id": id})
         fact = editor.after(id)
-    if visibility == "shared" and id not in editor.records.in_checkout and not _is_held(fact):
+    if visibility == "shared" and id not in editor.records.in_checkout and not is_held(fact):
         if fact["visibility"] == "shared":
             editor.share([SharedLine(fact["kind"], editor.records.lines[id])])
         else:

@@ -7,8 +7,9 @@ from typing import TypedDict
 
 from callimachus import core
 from callimachus.memory import curate, share
+from callimachus.memory.authors import THE_USER
+from callimachus.memory.editor import Editor
 from callimachus.memory.model import GONE, LEARNED, Fact
-from callimachus.memory.record import THE_USER, Editor
 
 _ISSUES = ("disputed", "flagged", "stranded", "gone", "guard", "proposed", "new")
 _PROPOSALS = ("proposed", "new")

@@ -6,8 +6,9 @@ from typing import TypedDict, cast
 
 from callimachus import core
 from callimachus.core import FactLine
+from callimachus.memory.authors import THE_USER, Author, require_user
+from callimachus.memory.editor import Editor, SharedLine
 from callimachus.memory.model import Fact
-from callimachus.memory.record import THE_USER, Author, Editor, SharedLine, require_user
 from callimachus.store import fact_files, git
 
 

@@ -8,7 +8,8 @@ from functools import cache
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
-from callimachus.memory import past_calls, record, triggers, view
+from callimachus.memory import past_calls, triggers, view
+from callimachus.memory.editor import editing
 from callimachus.memory.model import Fact
 from callimachus.memory.past_calls import PastCall
 from callimachus.memory.record import Triggers
@@ -76,7 +77,7 @@ def in_force(scope: Scope) -> list[Tried]:
 
 def recorded(scope: Scope, id: str) -> Tried:
     """The fact whose id begins with a text, whether or not it is in force."""
-    with record.editing(scope) as editor:
+    with editing(scope) as editor:
         return _tried(editor.find(id))
 
 

@@ -21,7 +21,8 @@ from callimachus.insight.errors import recurring
 from callimachus.insight.how.answers import WorkingCommand
 from callimachus.insight.provenance import audit, symbol_history, why
 from callimachus.insight.provenance import export as traces
-from callimachus.memory import documents, layout, overview, purpose, record, review, share, todos, trials, view
+from callimachus.memory import documents, layout, overview, purpose, review, share, todos, trials, view
+from callimachus.memory.editor import Recorded
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.sources.claude_desktop.scheduled_tasks import Task
@@ -55,9 +56,9 @@ FORMS: dict[str, Any] = {
     "how": Results[WorkingCommand],
     "cost": shapes.CostRows,
     "report": shapes.DrawnReport,
-    "remember": record.Recorded,
+    "remember": Recorded,
     "memory": overview.Memory,
-    "memory pin|edit|hide|undo|flag|keep": record.Recorded,
+    "memory pin|edit|hide|undo|flag|keep": Recorded,
     "memory review": Results[review.Item],
     "memory review keep|drop|publish (several)": review.Settled,
     "memory publish": Results[share.Change],
@@ -66,7 +67,7 @@ FORMS: dict[str, Any] = {
     "memory split": layout.Split,
     "memory brief": purpose.Purpose,
     **{kind.plural: Results[view.Checked] for kind in KINDS},
-    "rules guard": record.Recorded,
+    "rules guard": Recorded,
     "rules try": trials.Trials,
     "check": shapes.Checks,
     "todos": Results[todos.Todo],

@@ -13,9 +13,9 @@ from callimachus.distill.facts import Claim, Dropped, Ground
 from callimachus.distill.learning.batches import Reading, size_of
 from callimachus.distill.learning.passages import Passage
 from callimachus.distill.parts import Quotable, Quoted
-from callimachus.memory import record, view
+from callimachus.memory import view
+from callimachus.memory.editor import Editor, editing
 from callimachus.memory.model import LEARNED, Fact
-from callimachus.memory.record import Editor
 from callimachus.memory.scope import Scope
 from callimachus.store import learn_offers
 from callimachus.text.frame import one_line
@@ -97,7 +97,7 @@ def take(reading: Reading, batch: str, items: Sequence[object], shown: Sequence[
         raise core.Failure(f"this project has no batch {batch!r}, or what it held is gone", "ask for the next one")
     quotable = [(passage, Quotable([Quoted(passage.text)])) for passage in passages]
     learned: Learned = {"recorded": [], "repeated": [], "dropped": []}
-    with record.editing(reading.scope) as editor:
+    with editing(reading.scope) as editor:
         reading.check_nothing_was_forgotten()
         for position, item in enumerate(items):
             earlier = set(editor.facts)
@@ -136,7 +136,7 @@ def count_repeats(reading: Reading) -> list[str]:
     ids of the facts that gained any."""
     typed = {passage.key: passage for passage in reading.typed}
     gained = []
-    with record.editing(reading.scope) as editor:
+    with editing(reading.scope) as editor:
         reading.check_nothing_was_forgotten()
         events = [event for event in facts.evidence(editor) if str(event.get("passage")) in typed]
         noted = {(event.get("id"), event.get("thread"), event.get("said")) for event in events}

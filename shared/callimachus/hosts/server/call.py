@@ -16,7 +16,7 @@ from callimachus.hosts.agents.contract import Host
 from callimachus.indexing.recovery import explain
 from callimachus.indexing.refresh import refresh
 from callimachus.memory import scope
-from callimachus.memory.record import Author
+from callimachus.memory.authors import Author
 from callimachus.memory.scope import Scope
 from callimachus.store import index
 from callimachus.store.index import Db

@@ -16,7 +16,8 @@ from callimachus.insight import commits, impact, outcomes
 from callimachus.insight.errors import recurring
 from callimachus.insight.how import answers
 from callimachus.insight.provenance import symbol_history, why
-from callimachus.memory import overview, purpose, record, review, view
+from callimachus.memory import overview, purpose, review, view
+from callimachus.memory.editor import Recorded
 from callimachus.memory.kinds import KINDS
 from callimachus.search import finding
 from callimachus.symbols import graph
@@ -131,7 +132,7 @@ EMBEDDED = _reply({"threads": int, "threads_left": int})
 TAGS = _results(_required(_pick(listing.TagCount, "tag", "threads")))
 MEMORY = _reply(_MEMORY)
 FACTS = _reply({"results": _list_of(_CHECKED_FACT), "threads": _list_of(_THREAD)})
-ONE_FACT = _reply(_FACT | _pick(record.Recorded, "file"))
+ONE_FACT = _reply(_FACT | _pick(Recorded, "file"))
 PROPOSALS = _results(
     _pick(
         review.Item, "id", "kind", "text", "quote", "cites", "paths", "commands", "said_in", "in_force", old=("text",)

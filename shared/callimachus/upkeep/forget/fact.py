@@ -8,8 +8,8 @@ from callimachus import core
 from callimachus.core import Json
 from callimachus.indexing import sweep
 from callimachus.memory import curate, documents
+from callimachus.memory.editor import Editor
 from callimachus.memory.model import Fact
-from callimachus.memory.record import Editor
 from callimachus.memory.scope import EVERYWHERE
 from callimachus.store import fact_files, journal
 from callimachus.upkeep.forget import instruction_files

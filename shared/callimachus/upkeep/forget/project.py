@@ -8,8 +8,8 @@ from typing import NamedTuple
 from callimachus import core
 from callimachus.core import Json
 from callimachus.memory import purpose, scope
+from callimachus.memory.editor import Editor
 from callimachus.memory.model import Fact
-from callimachus.memory.record import Editor
 from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.store import journal, tombstones
 from callimachus.store.index import Db

@@ -9,7 +9,8 @@ from typing import NamedTuple, TypedDict
 
 from callimachus import core
 from callimachus.indexing.sweep import Sweep
-from callimachus.memory import record, scope
+from callimachus.memory import scope
+from callimachus.memory.editor import Editor, editing
 from callimachus.memory.model import Fact
 from callimachus.store import backup_log, journal, occupants
 from callimachus.store.index import Db
@@ -116,7 +117,7 @@ def plan(db: Db, request: ForgetRequest, folder: str) -> FactPlan | ThreadsPlan:
 def carry_out(planned: FactPlan | ThreadsPlan) -> ForgetOutcome:
     """Erase what was planned from every store of ours, and bring the kept wiki up to date."""
     if isinstance(planned, FactPlan):
-        with record.editing(planned.home) as editor:
+        with editing(planned.home) as editor:
             fact_erasure.forget(editor, planned.fact)
     else:
         thread_erasure.carry_out(planned.erasing)
@@ -130,7 +131,7 @@ def carry_out(planned: FactPlan | ThreadsPlan) -> ForgetOutcome:
 
 def _plan_for_fact(db: Db, id: str, home: scope.Scope) -> FactPlan | None:
     """None if the id is no fact's."""
-    editor = record.Editor(home)
+    editor = Editor(home)
     if not editor.matching(id):
         return None
     if listing.matching(db, id):

@@ -11,6 +11,7 @@ from callimachus.distill.learning import findings as recording
 from callimachus.distill.learning.batches import Reading
 from callimachus.distill.learning.findings import Finding
 from callimachus.hosts.server.call import McpCall
+from callimachus.hosts.server.tools.registry import tool
 from callimachus.text.human import counted
 
 
@@ -25,6 +26,7 @@ class Turn(TypedDict, total=False):
     passages: list[Json]
 
 
+@tool(Turn, writes=True)
 def learn(
     call: McpCall, batch: str = "", findings: Sequence[Finding] = (), documents: bool = False, project: str = ""
 ) -> Turn:
