@@ -1,4 +1,7 @@
+import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 
@@ -6,6 +9,7 @@ import pytest
 
 from builders import COMMAND, Claude
 from callimachus import core
+from callimachus.cli.table import COMMANDS
 
 
 @pytest.mark.parametrize(
@@ -13,6 +17,8 @@ from callimachus import core
     [
         ("serch x", 2, "did you mean `search`"),
         ("search", 2, "search --help"),
+        ("recent --json-version one", 2, "whole number"),
+        ("--json-version 2 recent", 2, "--json-version 1"),
         ("search x -n 0", 2, "above 0"),
         ("search x --source vim", 2, "claude-code"),
         ("recent --since soon", 2, "2026-03-01"),
@@ -114,3 +120,36 @@ def test_a_search_with_nothing_new_loads_nothing_heavy(home, cli):
 def test_a_value_in_place_of_a_section_is_named(cli):
     core.replace_file(core.settings_path(), b'briefing = "short"\n')
     assert "[section]" in cli.run("config", "set", "briefing.size", "5").err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "search alpha --json --json-version 1",
+        "search --json-version 1 alpha",
+        "--json-version 1 search alpha",
+        "--json-version=1 --no-refresh search alpha",
+    ],
+)
+def test_a_script_can_state_its_json_version(words, home, cli):
+    Claude(home, "one").ask("alpha")
+    printed = json.loads(cli.run(*words.split()).out)
+    assert (printed["schema_version"], printed["results"][0]["native_id"]) == (1, "one")
+
+
+def test_every_command_refuses_a_later_json_version_before_it_acts(repo, cli):
+    for name, command in COMMANDS.items():
+        result = cli.run(*shlex.split(command.example), "--json-version", "2")
+        assert (result.status, result.out) == (2, ""), name
+        assert "prints version 1 of the JSON format, and not version 2" in result.err
+    assert not core.data_dir().exists()
+
+
+def test_the_help_leads_with_a_screen_of_common_commands_and_lists_each_once(cli):
+    lines = cli.run("--help").out.splitlines()
+
+    def commands_in(some):
+        return re.findall(r"(?m)^  ([a-z-]+) ", "\n".join(some))
+
+    assert commands_in(lines[:23]) == ["install", "search", "resume", "why", "learn", "remember", "doctor"]
+    assert sorted(commands_in(lines)) == sorted(COMMANDS)

@@ -14,7 +14,7 @@ from callimachus.hosts.server.tools import TOOLS
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMON = {"-h", "--json", "--demo", "--no-refresh"}
+COMMON = {"-h", "--json", "--json-version", "--demo", "--no-refresh", "--no-pager"}
 OPENING = """# Command reference
 
 This page lists every command with its arguments, as `callimachus COMMAND --help` gives them.

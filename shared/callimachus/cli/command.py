@@ -94,6 +94,9 @@ class Parser(argparse.ArgumentParser):
         )
         self.free_text = ""
         self.flag("--json", "print one JSON object")
+        self.add_argument(
+            "--json-version", type=_json_version, metavar="N", help="like --json, but fail unless the format is N"
+        )
         self.flag("--demo", "use a small made-up history in a throwaway folder")
         self.flag("--no-refresh", "do not catch up with new history first")
         self.flag("--no-pager", "print long output without a pager")
@@ -144,6 +147,7 @@ class Parser(argparse.ArgumentParser):
         if self.free_text:  # A leading space keeps argparse from taking such text for an option.
             words = [f" {word}" if _is_dashed_text(word) else word for word in words]
         args = self.parse_args(words) if "--" in words else self.parse_intermixed_args(words)
+        args.json = args.json or args.json_version is not None
         if self.free_text:
             text = getattr(args, self.free_text)
             setattr(args, self.free_text, " ".join(text).strip() if text else None)
@@ -162,6 +166,14 @@ def positive(text: str) -> int:
     """Parse an argument that must be a whole number above 0."""
     if not text.isdecimal() or not 0 < int(text) < 1 << 31:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _json_version(text: str) -> int:
+    """Refuse a format that we cannot print, before the command has done anything."""
+    if positive(text) > SCHEMA_VERSION:
+        cause = f"this Callimachus prints version {SCHEMA_VERSION} of the JSON format, and not version {text}"
+        raise core.BadUsage(cause, f"upgrade it, or ask for `--json-version {SCHEMA_VERSION}`")
     return int(text)
 
 

@@ -15,7 +15,7 @@ from callimachus.cli.command import Output, Parser
 from callimachus.cli.table import CAT_HINT, COMMANDS, PRINT_IDS, overview
 from callimachus.indexing.recovery import explain, repairing_caches
 
-_BEFORE_THE_COMMAND = ("--demo", "--json", "--no-refresh", "--no-pager")
+_BEFORE_THE_COMMAND = ("--demo", "--json", "--json-version", "--no-refresh", "--no-pager")
 
 
 def dispatch(words: list[str]) -> int:
@@ -42,7 +42,8 @@ def dispatch(words: list[str]) -> int:
 def _run(words: list[str]) -> None:
     name, rest = "", words
     for position, word in enumerate(words):
-        if word not in _BEFORE_THE_COMMAND:
+        is_a_value = position > 0 and words[position - 1] == "--json-version"
+        if word.partition("=")[0] not in _BEFORE_THE_COMMAND and not is_a_value:
             after = words[position + 1 :]
             if word == "help" and after:
                 name, rest = after[0], ["--help"]
@@ -55,7 +56,7 @@ def _run(words: list[str]) -> None:
         remedy = "the way back is `callimachus install keep-transcripts --undo`"
         raise core.BadUsage("uninstall does not undo keep-transcripts", remedy)
     if name in ("", "-h", "--help", "help"):
-        print(overview())
+        Output({}, overview).show(as_json=False, paged="--no-pager" not in words)
     elif name in ("-V", "--version"):
         print(f"callimachus {__version__}")
     else:

@@ -124,19 +124,25 @@ GROUPS = {
     },
 }
 COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+FIRST = ("install", "search", "resume", "why", "learn", "remember", "doctor")
+"""The commands that most people need, in the order in which they come to need them."""
 
 
-def overview() -> str:
-    """The text of `callimachus --help`."""
+def overview() -> list[str]:
+    """The lines of `callimachus --help`. Each command is listed once."""
+
+    def entry(name: str) -> str:
+        return f"  {name:<11}{COMMANDS[name].summary}"
+
     lines = ["usage: callimachus [--demo] COMMAND [options]", "", "Local search and memory for AI coding agents."]
-    for title, group in GROUPS.items():
-        lines += ["", title]
-        lines += [f"  {name:<11}{command.summary}" for name, command in group.items()]
-        first = next(iter(group.values()))
-        lines.append(f"  {'':<11}$ callimachus {first.example}")
+    lines += ["", "Start here"]
+    for name in FIRST:
+        lines += [entry(name), f"  {'':<11}$ callimachus {COMMANDS[name].example}"]
     lines += [
         "",
-        "`callimachus COMMAND --help` shows a command's options and an example. Every command takes --json,",
-        "and --demo to try it on a small made-up history.",
+        "`callimachus COMMAND --help` shows a command's options and an example. Every",
+        "command takes --json, and --demo to try it on a small made-up history.",
     ]
-    return "\n".join(lines)
+    for title, group in GROUPS.items():
+        lines += ["", title, *(entry(name) for name in group if name not in FIRST)]
+    return lines

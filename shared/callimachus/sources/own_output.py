@@ -61,7 +61,7 @@ def _is_recognisable(before: str, arguments: str) -> bool:
     if "(" in before or ">" in unquoted:  # A later command may print the variable or the file in any shape.
         return False
     words = unquoted.split()
-    return "--json" in words or bool(words and words[0] in _LISTINGS)
+    return any(word.startswith("--json") for word in words) or bool(words and words[0] in _LISTINGS)
 
 
 def removed_from(output: str, command: str) -> str:
