@@ -17,6 +17,7 @@ from callimachus import core
 from callimachus.hosts.install import stage
 from callimachus.hosts.install.document import JSONC, YAML, Document
 from callimachus.hosts.install.uv import FetchFailed, fetch
+from installing import empty_path, program, states
 
 UV, NODE = shutil.which("uv"), shutil.which("node")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in programs are shell scripts")
@@ -32,20 +33,9 @@ CONFIGS = {
 }
 
 
-def program(folder, name, body):
-    (folder / name).unlink(missing_ok=True)
-    (folder / name).write_text(f"#!/bin/sh\n{body}\n")
-    (folder / name).chmod(0o755)
-
-
 @pytest.fixture(autouse=True)
 def path(tmp_path, monkeypatch):
-    """The only folder on PATH. Its uv notes what it was asked."""
-    folder = tmp_path / "bin"
-    folder.mkdir()
-    program(folder, "uv", f'echo "$*" >> "{tmp_path}/uv.log"')
-    monkeypatch.setenv("PATH", str(folder))
-    return folder
+    return empty_path(tmp_path, monkeypatch)
 
 
 @pytest.fixture
@@ -54,10 +44,6 @@ def agents(home):
         core.replace_file(home / name, text.encode())
     for name in (".cursor", ".cline/data", ".config/crush"):
         (home / name).mkdir(parents=True)
-
-
-def states(data):
-    return {result["agent"]: result["state"] for result in data["results"]}
 
 
 def test_uninstall_is_a_command_too(cli):

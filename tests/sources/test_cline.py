@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from builders import SAMPLES, everything_stored, outside_data, use_home
-from callimachus import sources
+from callimachus.sources import folders
 
 T = 1_760_000_000_000
 DETAILS = (
@@ -39,7 +39,7 @@ def turn(role, *blocks, **more):
 
 @pytest.fixture
 def roo(home):
-    root = Path(sources._config(), "Code/User/globalStorage/rooveterinaryinc.roo-cline")
+    root = Path(folders.desktop_config(), "Code/User/globalStorage/rooveterinaryinc.roo-cline")
     root.mkdir(parents=True)
     return root
 
@@ -66,8 +66,8 @@ def assert_clean(cli):
 )
 def test_public_home(folder, prompts, fields, home, cli):
     use_home(outside_data("samples-public", folder, "home"), home)
-    if (home / ".config").exists() and Path(sources._config()) != home / ".config":
-        use_home(home / ".config", Path(sources._config()))
+    if (home / ".config").exists() and Path(folders.desktop_config()) != home / ".config":
+        use_home(home / ".config", Path(folders.desktop_config()))
     [thread] = cli.threads()
     assert thread["source"] == folder.partition("/")[0]
     assert all(text.startswith(start) for text, start in zip(cli.texts(thread["id"], "user"), prompts, strict=True))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from callimachus.hosts.agents import contract
-from callimachus.hosts.agents.contract import Host, Retention, expanded
+from callimachus.hosts.agents.contract import Host, Retention
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,9 +54,6 @@ class ClaudeCodeHost(Host):
 
     def command_failed(self, event: str) -> bool:
         return event == "PostToolUseFailure"
-
-    def folders(self) -> list[str]:
-        return [expanded("~/.claude", "CLAUDE_CONFIG_DIR")]
 
     def retention(self, config: Json) -> Retention:
         days = config.get(self.retention_setting, _DAYS_KEPT)

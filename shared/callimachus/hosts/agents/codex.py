@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from callimachus.hosts.agents import contract
-from callimachus.hosts.agents.contract import Host, expanded
+from callimachus.hosts.agents.contract import Host
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,9 +51,6 @@ class CodexHost(Host):
         "PostCompact": contract.AFTER_COMPACTION,
     }
     matchers: Mapping[str, str] = {"PreToolUse": "Bash|apply_patch", "PostToolUse": "Bash"}
-
-    def folders(self) -> list[str]:
-        return [expanded("~/.codex", "CODEX_HOME")]
 
     def install(self, installer: Installer) -> None:
         from callimachus.hosts.agents.installer import PLUGIN_ID, PluginCommand

@@ -86,9 +86,21 @@ class Host:
     program = ""
     """A command that shows it to be on this machine."""
 
+    def __init__(self, folder: str = "") -> None:
+        """Given a folder, it stands for the host with its settings there, wherever they are now."""
+        self._folder = folder
+
     def folders(self) -> list[str]:
-        """The folders of its settings, the usual one first. Any of them shows it to be on this machine."""
-        raise NotImplementedError
+        """The folders of its settings, the usual one first. They are in its entry in sources/folders.py."""
+        from callimachus.sources import folders
+
+        return [self._folder] if self._folder else folders.settings(self.name)
+
+    def is_here(self) -> bool:
+        """Whether it has left its history or its settings on this machine."""
+        from callimachus.sources import folders
+
+        return folders.is_here(self.name)
 
     # Installing
 

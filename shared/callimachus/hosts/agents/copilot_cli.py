@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from callimachus.hosts.agents import contract
-from callimachus.hosts.agents.contract import Host, expanded, with_message
+from callimachus.hosts.agents.contract import Host, with_message
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,9 +41,6 @@ class CopilotCliHost(Host):
 
     def stopping_reply(self, event: str, reason: str, *, asks: bool) -> Json:
         return {"permissionDecision": "ask" if asks else "deny", "permissionDecisionReason": reason}
-
-    def folders(self) -> list[str]:
-        return [expanded("~/.copilot", "COPILOT_HOME")]
 
     def server_entry(self, command: list[str]) -> Json:
         return {"type": "local", **super().server_entry(command), "tools": ["*"]}

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from callimachus.core import Json
-from callimachus.hosts.agents.contract import Host, expanded
+from callimachus.hosts.agents.contract import Host
 
 
 class CrushHost(Host):
@@ -13,9 +11,6 @@ class CrushHost(Host):
     label = "Crush"
     config_file = "crush.json"
     server_keys = ("mcp", "callimachus")
-
-    def folders(self) -> list[str]:
-        return [os.path.join(expanded("~/.config", "XDG_CONFIG_HOME"), "crush")]
 
     def server_entry(self, command: list[str]) -> Json:
         return {"type": "stdio", **super().server_entry(command)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from callimachus.hosts.agents import contract
-from callimachus.hosts.agents.contract import Host, expanded, text_in, with_message
+from callimachus.hosts.agents.contract import Host, text_in, with_message
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,11 +67,9 @@ class CursorHost(Host):
     def stopping_reply(self, event: str, reason: str, *, asks: bool) -> Json:
         return {"permission": "deny", "agent_message": reason, "user_message": reason}
 
-    def folders(self) -> list[str]:
-        return [expanded("~/.cursor")]
-
     def install(self, installer: Installer) -> None:
-        installer.add_plugin_copy(expanded("~/.cursor/plugins/local/callimachus"))  # Cursor rejects a symlink here.
+        [folder] = self.folders()
+        installer.add_plugin_copy(os.path.join(folder, "plugins", "local", "callimachus"))  # It rejects a symlink.
 
     def plugin_files(self) -> dict[str, Json]:
         from callimachus.hosts.agents.installer import MAINTAINERS, MANIFEST, plugin_server

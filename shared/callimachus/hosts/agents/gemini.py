@@ -6,7 +6,7 @@ import os
 import sys
 
 from callimachus.hosts.agents import contract
-from callimachus.hosts.agents.contract import Host, Retention, expanded
+from callimachus.hosts.agents.contract import Host, Retention
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,9 +53,6 @@ class GeminiHost(Host):
 
     def stopping_reply(self, event: str, reason: str, *, asks: bool) -> Json:
         return {"decision": "deny", "reason": reason}
-
-    def folders(self) -> list[str]:
-        return [os.path.join(expanded("~", "GEMINI_CLI_HOME"), ".gemini")]
 
     def retention(self, config: Json) -> Retention:
         general = config.get("general", {})

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from callimachus.core import Json
-from callimachus.hosts.agents.contract import Host, expanded
+from callimachus.hosts.agents.contract import Host
 
 
 class GooseHost(Host):
@@ -14,10 +12,6 @@ class GooseHost(Host):
     config_file = "config.yaml"
     config_syntax = "yaml"
     server_keys = ("extensions", "callimachus")
-
-    def folders(self) -> list[str]:
-        return [os.path.join(expanded("~/.config", "XDG_CONFIG_HOME"), "goose")]
-
     server_variables_key = ""
 
     def server_entry(self, command: list[str]) -> Json:

@@ -5,7 +5,6 @@ install/hosts.py answers the requests. A request changes nothing: it adds a step
 
 from __future__ import annotations
 
-import os
 from typing import Literal, NamedTuple, Protocol
 
 from callimachus import __version__
@@ -67,12 +66,3 @@ class Installer(Protocol):
 def plugin_server(script: str) -> Json:
     """The entry with which a plugin starts our MCP server."""
     return {"command": "uv", "args": uv_runs.run_words(script), "env": dict(uv_runs.EMPTIED_VARIABLES)}
-
-
-def extension_folders(extension: str) -> list[str]:
-    """Where VS Code and the editors made from it keep an extension's data."""
-    import platformdirs
-
-    editors = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
-    configs = (platformdirs.user_config_dir(editor, appauthor=False, roaming=True) for editor in editors)
-    return [os.path.join(config, "User", "globalStorage", extension) for config in configs]

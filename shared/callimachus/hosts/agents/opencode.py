@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from callimachus.core import Json
-from callimachus.hosts.agents.contract import Host, expanded
+from callimachus.hosts.agents.contract import Host
 from callimachus.hosts.agents.installer import Installer
 
 
@@ -13,10 +13,6 @@ class OpenCodeHost(Host):
     name = "opencode"
     label = "OpenCode"
     config_syntax = "jsonc"
-
-    def folders(self) -> list[str]:
-        return [os.path.join(expanded("~/.config", "XDG_CONFIG_HOME"), "opencode")]
-
     server_variables_key = "environment"
 
     def server_entry(self, command: list[str]) -> Json:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from callimachus.hosts.agents.contract import Host, expanded
+from callimachus.hosts.agents.contract import Host
 
 
 class QwenHost(Host):
@@ -10,9 +10,6 @@ class QwenHost(Host):
     label = "Qwen Code"
     config_file = "settings.json"
     config_syntax = "json with comments"
-
-    def folders(self) -> list[str]:
-        return [expanded("~/.qwen")]
 
 
 HOST = QwenHost()

@@ -1,17 +1,14 @@
-"""Windsurf: the MCP server."""
+"""Windsurf, which is now called Devin Desktop: the MCP server."""
 
 from __future__ import annotations
 
-from callimachus.hosts.agents.contract import Host, expanded
+from callimachus.hosts.agents.contract import Host
 
 
 class WindsurfHost(Host):
     name = "windsurf"
     label = "Windsurf"
     config_file = "mcp_config.json"
-
-    def folders(self) -> list[str]:
-        return [expanded("~/.codeium/windsurf")]
 
 
 HOST = WindsurfHost()

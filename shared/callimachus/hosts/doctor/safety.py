@@ -77,7 +77,7 @@ def background_pass() -> Iterator[CheckResult]:
 
 def transcripts() -> Iterator[CheckResult]:
     """How soon each agent on this machine deletes its own transcripts."""
-    names = {host.name for host in agents.every() if any(map(os.path.isdir, host.folders()))}
+    names = {host.name for host in agents.every() if host.is_here()}
     with suppress(queries.NothingIndexed, *core.DAMAGE), queries.opened_index() as db:
         names |= {item.source for item in queries.known_items(db)}
     keeping = []

@@ -13,7 +13,9 @@ from callimachus.hosts.agents.installer import PLUGIN_CACHE, Keys, PluginCommand
 from callimachus.hosts.install import programs, stage
 from callimachus.hosts.install.document import SYNTAXES, dig
 from callimachus.hosts.install.plugin_step import PluginStep
+from callimachus.hosts.install.receipts import Receipt
 from callimachus.hosts.install.steps import ConfigStep, CopyStep, Step
+from callimachus.sources import folders
 from callimachus.store import uv_runs
 
 _SHARED_SCRIPTS = "claude-code"
@@ -39,8 +41,16 @@ class HostSetup:
 
     def is_found(self) -> bool:
         """Whether the host seems to be on this machine."""
-        has_program = bool(self.host.program and programs.find(self.host.program))
-        return has_program or any(map(os.path.isdir, self.host.folders()))
+        return self.host.is_here() or bool(self.host.program and programs.find(self.host.program))
+
+    def left_elsewhere(self) -> list[Step]:
+        """What was installed into a folder that the host does not read now, as earlier releases did.
+
+        A host's own plugin command cannot be turned on such a folder, and never wrote to the wrong one.
+        """
+        unread = [] if self.plugin_step else folders.overridden_settings(self.name)
+        setups = [HostSetup(type(self.host)(folder), self._uv, self._plugin) for folder in unread]
+        return [step for setup in setups for step in setup.steps if Receipt(step.path).exists()]
 
     def lacks_program(self) -> bool:
         """Whether installing needs the host's own command, and that cannot be found."""

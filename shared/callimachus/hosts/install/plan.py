@@ -60,16 +60,21 @@ class InstallPlan:
         self._plugin = stage.contents(self.uv)
         self._setups = hosts.every(self.uv, self._plugin)
         self.is_staged = stage.holds(stage.folder(), self._plugin)
-        self.jobs = [HostJob(setup) for setup in self._setups if (setup.name in only if only else setup.is_found())]
+        self.jobs = [HostJob(setup) for setup in self._setups if self._covers(setup, only)]
         for job in self.jobs:
             with job.noting_failure():
                 self._look(job, was_named=bool(only))
 
+    def _covers(self, setup: HostSetup, only: list[str]) -> bool:
+        if only:
+            return setup.name in only
+        return setup.is_found() or (self.removing and bool(setup.left_elsewhere()))
+
     def _look(self, job: HostJob, *, was_named: bool) -> None:
         present = [step for step in job.setup.steps if step.present()]
         if self.removing:
-            job.steps = present
-            job.state = INSTALLED if present else NOT_INSTALLED
+            job.steps = present + [step for step in job.setup.left_elsewhere() if step.present()]
+            job.state = INSTALLED if job.steps else NOT_INSTALLED
         elif job.setup.lacks_program() and not present:  # Such as a folder that a desktop app or an old install left.
             job.state = FAILED if was_named else SKIPPED
             job.failure = programs.not_on_path(job.setup.host.program)
@@ -131,6 +136,6 @@ class InstallPlan:
     def _is_any_host_wired(self) -> bool:
         """A host whose config cannot be read counts as wired, so that its scripts are not taken away."""
         try:
-            return any(step.present() for setup in self._setups for step in setup.steps)
+            return any(step.present() for setup in self._setups for step in setup.steps + setup.left_elsewhere())
         except (core.Failure, OSError):
             return True
