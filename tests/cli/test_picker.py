@@ -122,6 +122,11 @@ def test_a_match_deep_in_an_answer_is_shown_under_its_prompt(home, picker):
     assert any(line.endswith("  The zebrafish did it.") for line in terminal.lines[12:])
 
 
+def test_the_preview_drops_markup_but_not_from_code(home, picker):
+    Claude(home, "marked").ask("Why?").say("**Cause:** see [the log](https://x.test/1).\n```py\nf(**a, **b)\n```")
+    picker().shows("Agent Cause: see the log.", "  f(**a, **b)", without=["```"])
+
+
 def test_the_list_grows_as_it_is_scrolled(home, picker):
     for number in range(45):
         Claude(home, f"t{number}", days_ago=number + 1).ask(f"Task {number} about parsing.")

@@ -13,6 +13,7 @@ from callimachus.search.snippets import Snippet
 from callimachus.store import thread_rows
 from callimachus.store.index import Db, Texts
 from callimachus.store.thread_rows import ThreadRow
+from callimachus.text import prose
 from callimachus.text.passages import tool_text
 from callimachus.threads import exchanges, places
 
@@ -34,6 +35,17 @@ class _Place(NamedTuple):
 class _Wrapped(NamedTuple):
     label: Piece
     lines: list[str]
+
+
+def _unmarked(markdown: str) -> str:
+    """A message without its fences, bold and links' addresses, which crowd a small pane. Code stays as it is."""
+    lines, in_code = [], False
+    for line in markdown.splitlines():
+        if line.lstrip().startswith("```") and line.count("```") == 1:
+            in_code = not in_code
+        else:
+            lines.append(f"  {line}" if in_code else prose.without_bold_and_links(line))
+    return "\n".join(lines)
 
 
 class Preview:
@@ -108,7 +120,7 @@ class Preview:
             label, text = _NO_LABEL, _UNREADABLE
             if message := self._texts.get(self._ids[position]):
                 label = _LABELS[message["role"]]
-                text = tool_text(message) if message["role"] == "tool" else message.get("text", "")
+                text = tool_text(message) if message["role"] == "tool" else _unmarked(message.get("text", ""))
             lines = [line for line in cells.wrapped(text, max(2, self._width - len(label.text))) if line.strip()]
             self._wrapped[position] = _Wrapped(label, lines or [""])
         return self._wrapped[position]
