@@ -38,7 +38,7 @@ def _missing(editor: Editor) -> set[str]:
     missing = {id for id in editor.records.own_lines if editor.records.is_elsewhere(id)}
     if missing and editor.scope.top:
         with suppress(core.Failure):
-            options = ("--format=", "--name-only", "--no-renames", "--no-show-signature", "--full-history")
+            options = ("--format=", "--name-only", "--no-renames", "--full-history")
             deleted = git.run(editor.scope.top, "log", *options, "--diff-filter=D", "HEAD", "--", fact_files.FOLDER)
             missing -= set(map(fact_files.id_in_name, deleted.split("\n")))
     return missing

@@ -8,24 +8,19 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from callimachus import core
+from callimachus.store import git_defaults
 
 _BATCH = 600
 """Ids given to one git process, which is what fits a command line on Windows."""
 _PATHS_BATCH = 100
-# These options spell out all that a user's configuration could change about a log or a patch.
-_LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--encoding=UTF-8", "--no-ext-diff", "--no-textconv")
-_PATCHES = (
-    *("--format=%x00%H", "-p", "-U0", "--inter-hunk-context=0", "-M", "--root"),
-    *("--no-relative", "--no-prefix", "--submodule=short"),
-)
+_PATCHES = ("--format=%x00%H", "-p", "-U0", "-M", "--no-prefix")
 _COMMITS = ("-z", "--format=%x00%H%n%P%n%at%n%ct%n%an%n%s")
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _HUNK = re.compile(r"@@ \S+ \+(\d+)")
-_FROM_AN_OUTER_GIT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_TERMINAL_PROMPT": "0"}
 """A partial clone fetches whatever a command finds missing. The first variable stops that. A git that is too old to
 know it is stopped by the second, which allows no way to reach a remote and overrides every setting."""
-_RAW = ("--format=%x00%H", "--raw", "--no-abbrev", "--no-renames", "--root", "--no-relative")
+_RAW = ("--format=%x00%H", "--raw", "--no-abbrev", "--no-renames")
 
 
 class GitFailure(core.Failure):
@@ -88,15 +83,16 @@ class AuthorDates(NamedTuple):
 def run(folder: str, *words: str, timeout: float = 60, fine: tuple[int, ...] = (0,), online: bool = False) -> str:
     """Run a git command in a folder and return its output. An exit status that is not in `fine` is a failure.
 
-    Unless `online` is set, git can neither reach a remote nor prompt.
+    The user's settings do not change the output's form. Unless `online` is set, git can neither reach a remote nor
+    prompt.
     """
-    environment = {name: value for name, value in os.environ.items() if name not in _FROM_AN_OUTER_GIT}
+    environment = {name: value for name, value in os.environ.items() if name not in git_defaults.DROPPED_VARIABLES}
     if not online:
         environment |= _OFFLINE
-    settings = ("--no-optional-locks", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false")
+    command, *rest = words
     try:
         done = subprocess.run(
-            ["git", "-C", folder, *settings, *words],
+            ["git", "-C", folder, *git_defaults.WORDS, command, *git_defaults.OPTIONS.get(command, ()), *rest],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout,
@@ -105,11 +101,32 @@ def run(folder: str, *words: str, timeout: float = 60, fine: tuple[int, ...] = (
     except FileNotFoundError:
         raise core.Failure("git is not installed", "install it and try again") from None
     except subprocess.TimeoutExpired:
-        raise core.Failure(f"git {words[0]} took over {timeout:g} seconds in {folder}", "try again") from None
+        raise core.Failure(f"git {command} took over {timeout:g} seconds in {folder}", "try again") from None
     output = done.stdout.decode(errors="replace")
     if done.returncode not in fine:
-        raise GitFailure(f"git {words[0]} failed in {folder}", done.stderr.decode(errors="replace").strip(), output)
+        raise GitFailure(f"git {command} failed in {folder}", done.stderr.decode(errors="replace").strip(), output)
     return output
+
+
+def blame(top: str, *words: str, fine: tuple[int, ...] = (0,)) -> str:
+    """Run `git blame`, passing over the commits in those files of `blame.ignoreRevsFile` that can be used.
+
+    The setting is often global, and git itself gives up in a repository that lacks the file.
+    """
+    named = run(top, "config", "-z", "--path", "--get-all", "blame.ignoreRevsFile", fine=(0, 1, 128)).split("\0")[:-1]
+    files: list[str] = []
+    for name in named:
+        files = [*files, name.removeprefix(":(optional)")] if name else []  # An empty value clears those before it.
+    options = [f"--ignore-revs-file={name}" for name in files if _lists_commits(os.path.join(top, name))]
+    return run(top, "blame", "--no-ignore-revs-file", *options, *words, fine=fine)
+
+
+def _lists_commits(path: str) -> bool:
+    """Whether a file holds only full ids and comments."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, encoding="latin-1") as file:
+        return all(_FULL_ID.fullmatch(id) for line in file if (id := line.partition("#")[0].strip().lower()))
 
 
 def partial_stamp(top: str) -> str:
@@ -152,7 +169,7 @@ def commits_since(top: str, since: int) -> list[Commit]:
 
 def messages(top: str, limit: int) -> list[CommitMessage]:
     """The whole messages of the latest commits that are not merges, newest first."""
-    log = run(top, *_LOG, "--no-merges", "-z", "--format=%H %at %B", f"--max-count={limit}", "HEAD", "--")
+    log = run(top, "log", "--no-merges", "-z", "--format=%H %at %B", f"--max-count={limit}", "HEAD", "--")
     entries = (entry.split(" ", 2) for entry in log.split("\0") if entry)
     return [CommitMessage(sha, int(at or 0) * 1000, message) for sha, at, message in entries]
 
@@ -172,7 +189,7 @@ def commits_named(top: str, shas: Sequence[str], *, with_files: bool = False) ->
 def last_commit_of(top: str, revision: str, path: str) -> Commit | None:
     """The last commit that changed a file, as of a revision. None also if a partial clone cannot tell."""
     try:
-        found = _log(top, "-1", "--no-follow", revision, "--", f":(literal){path}")
+        found = _log(top, "-1", revision, "--", f":(literal){path}")
     except GitFailure:
         if not is_partial(top):
             raise
@@ -183,7 +200,7 @@ def last_commit_of(top: str, revision: str, path: str) -> Commit | None:
 def last_authored(top: str, paths: Sequence[str], since: int, *, timeout: float = 60) -> AuthorDates:
     """For each of the paths that a commit has changed from a time on, the latest author date among those commits."""
     literal = [f":(literal){path}" for path in paths]
-    options = (_max_age(since), "--name-only", "--no-renames", "--no-follow")  # Finding renames needs files' text.
+    options = (_max_age(since), "--name-only", "--no-renames")  # Finding renames needs files' text.
     try:
         commits, whole = _log(top, *options, "--", *literal, timeout=timeout), True
     except GitFailure as failure:
@@ -223,7 +240,7 @@ def _partial_patches(top: str, shas: Sequence[str]) -> Iterator[Patch]:
         if readable := [f":(literal){path}" for path in blobs if missing.isdisjoint(blobs[path])]:
             for start in range(0, len(readable), _PATHS_BATCH):
                 paths = readable[start : start + _PATHS_BATCH]
-                text = run(top, *_LOG, "--no-walk", "--no-follow", *_PATCHES, sha, "--", *paths)
+                text = run(top, "log", "--no-walk", *_PATCHES, sha, "--", *paths)
                 files += [file for patch in _parse_patches(text) for file in patch.files]
         yield Patch(sha, files, whole=False)
     yield from _whole_patches(top, whole)
@@ -268,7 +285,7 @@ def _max_age(since: int) -> str:
 
 
 def _log(top: str, *words: str, timeout: float = 60) -> list[Commit]:
-    return _parse_commits(run(top, *_LOG, *_COMMITS, *words, timeout=timeout))
+    return _parse_commits(run(top, "log", *_COMMITS, *words, timeout=timeout))
 
 
 def _log_in_batches(top: str, shas: Sequence[str], *options: str) -> Iterator[str]:
@@ -276,7 +293,7 @@ def _log_in_batches(top: str, shas: Sequence[str], *options: str) -> Iterator[st
     ids = [sha for sha in dict.fromkeys(shas) if _FULL_ID.fullmatch(sha)]
     for start in range(0, len(ids), _BATCH):
         batch = ids[start : start + _BATCH]
-        yield run(top, *_LOG, "--no-walk=unsorted", "--ignore-missing", *options, *batch, "--", timeout=300)
+        yield run(top, "log", "--no-walk=unsorted", "--ignore-missing", *options, *batch, "--", timeout=300)
 
 
 def _parse_commits(text: str) -> list[Commit]:

@@ -76,10 +76,9 @@ def read_left_out(top: str, folder: str) -> dict[str, bytes]:
     paths = left_out(top, folder)
     if not paths:
         return {}
-    plain = ("--no-color", "--no-line-number", "--no-column", "--no-textconv", "--no-recurse-submodules")
     try:
         _git(top, "diff", "--cached", "--numstat", "--no-renames", _empty_tree(top), "--", folder)  # Needs every blob.
-        found = _git(top, "grep", "--cached", "--text", "-z", *plain, "-e", "", "--", folder, fine=(0, 1))
+        found = _git(top, "grep", "--cached", "--text", "-z", "-e", "", "--", folder, fine=(0, 1))
     except core.Failure:
         raise core.Failure(
             f"this sparse checkout leaves out {folder}, and git could not read it",

@@ -59,12 +59,12 @@ def blame(top: str, path: str, first: int, last: int, revision: str | None = Non
 
     The list is empty if git has no such file or lines, or if a partial clone lacks what it needs to tell.
     """
-    words = ["blame", "--line-porcelain", "--no-textconv", "-w", f"-L{first},{last}"]
+    words = ["--line-porcelain", "-w", f"-L{first},{last}"]
     if revision:
         words.append(revision)
-    text = git.run(top, *words, "-C", "--", path, fine=(0, 128))
+    text = git.blame(top, *words, "-C", "--", path, fine=(0, 128))
     if not text and git.is_partial(top):  # Looking for moved code needs the text of other files too.
-        text = git.run(top, *words, "--", path, fine=(0, 128))
+        text = git.blame(top, *words, "--", path, fine=(0, 128))
     origins = []
     for sha, line, name in re.findall(r"(?m)^([0-9a-f]{40,64}) (\d+) \d.*\n(?:.*\n)*?filename (.*)", text):
         is_committed = bool(sha.strip("0"))
@@ -80,7 +80,7 @@ def origin_of(top: str, path: str, line: int) -> LineOrigin:
     if head and git.run(top, "ls-files", "--", f":(literal){path}"):
         if git.is_partial(top):
             return _latest_possible_origin(top, head, path, line)
-        git.run(top, "blame", "--no-textconv", f"-L{line},{line}", "--", path)  # Fails with git's own reason.
+        git.blame(top, f"-L{line},{line}", "--", path)  # Fails with git's own reason.
     return LineOrigin(None, path, line)
 
 

@@ -79,7 +79,7 @@ def _new_path(tree: Tree, anchor: StoredAnchor) -> str | None:
     path = anchor["path"]
     with suppress(git.GitFailure):  # There may be no commit yet, or a partial clone may lack the contents.
         for _ in range(_MOST_RENAMES):
-            removal = ("log", "-1", "--no-show-signature", "--format=%H", "--no-renames", "--diff-filter=D")
+            removal = ("log", "-1", "--format=%H", "--no-renames", "--diff-filter=D")
             commit = tree.git(*removal, "--", f":(literal){path}").strip()
             change = (f"{commit}^", commit) if commit else ("HEAD",)
             renamed = _renamed(tree.git("diff", "-M", "-z", "--name-status", "--diff-filter=R", *change, "--"), path)

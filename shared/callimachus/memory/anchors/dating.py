@@ -43,7 +43,7 @@ class History:
 
     @cached_property
     def _commits(self) -> list[_Commit]:
-        log = self._now.git("log", "--first-parent", "--no-show-signature", "--format=%H %ct %at", self.head, "--")
+        log = self._now.git("log", "--first-parent", "--format=%H %ct %at", self.head, "--")
         rows = map(str.split, log.splitlines())
         return [_Commit(sha, int(committed) * 1000, int(authored) * 1000) for sha, committed, authored in rows]
 
@@ -54,15 +54,7 @@ class History:
         return earlier[0] if earlier else self._commits[-1]
 
     def _commit_that_added(self, fact: Fact) -> str:
-        search = (
-            "log",
-            "--no-show-signature",
-            "--format=%H",
-            f"-S{fact['text'][:60]}",
-            self.head,
-            "--",
-            ".callimachus",
-        )
+        search = ("log", "--format=%H", f"-S{fact['text'][:60]}", self.head, "--", ".callimachus")
         return [self.head, *self._now.git(*search).split()][-1]
 
     def _place(self, sha: str, fact: Fact, names: Names) -> list[StoredAnchor]:

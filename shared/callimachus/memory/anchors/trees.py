@@ -109,7 +109,7 @@ class Tree:
             return
         patterns = [word for name in names for word in ("-e", name)]
         sources = [f"*{suffix}" for language in languages.LANGUAGES for suffix in language.suffixes.split()]
-        options = ("-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column")
+        options = ("-I", "-z", "-w", "-F")
         output = self.git("grep", *options, *patterns, self.commit or "--untracked", "--", *sources)
         suspects: dict[str, set[str]] = defaultdict(set)
         for row in output.split("\n"):

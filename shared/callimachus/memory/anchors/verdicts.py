@@ -174,7 +174,7 @@ class Verdicts:
             if "symbol" in anchor:
                 name, files = anchor["symbol"].rpartition(".")[2], f"*{os.path.splitext(anchor['path'])[1]}"
                 return not self._git("grep", "-lwF", "--untracked", "-e", name, "--", files)
-            removal = ("log", "-1", "--no-show-signature", "--format=%H", "--no-renames", "--diff-filter=D", "--", path)
+            removal = ("log", "-1", "--format=%H", "--no-renames", "--diff-filter=D", "--", path)
             commit = self._git(*removal).strip()
             change = (f"{commit}^", commit) if commit else ("HEAD",)
             if f"\0{anchor['path']}" in self._git(
