@@ -79,6 +79,8 @@ def test_each_server_gets_the_schema_a_limit_and_only_its_own_key(model, engine)
     assert request.text == framed(["Zoë  [private]"]) and request.system.startswith("Name the colour.")
     assert engines.spent_by_purpose() == {"ask": 120}
     assert request.body.get("store") is (False if engine == "openai" else None)
+    uncompressed = [{"id": "context-compression", "enabled": False}]
+    assert request.body.get("plugins") == (uncompressed if engine == "openrouter" else None)
     sent = {name: value for name, value in request.headers.items() if KEY in value}
     if engine == "anthropic":
         assert (request.path, sent) == ("/v1/messages", {"x-api-key": KEY})

@@ -26,8 +26,9 @@ def send(call: ModelCall) -> RawAnswer:
             "json_schema": {"name": "answer", "strict": True, "schema": call.schema},
         },
     }
-    if call.choice.name == "openrouter":
-        body["transforms"] = []  # Or it drops the middle of a text that is too long for a small model.
+    if call.choice.name == "openrouter" or _is_at(registry.address(call.choice), "openrouter.ai"):
+        # Or it drops the middle of a text that is too long for a small model.
+        body["plugins"] = [{"id": "context-compression", "enabled": False}]
     if call.choice.name == "openai" or is_openais(registry.address(call.choice)):
         body["store"] = False  # Other servers may reject a field that they do not know, as Gemini's does.
     server = ModelServer(call)
@@ -48,7 +49,11 @@ def send(call: ModelCall) -> RawAnswer:
 
 def is_openais(url: str) -> bool:
     """Whether an address is that of OpenAI's API, in any region or on Azure."""
-    return f".{urlsplit(url).hostname}".endswith((".api.openai.com", ".openai.azure.com"))
+    return _is_at(url, "api.openai.com") or _is_at(url, "openai.azure.com")
+
+
+def _is_at(url: str, domain: str) -> bool:
+    return f".{urlsplit(url).hostname}".endswith(f".{domain}")
 
 
 def _simplified(body: Json, complaint: str) -> Json | None:
