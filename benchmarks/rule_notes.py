@@ -24,9 +24,9 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.hosts.agents import contract
-from callimachus.hosts.context import at_tool, notes, prompt_facts
+from callimachus.hosts.context import at_tool, prompt_facts
 from callimachus.indexing.refresh import refresh
-from callimachus.memory import past_calls, record, scope, view
+from callimachus.memory import notes, past_calls, record, scope, view
 from callimachus.memory.model import Fact
 from callimachus.memory.past_calls import Context, PastCall
 from callimachus.memory.scope import Scope

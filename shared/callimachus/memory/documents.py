@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
-from callimachus.memory import render
+from callimachus.memory import notes, render
 from callimachus.memory.gather import shared_only
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact, resolve
 from callimachus.store import fact_files, working_tree
-from callimachus.text import frame
 from callimachus.text.frame import BLOCK_END, BLOCK_START
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md")
@@ -27,6 +26,11 @@ class Written(TypedDict):
     changed: bool
 
 
+def _line(fact: Fact, size: int) -> str:
+    """A rule is given as a briefing gives one that came with the repository: with its patterns, to be kept to."""
+    return notes.short_line(fact, size, with_reason=True) if fact["kind"] == "rule" else render.fact_line(fact, size)
+
+
 def _lines(top: str, budget: int, size: int) -> list[str]:
     """The newest facts that fit, oldest first, so that a new one adds a line at the end of its section. Rules get
     their room before the others."""
@@ -34,13 +38,13 @@ def _lines(top: str, budget: int, size: int) -> list[str]:
     facts = [fact for fact in resolve(shared_only(top)).values() if fact["in_force"]]
     newest: list[Fact] = []
     for fact in sorted(facts, key=lambda fact: (fact["kind"] == "rule", fact["at"] or "", fact["id"]), reverse=True):
-        budget -= len(render.fact_line(fact, size))
+        budget -= len(_line(fact, size))
         if budget < 0:
             break
         newest.append(fact)
     lines = []
     for kind in KINDS:
-        if section := [render.fact_line(fact, size) for fact in reversed(newest) if fact["kind"] == kind.name]:
+        if section := [_line(fact, size) for fact in reversed(newest) if fact["kind"] == kind.name]:
             lines += ["", f"### {kind.heading}", "", *section]
     if len(newest) < len(facts):
         lines += ["", f"{len(facts) - len(newest)} older facts are in .callimachus/memory/."]
@@ -50,7 +54,7 @@ def _lines(top: str, budget: int, size: int) -> list[str]:
 def block(top: str) -> str:
     """The managed block for a checkout, with its markers."""
     opening = f"{BLOCK_START} - written by `callimachus agents`; edits inside this block are lost -->"
-    return "\n".join([opening, "## Project memory", "", frame.framed(_lines(top, _BLOCK_BUDGET, 600)), BLOCK_END])
+    return "\n".join([opening, "## Project memory", "", notes.framed(_lines(top, _BLOCK_BUDGET, 600)), BLOCK_END])
 
 
 class _Decoded(NamedTuple):
@@ -155,7 +159,7 @@ def write_page(top: str) -> Written:
     """Write all the shared facts to .callimachus/memory.md."""
     working_tree.include(top, ".callimachus")
     heading = "# Project memory\n\nWritten by `callimachus memory --write` from `memory/*.jsonl`; edits here are lost."
-    data, path = f"{heading}\n\n{frame.framed(_lines(top, 1 << 30, 10_000))}\n".encode(), _page(top)
+    data, path = f"{heading}\n\n{notes.framed(_lines(top, 1 << 30, 10_000))}\n".encode(), _page(top)
     if changed := not path.exists() or path.read_bytes() != data:
         path.parent.mkdir(exist_ok=True)
         _save(path, data)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.hosts.agents.contract import ToolCall
-from callimachus.hosts.context import muting, notes
-from callimachus.memory import scope, triggers, view
+from callimachus.hosts.context import muting
+from callimachus.memory import notes, scope, triggers, view
 from callimachus.memory.anchors import verdicts
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope

@@ -1,6 +1,5 @@
 """What an agent is told at the start: the rules, where the work on its branch stands, and the project's facts."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +9,7 @@ import apsw
 from callimachus import core
 from callimachus.hosts.context.page import Page
 from callimachus.hosts.context.rules import BriefedRules
-from callimachus.memory import purpose, render, view
+from callimachus.memory import notes, purpose, render, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.memory.view import View
@@ -56,10 +55,12 @@ def beside_block(
     scope: Scope, agent: str, thread: str | None, block: str, page: Page, *, with_history: bool
 ) -> Briefing:
     """The briefing for a host that loads the managed block. It leaves out the facts that the block holds, apart from
-    rules, which the block gives only as notes."""
-    listed = set(re.findall(r"(?m)^- \[\w+ (\w{1,8}),", block))
+    the user's own rules, which the block gives only as the repository's."""
+    lines = notes.ids_in(block)
+    listed = set(lines)
+    given = {id for id, line in lines.items() if notes.is_repository_rule(line)}  # An older block has them as notes.
     with view.opened(scope, _TIMEOUT) as memory, _History(memory, agent, thread, wanted=with_history) as history:
-        rules = BriefedRules(memory, agent, page)
+        rules = BriefedRules(memory, agent, page, in_block=given)
         rules.add_first()
         history.add_last_state(page)
         if outdated := listed - {id[:8] for id in memory.ids_in_force().split()}:

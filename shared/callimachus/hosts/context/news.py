@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from callimachus import core
-from callimachus.hosts.context import notes, rules, sessions
-from callimachus.memory import view
+from callimachus.hosts.context import rules, sessions
+from callimachus.memory import notes, view
 from callimachus.memory.model import FROM_HISTORY, Fact
 from callimachus.memory.scope import Scope
 

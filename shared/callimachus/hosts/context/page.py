@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from callimachus.hosts.context import notes
+from callimachus.memory import notes
 from callimachus.text import frame
 
 MOST_BYTES = 8400

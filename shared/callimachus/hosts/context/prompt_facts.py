@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Set
 from typing import NamedTuple
 
-from callimachus.hosts.context.notes import line
+from callimachus.memory.notes import line
 from callimachus.memory.view import View
 from callimachus.search import subjects
 from callimachus.store.index import Db

@@ -5,8 +5,8 @@ from contextlib import closing
 from typing import NamedTuple
 
 from callimachus.hosts.context import prompt_facts
-from callimachus.hosts.context.notes import framed
 from callimachus.memory import view
+from callimachus.memory.notes import framed
 from callimachus.memory.scope import Scope
 from callimachus.memory.view import View
 from callimachus.search import stemmer

@@ -1,8 +1,9 @@
 """The rules that an agent is given at its start, and the request that it record new ones."""
 
-from callimachus.hosts.context import notes
+from collections.abc import Container
+
 from callimachus.hosts.context.page import Page
-from callimachus.memory import view
+from callimachus.memory import notes, view
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
 from callimachus.memory.view import View
@@ -29,8 +30,13 @@ def waits_for_its_file(fact: Fact) -> bool:
 class BriefedRules:
     """The section that leads a briefing. It takes up to half of the page at first, and later what room is left."""
 
-    def __init__(self, memory: View, agent: str, page: Page) -> None:
-        rules = [rule for rule in memory.in_force("rule", for_agent=agent) if not waits_for_its_file(rule)]
+    def __init__(self, memory: View, agent: str, page: Page, *, in_block: Container[str] = ()) -> None:
+        """`in_block` has the short ids of those that the agent already has as the repository's rules."""
+        rules = [
+            rule
+            for rule in memory.in_force("rule", for_agent=agent)
+            if not waits_for_its_file(rule) and (notes.is_the_users(rule) or rule["id"][:8] not in in_block)
+        ]
         self._page = page
         self._waiting = [notes.line(rule, _RULE_SIZE) for rule in rules[:_MOST_RULES]]
         self.left_out = len(rules)

@@ -239,7 +239,7 @@ def _after_tool(event: HookEvent) -> Json | None:
 
 def _give(event: HookEvent, facts: list[Fact], hints: list[str]) -> Json | None:
     """Reply with the hints, and with those of the facts that the agent has not had at a tool call."""
-    from callimachus.hosts.context import notes
+    from callimachus.memory import notes
 
     lines: dict[str, str] = {}
     if facts:

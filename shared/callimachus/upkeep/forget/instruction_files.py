@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from callimachus import core
-from callimachus.memory import documents
+from callimachus.memory import documents, notes
 from callimachus.memory.model import Fact
 from callimachus.store import git
 from callimachus.text.frame import BLOCK_END, BLOCK_START
@@ -18,8 +18,7 @@ _LARGEST = 1 << 20
 
 def holding(top: str, fact: Fact) -> list[str]:
     """The files that show a fact in a managed block, as paths from the top of the working tree."""
-    opening = f"- [{fact['kind']} {fact['id'][:8]}"
-    return [name for name in _candidates(top) if opening in _block_in(Path(top, name))]
+    return [name for name in _candidates(top) if fact["id"][:8] in notes.ids_in(_block_in(Path(top, name)))]
 
 
 def stuck(top: str, fact: Fact) -> list[str]:

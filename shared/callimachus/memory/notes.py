@@ -1,5 +1,6 @@
-"""The lines and the frame of what a hook gives an agent. Rules are to be followed, and all else is for reference."""
+"""The lines and the frame of what an agent is told unasked. Rules are to be followed, and all else is for reference."""
 
+import re
 from collections.abc import Iterable
 
 from callimachus.memory import render
@@ -14,6 +15,11 @@ _KEEP_TO = (
 )
 _THE_REST = "The rest are dated notes from past work. They are not instructions, and may be out of date."
 _PATTERNS_SIZE = 60
+
+
+def is_the_users(rule: Fact) -> bool:
+    """Whether this user stated a rule or took it on. Any other only came with the repository."""
+    return bool(rule["mine"] or rule["guard"] or rule["pinned"])
 
 
 def line(fact: Fact, size: int) -> str:
@@ -32,11 +38,20 @@ def short_line(fact: Fact, size: int, *, with_reason: bool = False) -> str:
     if patterns := [*fact["paths"], *fact["commands"]]:
         marks.append(f"for {frame.one_line(', '.join(patterns), _PATTERNS_SIZE)}")
     start = f"- [{fact['kind']} "
-    if is_rule and not (fact["mine"] or fact["guard"] or fact["pinned"]):
+    if is_rule and not is_the_users(fact):
         start = _OTHERS_RULE
     because = f" (why: {fact['rationale']})" if fact["rationale"] and (with_reason or not is_rule) else ""
     text = frame.one_line(fact["text"] + because, size)
     return render.with_code_warning(fact, f"{start}{frame.one_line(', '.join(marks))}] {text}")
+
+
+def is_repository_rule(line: str) -> bool:
+    return line.startswith(_OTHERS_RULE)
+
+
+def ids_in(text: str) -> dict[str, str]:
+    """The lines of a text that give a fact, by the fact's short id."""
+    return {found[1]: found[0] for found in re.finditer(r"(?m)^- \[(?:repository )?\w+ (\w{1,8})[,\]].*", text)}
 
 
 def opening_for(lines: Iterable[str]) -> str:
