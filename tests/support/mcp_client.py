@@ -7,9 +7,9 @@ from fastmcp import Client
 from callimachus.hosts.server.wiring import build
 
 
-def ask(action, host="claude-code", lean=False):
+def ask(action, host="claude-code", lean=False, **options):
     async def session():
-        async with Client(build(host, lean=lean)) as client:
+        async with Client(build(host, lean=lean, **options)) as client:
             return await action(client)
 
     return asyncio.run(session())

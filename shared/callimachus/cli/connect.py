@@ -57,11 +57,24 @@ def hook(args: Args) -> Output:
 
 def mcp_options(parser: Parser) -> None:
     parser.add_argument("--for", dest="host", metavar="HOST", help="the agent that is calling")
-    parser.flag("--lean", "offer only six tools, for hosts that load every tool up front")
+    parser.flag("--lean", "offer only the essential tools, for hosts that load every tool up front")
+    parser.flag("--read-only", "serve history and shared facts to a reader, who can change and spend nothing")
+    parser.add_argument(
+        "--project", action="append", default=[], metavar="PROJECT", help="with --read-only: only this (repeatable)"
+    )
 
 
 def mcp(args: Args) -> None:
     """Serve MCP on stdin and stdout."""
     from callimachus.hosts.server import serve
 
-    serve(args.host, lean=args.lean)
+    if args.project and not args.read_only:
+        raise core.BadUsage("--project goes with --read-only", "to say where an agent works, set CALLIMACHUS_PROJECT")
+    only = [] if core.disabled() else [_folder_of(args, project) for project in args.project]
+    serve(args.host, lean=args.lean, read_only=args.read_only, only=only)
+
+
+def _folder_of(args: Args, project: str) -> str:
+    from callimachus.cli.facts import scope_of
+
+    return scope_of(Args(**{**vars(args), "project": project})).folder

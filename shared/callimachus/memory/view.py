@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -48,6 +49,7 @@ _BODIES = "2"
 """Raise it when a stored fact gets a field that another version would misread."""
 _RECENT = 10
 _UNLISTED = ("retracted", "hidden")
+_ONLY_SHARED = ContextVar("only shared facts", default=False)
 
 
 class Checked(Fact):
@@ -99,12 +101,33 @@ def path() -> Path:
 
 
 @contextmanager
+def only_shared_facts() -> Iterator[None]:
+    """Within this block, every view holds what a teammate's clone would, and nothing from the user's journal."""
+    token = _ONLY_SHARED.set(True)
+    try:
+        yield
+    finally:
+        _ONLY_SHARED.reset(token)
+
+
+@contextmanager
+def _uncached(scope: Scope) -> "Iterator[View]":
+    with closing(Db(":memory:")) as db:
+        db.execute(_SCHEMA)
+        yield View(db, scope)
+
+
+@contextmanager
 def opened(scope: Scope, wait: float = 30, *, judging: bool = False) -> "Iterator[View]":
     """A checkout's facts. They are derived again first if anything that they come from has changed.
 
     Their anchors have the cached verdicts. With `judging`, code is parsed to renew those, which no hook may do.
     """
-    with index.filled(path().name, _SCHEMA, lambda db: View(db, scope), wait) as view, view.db:
+    if _ONLY_SHARED.get():  # The cache has one view for each checkout, and that is the user's.
+        opening = _uncached(scope)
+    else:
+        opening = index.filled(path().name, _SCHEMA, lambda db: View(db, scope), wait)
+    with opening as view, view.db:
         if judging:
             view.start_judging()
         yield view  # One snapshot, whatever is recorded meanwhile.
@@ -221,10 +244,10 @@ class View:
         return core.digest(_BODIES, str(scope), *map(str, files), *stamps)
 
     def _build(self, inputs: str) -> _ViewRow:
-        from callimachus.memory.gather import gather
+        from callimachus.memory.gather import gather, shared_only
         from callimachus.memory.model import resolve
 
-        records, db = gather(self.scope), self.db
+        records, db = shared_only(self.scope.top) if _ONLY_SHARED.get() else gather(self.scope), self.db
         facts = sorted(resolve(records).values(), key=_precedence, reverse=True)
         problems, anchors = json.dumps(records.problems), records.anchors()
         with db:

@@ -96,6 +96,8 @@ class Run:
         query = ranking.query
         if query.phrases or query.files:
             return None
+        if self.filters.without:  # The correction could be a word from a thread that the caller must not see.
+            return None
         if ranking.match_words(self.limit) and (len(query.terms) > _MOST_TERMS_RESPELT or not ranking.unknown_stems()):
             return None
         from callimachus.search.spelling import corrected

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from callimachus import core, sources
 from callimachus.core import Json
@@ -18,7 +19,7 @@ from callimachus.indexing.refresh import refresh
 from callimachus.memory import scope
 from callimachus.memory.authors import Author
 from callimachus.memory.scope import Scope
-from callimachus.store import index
+from callimachus.store import index, usage_counts
 from callimachus.store.index import Db
 from callimachus.threads import listing, projects
 from callimachus.threads.filters import Filters, moment
@@ -90,12 +91,20 @@ class McpCall:
     def author(self) -> Author:
         return Author("agent", self.agent or sources.live_threads().get(self.thread or ""), self.thread)
 
+    def answer(self, function: Callable[..., Mapping[str, Any]], arguments: Json) -> Mapping[str, Any]:
+        """Run a tool's function for this caller."""
+        usage_counts.count(usage_counts.TOOL_CALL)
+        return function(self, **arguments)
+
+    def _workspaces(self) -> list[str]:
+        """The folders that the host sent with the request."""
+        turn = self._meta.get(self._host.call_metadata_key)
+        return list(turn.get("workspaces") or ()) if isinstance(turn, dict) else []
+
     def folder(self) -> str:
         """The folder that the caller works in. Codex starts us in the plugin's folder, and editors anywhere, so our own
         working folder is the last resort."""
-        turn = self._meta.get(self._host.call_metadata_key)
-        workspaces = turn.get("workspaces") if isinstance(turn, dict) else None
-        named = [*(workspaces or ()), *(os.environ.get(name, "").split(",")[0] for name in _FOLDER_VARIABLES)]
+        named = [*self._workspaces(), *(os.environ.get(name, "").split(",")[0] for name in _FOLDER_VARIABLES)]
         named += [os.environ.get(name, "") for name in self._host.folder_variables]
         cwd = Path.cwd()
         started_in_plugin = cwd == _PLUGIN_ROOT and self._host.starts_server_in_plugin
@@ -118,6 +127,14 @@ class McpCall:
             except core.Failure:
                 here = os.getcwd()
             return scope.named(db, project, here)
+
+    def file(self, path: str, project: str = "") -> str:
+        """The full path of a file that a tool is to open."""
+        return path if os.path.isabs(path) else os.path.join(self.scope(project).folder, path)
+
+    def is_served(self, db: Db, folder: str) -> bool:
+        """Whether the caller may know of the project in a folder."""
+        return True
 
     def check_project(self, project: str) -> None:
         """Refuse a `project` that names nothing, even where another argument decides which project is used."""

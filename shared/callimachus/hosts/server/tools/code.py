@@ -29,7 +29,7 @@ def threads_for_file(
         if os.path.isabs(path):
             call.check_project(project)
         if line or symbol:
-            full_path = path if os.path.isabs(path) else os.path.join(call.scope(project).folder, path)
+            full_path = call.file(path, project)
             if symbol:
                 return symbol_history.in_file(db, full_path, symbol, call.agent)
             return why.of_line(db, full_path, line, call.agent)

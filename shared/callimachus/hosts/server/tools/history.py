@@ -105,7 +105,8 @@ def get_thread_knowledge(call: McpCall, thread_id: str) -> Result:
 def list_projects(call: McpCall) -> Result:
     """The projects that have history."""
     with call.index() as db:
-        return {"results": purpose.of_projects(db)[:MOST_RESULTS]}
+        served = [each for each in purpose.of_projects(db) if call.is_served(db, each["project"])]
+        return {"results": served[:MOST_RESULTS]}
 
 
 @tool(shapes.TAGS)
