@@ -13,6 +13,7 @@ from callimachus.memory import layout, overview
 
 if TYPE_CHECKING:
     from callimachus.memory.editor import Editor
+    from callimachus.memory.scope import Scope
     from callimachus.memory.share import Change
 
 _ACTIONS = """pin ID: put it first, and guard it from agents. edit ID [TEXT]: reword it. hide ID: retract yours, or
@@ -81,6 +82,8 @@ def _show(args: Args) -> Output:
         notices.append(f"{left_out:,} more: raise -n, or use `check`.")
     elif not found["facts"]:
         notices.append(f'No facts yet in {scope.root}. Record one with `callimachus remember decision "…"`.')
+    if count := _pairs_waiting(scope):
+        notices.append(f"`callimachus memory review` has {style.counted(count, 'proposal')} from the weekly review.")
     if args.write:
         from callimachus.memory.documents import write_page
 
@@ -93,6 +96,15 @@ def _show(args: Args) -> Output:
             yield from [style.bold(title), *listed(facts), ""]
 
     return Output(found, lines, " ".join(notices))
+
+
+def _pairs_waiting(scope: Scope) -> int:
+    if not core.setting("distill.auto"):
+        return 0
+    from callimachus.memory import pairs
+    from callimachus.memory.editor import Editor
+
+    return len(pairs.waiting(Editor(scope)))
 
 
 def _curate(editor: Editor, args: Args) -> Output:

@@ -9,20 +9,26 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output
 from callimachus.cli.facts import fact_lines, related_line, scope_of, warn_of
-from callimachus.memory import review
+from callimachus.memory import pairs, review
 from callimachus.memory.authors import author_of_command, require_user
-from callimachus.memory.editor import editing
+from callimachus.memory.editor import Editor, editing
+from callimachus.memory.model import Fact
 from callimachus.memory.review import Item, Settled
 from callimachus.memory.scope import Scope
 
 _VERDICTS = {"k": "keep", "d": "drop", "p": "publish"}
+_PAIR_TITLES = {pairs.CONTRADICTION: "Two facts contradict.", pairs.DUPLICATE: "One fact repeats another."}
+_ON_A_PAIR = "Keeping a proposal on two facts removes the one that goes, and dropping it leaves both."
 _KEYS = "[k]eep  [d]rop  [p]ublish  keep [a]ll the rest  [q]uit  Enter skips: "
 
 
 def is_about_one_fact(args: Args) -> bool:
     """Whether this is `review keep ID`, `undo ID` or `hide ID`, which are the actions of those names."""
     verb, *ids = args.words or [""]
-    return verb in ("undo", "hide") or (verb == "keep" and len(ids) == 1)
+    if verb == "keep" and len(ids) == 1:
+        editor = Editor(scope_of(args))
+        return review.id_of(editor, ids[0]) in editor.facts
+    return verb in ("undo", "hide")
 
 
 def run(args: Args) -> Output:
@@ -44,8 +50,25 @@ def run(args: Args) -> Output:
 
 def _lines(items: list[Item]) -> Iterator[str]:
     for item in items:
-        yield from fact_lines(item, quotes=item["issue"] in ("new", "proposed"))
-        yield from related_line("replaces", item["old"])
+        if review.is_pair(item):
+            yield from _pair_lines(item)
+        else:
+            yield from fact_lines(item, quotes=item["issue"] in ("new", "proposed"))
+            yield from related_line("replaces", item["old"])
+
+
+def _pair_lines(item: Item) -> Iterator[str]:
+    title = style.one_line(f"{_PAIR_TITLES[item['issue']]} {item['reason']}")
+    yield from style.wrapped(title, f"{style.short(item['id'])}  ", 10)
+    yield from _side("stays", item["fact_id"], item)
+    if old := item["old"]:
+        yield from _side("goes", old["id"], old)
+
+
+def _side(label: str, id: str, fact: Fact) -> Iterator[str]:
+    marks = [fact["kind"], (fact["at"] or "undated")[:10], fact["visibility"], *fact["paths"], *fact["commands"]]
+    text = style.one_line(f"{id[:8]} {fact['text']} ({', '.join(marks)})")
+    yield from style.wrapped(text, style.dim(f"{label:>8}  "), 10)
 
 
 def _advice(items: list[Item]) -> Iterator[str]:
@@ -58,6 +81,8 @@ def _advice(items: list[Item]) -> Iterator[str]:
         yield "`callimachus rules guard ID` accepts a guard that is offered, and with --remove declines it."
     if any(map(review.is_proposal, items)):
         yield "For proposals, `callimachus memory review keep`, `drop` and `publish` take several ids, or --all."
+    if any(map(review.is_pair, items)):
+        yield f"{_ON_A_PAIR} If the wrong one would stay, `callimachus memory hide` it."
 
 
 def _settle_named(here: Scope, verb: str, ids: list[str], *, every: bool) -> Output:
@@ -81,6 +106,8 @@ def _ask_about_each(here: Scope, proposals: list[Item]) -> str:
     verdicts: dict[str, list[str]] = {verb: [] for verb in _VERDICTS.values()}
     for position, item in enumerate(proposals):
         print("\n".join(["", style.bold(f"{position + 1} of {len(proposals)}"), *_lines([item])]))
+        if review.is_pair(item):
+            print(style.dim(_ON_A_PAIR))
         key = _key(can_publish=bool(here.top))
         if key == "a":
             verdicts["keep"] += [rest["id"] for rest in proposals[position:]]

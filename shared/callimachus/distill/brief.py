@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from callimachus import core
 from callimachus.distill import engines, request
-from callimachus.memory import purpose, render, view
+from callimachus.memory import language, purpose, render, view
 from callimachus.memory.gather import tidy
 from callimachus.memory.scope import Scope
 from callimachus.store import distilled, thread_rows
@@ -31,7 +31,9 @@ def write(db: Db, scope: Scope) -> purpose.Purpose:
     if not lines:
         raise core.Failure(f"{scope.root} has no facts or threads to go by", 'write it yourself: `memory brief "…"`')
     text = "\n".join([f"Project: {scope.root.rpartition('/')[2]}", *lines])
-    reply = engines.complete(_SYSTEM, text, request.record_of(purpose=request.TEXT), "brief")
+    reply = engines.complete(
+        language.added_to(_SYSTEM, "the purpose"), text, request.record_of(purpose=request.TEXT), "brief"
+    )
     if not (written := tidy(reply.data["purpose"], purpose.LONGEST)):
         raise engines.BadReply("the model wrote nothing", 'try again, or write it yourself: `memory brief "…"`')
     return purpose.save(scope, written)

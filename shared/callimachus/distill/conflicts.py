@@ -11,7 +11,7 @@ from callimachus.distill import engines, excerpts, request
 from callimachus.distill.excerpts import Excerpt
 from callimachus.distill.parts import Quotable, Quoted
 from callimachus.distill.request import TEXT, field
-from callimachus.memory import render, view
+from callimachus.memory import language, pairs, render, view
 from callimachus.memory.editor import LONGEST_QUOTE, Editor, editing
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import Fact
@@ -115,10 +115,12 @@ def find(db: Db, scope: Scope) -> Findings:
 
 
 def _examine(scope: Scope, batch: list[_Case]) -> list[Conflict]:
-    reply = engines.complete(_SYSTEM, "\n\n".join(case.text for case in batch), _SCHEMA, "conflicts")
+    system = language.added_to(_SYSTEM, "each reason")
+    reply = engines.complete(system, "\n\n".join(case.text for case in batch), _SCHEMA, "conflicts")
     filed: list[Conflict] = []
     with editing(scope) as editor:
         known = {_parties(event) for event in editor.records.events if event.get("type") == "dispute"}
+        known |= {frozenset((pair.stays["id"], pair.goes["id"])) for pair in pairs.filed(editor).values()}
         for item in reply.data["conflicts"]:
             if (dispute := _verified(item, batch)) and _parties(dispute) not in known and dispute["id"] in editor.facts:
                 known.add(_parties(dispute))

@@ -159,6 +159,13 @@ def require_engine() -> None:
         raise core.Failure("no engine is set", remedy)
 
 
+def has_room_today() -> bool:
+    """Whether today's threads are not used up, and the engine was not down or at its cap a moment ago."""
+    attempts = _Attempts()
+    is_resting = attempts.engine_down_at > core.iso(core.now() - _RETRY_DELAY)
+    return not is_resting and len(attempts.today) < core.setting("distill.daily_threads")
+
+
 def status(db: Db) -> QueueStatus:
     """The queue, the threads that were given up on, and what was spent today."""
     attempts = _Attempts()

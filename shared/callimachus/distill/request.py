@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from callimachus.core import FACT_KINDS, Json
 from callimachus.distill.parts import Piece
-from callimachus.memory import render, view
+from callimachus.memory import language, render, view
 from callimachus.memory.kinds import KINDS
 from callimachus.memory.model import Fact
 from callimachus.memory.scope import Scope
@@ -52,25 +52,25 @@ def list_of(**fields: Json) -> Json:
     return {"type": "array", "items": record_of(**fields)}
 
 
-def _one_of(*choices: str) -> Json:
+def one_of(*choices: str) -> Json:
     return {"type": "string", "enum": list(choices)}
 
 
 TEXTS: Json = {"type": "array", "items": TEXT}
 CLAIM_FIELDS: Json = {
-    "kind": _one_of(*FACT_KINDS),
+    "kind": one_of(*FACT_KINDS),
     "text": TEXT,
     "rationale": TEXT,
     "quote": TEXT,
     "paths": TEXTS,
     "commands": TEXTS,
-    "relation": _one_of("new", "repeats", "refines", "reverses", "outdated"),
+    "relation": one_of("new", "repeats", "refines", "reverses", "outdated"),
     "known": TEXT,
 }
 SCHEMA = record_of(
     facts=list_of(**CLAIM_FIELDS),
     todos=list_of(text=TEXT, quote=TEXT),
-    handoff=record_of(type=_one_of(*TYPES), **dict.fromkeys(HANDOFF_FIELDS, TEXT)),
+    handoff=record_of(type=one_of(*TYPES), **dict.fromkeys(HANDOFF_FIELDS, TEXT)),
 )
 
 
@@ -96,7 +96,10 @@ def known_facts(scope: Scope, part: list[Piece]) -> list[Fact]:
     """The facts that a part of a thread may repeat or reverse, in force or not."""
     with view.opened(scope) as memory:
         spoken = "\n".join(piece.text for piece in part)
-        return memory.scorer.mentioned_in(spoken, filter(may_send, memory.every(None)))[:_MOST_FACTS]
+        known = memory.scorer.mentioned_in(spoken, filter(may_send, memory.every(None)))
+        if language.chosen():  # A fact in another language than the conversation's may share no word with it.
+            known += filter(may_send, memory.in_force())
+        return list({fact["id"]: fact for fact in known}.values())[:_MOST_FACTS]
 
 
 def text(

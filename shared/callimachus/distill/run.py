@@ -10,7 +10,7 @@ from callimachus.core import Json
 from callimachus.distill import engines, facts, parts, request
 from callimachus.distill.parts import Piece
 from callimachus.distill.request import field
-from callimachus.memory import scope
+from callimachus.memory import language, scope
 from callimachus.memory.editor import LONGEST_QUOTE, Editor, editing
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import DISTILLED, Fact
@@ -75,7 +75,8 @@ class _Distillation:
         start, end = (core.iso(piece.at or self.through or core.now()) for piece in (part[0], part[-1]))
         handoff_so_far = distilled.handoffs([self.id]).get(self.id)
         text = request.text(start[:10], part, known, handoff_so_far, distilled.open_work().get(self.id, ()))
-        reply = engines.complete(request.SYSTEM, text, request.SCHEMA, "distill")
+        system = language.added_to(request.SYSTEM, "every text and rationale, and the handoff,")
+        reply = engines.complete(system, text, request.SCHEMA, "distill")
         self.outcome["calls"] += 1
         self.outcome["tokens_spent"] += reply.tokens
 

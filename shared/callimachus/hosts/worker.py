@@ -66,6 +66,7 @@ def one_round() -> None:
         commits.link_known(db)
         if core.setting("distill.auto") and core.setting("engine.name"):
             _distill(db)
+            _review_facts(db)
         wiki.keep_up_to_date(db)
         offer.prepare(db)
     view.judge_recent()
@@ -130,6 +131,16 @@ def _distill(db: Db) -> None:
         if queue.work(db, unattended=True, report=lambda _: not worker_flags.flag("wanted").exists())["results"]:
             distilled.progress()  # So that no hook has to bring these caches up to date.
             view.renew_recent()
+
+
+def _review_facts(db: Db) -> None:
+    from callimachus.distill import engines, weekly
+
+    try:
+        with suppress(core.Busy, engines.OverCap):
+            weekly.run_if_due(db)
+    except core.Failure as error:  # Trouble with the engine must not hold up the rest.
+        worker_flags.log("worker", "review failed", str(error))
 
 
 def _embed() -> None:

@@ -46,7 +46,8 @@ class Sweep:
             return for_purpose(record)["purpose"] in self._purposes
         if topic == journal.FACTS and self._is_of_forgotten_fact(record):
             return True
-        if record.get("type") == "dispute" and not self.erased_facts.isdisjoint((record["id"], record.get("rival"))):
+        is_about_two = record.get("type") in ("dispute", "pair", "pair-settled")
+        if is_about_two and not self.erased_facts.isdisjoint((record.get("id"), record.get("rival"))):
             return True
         if topic == journal.LEARNED and "thread" not in record:
             return for_purpose(record)["purpose"] in self._purposes

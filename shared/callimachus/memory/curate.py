@@ -132,6 +132,8 @@ def undo(editor: Editor, fact: Fact, author: Author) -> Update:
         return _replace(editor, fact, fact["text"], fact["rationale"], Triggers.of(fact), author)
     if id in editor.records.flags or (fact["status"] == "disputed" and editor.records.disputes.get(id)):
         return keep(editor, fact, author)
+    if _gave_way_in_review(editor, fact):
+        return _reinstate(editor, fact, author)
     if fact["status"] == "superseded":
         fact = editor.find(fact["replaced_by"] or id)
         _require_current(fact)
@@ -140,6 +142,30 @@ def undo(editor: Editor, fact: Fact, author: Author) -> Update:
     if old and old["in_force"]:
         notice += f" {old['id'][:8]} holds again."
     return Update(undone, notice)
+
+
+def _gave_way_in_review(editor: Editor, fact: Fact) -> bool:
+    both = {fact["id"], fact["replaced_by"]}
+    settled = (event for event in editor.records.events if event.get("type") == "pair-settled")
+    has_lost = any(line.get("in_favour_of") == fact["replaced_by"] for line in _settlements_against(editor, fact))
+    return has_lost and any({event.get("id"), event.get("rival")} == both for event in settled)
+
+
+def _settlements_against(editor: Editor, fact: Fact) -> list[FactLine]:
+    return [line for line in editor.records.retractions if line["retracts"] == fact["id"] and "in_favour_of" in line]
+
+
+def _reinstate(editor: Editor, fact: Fact, author: Author) -> Update:
+    """Bring back a fact beside the one that it gave way to. The latest settlement stands, so it is enough to add one in
+    the fact's own favour."""
+    require_user(author, "undo a verdict", "memory", "undo", fact["id"][:8])
+    against = _settlements_against(editor, fact)
+    was_shared = any(line["id"] in editor.records.in_checkout for line in against)
+    line = retraction(fact, winner=fact["id"])
+    line["at"] = journal.time_after(max(earlier.get("at", "") for earlier in against))
+    editor.add(line, "shared" if was_shared else "private", fact["kind"])
+    reach = "everyone once it is committed" if was_shared else "you"
+    return Update(editor.after(fact["id"]), f"It holds again, for {reach}.")
 
 
 def flag(editor: Editor, fact: Fact, reason: str, author: Author) -> Update:

@@ -170,10 +170,15 @@ class _Resolver:
         """Who lost to whom. Where two people settled one dispute opposite ways, the later word stands."""
         lost_to: dict[str, str] = {}
         for line in sorted(self.records.retractions, key=lambda line: (line.get("at", ""), line["id"])):
-            if winner := line.get("in_favour_of"):
+            if (winner := line.get("in_favour_of")) and self._applies_here(line, winner):
                 lost_to[line["retracts"]] = winner
                 lost_to.pop(winner, None)
         return {loser: winner for loser, winner in lost_to.items() if winner not in self.undone}
+
+    def _applies_here(self, settlement: FactLine, winner: str) -> bool:
+        """A private settlement has no effect on a branch that lacks its winner, or neither fact would hold."""
+        records = self.records
+        return settlement["id"] in records.in_checkout or (winner in records.lines and not records.is_elsewhere(winner))
 
     def _is_pinned(self, id: str) -> bool:
         """A pin passes to the fact's replacement, unless that is an agent's and has not been accepted."""

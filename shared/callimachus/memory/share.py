@@ -27,7 +27,8 @@ def _change(editor: Editor, line: FactLine) -> list[Change]:
     """What a line does to memory, or nothing if its fact has been forgotten."""
     if line["kind"] == "retraction":
         fact = editor.facts.get(line["retracts"])
-        return [{**fact, "change": "retract", "old": None}] if fact else []
+        change = "add" if line.get("in_favour_of") == line["retracts"] else "retract"
+        return [{**fact, "change": change, "old": None}] if fact else []
     old = editor.facts.get(line.get("replaces", ""))
     fact = editor.facts.get(line["id"])
     return [{**fact, "change": "replace" if old else "add", "old": old}] if fact else []

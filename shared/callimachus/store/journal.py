@@ -41,7 +41,7 @@ FACTS = Topic(
         **dict.fromkeys(("type", "id", "kind", "text", "origin", "retracts"), str),
         **dict.fromkeys(("thread", "rival", "replaces", "rationale", "agent", "branch", "in_favour_of"), _TEXT_OR_NULL),
         **dict.fromkeys(("cites", "proposed"), _TEXT_OR_NULL),
-        **dict.fromkeys(("ids", "paths", "commands", "draws_on"), list),
+        **dict.fromkeys(("ids", "paths", "commands", "draws_on", "pairs", "states"), list),
     },
     _after("facts"),
 )

@@ -71,6 +71,9 @@ install it, or what a commit changed.
 - A known fact marked `dropped` was turned down by the user. Do not propose it again in any wording.
 - If passages of one batch contradict each other, report only what was said last."""
 
+WRITTEN = "each finding's text and rationale"
+"""What the setting `memory.language` applies to."""
+
 FOR_ENGINE = f"""You keep a software team's memory. Answer with one JSON object, whose `findings` may be empty.
 
 {_READING}"""
@@ -83,7 +86,7 @@ the `learn` tool of the `callimachus` server. You need no other tool, and should
 1. Call `learn` with no arguments. It returns the first unread batch. Tell the user in a line how many batches and
    tokens are left, and go on unless they asked for less.
 2. Read the batch as described below. Call `learn` with its id as `batch` and your `findings`, or `[]` if there are
-   none. That records them and returns the next batch.
+   none. That records them and returns the next batch. If a batch's `notice` names a language, write in that one.
 3. Repeat until no `batch` comes back. Progress is saved at each call, so this can stop and resume at any time. If a
    finding is refused for a miscopied quote, you may send it again with the same `batch`.
 4. Tell the user briefly what was learned. What they typed is now in force for them alone, and what came from a

@@ -10,6 +10,7 @@ from callimachus.distill.learning import findings, instructions
 from callimachus.distill.learning.batches import BATCH_SIZE, Reading, as_json, size_of
 from callimachus.distill.learning.findings import Learned
 from callimachus.distill.learning.passages import Passage
+from callimachus.memory import language
 
 _SCHEMA = request.record_of(findings=request.list_of(**request.CLAIM_FIELDS, more_quotes=request.TEXTS))
 
@@ -52,7 +53,8 @@ def _send(reading: Reading, batch: list[Passage], outcome: EngineRun) -> None:
     known = findings.known_for(reading.scope, batch, "engine")
     lines = ["known:", *known.lines, "", "passages:", *map(as_json, reading.for_model(batch))]
     id = reading.progress.hand_out(batch)
-    reply = engines.complete(instructions.FOR_ENGINE, "\n".join(lines), _SCHEMA, "learn")
+    system = language.added_to(instructions.FOR_ENGINE, instructions.WRITTEN)
+    reply = engines.complete(system, "\n".join(lines), _SCHEMA, "learn")
     outcome["calls"] += 1
     outcome["tokens_spent"] += reply.tokens
     learned = findings.take(reading, id, reply.data["findings"], known.facts)

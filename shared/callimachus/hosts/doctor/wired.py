@@ -28,6 +28,7 @@ _REMEDIES = {
     "no uv": "install uv, or run `callimachus install`",
     "uv failed": "run `callimachus install`, which builds the hooks' environments again",
     "backup failed": "check the disk of the automatic backups, or choose another with the setting backup.folder",
+    "review failed": "run `callimachus engine test`; the weekly review of facts tries again each day",
     "too slow": "look for a slow or a network disk under Callimachus's folders",
     **dict.fromkeys(("Busy", "BusyError"), "nothing, unless it goes on; then end the process that holds the lock"),
     **dict.fromkeys((error.__name__ for error in core.DAMAGE), REBUILD),

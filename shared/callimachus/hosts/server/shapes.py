@@ -135,7 +135,9 @@ FACTS = _reply({"results": _list_of(_CHECKED_FACT), "threads": _list_of(_THREAD)
 ONE_FACT = _reply(_FACT | _pick(Recorded, "file"))
 PROPOSALS = _results(
     _pick(
-        review.Item, "id", "kind", "text", "quote", "cites", "paths", "commands", "said_in", "in_force", old=("text",)
+        review.Item,
+        *("id", "issue", "reason", "kind", "text", "quote", "cites", "paths", "commands", "said_in", "in_force"),
+        old=("text", "paths", "commands"),
     )
 )
 SETTLED = _reply(_pick(review.Settled, "kept", "dropped", "published", "waiting"))

@@ -8,10 +8,12 @@ from typing import TypedDict
 from callimachus import core
 from callimachus.core import Json
 from callimachus.distill.learning import findings as recording
+from callimachus.distill.learning import instructions
 from callimachus.distill.learning.batches import Reading
 from callimachus.distill.learning.findings import Finding
 from callimachus.hosts.server.call import McpCall
 from callimachus.hosts.server.tools.registry import tool
+from callimachus.memory import language
 from callimachus.text.human import counted
 
 
@@ -56,9 +58,10 @@ def _next_batch(reading: Reading) -> Turn:
         more = " The documents and commit messages were left out; ask the user before reading those."
         return {"notice": "Nothing is left to read." + (more if reading.leaves_documents() else "")}
     size = reading.size(batches)
+    left = f"Left, with this one: {counted(size['batches'], 'batch')}, about {size['tokens']:,} tokens."
     return {
         "batch": reading.progress.hand_out(batches[0]),
         "known": recording.known_for(reading.scope, batches[0], "agent").lines,
         "passages": [dict(passage) for passage in reading.for_model(batches[0])],
-        "notice": f"Left, with this one: {counted(size['batches'], 'batch')}, about {size['tokens']:,} tokens.",
+        "notice": f"{left} {language.instruction(instructions.WRITTEN)}".strip(),
     }

@@ -80,7 +80,9 @@ def record_rule(
 @tool(shapes.PROPOSALS)
 def review_memory(call: McpCall, project: str = "") -> Result:
     """The learned facts that the user has yet to keep, drop or publish. Show them, and ask."""
-    return {"results": review.proposals(Editor(call.scope(project)))[:MOST_RESULTS]}
+    found = review.proposals(Editor(call.scope(project)))[:MOST_RESULTS]
+    on_pairs = "For a duplicate or a contradiction, keep has `old` give way to this fact, and drop leaves both."
+    return {"results": found, "notice": on_pairs if any(map(review.is_pair, found)) else None}
 
 
 @tool(shapes.SETTLED, writes=True, needs_approval=True)
