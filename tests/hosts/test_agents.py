@@ -22,9 +22,9 @@ WITH_HOOKS = [host.name for host in agents.with_hooks()]
 
 def test_every_hosts_file_is_registered_under_its_own_name():
     files = {path.stem for path in PACKAGE.glob("*.py")} - {"__init__", "contract", "installer", "launch_lines"}
-    assert files == {name.replace("-", "_") for name in agents.NAMES}
+    assert files - {"bridges"} == {type(host).__module__.rpartition(".")[2] for host in agents.every()}
     assert tuple(host.name for host in agents.every()) == agents.NAMES
-    assert set(WITH_HOOKS) <= set(sources.SOURCES)
+    assert set(WITH_HOOKS) - set(sources.SOURCES) == {"hermes", "antigravity"}  # Their history is not read.
 
 
 def test_the_plugins_json_is_what_the_hosts_files_say():
@@ -93,11 +93,21 @@ def test_a_hook_loads_only_its_own_hosts_file_and_no_installer(name, repo):
     loaded = modules_loaded(name, contract.START)
     assert "hosts.context.briefing" in loaded
     of_hosts = {module for module in loaded if module.startswith(("hosts.agents.", "hosts.install"))}
-    assert of_hosts == {"hosts.agents.contract", f"hosts.agents.{name.replace('-', '_')}"}
+    own = {kind.__module__.removeprefix("callimachus.") for kind in type(agents.load(name)).__mro__[:-1]}
+    assert of_hosts == own
 
 
-@pytest.mark.parametrize("name", WITH_HOOKS)
+@pytest.mark.parametrize("name", [host.name for host in agents.every() if host.matchers])
 def test_a_command_that_went_well_does_not_load_the_core(name):
     tool = agents.load(name).shell_tools[0]
     assert "core" not in modules_loaded(name, contract.AFTER_TOOL, tool_name=tool, tool_response="3 passed")
     assert "core" in modules_loaded(name, contract.AFTER_TOOL, tool_name=tool, tool_response="KeyError: 'a' is lost")
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "other"),
+    [("qwen", {"submitted_prompt": "hello"}, {"prompt": ""}), ("antigravity", {}, {"invocationNum": 1})],
+)
+def test_a_prompts_event_without_a_prompt_does_not_load_the_core(name, typed, other, repo):
+    assert "hosts.context.recall" in modules_loaded(name, contract.PROMPT, **typed)
+    assert "core" not in modules_loaded(name, contract.PROMPT, **other)

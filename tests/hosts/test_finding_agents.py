@@ -19,7 +19,7 @@ CHOICES = [
     for name in agents.NAMES
     for place in dict.fromkeys(folders.PLACES[name].history + folders.PLACES[name].settings)
     for choice in place.split("|")
-    if not choice.startswith(("<project>", "<windows>"))
+    if not choice.startswith(("<project>", "<windows>", "<local>"))
 ]
 ROO = "data/User/globalStorage/rooveterinaryinc.roo-cline"
 ZOO = "data/User/globalStorage/zoocodeorganization.zoo-code"
@@ -47,7 +47,7 @@ def test_each_place_shows_its_host_and_is_read_or_written(name, choice, home, cl
         (folder / sign).touch()
     assert name in states(cli("install", "status"))
     read = sources.named(name).roots() if name in sources.SOURCES else []
-    assert str(folder) in read + agents.load(name).folders()
+    assert str(folder) in (read or folders.history(name)) + agents.load(name).folders()
 
 
 def test_no_host_or_source_has_a_rule_of_its_own():

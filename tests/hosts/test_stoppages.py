@@ -82,8 +82,9 @@ def test_bad_settings(typo, told, clock):
 def test_each_host_is_told_in_its_own_way(host, fire):
     core.replace_file(core.settings_path(), b"[exclude\n")
     reply = fire(next(event for event, moment in host.events.items() if moment == START), host.name)
-    key = {"cursor": "additional_context", "copilot-cli": "additionalContext"}.get(host.name, "systemMessage")
-    assert "not archiving" in reply[key]
+    keys = {"cursor": "additional_context", "copilot-cli": "additionalContext"}
+    keys |= {"hermes": "hookSpecificOutput", "antigravity": "injectSteps"}
+    assert "not archiving" in str(reply[keys.get(host.name, "systemMessage")])
 
 
 @pytest.mark.parametrize(

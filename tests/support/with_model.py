@@ -1,6 +1,6 @@
 """Run a command beside the scripted model: with_model.py STEPS LOG COMMAND...
 
-`{url}` in the command or the environment stands for the model's address.
+`{url}` in the command or the environment stands for the model's address. TEST_PORT chooses its port.
 """
 
 import fcntl
@@ -23,7 +23,7 @@ def main(steps, log, *command):
     if os.environ.get("TEST_OWN_NETWORK"):  # A new network namespace starts with its loopback down.
         with socket.socket() as probe:
             fcntl.ioctl(probe, SET_INTERFACE_FLAGS, struct.pack("16sh22x", b"lo", UP_AND_RUNNING))
-    server = MockModel([Step.parse(step) for step in json.loads(steps)], Path(log))
+    server = MockModel([Step.parse(step) for step in json.loads(steps)], Path(log), int(os.environ.get("TEST_PORT", 0)))
     threading.Thread(target=server.serve_forever, daemon=True).start()
     environment = {name: value.replace("{url}", server.url) for name, value in os.environ.items()}
     with suppress(subprocess.TimeoutExpired):

@@ -6,6 +6,7 @@ A place is a path, or several joined by `|`, of which the first that applies her
 - `$NAME`, an environment variable, which applies only if it is set;
 - `<config>`, the system's folder for desktop programs;
 - `<windows>`, the same folder, which applies only on Windows;
+- `<local>`, the folder for a machine's own data on Windows, which applies only there;
 - `<editor>`, the `User` folder of VS Code and of each editor made from it;
 - `<project>`, the working folder and each known project.
 """
@@ -91,10 +92,14 @@ PLACES = {
     ),
     "droid": Places((_under(_DROID, "sessions"),), (_DROID,)),
     "pi": _home("$PI_CODING_AGENT_DIR|~/.pi/agent", history=("$PI_CODING_AGENT_SESSION_DIR",)),
-    "aider": Places(("<project>/.aider.chat.history.md", "$AIDER_CHAT_HISTORY_FILE")),
+    "aider": Places(("<project>/.aider.chat.history.md", "$AIDER_CHAT_HISTORY_FILE"), ("~/.aider",)),
     "claude-desktop": Places(
         ("<config>/Claude",),
         borrowed=("$LOCALAPPDATA/Packages", _under(_CLAUDE, "scheduled-tasks"), "~/Documents/Claude/Scheduled"),
+    ),
+    "hermes": Places(settings=("$HERMES_HOME|<local>/hermes|~/.hermes",)),
+    "antigravity": Places(
+        ("~/.gemini/antigravity", "~/.gemini/antigravity-cli", "~/.gemini/antigravity-ide"), ("~/.gemini/config",)
     ),
     "windsurf": Places(settings=("~/.codeium/windsurf", "$XDG_CONFIG_HOME/devin|<windows>/devin|~/.config/devin")),
 }
@@ -128,6 +133,8 @@ def _starts(start: str, projects: Sequence[str]) -> Sequence[str] | None:
         return _editor_folders()
     if start == "<project>":
         return projects
+    if start == "<local>":
+        return _expand("$LOCALAPPDATA|~/AppData/Local") if sys.platform == "win32" else None
     if start in ("<config>", "<windows>"):
         return [desktop_config()] if start == "<config>" or sys.platform == "win32" else None
     return [os.path.expanduser(value)] if (value := os.environ.get(start[1:])) else None

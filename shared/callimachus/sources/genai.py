@@ -11,8 +11,10 @@ from callimachus.sources import replies
 from callimachus.sources.blocks import between, without
 from callimachus.sources.transcript import Transcript
 from callimachus.sources.values import as_dict, as_list, as_text, text_of
+from callimachus.text.frame import NOTES_TAG
 
 _CONTEXT_TAGS = ("session_context", "loaded_context", "hook_context", "qwen:user-prompt-submit-context")
+_OUR_ESCAPED_NOTES = (f"\n\n&lt;{NOTES_TAG}&gt;", f"&lt;/{NOTES_TAG}&gt;")
 _NOTICES = (
     "This is the Gemini CLI. We are setting up the context",
     "This is the Qwen Code. We are setting up the context",
@@ -109,6 +111,9 @@ def add_result(thread: Transcript, id: str, response: Any, status: object) -> No
     text = json.dumps(value, ensure_ascii=False) if value and isinstance(value, dict) else text_of(value)
     if text.endswith("</hook_context>"):  # What hooks added. Its brackets are escaped, so our frame is not seen in it.
         text = text.rsplit("<hook_context>", 1)[0].rstrip("\n")
+    if _OUR_ESCAPED_NOTES[0] in text:  # Qwen Code escapes them too, and marks them in no other way.
+        before, _, rest = text.rpartition(_OUR_ESCAPED_NOTES[0])
+        text = before + rest.partition(_OUR_ESCAPED_NOTES[1])[2]
     if text.startswith("<untrusted_context>"):
         text = text.removeprefix("<untrusted_context>").rstrip().removesuffix("</untrusted_context>").strip("\n")
     exit = None

@@ -15,6 +15,7 @@ from callimachus.sources.jsonl import embedded, records
 from callimachus.sources.transcript import Reading
 from callimachus.sources.tree_log import TreeLog
 from callimachus.sources.values import as_dict, as_exit_status, as_text
+from callimachus.text.frame import NOTES_TAG
 
 _BOOKKEEPING = ("thinking_level_change", "context_edit", "label", "custom", "custom_message")
 _INJECTED_ROLES = ("system", "custom", "hookMessage")
@@ -158,6 +159,7 @@ class PiLog(TreeLog):
         call, failed = as_text(message.get("toolCallId")), bool(message.get("isError"))
         own = self._id("toolResult", call)
         id, output, exit = self.answered(call, own), blocks.spoken(message.get("content")), None
+        output = blocks.without(output, NOTES_TAG)  # Our notes follow the line with the exit status.
         if self.thread.messages.get(id, {}).get("action") == "shell":
             before, marker, code = output.rpartition("Command exited with code ")
             if not failed:

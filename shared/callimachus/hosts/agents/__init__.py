@@ -25,13 +25,21 @@ NAMES = (  # The file of `claude-code` is claude_code.py. The installer reports 
     "windsurf",
     "crush",
     "qwen",
+    "kilo",
+    "droid",
+    "pi",
+    "hermes",
+    "antigravity",
+    "continue",
+    "aider",
 )
 
 
 def load(name: str) -> Host:
-    """The host with one of the NAMES. No other host's file is read."""
+    """The host with one of the NAMES. No other host's file is read, but for one that it is built on."""
+    module = "continue_dev" if name == "continue" else name.replace("-", "_")
     # importlib.import_module would add importlib to every hook's start.
-    host: Host = __import__(f"{__name__}.{name.replace('-', '_')}", fromlist=["HOST"]).HOST
+    host: Host = __import__(f"{__name__}.{module}", fromlist=["HOST"]).HOST
     return host
 
 

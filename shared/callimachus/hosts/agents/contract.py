@@ -25,8 +25,9 @@ END = "end"
 # What a tool call does.
 RUNS, READS, EDITS = "runs", "reads", "edits"
 
-_PATH_KEYS = ("file_path", "notebook_path", "absolute_path", "target_file", "path")
-_FOLDER_KEYS = ("workdir", "working_directory", "dir_path", "cwd")
+_PATH_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
+_FOLDER_KEYS = ("workdir", "working_directory", "dir_path", "directory", "cwd")
+_TEXT_KEYS = ("command", "input", "patch", "patchText")
 _PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 
 HOOK_TIMEOUT = 20
@@ -78,7 +79,7 @@ class Host:
     """An agent that Callimachus can be wired into."""
 
     name: str
-    """Its name after `--for` and `--only`, and the source under which its conversations are indexed."""
+    """Its name after `--for` and `--only`, and the source under which its conversations are indexed, if they are."""
     label: str
 
     # Finding it
@@ -168,6 +169,9 @@ class Host:
     matchers: Mapping[str, str] = {}
     """For an event around a tool call, the pattern of the tools' names that we register for."""
     session_key = "session_id"
+    prompt_key = "prompt"
+    saves_briefing = True
+    """Whether a conversation that is resumed still has its briefing."""
     shell_tools: tuple[str, ...] = ("Bash", "PowerShell")
     reading_tools: tuple[str, ...] = ("Read",)
     editing_tools: tuple[str, ...] = ("Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
@@ -195,6 +199,14 @@ class Host:
         """The folder that the conversation works in, or an empty string."""
         return text_in(payload, "cwd")
 
+    def is_prompt(self, payload: Json) -> bool:
+        """Whether the event for a prompt came because the user sent one. Some hosts send it at other times too."""
+        return True
+
+    def prompt(self, payload: Json) -> str:
+        """What the user typed."""
+        return text_in(payload, self.prompt_key)
+
     def tool_call(self, payload: Json) -> ToolCall | None:
         """The call that an event is about. None for a tool that does not run a command, read or edit."""
         tool, arguments = payload.get("tool_name"), payload.get("tool_input")
@@ -203,7 +215,7 @@ class Host:
         if not isinstance(arguments, dict):
             return None
         folder = text_in(payload, "cwd") or self.working_folder(payload)
-        text = text_in(arguments, "command") or text_in(arguments, "input")
+        text = next((text for key in _TEXT_KEYS if (text := text_in(arguments, key))), "")
         paths = [path for key in _PATH_KEYS if (path := text_in(arguments, key))]
         if tool in self.shell_tools:
             if given := next((path for key in _FOLDER_KEYS if (path := text_in(arguments, key))), ""):
@@ -226,6 +238,10 @@ class Host:
     def will_compact(self, payload: Json) -> bool:
         """Whether a compaction is sure to follow the event that announces one."""
         return True
+
+    def printed_in(self, result: str) -> str:
+        """What a command printed, out of the text that its shell tool gave the model."""
+        return result
 
     def command_failed(self, event: str) -> bool | None:
         """Whether an event after a command means that it failed. None if this host does not say."""

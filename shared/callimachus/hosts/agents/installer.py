@@ -41,8 +41,25 @@ class PluginCommand(NamedTuple):
 
 
 class Installer(Protocol):
-    def add_server(self, path: str, keys: Keys, hooks: dict[str, Json] | None = None) -> None:
-        """Put our MCP server's entry into a config of the user's, with any hooks, by event, beside the user's own."""
+    def add_server(
+        self, path: str, keys: Keys, hooks: dict[str, Json] | None = None, syntax: SyntaxName | None = None
+    ) -> None:
+        """Put our MCP server's entry into a config of the user's, with any hooks, by event, beside the user's own.
+
+        If `keys` end in a number, the servers are a list, in which ours has a `name`.
+        """
+
+    def add_hooks(self, path: str, keys: Keys, hooks: dict[str, Json], events: list[str]) -> None:
+        """Have a config's table of events hold our hooks for these events, and none of our other `hooks`."""
+
+    def add_entry(self, path: str, what: str, keys: Keys, value: Json) -> None:
+        """Put a value under a key of our own in a config of the user's."""
+
+    def add_to_list(self, path: str, what: str, keys: Keys, item: str) -> None:
+        """Add a string to a list in a config of the user's. The string must hold our name."""
+
+    def add_text(self, path: str, what: str, content: str | dict[str, str]) -> None:
+        """Write a text file that is wholly ours, or a folder of them by their names."""
 
     def add_file(self, path: str, what: str, content: Json) -> None:
         """Write a JSON file that is wholly ours. `what` names it in the plan."""
@@ -55,6 +72,9 @@ class Installer(Protocol):
 
     def add_plugin_by_command(self, command: PluginCommand) -> None:
         """Have the host's own program install the plugin."""
+
+    def plugin_text(self, name: str) -> str:
+        """One of the plugin's files, by its path in the repository."""
 
     def launch_folder(self) -> str:
         """The folder of the installed launch scripts, for the functions of launch_lines.py."""

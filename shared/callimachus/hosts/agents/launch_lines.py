@@ -1,9 +1,11 @@
-"""The lines with which a host starts our hook: for sh, for PowerShell, and one that suits both.
+"""The lines with which a host starts our hook: for sh, for PowerShell, one that suits both, and for no shell.
 
 A line's `plugins` is an expression in that shell for the folder that holds launch.sh and launch.ps1.
 """
 
 import re
+import sys
+from base64 import b64encode
 from collections.abc import Sequence
 
 from callimachus.hosts.agents import contract
@@ -37,6 +39,25 @@ def for_powershell(host: Host, event: str, folder: str = "", options: Sequence[s
     words = " ".join(f"'{word}'" for word in [host.name, _MOMENT_WORDS.get(host.events[event], "other"), *options])
     script = "[scriptblock]::Create([IO.File]::ReadAllText($here + '/launch.ps1'))"
     return f"try {{ {find}; & ({script}) $here {piped} {words} }} catch {{ }}; exit 0"
+
+
+def is_windows() -> bool:
+    return sys.platform == "win32"
+
+
+def without_shell(host: Host, event: str, folder: str, options: Sequence[str] = ()) -> list[str]:
+    """A program and its arguments, for this system. On Windows none of them needs quoting."""
+    if is_windows():
+        encoded = b64encode(for_powershell(host, event, folder, options).encode("utf-16-le")).decode()
+        return ["powershell", "-NoProfile", "-NonInteractive", "-EncodedCommand", encoded]
+    return ["sh", f"{folder}/launch.sh", *filter(None, [host.name, _MOMENT_WORDS.get(host.events[event]), *options])]
+
+
+def for_any_shell(host: Host, event: str, folder: str, options: Sequence[str] = ()) -> str:
+    """The line for this system, for a host that on Windows runs it in cmd, or in a shell that is not known."""
+    if is_windows():
+        return " ".join(without_shell(host, event, folder, options))
+    return for_sh(host, event, folder, options)
 
 
 def for_either_shell(host: Host, event: str) -> str:

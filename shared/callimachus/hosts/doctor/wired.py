@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from callimachus import core, sources
+from callimachus import core
 from callimachus.hosts import agents
 from callimachus.hosts.agents.contract import Host
 from callimachus.hosts.context import sessions
@@ -64,7 +64,7 @@ def _wiring_of(job: HostJob) -> Iterator[CheckResult]:
     if job.state in (NOT_INSTALLED, SKIPPED):
         yield note(f"{host.label} is not wired.", fix, agent=host.name)
         return
-    trouble = {"MCP server": _server_trouble(setup, root)}
+    trouble = {"MCP server": _server_trouble(setup, root)} if setup.has_server() else {}
     if host.events:
         trouble["hooks"] = starting.hook_trouble(root, host)
     details = {"agent": host.name, "starts": {part: cause is None for part, cause in trouble.items()}}
@@ -73,8 +73,10 @@ def _wiring_of(job: HostJob) -> Iterator[CheckResult]:
         return
     if job.state == OUT_OF_DATE:
         yield note(f"{host.label} is wired to another version, or only in part.", fix, **details)
-    else:
+    elif trouble:
         yield ok(f"{host.label}: its {' and '.join(trouble)} can start.", **details)
+    else:
+        yield ok(f"{host.label} is wired. It takes no MCP server and no hooks.", **details)
     if host.events and (doubt := _doubt_about_hooks(host, root)):
         advice = host.advice or "restart it, and check that its hooks are on"
         yield note(f"{host.label}: {doubt}.", advice, agent=host.name)
@@ -84,8 +86,7 @@ def _server_entry(setup: HostSetup, root: Path) -> object:
     """Our server's entry as it now stands, in the host's config or in its plugin."""
     try:
         if step := setup.server_step:
-            [keys] = step.entries
-            return dig(step.read().data, keys)
+            return step.first_entry()
         config = json.loads((root / "plugins" / setup.name / "mcp.json").read_bytes())
     except (OSError, ValueError):
         return None
@@ -137,7 +138,8 @@ def hooks_that_gave_up() -> Iterator[CheckResult]:
     for (cause, who), times in sorted(logged.items()):
         last = max(times)
         report = fault if len(times) >= 3 and last > core.iso(core.now() - core.DAY) else note
-        what = "The background pass" if who == "worker" else f"A hook for {sources.label(who) or 'no known agent'}"
+        label = agents.load(who).label if who in agents.NAMES else who or "no known agent"
+        what = "The background pass" if who == "worker" else f"A hook for {label}"
         text = f"{what} gave up {counted(len(times), 'time')} this week ({cause}), last {when(last)}."
         fix = _REMEDIES.get(cause, f"read the details in {worker_flags.log_path()}")
         yield report(text, fix, cause=cause, agent=who, times=len(times), last_at=last)
@@ -157,7 +159,7 @@ def briefings() -> Iterator[CheckResult]:
 
 def _briefing(host: str, sent: core.Json) -> CheckResult:
     at = core.iso(sent["at"])
-    text = f"{sources.label(host)}: the briefing sent {when(at)}"
+    text = f"{agents.load(host).label}: the briefing sent {when(at)}"
     if host not in hook_context.SHOWN_BY:
         return ok(f"{text} cannot be traced in its transcript.", agent=host, at=at, reached=None)
     reached = None

@@ -49,7 +49,7 @@ def run(words: list[str], worker_script: str | None = None, status_if_broken: in
     try:
         _thread.start_new_thread(_give_up_later, (host_name, float(options.get("--within", _DEADLINE))))
         payload = _read_payload()
-        if not _has_nothing_to_say(host_name, payload):
+        if not _has_nothing_to_say(host_name, options.get("--event"), payload):
             from callimachus.hosts.hooks.events import answer
 
             answer(host_name, options.get("--event"), payload, worker_script, _send)
@@ -74,14 +74,17 @@ def _options(words: list[str]) -> dict[str, str]:
     return joined | apart
 
 
-def _has_nothing_to_say(host_name: str, payload: "Any") -> bool:
+def _has_nothing_to_say(host_name: str, event: str | None, payload: "Any") -> bool:
     """Most events follow a command that went well. They end here, before the core is loaded."""
-    if "tool_name" not in payload:
-        return False
     from callimachus.hosts import agents
+    from callimachus.hosts.agents.contract import PROMPT, text_in
+
+    host = agents.sender(host_name, payload)
+    if "tool_name" not in payload:
+        return host.moment_of(event or text_in(payload, "hook_event_name")) == PROMPT and not host.is_prompt(payload)
     from callimachus.hosts.hooks.quick_look import is_uneventful
 
-    return is_uneventful(agents.sender(host_name, payload), payload)
+    return is_uneventful(host, payload)
 
 
 def _log(host_name: str, cause: str, detail: str) -> None:

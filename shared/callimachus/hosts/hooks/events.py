@@ -133,9 +133,10 @@ def _start(event: HookEvent) -> Json | None:
     from callimachus.hosts import stoppages
 
     cause = event.text("source")
-    with suppress(OSError, core.Busy):  # With nowhere to note it, a second install may answer too.
-        if event.listener and not sessions.is_first(event.listener, _start_marker(cause), _SAME_EVENT_WITHIN):
-            return None
+    if cause == "resume" and not event.host.saves_briefing:
+        cause = "clear"  # It has none of what it was told, however lately that was.
+    elif _was_just_answered(event, cause):
+        return None
     context = whole = suggested = ""
     ids: Sequence[str] = ()
     try:
@@ -163,6 +164,14 @@ def _start(event: HookEvent) -> Json | None:
             if not event.subagent:
                 sessions.note_briefing(event.host.name, event.thread, event.text("transcript_path"), whole)
     return reply
+
+
+def _was_just_answered(event: HookEvent, cause: str) -> bool:
+    """Whether a second install has answered this start."""
+    with suppress(OSError, core.Busy):  # With nowhere to note it, both answer.
+        if event.listener:
+            return not sessions.is_first(event.listener, _start_marker(cause), _SAME_EVENT_WITHIN)
+    return False
 
 
 def _start_marker(cause: str) -> str:
@@ -196,7 +205,7 @@ def _prompt(event: HookEvent) -> Json | None:
     new_facts = news.undelivered(here, event.host.name, listener) if listener else {}
     is_first = not listener or sessions.is_first(listener, _PROMPTED)
     # A subagent's task may begin with the rules that it was given, which must not bring themselves again.
-    text = event.text("prompt").rpartition(f"</{NOTES_TAG}>")[2]
+    text = event.host.prompt(event.payload).rpartition(f"</{NOTES_TAG}>")[2]
     prompt = recall.Prompt(text, event.host.name, event.thread, is_first, sessions.shown(listener))
     found = recall.at_prompt(here, prompt, new_facts)
     if not found.ids or not (reply := sessions.send_once(listener, found.ids, lambda: event.reply(found.context))):

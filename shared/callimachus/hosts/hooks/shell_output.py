@@ -24,7 +24,7 @@ def output_of(host: Host, payload: "Json") -> str:
     """A command's output, without the middle of a long one. It is empty for another tool, or after an interrupt."""
     if payload.get("tool_name") not in host.shell_tools or payload.get("is_interrupt"):
         return ""
-    text = "\n".join(_as_text(payload.get(key)) for key in host.output_keys)
+    text = host.printed_in("\n".join(_as_text(payload.get(key)) for key in host.output_keys))
     if len(text) < 2 * _KEPT_AT_EACH_END:
         return text
     return f"{text[:_KEPT_AT_EACH_END]}\n{text[-_KEPT_AT_EACH_END:]}"

@@ -62,10 +62,10 @@ SYNTAXES: dict[SyntaxName, Syntax] = {
 
 
 def _without_empty_tables(data: Any) -> Any:
-    """For comparing two configs: YAML reads an emptied table as null, and in TOML it may vanish."""
+    """For comparing two configs: YAML reads an emptied table or list as null, and in TOML it may vanish."""
     if not isinstance(data, dict):
         return data
-    return {key: rest for key, value in data.items() if (rest := _without_empty_tables(value)) not in (None, {})}
+    return {key: rest for key, value in data.items() if (rest := _without_empty_tables(value)) not in (None, {}, [])}
 
 
 class Document:

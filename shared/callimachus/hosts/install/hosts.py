@@ -9,7 +9,7 @@ from pathlib import Path
 from callimachus import __version__, core
 from callimachus.hosts import agents
 from callimachus.hosts.agents.contract import Host
-from callimachus.hosts.agents.installer import PLUGIN_CACHE, Keys, PluginCommand
+from callimachus.hosts.agents.installer import PLUGIN_CACHE, Keys, PluginCommand, SyntaxName
 from callimachus.hosts.install import programs, stage
 from callimachus.hosts.install.document import SYNTAXES, dig
 from callimachus.hosts.install.plugin_step import PluginStep
@@ -56,23 +56,58 @@ class HostSetup:
         """Whether installing needs the host's own command, and that cannot be found."""
         return self.plugin_step is not None and programs.find(self.host.program) is None
 
+    def has_server(self) -> bool:
+        """Whether the host gets our MCP server, in its config or in its plugin."""
+        return bool(self.server_step or self.host.root_variable)
+
     def scripts(self) -> list[Path]:
         """The scripts that the host will run. uv keeps an environment for each path."""
+        if not self.has_server():
+            return []
         folder = self.root / "plugins" / (_SHARED_SCRIPTS if self.server_step else self.name)
         hook = [folder / "hook.py"] if self.host.events else []
         return [*hook, folder / "server.py", self.root / "plugins/worker.py"]
 
-    def add_server(self, path: str, keys: Keys, hooks: dict[str, core.Json] | None = None) -> None:
+    def add_server(
+        self, path: str, keys: Keys, hooks: dict[str, core.Json] | None = None, syntax: SyntaxName | None = None
+    ) -> None:
         script = stage.folder() / "plugins" / _SHARED_SCRIPTS / "server.py"
         entry = self.host.server_entry([self._uv, *uv_runs.run_words(str(script)), "--for", self.name, "--lean"])
         if self.host.server_variables_key:
             entry[self.host.server_variables_key] = dict(uv_runs.EMPTIED_VARIABLES)
         what = "hooks and the MCP server" if hooks else "the MCP server"
-        step = self._config_step(path, what, {keys: entry})
+        step = self._config_step(path, what, {})
+        step.syntax = SYNTAXES[syntax] if syntax else step.syntax
+        if isinstance(keys[-1], int):
+            step.items[keys[:-1]] = {"name": "callimachus", **entry}
+        else:
+            step.entries[keys] = entry
         step.hooks = hooks or {}
         step.matchers = self.host.matchers
         self.server_step = self.server_step or step
         self.steps.append(step)
+
+    def add_hooks(self, path: str, keys: Keys, hooks: dict[str, core.Json], events: list[str]) -> None:
+        step = self._config_step(path, "hooks", {})
+        step.hooks, step.hooks_keys = {event: hooks[event] for event in events}, keys
+        step.hook_commands = [hook["command"] for hook in hooks.values()]
+        step.matchers = self.host.matchers
+        self.steps.append(step)
+
+    def add_entry(self, path: str, what: str, keys: Keys, value: core.Json) -> None:
+        self.steps.append(self._config_step(path, what, {keys: value}))
+
+    def add_to_list(self, path: str, what: str, keys: Keys, item: str) -> None:
+        # A file has one receipt, and so one step.
+        if (step := self.server_step) and step.path == Path(path):
+            step.what += f" and {what}"
+        else:
+            self.steps.append(step := self._config_step(path, what, {}))
+        step.items[keys] = item
+
+    def add_text(self, path: str, what: str, content: str | dict[str, str]) -> None:
+        data = content.encode() if isinstance(content, str) else {name: content[name].encode() for name in content}
+        self.steps.append(CopyStep(Path(path), what, data))
 
     def add_file(self, path: str, what: str, content: core.Json) -> None:
         self.steps.append(CopyStep(Path(path), what, json.dumps(content, indent=2).encode()))
@@ -98,6 +133,9 @@ class HostSetup:
         config = self._config_step(os.path.join(folder, self.host.config_file), "", entries)
         self.plugin_step = PluginStep(self.host.program, command, config, cache, self.root, self._plugin)
         self.steps.append(self.plugin_step)
+
+    def plugin_text(self, name: str) -> str:
+        return core.decode_text(self._plugin[name])
 
     def launch_folder(self) -> str:
         return (stage.folder() / "plugins").as_posix()

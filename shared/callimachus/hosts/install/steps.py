@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -50,12 +51,17 @@ def _is_empty(value: object) -> bool:
     return not value or (isinstance(value, dict) and list(value) == ["matcher"])
 
 
+def _is_item(found: object, ours: object) -> bool:
+    """Whether an item of a list is ours. A table is known by its name, since the user may have added to it."""
+    return dig(found, ("name",)) == ours["name"] if isinstance(ours, dict) else found == ours
+
+
 def _drop_emptied(document: Document, keys: Keys, before: core.Json) -> None:
     """Remove a table or list that is now empty, and then its parents, unless the user had it before the install."""
     while keys and _is_empty(dig(document.data, keys)):
         parent_keys, name = keys[:-1], keys[-1]
         # Anything deeper than an event's list is a group of hooks, and we made every group that holds ours.
-        if len(keys) <= 2 and name in (dig(before, parent_keys) or {}):
+        if len(keys) <= 2 and isinstance(name, str) and name in (dig(before, parent_keys) or {}):
             return
         parent = dig(document.data, parent_keys) or {}
         if isinstance(parent, list) or name in parent:  # In TOML, an emptied table may have vanished by itself.
@@ -75,24 +81,56 @@ class ConfigStep:
     """Our hook for each event. Each goes into a group of its own, beside the user's."""
     matchers: Mapping[str, str] = field(default_factory=dict)
     """For an event around a tool call, the tools that its group is for."""
+    hooks_keys: Keys = ("hooks",)
+    """The way to the table of events."""
+    hook_commands: list[str] = field(default_factory=list)
+    """The commands by which our hooks are known, for a host that does not keep a hook's name."""
+    items: dict[Keys, Any] = field(default_factory=dict)
+    """Our item in each of some lists."""
 
     def read(self) -> Document:
         return Document(self.path, self.syntax, files.read(self.path))
 
     def _our_hooks(self, data: core.Json) -> list[Keys]:
-        """Where the config has a hook with our name, as ("hooks", event, group, "hooks", position)."""
-        if not self.hooks or not isinstance(data.get("hooks"), dict):
+        """Where the config has a hook of ours, as (*hooks_keys, event, group, "hooks", position)."""
+        events = dig(data, self.hooks_keys)
+        if not (self.hooks or self.hook_commands) or not isinstance(events, dict):
             return []
         found: list[Keys] = []
-        for event, groups in data["hooks"].items():
+        for event, groups in events.items():
             for group_number, group in enumerate(_as_list(groups)):
                 for position, hook in enumerate(_as_list(dig(group, ("hooks",)))):
-                    if dig(hook, ("name",)) == "callimachus":
-                        found.append(("hooks", event, group_number, "hooks", position))
+                    if dig(hook, ("name",)) == "callimachus" or dig(hook, ("command",)) in self.hook_commands:
+                        found.append((*self.hooks_keys, event, group_number, "hooks", position))
         return found
 
+    def _our_items(self, data: core.Json, keys: Keys) -> list[Keys]:
+        listed = enumerate(_as_list(dig(data, keys)))
+        return [(*keys, position) for position, found in listed if _is_item(found, self.items[keys])]
+
+    def _our_values(self, data: core.Json) -> list[Keys]:
+        items = [place for keys in self.items for place in self._our_items(data, keys)]
+        return [keys for keys in self.entries if dig(data, keys) is not None] + items
+
     def _ours(self, data: core.Json) -> list[Keys]:
-        return [keys for keys in self.entries if dig(data, keys) is not None] + self._our_hooks(data)
+        return self._our_values(data) + self._our_hooks(data)
+
+    def first_entry(self) -> object:
+        """The first of our values, as the file has it now. For a step that adds the server, that is its entry."""
+        data = self.read().data
+        return next((dig(data, keys) for keys in self._our_values(data)), None)
+
+    def _put_item(self, document: Document, keys: Keys) -> None:
+        wanted = self.items[keys]
+        for place in self._our_items(document.data, keys)[:1]:
+            found = dig(document.data, place)
+            if (wanted := _merged(found, wanted)) == found:
+                return
+            document.drop(place)
+        if isinstance(single := dig(document.data, keys), str):  # A list of one may be written as its item.
+            document.put(keys, list(dict.fromkeys([single, wanted])))
+        else:
+            document.put((*keys, 0), wanted)
 
     def _remove(self, document: Document, unwanted: list[Keys]) -> None:
         """Remove values, the last first so that positions in lists stay right."""
@@ -109,13 +147,15 @@ class ConfigStep:
             value = _merged(found, wanted)
             if value != found:
                 document.put(keys, value)
+        for keys in self.items:
+            self._put_item(document, keys)
         places = self._our_hooks(document.data)
-        by_event = {keys[1]: dig(document.data, keys) for keys in places}
+        by_event = {keys[-4]: dig(document.data, keys) for keys in places}
         if len(places) != len(self.hooks) or by_event != self.hooks:
             self._remove(document, places)
             for event, hook in self.hooks.items():
                 matcher = {"matcher": self.matchers[event]} if event in self.matchers else {}
-                document.put(("hooks", event, 0), {**matcher, "hooks": [hook]})
+                document.put((*self.hooks_keys, event, 0), {**matcher, "hooks": [hook]})
         return document.content()
 
     def _without_our_entries(self, *, made_by_us: bool) -> bytes | None:
@@ -123,7 +163,7 @@ class ConfigStep:
         document = self.read()
         for keys in self.entries:
             # A host's own command leaves an empty table where our entry was. Removing a stand-in takes that along.
-            if dig(document.data, keys[:-1]) == {}:
+            if keys[:-1] and dig(document.data, keys[:-1]) == {}:
                 document.put(keys, True)
         self._remove(document, self._ours(document.data))
         if made_by_us and not document.text.strip("{} \t\r\n"):
@@ -132,9 +172,13 @@ class ConfigStep:
 
     def present(self) -> bool:
         # A broken file that never names us is none of our business.
-        return b"callimachus" in (files.read(self.path) or b"") and bool(self._ours(self.read().data))
+        content = files.read(self.path) or b""
+        signs = [b"callimachus", *(json.dumps(command, ensure_ascii=False).encode() for command in self.hook_commands)]
+        return any(sign in content for sign in signs) and bool(self._ours(self.read().data))
 
     def current(self) -> bool:
+        if not (self.entries or self.items or self.hooks):  # Nothing of ours belongs in it.
+            return not self.present()
         return self._with_our_entries() == files.read(self.path)
 
     @contextmanager
@@ -173,6 +217,9 @@ class ConfigStep:
         receipt.close()
 
     def install(self) -> None:
+        if not (self.entries or self.items or self.hooks):
+            self.uninstall()
+            return
         with self.adding():
             files.write(self.path, self._with_our_entries())
 

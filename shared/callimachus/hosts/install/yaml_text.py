@@ -1,4 +1,4 @@
-"""Changing one key of a YAML text, and no byte outside it.
+"""Changing one key or item of a YAML text, and no byte outside it.
 
 pyyaml's writer loses all comments. ruamel.yaml's loses the comment after a removed key, and changes line endings, the
 indents of lists and the spelling of values throughout the file.
@@ -44,11 +44,14 @@ def parse(text: str) -> Any:
 
 
 def _pair(text: str, keys: Sequence[str | int]) -> tuple[Any, Any]:
-    """The nodes of a key and of its value."""
+    """The nodes of a key and of its value. An item of a list has no key."""
     key = None
     node: Any = yaml.compose(text)
     for name in keys:
-        key, node = {pair[0].value: pair for pair in node.value}[name]
+        if isinstance(node, yaml.SequenceNode):
+            key, node = None, node.value[name]
+        else:
+            key, node = {pair[0].value: pair for pair in node.value}[name]
     return key, node
 
 
@@ -67,10 +70,10 @@ def _next_line(text: str, position: int) -> int:
 
 
 def put(text: str, keys: Sequence[str | int], value: Any) -> str:
-    """Set a key of a mapping that exists, or whose own key has no value yet."""
-    siblings = parse(text)
-    for name in keys[:-1]:
-        siblings = siblings[name]
+    """Set a key of a mapping that exists, or whose own key has no value yet. A number appends to a list."""
+    if isinstance(keys[-1], int):
+        return _append(text, keys[:-1], value)
+    siblings = _value_at(text, keys[:-1])
     if keys[-1] in (siblings or {}):
         if siblings[keys[-1]] is None and isinstance(value, dict):  # The key's line stays, with any comment.
             for name, member in value.items():
@@ -92,7 +95,35 @@ def put(text: str, keys: Sequence[str | int], value: Any) -> str:
     else:
         text = text[: parent.start_mark.index] + text[parent.end_mark.index :]  # A spelled-out null.
         at, column = _next_line(text, key.end_mark.index), key.start_mark.column + 2
-    block = yaml.safe_dump({keys[-1]: value}, sort_keys=False, allow_unicode=True, width=1 << 20)
+    return _with_block(text, at, column, {keys[-1]: value})
+
+
+def _append(text: str, keys: Sequence[str | int], value: Any) -> str:
+    if _value_at(text, keys) is None:  # Its last item has just been dropped.
+        return put(text, keys, [value])
+    _, items = _pair(text, keys)
+    if not items.flow_style:
+        return _with_block(text, _next_line(text, _end(items)), _dash(text, items.value[0])[1], [value])
+    at = _end(items.value[-1]) if items.value else items.start_mark.index + 1
+    return text[:at] + (", " if items.value else "") + json.dumps(value, ensure_ascii=False) + text[at:]
+
+
+def _value_at(text: str, keys: Sequence[str | int]) -> Any:
+    value = parse(text)
+    for name in keys:
+        value = value[name]
+    return value
+
+
+def _dash(text: str, item: Any) -> tuple[int, int]:
+    """Where the line with an item's dash begins, and the dash's column."""
+    dash = text.rindex("-", 0, item.start_mark.index)
+    line = text.rfind("\n", 0, dash) + 1
+    return line, dash - line
+
+
+def _with_block(text: str, at: int, column: int, value: Any) -> str:
+    block = yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1 << 20)
     block = textwrap.indent(block, " " * column)
     if at > 0 and text[at - 1] != "\n":
         block = "\n" + block
@@ -100,9 +131,12 @@ def put(text: str, keys: Sequence[str | int], value: Any) -> str:
 
 
 def drop(text: str, keys: Sequence[str | int]) -> str:
-    """Remove a key and its value: their whole lines in a block, and the comma after them within braces."""
+    """Remove a key and its value, or an item: their whole lines in a block, and their comma within brackets."""
     key, node = _pair(text, keys)
     _, parent = _pair(text, keys[:-1])
-    if parent.flow_style:
-        return text[: key.start_mark.index] + re.sub(r"^\s*, ?", "", text[_end(node) :])
-    return text[: text.rfind("\n", 0, key.start_mark.index) + 1] + text[_next_line(text, _end(node)) :]
+    if not parent.flow_style:
+        start = _dash(text, node)[0] if key is None else text.rfind("\n", 0, key.start_mark.index) + 1
+        return text[:start] + text[_next_line(text, _end(node)) :]
+    if key is None and keys[-1] != 0:
+        return text[: _end(parent.value[int(keys[-1]) - 1])] + text[_end(node) :]
+    return text[: (key or node).start_mark.index] + re.sub(r"^\s*, ?", "", text[_end(node) :])
