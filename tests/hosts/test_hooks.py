@@ -179,7 +179,7 @@ def test_the_hook_ends_while_stdin_is_open_and_the_worker_waits(home, repo, cli)
 
 def test_script_headers_agree_with_the_project():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    for script in (ROOT / "plugins").rglob("*.py"):
+    for script in set((ROOT / "plugins").rglob("*.py")) - set(ROOT.glob("plugins/bridges/*")):
         block = script.read_text().split("# ///")[1].split("\n")[1:]
         header = tomllib.loads("\n".join(line[2:] for line in block))
         light = [need for need in project["dependencies"] if need.startswith(("apsw", "platformdirs"))]

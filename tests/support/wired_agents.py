@@ -1,6 +1,7 @@
 """The agent programs that the installer wires by their files: how each is pointed at the scripted model, and run."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -54,7 +55,7 @@ PROGRAMS = {
         "droid",
         ("exec", "--skip-permissions-unsafe", "-m", "custom:mock"),
         {"FACTORY_API_KEY": "dummy"},
-        {".factory/settings.json": json.dumps({"customModels": [_DROID_MODEL]})},
+        {".factory/settings.json": json.dumps({"customModels": [_DROID_MODEL], "blockOnMcpLoad": True})},
         "Execute",
         ("Read", "file_path"),
         "callimachus___",
@@ -75,6 +76,7 @@ PROGRAMS = {
         {
             ".hermes/config.yaml": f"model:\n  provider: custom\n  default: {MODEL}\n  base_url: {{url}}\n"
             "  api_mode: anthropic_messages\n  api_key: dummy\n  context_length: 200000\n"
+            "mcp_discovery_timeout: 120\n"
         },
         "terminal",
         ("read_file", "path"),
@@ -111,17 +113,17 @@ class WiredAgent:
         url = f"http://127.0.0.1:{self.environment.get('TEST_PORT')}"
         for path, text in self.program.files.items():
             core.replace_file(home / path, text.replace("{url}", url).encode())
+        # Some hosts pass no variable of uv's on to a server.
+        core.replace_file(home / ".config/uv/uv.toml", f"cache-dir = '{os.environ['UV_CACHE_DIR']}'".encode())
         subprocess.run([sys.executable, ROOT / "install.py", "--yes", "--only", name], check=True, capture_output=True)
 
-    def run(self, prompt, *words, steps=(), **environment):
+    def run(self, prompt, *words, steps=()):
         """The requests that offer the model tools, as JSON text. `self.all_requests` has those for titles too."""
         *first, last = self.program.words
         is_option = last.startswith("--")  # It may take the prompt as its value.
         command = [*first, *words, last, prompt] if is_option else [*first, last, *words, prompt]
         steps = [{"when": '"input_schema"', **step} for step in steps]
-        self.all_requests = self.agents.run(
-            self.program.command, *command, steps=steps, **self.environment, **environment
-        )
+        self.all_requests = self.agents.run(self.program.command, *command, steps=steps, **self.environment)
         return [request for request in self.all_requests if '"input_schema"' in request]
 
     def shell(self, command):

@@ -112,6 +112,8 @@ class Host:
     """Where our server's entry goes in that file."""
     server_variables_key = "env"
     """The key of that entry that sets environment variables. It is empty if the host refuses to set Python's."""
+    passes_environment = True
+    """Whether a server gets the host's own variables. If not, the entry sets those that move our folders."""
     advice = ""
     """What the user must still do after an install, before its hooks run."""
 

@@ -20,6 +20,7 @@ class DroidHost(Host):
     label = "Factory Droid"
     config_file = "mcp.json"
     config_syntax = "jsonc"
+    passes_environment = False
     instruction_files = ("AGENTS.md",)
     events: Mapping[str, str] = {
         "SessionStart": contract.START,

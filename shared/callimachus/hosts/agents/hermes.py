@@ -24,6 +24,7 @@ class HermesHost(Host):
     config_file = "config.yaml"
     config_syntax = "yaml"
     server_keys = ("mcp_servers", "callimachus")
+    passes_environment = False
     events: Mapping[str, str] = {
         "SessionStart": contract.START,
         "UserPromptSubmit": contract.PROMPT,

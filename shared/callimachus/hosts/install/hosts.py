@@ -20,6 +20,8 @@ from callimachus.store import uv_runs
 
 _SHARED_SCRIPTS = "claude-code"
 """The folder under plugins/ whose scripts also serve the hosts that have no plugin. The launchers name it too."""
+_MOVERS = ("CALLIMACHUS_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
+"""The variables that move our folders."""
 _SKILLS = ("recall", "distill", "learn")
 
 
@@ -75,6 +77,8 @@ class HostSetup:
         entry = self.host.server_entry([self._uv, *uv_runs.run_words(str(script)), "--for", self.name, "--lean"])
         if self.host.server_variables_key:
             entry[self.host.server_variables_key] = dict(uv_runs.EMPTIED_VARIABLES)
+        if not self.host.passes_environment:
+            entry[self.host.server_variables_key] |= {name: os.environ[name] for name in _MOVERS if os.getenv(name)}
         what = "hooks and the MCP server" if hooks else "the MCP server"
         step = self._config_step(path, what, {})
         step.syntax = SYNTAXES[syntax] if syntax else step.syntax
