@@ -152,7 +152,8 @@ def _start(event: HookEvent) -> Json | None:
 
             suggested = suggestions.notice(event.cwd) if told.is_new_here else ""
         if not suggested and not event.subagent and cause != "compact":
-            suggested = learn_offer.notice(event.cwd) or vectors_offer.notice()
+            with suppress(Exception):  # An offer can wait, and the briefing has logged any fault of the index.
+                suggested = learn_offer.notice(event.cwd) or vectors_offer.notice()
     except Exception as error:  # The user must still get their messages.
         with suppress(OSError):
             worker_flags.log(event.host.name, type(error).__name__, str(error))
