@@ -51,6 +51,19 @@ def test_quotes_are_exact_unless_they_were_pasted(home, cli):
     assert "exactly" in cli("search", 'error: whale "abc def"')["notice"]
 
 
+@pytest.mark.parametrize(
+    "error",
+    ["src/cart.go:{}:7: undefined: total", 'File "cart.py", line {}: undefined total', "FAIL: cart total (0.{}s)"],
+)
+def test_a_pasted_error_is_the_same_one_at_another_line(error, home, cli):
+    Claude(home, "met").ask("Build it").run("make", error.format(40), exit=1).say("Declared it.")
+    Claude(home, "jumbled").ask("Build it").run("make", " ".join(reversed(error.format(55).split()))).say("Done.")
+    found = cli("search", error.format(55))
+    assert found["results"][0]["native_id"] == "met"
+    assert "40" in found["results"][0]["snippets"][0]["text"]
+    assert not found.get("notice")
+
+
 def test_the_snippet_shows_the_answer(home, cli):
     log = Claude(home, "one").ask("Why do we cap the webhook retries?").say("Looking.").run("ls")
     log.say("A dead endpoint used up the rate limit.").ask("Thanks").say("Welcome.")

@@ -21,6 +21,8 @@ _MOST_INFLECTED = 24
 """Words whose other forms are looked for in the index."""
 _COMPOUND_WEIGHT = 0.5
 """`src/auth.rs` as a phrase, on top of its words."""
+_POSITION_OR_DURATION = r"(?<=[^\W\d]):\d+(?::\d+)?(?=:)|\(\d+, ?\d+\)|(?<=\bline )\d+|\b\d+\.\d+m?s\b"
+"""As in `a.go:55:20:`, `a.ts(5,2)`, `line 396` and `0.03s`. Other numbers, such as a status, tell errors apart."""
 
 
 class Term(NamedTuple):
@@ -107,6 +109,15 @@ def _looks_pasted(text: str) -> bool:
     return any(mark in piece for piece in outside_quotes for mark in ":={")
 
 
+def _word_for_word(text: str) -> str:
+    """The FTS5 expression for all of a text in a row, but for what differs each time that an error recurs."""
+    if _looks_pasted(text):
+        pieces = list(filter(None, map(words.split, re.split(_POSITION_OR_DURATION, text))))
+        if sum(map(len, pieces)) > 2:
+            return " AND ".join(map(_phrase, pieces))
+    return _phrase(words.split(text))
+
+
 def _compounds(text: str) -> list[str]:
     """Paths, dotted names and identifiers as phrases: `retryPolicy` then also finds `retry_policy`."""
     found = []
@@ -174,8 +185,8 @@ class Query:
         self.terms = _terms([*self.phrases, *_compounds(self.subject)], forms_by_stem)
         self.pairs = _neighbours(keywords, stems)
         """Neighbouring words, which count for more where they stand close together."""
-        self.whole = _phrase(tokens) if 2 < len(tokens) <= _MOST_TERMS else None
-        """All of it as one phrase, which counts for more where it is found word for word."""
+        self.whole = _word_for_word(self.subject) if 2 < len(tokens) <= _MOST_TERMS else None
+        """All of it in a row, which counts for more where it is found word for word."""
 
         identifiers = [token for token in tokens if len(words.parts(token)) > 1]
         other_forms = [form for forms in forms_by_stem.values() if len(forms) > 1 for form in forms]
