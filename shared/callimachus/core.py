@@ -112,6 +112,8 @@ class Header(TypedDict, total=False):
     reader: int
     redactor: int
     redacted_again: bool
+    author: str
+    shared_as: str
 
 
 class StoredAnchor(TypedDict, total=False):

@@ -42,3 +42,16 @@ def sync(on, target, cli):
         return done
 
     return sync
+
+
+@pytest.fixture
+def remote(tmp_path, on, cli, monkeypatch):
+    """A team's remote, which ana and bo have joined."""
+    path = tmp_path.resolve() / "our threads.git"
+    git(tmp_path, "init", "-q", "--bare", path)
+    for name in ("ana", "bo"):
+        with on(name):
+            git(".", "config", "user.name", name.capitalize())
+            git(".", "config", "user.email", f"{name}@example.com")
+            cli("team", "join", path)
+    return path

@@ -157,5 +157,5 @@ def _retrieved_lines(found: CitedAnswer) -> Iterator[str]:
     for source in found["results"]:
         yield from ("", *style.heading(source))
         for passage in source["passages"] or source["snippets"]:
-            label = {"user": "you", "assistant": "agent"}.get(passage["role"], "tool")
+            label = style.speaker(passage["role"], source)
             yield from style.wrapped(style.one_line(passage["text"], 500), style.dim(f"{label:>8}  "), 10)

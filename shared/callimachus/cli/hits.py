@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from callimachus.cli import style
 from callimachus.search.finding import Hit
 
-_SPEAKERS = {"user": "you", "assistant": "agent", "tool": "tool"}
 _MANY_SNIPPETS = 3
 """A hit with more than this lists messages of one thread, so each needs its id."""
 _CLOSING_ROWS = 3
@@ -45,7 +44,7 @@ def _fitting(blocks: list[list[str]], notice: str | None) -> int:
 def _hit_lines(hit: Hit) -> Iterator[str]:
     yield from style.heading(hit)
     for snippet in hit["snippets"]:
-        speaker = _SPEAKERS[snippet["role"]] if snippet["thread"] == hit["id"] else "subagent"
+        speaker = style.speaker(snippet["role"], hit) if snippet["thread"] == hit["id"] else "subagent"
         yield from style.wrapped(snippet["text"], style.label(speaker), style.MARGIN, snippet["highlights"])
         if len(hit["snippets"]) > _MANY_SNIPPETS:
             yield " " * style.MARGIN + style.dim(f"--around {snippet['message'][:8]}")

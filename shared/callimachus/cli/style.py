@@ -99,6 +99,7 @@ def heading(thread: Thread) -> Iterator[str]:
     star = paint(YELLOW, "★ ") if thread["starred"] else ""
     yield f"{short(thread['id'])}  {star}{bold(one_line(thread['title'], width() - 12))}"
     details = [
+        thread["author"] and f"shared by {thread['author']}",
         sources.label(thread["source"]),
         "subagent" if thread["subagent"] else None,
         (thread["project"] or "").rpartition("/")[2],
@@ -107,6 +108,11 @@ def heading(thread: Thread) -> Iterator[str]:
         " ".join(f"#{tag}" for tag in thread["tags"]),
     ]
     yield " " * MARGIN + dim(one_line(" · ".join(filter(None, details))))
+
+
+def speaker(role: str, thread: Thread) -> str:
+    """The word for who wrote a message of a thread."""
+    return {"user": "teammate" if thread["author"] else "you", "assistant": "agent"}.get(role, "tool")
 
 
 def changed_since(paths: Sequence[str]) -> Iterator[str]:

@@ -74,6 +74,7 @@ GROUPS = {
             "publish", "Write a thread as Markdown or an Obsidian note", "export 3f2a9c1e --vault ~/vault"
         ),
         "wiki": Command("publish", "Write every project's memory as linked pages", "wiki ~/vault/Callimachus"),
+        "team": Command("team", "Share chosen threads with teammates, through a git remote", "team share --branch"),
     },
     "Carry on": {
         "snapshot": Command("carry_on", "Mark a thread as it stands now", 'snapshot 3f2a9c1e -l "before the rewrite"'),

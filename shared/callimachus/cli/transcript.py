@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from callimachus.cli import style
 from callimachus.threads import conversation, files
 from callimachus.threads.conversation import Conversation, ShownMessage
+from callimachus.threads.listing import Thread
 
 _ITEMS_SHOWN = 12
 
@@ -24,11 +25,16 @@ def lines(thread: Conversation, *, tools: bool = True) -> Iterator[str]:
     }
     for label, items in summary.items():
         yield from style.wrapped(style.first_few(items, _ITEMS_SHOWN), style.label(label), style.MARGIN)
-    for message in thread["messages"]:
+    yield from message_lines(thread, thread["messages"], tools=tools)
+
+
+def message_lines(thread: Thread, messages: list[ShownMessage], *, tools: bool = True) -> Iterator[str]:
+    """Show some of a thread's messages."""
+    for message in messages:
         if skipped := message.get("skipped_before"):
             yield style.dim(f"\n… {style.counted(skipped, 'message')} …")
         if message["role"] != "tool":
-            yield from _speech_lines(message)
+            yield from _speech_lines(message, style.speaker("user", thread).capitalize())
         elif tools:
             yield from _tool_lines(message)
 
@@ -59,9 +65,9 @@ def _tool_lines(message: ShownMessage) -> Iterator[str]:
             yield style.dim(f"    {line}")
 
 
-def _speech_lines(message: ShownMessage) -> Iterator[str]:
+def _speech_lines(message: ShownMessage, person: str) -> Iterator[str]:
     if message["role"] == "user":
-        speaker = style.paint(style.BOLD_GREEN, "You")
+        speaker = style.paint(style.BOLD_GREEN, person)
     else:
         speaker = style.paint(style.BOLD_BLUE, "Agent")
     yield f"\n{speaker} {_note(message)}"

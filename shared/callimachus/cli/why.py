@@ -103,7 +103,7 @@ def _thread_lines(thread: LineThread) -> Iterator[str]:
     yield from style.heading(thread)
     yield from _labelled(f"{thread['confidence']:.0%}", "; ".join(thread["evidence"]))
     if exchange := thread["exchange"]:
-        for label, message in (("you", exchange["prompt"]), ("agent", exchange["before"])):
+        for label, message in ((style.speaker("user", thread), exchange["prompt"]), ("agent", exchange["before"])):
             yield from _labelled(label, message["text"] if message else "")
         yield from _labelled("edit", ", ".join(map(style.home_relative, exchange["edit"].get("paths", []))))
         yield from _labelled("agent", exchange["answer"]["text"] if exchange["answer"] else "")

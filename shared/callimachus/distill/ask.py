@@ -76,7 +76,7 @@ def ask(db: Db, question: str, filters: Filters, scope: Scope | None, limit: int
         facts=facts,
     )
     lines = [render.fact_line(fact) for fact in facts if request.may_send(fact)]
-    lines += [excerpts.line(passage) for source in sources for passage in source["passages"]]
+    lines += [excerpts.line(passage, source["author"]) for source in sources for passage in source["passages"]]
     if not sources and not facts:
         return Asked(result, found.notice)
     if not result["engine"]:

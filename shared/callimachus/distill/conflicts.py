@@ -78,7 +78,9 @@ def _similar(scope: Scope, decisions: list[Fact]) -> dict[str, list[Fact]]:
 def _case(db: Db, project: str, fact: Fact, similar: list[Fact]) -> _Case:
     later: list[Excerpt] = []
     if since := core.to_millis(fact["at"]):
-        filters = Filters(project=project, since=since, without=[fact["thread"] or "", *fact["evidence"]])
+        filters = Filters(
+            project=project, since=since, without=[fact["thread"] or "", *fact["evidence"]], teammates=False
+        )
         for hit in finding.search(db, as_prose(fact["text"]), filters, 2, hybrid=False).hits:
             later += [passage for passage in excerpts.around(db, hit, 500) if (passage["at"] or "") > core.iso(since)]
     return _Case(fact, similar, later)

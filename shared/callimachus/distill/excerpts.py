@@ -96,7 +96,9 @@ def _window(text: str, match: str, size: int) -> str:
     return before + text[start : start + size] + after
 
 
-def line(passage: Excerpt) -> str:
+def line(passage: Excerpt, author: str | None = None) -> str:
     """A passage as a model is shown it, with the citation that it should use."""
     speaker = "User" if passage["role"] == "user" else "Agent"
+    if author:
+        speaker = f"Teammate {author}" if passage["role"] == "user" else f"{author}'s agent"
     return f"[thread {passage['thread'][:8]}] {(passage['at'] or '')[:10]} {speaker}: {passage['text']}"

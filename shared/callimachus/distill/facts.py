@@ -261,6 +261,7 @@ def quotable_thread(db: Db, number: int, messages: list[core.Message]) -> Quotab
 
 def from_agent(db: Db, number: int, claim: Claim, replaces: str, private: bool) -> Update:
     """Record a claim that comes from an agent that has read the thread itself."""
+    thread_rows.require_own(db, number, "quoted for a fact")
     thread = listing.describe(db, [number])[0]
     quotable = quotable_thread(db, number, conversation.own_messages(db, number))
     with editing(scope.of_thread(thread["cwd"], thread["project"])) as editor:

@@ -121,7 +121,7 @@ def _ended_at(thread: ThreadRow) -> int:
 
 def _recent_conversations(db: Db) -> list[ThreadRow]:
     """The last days' threads that a person took part in."""
-    return thread_rows.shown(
+    return thread_rows.own(
         db,
         "prompts AND updated_at >= ? AND NOT subagent AND NOT coalesce(scripted, 0) "
         "AND source NOT IN (SELECT value FROM json_each(?))",
@@ -184,6 +184,7 @@ def status(db: Db) -> QueueStatus:
 
 def one(db: Db, number: int) -> Distilled:
     """Distil a thread that the user named. Only the cap on tokens applies, and success clears its failures."""
+    thread_rows.require_own(db, number, "distilled")
     with core.lock("distill", core.setting("engine.timeout")):
         outcome = run.distill(db, number)
     if _Attempts().tries(outcome["thread"]):

@@ -102,7 +102,7 @@ def _conversations(db: Db, here: Scope, caller: str | None, since: int) -> Itera
     threads = [thread_rows.conversation_of(db, calling.number)] if calling else []
     latest = thread_rows.conversations_in(db, projects.key_at(db, here.folder), _THREADS_SEARCHED)
     threads += [thread for thread in latest if thread.updated_at >= since and thread not in threads]
-    return (thread for thread in threads if not thread.subagent)
+    return (thread for thread in threads if not thread.subagent and not thread.author)
 
 
 def confirm_waiting(db: Db) -> None:

@@ -66,7 +66,7 @@ def _can_reopen(db: Db, source: Source, thread: Conversation) -> bool:
     id = thread["native_id"]
     # The id came out of a file, so it must not be able to pass for an option or a shell word.
     is_plain = id[:1].isalnum() and all(letter.isalnum() or letter in "-_." for letter in id)
-    if not is_plain or thread["subagent"]:
+    if not is_plain or thread["subagent"] or thread["author"]:
         return False
     if source.resumes_by_folder and thread["cwd"] and not os.path.isdir(thread["cwd"]):
         return False
@@ -117,7 +117,8 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None, until:
             facts = memory.in_force(limit=_FACTS, for_agent=target.name)
         if facts:
             lines += ["The project's memory:", *(render.fact_line(fact, 250) for fact in facts)]
-    messages = live_thread.messages(thread["source"], thread["id"])
+    # The packet gives a thread's instructions as the user's own, which a teammate's are not.
+    messages = [] if thread["author"] else live_thread.messages(thread["source"], thread["id"])
     messages = [message for message in messages if until is None or message.get("at", 0) <= until]
     lead = packet.compose(messages, packet.HANDED_OVER, None, _PACKET_SIZE, 2 * _PACKET_SIZE)
     text = f"{lead}\n{frame.framed(lines)}".lstrip()

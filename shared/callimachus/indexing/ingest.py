@@ -38,6 +38,8 @@ class ThreadChange:
         self.thread = thread
         self.base = base
         """The archive files' sizes that this plan rests on."""
+        self.machine = archive.team_in(base) or core.machine()
+        """Whose file is written. A teammate's thread never moves into the user's own archive."""
         self.header: Header = {}
         """Empty if the thread is not to be in the cache."""
         self.excluded: Header = {}
@@ -282,7 +284,7 @@ class _Draft:
 
     def encode(self) -> dict[str, Place]:
         """Put the frames to write in `change`, and return where each message will be, by its id."""
-        stored, change, machine = self.stored, self.change, core.machine()
+        stored, change, machine = self.stored, self.change, self.change.machine
         records = []
         if change.rewrite:
             records = [archive.header_record(self.header), *self.messages.values(), *stored.unknown]

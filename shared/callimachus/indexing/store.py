@@ -18,7 +18,18 @@ from callimachus.store.index import Db
 from callimachus.text import wrappers
 
 _OPEN_WORK = (traces.TODO, traces.PUT_OFF, traces.UNFINISHED, traces.NOT_NOW)
-_HEADER_COLUMNS = ("parent", "forked_from", "cwd", *occupants.HEADER_FIELDS, "branch", "name", "title", "born")
+_HEADER_COLUMNS = (
+    "parent",
+    "forked_from",
+    "cwd",
+    *occupants.HEADER_FIELDS,
+    "branch",
+    "name",
+    "title",
+    "born",
+    "author",
+    "shared_as",
+)
 _INSERT_MESSAGE = (
     "INSERT INTO messages (id, key, checksum, role, kind, at, abandoned, machine, frame, line, preview, model, "
     "input, output, cache_read, cache_write, billing, first_passage, last_passage, prompt_start) "
@@ -62,8 +73,8 @@ class Leftovers:
 
 
 def write_archive(change: ThreadChange, leftovers: Leftovers, *, flush: bool = True) -> Path:
-    """Carry out the archive's part of a change, and return the path of this machine's file."""
-    path = archive.path_of(change.thread, core.machine())
+    """Carry out the archive's part of a change, and return the path of the file that it writes."""
+    path = archive.path_of(change.thread, change.machine)
     if change.rewrite:
         if change.erases:
             leftovers.remove(change.thread)
@@ -72,9 +83,9 @@ def write_archive(change: ThreadChange, leftovers: Leftovers, *, flush: bool = T
                 leftovers.set_aside(Path(damaged))
         if change.frames:
             core.replace_file(path, change.frames)
-        archive.remove(change.thread, core.machine() if change.frames else "")
+        archive.remove(change.thread, change.machine if change.frames else "")
     elif change.frames:
-        if change.offset < change.base.get(core.machine(), 0):
+        if change.offset < change.base.get(change.machine, 0):
             os.truncate(path, change.offset)
         core.append_file(path, change.frames, flush=flush)
     return path

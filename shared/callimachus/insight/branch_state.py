@@ -30,12 +30,12 @@ class BranchState(TypedDict):
 
 
 class ProjectWork:
-    """A project's conversations by branch."""
+    """The user's own conversations in a project, by branch."""
 
     def __init__(self, db: Db, project: str, without: str | None = None) -> None:
         self._db = db
         condition = "project = ? AND NOT subagent AND id IS NOT ?"
-        self._threads = thread_rows.shown(db, condition, project, without, limit=_MOST_THREADS)
+        self._threads = thread_rows.own(db, condition, project, without, limit=_MOST_THREADS)
         self._since = self._threads[0].updated_at - RECENT_DAYS * core.DAY if self._threads else 0
 
     def on(self, branch: str | None) -> list[ThreadRow]:

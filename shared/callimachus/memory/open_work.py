@@ -129,7 +129,7 @@ class LaterWork:
         if not items:
             return []
         select = (
-            "SELECT no FROM shown_threads WHERE project = ? AND updated_at > ? AND no != ? ORDER BY updated_at LIMIT ?"
+            "SELECT no FROM own_threads WHERE project = ? AND updated_at > ? AND no != ? ORDER BY updated_at LIMIT ?"
         )
         since = min(item.at for item in items)
         numbers = [

@@ -42,7 +42,7 @@ def in_project(db: Db, project: str) -> Iterator[PastCall]:
     """Every tool call of a project's threads and their subagents, oldest thread first. A fork's copies are left out."""
     folders = projects.folders_of(db, project)
     roots = dict(index.rows(db, "SELECT no, root FROM threads WHERE project = ?", project))
-    for thread in reversed(thread_rows.shown(db, "project = ?", project)):
+    for thread in reversed(thread_rows.own(db, "project = ?", project)):
         top = _top_of(core.normal_path(thread.cwd or ""), roots[thread.number])
         compactions = 0
         for message in conversation.own_messages(db, thread.number):

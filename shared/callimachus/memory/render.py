@@ -67,11 +67,16 @@ def fact_line(fact: Fact, size: int = 600) -> str:
     return with_code_warning(fact, f"- [{one_line(', '.join(marks), 160)}] {text}")
 
 
-def thread_line(id: str, source: str, at: int, branch: str | None, title: str) -> str:
-    """A thread as one list item: its id, age, agent, branch and title."""
+def _shared_by(author: str | None) -> str | None:
+    return author and f"shared by teammate {author}"
+
+
+def thread_line(id: str, source: str, at: int, branch: str | None, title: str, author: str | None = None) -> str:
+    """A thread as one list item: its id, age, agent, branch and title, and the teammate who shared it."""
     days = max(0, core.now() - at) // core.DAY
     age = {0: "today", 1: "1 day ago"}.get(days, f"{days} days ago")
-    marks = [f"thread {id[:8]}", f"{core.iso(at)[:10]} ({age})", sources.label(source), branch and f"branch {branch}"]
+    marks = [f"thread {id[:8]}", _shared_by(author), f"{core.iso(at)[:10]} ({age})", sources.label(source)]
+    marks.append(branch and f"branch {branch}")
     return f"- [{one_line(', '.join(filter(None, marks)), 160)}] {one_line(title, 110)}"
 
 
@@ -86,11 +91,13 @@ def handoff_lines(handoff: Handoff, size: int = 500) -> Iterator[str]:
     return (f"  {label}: {one_line(text, size)}" for label, text in handoff_parts(handoff).items())
 
 
-def message_text(message: ShownMessage) -> str:
+def message_text(message: ShownMessage, author: str | None = None) -> str:
     """A message with its speaker in front, and with what a refusal or an answer was about."""
     from callimachus.threads.conversation import context_line  # Not above: hooks load this module.
 
     speaker = _SPEAKERS.get(message["role"]) or f"Tool {message.get('tool', '')}"
+    if author and message["role"] == "user":
+        speaker = "Teammate"
     if kind := message.get("kind"):
         speaker += f" ({kind})"
     if message.get("failed"):
@@ -105,7 +112,8 @@ def message_text(message: ShownMessage) -> str:
 def conversation_lines(thread: Conversation) -> Iterator[str]:
     """A thread's heading, the files that it edited, and its messages."""
     where = [sources.label(thread["source"]), (thread["updated_at"] or "")[:10], thread["cwd"], thread["branch"]]
+    where.insert(0, _shared_by(thread["author"]))
     yield f"Thread {thread['id'][:8]}: {thread['title']} ({one_line(', '.join(filter(None, where)), 400)})"
     if thread["files_edited"]:
         yield "Edited: " + one_line(", ".join(thread["files_edited"]), 800)
-    yield from map(message_text, thread["messages"])
+    yield from (message_text(message, thread["author"]) for message in thread["messages"])

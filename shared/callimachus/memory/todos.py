@@ -28,13 +28,13 @@ def _conversations_with_work(db: Db, project: str | None, since: int, distilled_
     if project:
         condition += " AND project = ?"
         values.append(project)
-    return thread_rows.shown(db, condition, *values)
+    return thread_rows.own(db, condition, *values)
 
 
 def _usual_start(db: Db, thread: ThreadRow) -> int:
     """How far back TODOs are listed in a thread's project. It counts from the project's last activity, so that
     someone who was away still finds them."""
-    last = db.execute("SELECT max(updated_at) FROM shown_threads WHERE project IS ?", (thread.project,)).get
+    last = db.execute("SELECT max(updated_at) FROM own_threads WHERE project IS ?", (thread.project,)).get
     return min(last or 0, core.now()) - DAYS * core.DAY
 
 

@@ -1,6 +1,9 @@
 """The archive: archive/<machine>/<thread>.jsonl.gz, a row of gzip frames that only ever grows.
 
 Frames are small, so the cache can point into one instead of holding a second copy of the text.
+
+Teammates' threads are files of the same kind in team/<team>/. A team counts as one more machine here, but its folder is
+outside archive/, so that no backup, sync or earlier release takes its threads for the user's own.
 """
 
 import json
@@ -17,6 +20,8 @@ from callimachus import core
 from callimachus.core import Header, Json, Message
 
 SUFFIX = ".jsonl.gz"
+TEAM = "team-"
+"""Begins the name of a team's folder. No machine's name has a hyphen."""
 _FRAME = 48_000
 """Bytes before compression. Deflate looks back 32 KB, so larger frames would save little."""
 _READ_SIZE = 32_768
@@ -61,17 +66,40 @@ def folder() -> Path:
     return core.data_dir() / "archive"
 
 
+def teams_folder() -> Path:
+    """The folder that holds one for each team that was joined."""
+    return core.data_dir() / "team"
+
+
+def _folder_of(machine: str) -> str:
+    return f"team/{machine}" if machine.startswith(TEAM) else f"archive/{machine}"
+
+
 def path_of(thread: str, machine: str) -> Path:
     """One machine's file of a thread, which may not exist."""
-    return core.data_dir().joinpath(f"archive/{machine}/{thread}{SUFFIX}")
+    return core.data_dir().joinpath(f"{_folder_of(machine)}/{thread}{SUFFIX}")
 
 
 def machines() -> list[str]:
-    """The names of the machines that have files here, this one included."""
+    """The names of the machines that have files here, this one included, and of the teams."""
+    return [name for name in _folders_in(folder()) if not name.startswith(TEAM)] + teams()
+
+
+def teams() -> list[str]:
+    """The names of the teams that have a folder here."""
+    return [name for name in _folders_in(teams_folder()) if name.startswith(TEAM)]
+
+
+def _folders_in(parent: Path) -> list[str]:
     try:
-        return sorted(entry.name for entry in os.scandir(folder()) if entry.is_dir())
+        return sorted(entry.name for entry in os.scandir(parent) if entry.is_dir())
     except FileNotFoundError:
         return []
+
+
+def team_in(sizes: Iterable[str]) -> str | None:
+    """The team that a thread came from, given the machines that have a file of it. None for one of the user's own."""
+    return next((machine for machine in sizes if machine.startswith(TEAM)), None)
 
 
 def sizes_of(thread: str) -> dict[str, int]:
@@ -87,7 +115,7 @@ def all_sizes() -> dict[str, dict[str, int]]:
     """The size of every file, by thread id and then by machine."""
     found: dict[str, dict[str, int]] = {}
     for machine in machines():
-        for entry in os.scandir(folder() / machine):
+        for entry in os.scandir(core.data_dir() / _folder_of(machine)):
             if entry.name.endswith(SUFFIX):
                 found.setdefault(entry.name.removesuffix(SUFFIX), {})[machine] = entry.stat().st_size
     return found
@@ -273,7 +301,7 @@ def remove(thread: str, keep: str = "") -> None:
 def leftovers() -> dict[str, list[Path]]:
     """The damaged copies and unfinished drafts of the archive's files, by thread id."""
     found: dict[str, list[Path]] = {}
-    for path in folder().glob(f"*/*{SUFFIX}.*"):
+    for path in (*folder().glob(f"*/*{SUFFIX}.*"), *teams_folder().glob(f"*/*{SUFFIX}.*")):
         found.setdefault(path.name.partition(SUFFIX)[0].lstrip("."), []).append(path)
     return found
 
@@ -282,7 +310,7 @@ class MessageReader:
     """Fetches single messages by place, keeping the frames that it opened last."""
 
     def __init__(self) -> None:
-        self._folder = str(folder())
+        self._folder = str(core.data_dir())
         self._frames: dict[tuple[str, str, int], list[bytes]] = {}
 
     def message(self, thread: str, place: Place) -> Message | None:
@@ -300,7 +328,7 @@ class MessageReader:
 
     def _read(self, thread: str, machine: str, offset: int) -> bytes:
         inflater, parts = zlib.decompressobj(_GZIP), []
-        with open(os.path.join(self._folder, machine, thread + SUFFIX), "rb", buffering=0) as file:
+        with open(os.path.join(self._folder, _folder_of(machine), thread + SUFFIX), "rb", buffering=0) as file:
             file.seek(offset)
             while not inflater.eof:
                 if not (piece := file.read(_READ_SIZE)):

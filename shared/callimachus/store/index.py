@@ -24,7 +24,7 @@ from callimachus.store import archive
 Db = apsw.Connection
 Result = TypeVar("Result")
 
-LAYOUT = 11
+LAYOUT = 12
 """Raise it when the schema, or anything that is derived into it, changes."""
 REDACTOR = 2
 """Raise it when `redact` changes, so that sources are read again and the archive is redacted again."""
@@ -51,6 +51,7 @@ CREATE TABLE threads (
     cwd, root, remote, branch, project, name, given_title, title, born, started_at, updated_at,
     first_commit, seen, presumed, -- with root and remote, what tells its repository from others in that folder
     conversation,    -- the number of the thread that it counts for: its own, or for a subagent the topmost above it
+    author, shared_as, -- for a teammate's thread: who shared it, and the id that it has for them
     prompts DEFAULT 0,
     todos DEFAULT 0, -- whether it may have left any
     size DEFAULT 0,  -- how many messages are its own
@@ -61,6 +62,7 @@ CREATE TABLE threads (
 );
 -- A thread with no message of its own, such as a fork that has said nothing yet, is never shown or counted.
 CREATE VIEW shown_threads AS SELECT * FROM threads WHERE size > 0;
+CREATE VIEW own_threads AS SELECT * FROM shown_threads WHERE author IS NULL;
 CREATE INDEX threads_by_time ON threads (updated_at);
 CREATE INDEX threads_by_project ON threads (project, updated_at);
 -- With the counts in it, a search adds up the passages without reading every thread's row.

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from callimachus import core
 from callimachus.store import index
 from callimachus.store.index import Db
 
@@ -31,12 +32,16 @@ class ThreadRow(NamedTuple):
     prompts: int
     size: int
     """How many messages are its own."""
+    author: str | None = None
+    """The teammate who shared it. None for one of the user's own."""
+    shared_as: str | None = None
+    """The id that it has for that teammate, and by which the facts that they recorded in it name it."""
 
 
 _COLUMNS = (
     "no, id, source, native_id, coalesce(title, ''), project, (SELECT path FROM projects WHERE key = project), cwd, "
     "branch, parent, forked_from, conversation, subagent, scripted, coalesce(started_at, 0), "
-    "coalesce(updated_at, 0), prompts, size"
+    "coalesce(updated_at, 0), prompts, size, author, shared_as"
 )
 
 
@@ -57,9 +62,14 @@ def shown(db: Db, condition: str = "1", *values: Any, limit: int = -1) -> list[T
     return [ThreadRow(*row) for row in index.rows(db, select, *values, limit)]
 
 
+def own(db: Db, condition: str = "1", *values: Any, limit: int = -1) -> list[ThreadRow]:
+    """As `shown`, without teammates' threads. It is for whatever stands for the user's work or words."""
+    return shown(db, f"author IS NULL AND ({condition})", *values, limit=limit)
+
+
 def conversations_in(db: Db, project: str, limit: int = -1) -> list[ThreadRow]:
-    """A project's shown threads without its subagents, newest first."""
-    return shown(db, "project = ? AND NOT subagent", project, limit=limit)
+    """The user's own threads in a project, without subagents, newest first."""
+    return own(db, "project = ? AND NOT subagent", project, limit=limit)
 
 
 def count_shown(db: Db) -> int:
@@ -70,6 +80,14 @@ def count_shown(db: Db) -> int:
 def all_ids(db: Db) -> set[str]:
     """The id of every indexed thread, shown or not."""
     return set(index.column(db, "SELECT id FROM threads"))
+
+
+def require_own(db: Db, number: int, action: str) -> ThreadRow:
+    """The thread with a number. It fails for a teammate's, saying that it cannot be `action`."""
+    thread = numbered(db, number)
+    if thread.author:
+        raise core.Failure(f"{thread.id[:8]} is {thread.author}'s thread", f"only your own can be {action}")
+    return thread
 
 
 def conversation_of(db: Db, number: int) -> ThreadRow:

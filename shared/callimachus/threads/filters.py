@@ -46,6 +46,8 @@ class Filters(NamedTuple):
     """The type of its handoff, which only a distilled thread has."""
     own_words: bool = False
     """Search only what the user typed."""
+    teammates: bool = True
+    """Whether the threads that teammates shared count."""
     within: int | None = None
     """The number of the one thread to search, with its subagents."""
 
@@ -88,6 +90,9 @@ class Filters(NamedTuple):
         if self.own_words:  # No person types a subagent's prompts.
             terms.append("subagent = ?")
             values.append(False)
+        if self.own_words or not self.teammates:
+            terms.append("author IS ?")
+            values.append(None)
         if self.within:
             terms.append("? IN (no, conversation)")
             values.append(self.within)

@@ -39,6 +39,8 @@ class Thread(TypedDict):
     tokens: Tokens | None
     starred: bool
     tags: list[str]
+    author: str | None
+    """The teammate who shared it. Null for one of the user's own."""
 
 
 class TagCount(TypedDict):
@@ -47,14 +49,20 @@ class TagCount(TypedDict):
 
 
 def matching(db: Db, text: str) -> list[ThreadRow]:
-    """The threads whose id or native id is the text or, failing that, begins with it."""
+    """The threads whose id or native id is the text or, failing that, begins with it.
+
+    A teammate's thread also answers to the id that it has for them. They chose that and its native id, so those count
+    only if no thread of the user's fits.
+    """
     text = text.strip()
     if not text or not text.isprintable():
         return []
     return (
-        thread_rows.shown(db, "id = ?1 OR native_id = ?1", text)
+        thread_rows.shown(db, "id = ?1 OR (native_id = ?1 AND author IS NULL)", text)
         or thread_rows.shown(db, "substr(id, 1, length(?1)) = ?1", text.lower())
-        or thread_rows.shown(db, "substr(native_id, 1, length(?1)) = ?1", text)
+        or thread_rows.own(db, "substr(native_id, 1, length(?1)) = ?1", text)
+        or thread_rows.shown(db, "native_id = ?1", text)
+        or thread_rows.shown(db, "?1 IN (substr(shared_as, 1, length(?1)), substr(native_id, 1, length(?1)))", text)
     )
 
 
@@ -103,6 +111,7 @@ def _describe(db: Db, thread: ThreadRow, marks: Marks) -> Thread:
         "tokens": tokens_between(db, *index.message_range(thread.number)),
         "starred": thread.id in marks.starred,
         "tags": sorted(marks.tags.get(thread.id, ())),
+        "author": thread.author,
     }
 
 

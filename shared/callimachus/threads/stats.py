@@ -50,11 +50,11 @@ def nothing_from(source: str) -> SourceStats:
 def by_source(db: Db) -> list[SourceStats]:
     """For each source with history, how much is indexed and how much could not be read."""
     found: list[SourceStats] = []
-    for name in index.column(db, "SELECT source FROM threads UNION SELECT source FROM items"):
+    for name in index.column(db, "SELECT source FROM threads WHERE author IS NULL UNION SELECT source FROM items"):
         count, subagents, messages, at = index.rows(
             db,
             "SELECT count(*) FILTER (WHERE NOT subagent), count(*) FILTER (WHERE subagent), total(size), "
-            "max(updated_at) FROM shown_threads WHERE source = ?",
+            "max(updated_at) FROM own_threads WHERE source = ?",
             name,
         )[0]
         records, malformed, unknown = 0, 0, Counter[str]()
@@ -95,7 +95,7 @@ def overall(db: Db) -> Stats:
     """All that `stats` shows."""
     each = by_source(db)
     start, end, projects = index.rows(
-        db, "SELECT min(started_at), max(updated_at), count(DISTINCT project) FROM shown_threads"
+        db, "SELECT min(started_at), max(updated_at), count(DISTINCT project) FROM own_threads"
     )[0]
     no_tokens = Tokens(input=0, output=0, cache_read=0, cache_write=0)
     return {

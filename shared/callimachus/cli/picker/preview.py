@@ -22,6 +22,7 @@ _LABELS = {
     "assistant": Piece("class:agent", "Agent "),
     "tool": Piece("class:tool", "Tool  "),
 }
+_TEAMMATE = Piece("class:you", "Them  ")
 _NO_LABEL = Piece("", "      ")
 _UNREADABLE = "(This message cannot be read from the archive. `callimachus index` restores it if the agent has it.)"
 
@@ -56,6 +57,7 @@ class Preview:
         self._width, self._height = size
         self._db, self._texts = db, texts
         self._wrapped: dict[int, _Wrapped] = {}
+        self._labels = _LABELS | {"user": _TEAMMATE} if thread.author else _LABELS
         matched = None
         if snippet:
             thread = thread_rows.with_id(db, snippet["thread"]) or thread  # The match may be a subagent's.
@@ -119,7 +121,7 @@ class Preview:
         if position not in self._wrapped:
             label, text = _NO_LABEL, _UNREADABLE
             if message := self._texts.get(self._ids[position]):
-                label = _LABELS[message["role"]]
+                label = self._labels[message["role"]]
                 text = tool_text(message) if message["role"] == "tool" else _unmarked(message.get("text", ""))
             lines = [line for line in cells.wrapped(text, max(2, self._width - len(label.text))) if line.strip()]
             self._wrapped[position] = _Wrapped(label, lines or [""])

@@ -214,6 +214,8 @@ def _title(row: Row, width: int, *, selected: bool, starred: bool) -> Line:
     if width >= _DETAILS_FROM:
         project = one_line((thread.project_path or "").rpartition("/")[2], width // 5)
         details = [project, sources.label(thread.source).removesuffix(" Code"), *details]
+    if thread.author:
+        details.insert(0, one_line(thread.author, width // 6))
     right = Piece("class:faint", "  " + " · ".join(filter(None, details)) if width >= _DETAILS_FROM // 2 else "")
     title = Piece("class:selected" if selected else "class:title", one_line(thread.title) or "(no title)")
     left = [_pointer(selected), Piece("class:star", "★ " if starred else ""), title]
@@ -233,7 +235,8 @@ def _quote(row: Row, width: int) -> Line:
     if not row.snippet:
         return []
     text, matches = row.snippet["text"], row.snippet["highlights"]
-    lead = f"    {_SPEAKERS[row.snippet['role']]}"
+    speakers = _SPEAKERS | {"user": "them: "} if row.thread.author else _SPEAKERS
+    lead = f"    {speakers[row.snippet['role']]}"
     start = 0
     if matches and cells.width(lead + text[: matches[0][1]]) >= width:
         first = matches[0][0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from callimachus.cli import watch
+from callimachus.cli import team, watch
 from callimachus.cli.completion import Completion
 from callimachus.cli.learn import Learning
 from callimachus.cli.schemas import shapes
@@ -30,6 +30,7 @@ from callimachus.symbols import graph
 from callimachus.threads import files, listing, snapshots, stats
 from callimachus.threads.conversation import Conversation
 from callimachus.upkeep.backup import backup, sync
+from callimachus.upkeep.team import exchange, sharing
 from callimachus.upkeep.wiki import export, folder
 
 # A form is the command's name and whatever selects it, as one would type it.
@@ -87,6 +88,11 @@ FORMS: dict[str, Any] = {
     "ask": ask.CitedAnswer,
     "export": export.ThreadExport,
     "wiki": folder.WikiReport,
+    "team join": team.Joined,
+    "team share": team.Shared,
+    "team sync|unshare": exchange.Exchanged,
+    "team status": sharing.TeamStatus,
+    "team leave": team.Left,
     "snapshot": snapshots.Snapshot,
     "snapshots list": Results[snapshots.Snapshot],
     "snapshots read": snapshots.Loaded,

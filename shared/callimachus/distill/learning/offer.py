@@ -16,7 +16,7 @@ _INSTALLER = "installer"
 def prepare(db: Db) -> dict[str, Offer]:
     """Bring the size up to date for each project in which `learn` has not been offered, and return those by key."""
     select = (
-        "SELECT project, sum(prompts) FROM shown_threads "
+        "SELECT project, sum(prompts) FROM own_threads "
         "WHERE project NOTNULL AND NOT subagent AND NOT coalesce(scripted, 0) GROUP BY project"
     )
     earlier, offers = learn_offers.prepared(), {}

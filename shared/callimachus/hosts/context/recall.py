@@ -100,7 +100,7 @@ def _thread_note(db: Db, memory: View, thread: ThreadRow, about: Set[str]) -> st
     told = outcomes.told(db, thread, about)
     if not outcomes.says_something(told["outcome"]):
         return None
-    note = thread_notes.note(told, thread.branch, memory.outdated(), _THREAD_SIZE)
+    note = thread_notes.note(told, thread.branch, memory.outdated(), _THREAD_SIZE, author=thread.author)
     if note is None:
         return None
     folder = memory.scope.folder

@@ -7,7 +7,15 @@ from callimachus.memory import render
 from callimachus.memory.outdated import Outdated
 
 
-def note(thread: ToldThread, branch: str | None, outdated: Outdated, size: int, *, brief: bool = False) -> str | None:
+def note(
+    thread: ToldThread,
+    branch: str | None,
+    outdated: Outdated,
+    size: int,
+    *,
+    brief: bool = False,
+    author: str | None = None,
+) -> str | None:
     """A line that begins `- [thread ID`, and under it as much of the outcome as fits in `size` characters.
 
     A line that states a fact which has since been replaced is left out. None if that leaves none.
@@ -20,7 +28,7 @@ def note(thread: ToldThread, branch: str | None, outdated: Outdated, size: int, 
     outcome = thread["outcome"]
     if not still_holds(f"{outcome['asked']} {outcome['result'] or ''}"):
         return None
-    lines = [render.thread_line(thread["id"], thread["source"], ended_at, branch, outcome["asked"])]
+    lines = [render.thread_line(thread["id"], thread["source"], ended_at, branch, outcome["asked"], author)]
     details = filter(None, [outcomes.headline(outcome)]) if brief else outcomes.lines(outcome)
     for line in filter(still_holds, details):
         if len("\n  ".join([*lines, line])) <= size:

@@ -83,14 +83,14 @@ def unreadable_items(db: Db) -> Counter[str]:
 
 
 def item_of_each_thread(db: Db) -> dict[str, ItemName]:
-    """By id, where each shown thread was last read from. The path is empty if it came from the archive alone."""
-    found = index.rows(db, "SELECT id, source, coalesce(item, '') FROM shown_threads ORDER BY id")
+    """By id, where each of the user's threads was last read from. The path is empty if only the archive has it."""
+    found = index.rows(db, "SELECT id, source, coalesce(item, '') FROM own_threads ORDER BY id")
     return {id: ItemName(source, path) for id, source, path in found}
 
 
 def newest_conversation(db: Db, source: str, started_after: float) -> str | None:
     """The id of the last conversation that an agent began after a time, even if it is not shown."""
-    select = "SELECT id FROM threads WHERE source = ? AND started_at > ? AND NOT subagent"
+    select = "SELECT id FROM threads WHERE source = ? AND started_at > ? AND NOT subagent AND author IS NULL"
     ids = index.column(db, f"{select} ORDER BY started_at DESC LIMIT 1", source, started_after)
     return ids[0] if ids else None
 

@@ -84,6 +84,7 @@ _THREAD = (
     _pick(
         listing.Thread, "id", "source", "native_id", "title", "project", "branch", "updated_at", "files_edited", "tags"
     )
+    | _pick(listing.Thread, "author")
     | _pick(finding.Hit, "changed_files", reversed_by=Json, snippets=_SNIPPET)
     | _pick(files.FileThread, "edited")
 )
@@ -101,7 +102,7 @@ _CHECKED_FACT = _FACT | _pick(view.Checked, "changed_files", replacement=_FACT)
 _FACTS_BY_KIND = {kind.plural: _FACT for kind in KINDS}
 _MEMORY = _pick(overview.Memory, "project", "purpose", todos=_FACT, **_FACTS_BY_KIND)
 _LINE_THREAD = _THREAD | _pick(why.LineThread, "confidence", "evidence", exchange=Json, **_FACTS_BY_KIND)
-_SOURCE = _pick(ask.AnswerSource, "id", "source", "title", "updated_at", passages=_SNIPPET)
+_SOURCE = _pick(ask.AnswerSource, "id", "source", "author", "title", "updated_at", passages=_SNIPPET)
 
 THREADS = _results(_THREAD)
 RECENT_THREADS = _results(_THREAD | _OUTCOME)
@@ -121,7 +122,7 @@ CODE = _results(
         definitions=_PLACE,
         tests=_PLACE,
         facts=_FACT,
-        threads=("id", "title", "updated_at", "on"),
+        threads=("id", "author", "title", "updated_at", "on"),
     ),
 )
 COMMITS = _results(_pick(commits.LinkedCommit, *_COMMIT, "confidence", "evidence", thread=_THREAD))

@@ -74,7 +74,7 @@ def messages_with_error(db: Db, project: str, key: str, besides: str | None, end
         db,
         f"SELECT message FROM traces JOIN threads t ON t.no = message >> {MESSAGE_BITS} WHERE kind = '{traces.ERROR}' "
         "AND value > ?1 AND value < ?1 || '!' AND project = ?2 AND t.id IS NOT ?3 AND (?4 ISNULL OR updated_at < ?4) "
-        f"ORDER BY updated_at DESC, message DESC LIMIT {_MOST_FAILURES}",
+        f"AND author IS NULL ORDER BY updated_at DESC, message DESC LIMIT {_MOST_FAILURES}",
         key,
         project,
         besides,

@@ -53,7 +53,7 @@ def of_project(db: Db, project_key: str | None, limit: int, since: int | None = 
 
 
 def _occurrences(db: Db, project_key: str | None, since: int) -> list[_Occurrence]:
-    """Every time that any error came up, newest first."""
+    """Every time that any error came up in the user's own threads, newest first."""
     tables = f"traces JOIN threads t ON t.no = message >> {MESSAGE_BITS}"
     if project_key is not None:  # Starting from the errors, each project would take as long as all of them.
         span = f"t.no << {MESSAGE_BITS} AND ((t.no + 1) << {MESSAGE_BITS}) - 1"
@@ -62,7 +62,7 @@ def _occurrences(db: Db, project_key: str | None, since: int) -> list[_Occurrenc
     for value, message, at, conversation in db.execute(
         f"SELECT value, message, at, c.id FROM {tables} "
         "CROSS JOIN messages m ON m.id = message CROSS JOIN threads c ON c.no = t.conversation "
-        f"WHERE {_IS_ERROR} AND at >= :since ORDER BY at DESC, value, message",
+        f"WHERE {_IS_ERROR} AND t.author IS NULL AND at >= :since ORDER BY at DESC, value, message",
         {"since": since, "project": project_key},
     ):
         key, _, line = value.partition(" ")

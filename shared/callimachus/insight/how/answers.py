@@ -101,7 +101,7 @@ def _runs_in(db: Db, project: str) -> list[_Run]:
         FROM threads t
         JOIN traces r ON r.message BETWEEN t.no << {MESSAGE_BITS} AND ((t.no + 1) << {MESSAGE_BITS}) - 1
         JOIN messages m ON m.id = r.message
-        WHERE t.project = ? AND r.kind = ? AND NOT m.inherited ORDER BY m.at""",
+        WHERE t.project = ? AND t.author IS NULL AND r.kind = ? AND NOT m.inherited ORDER BY m.at""",
         traces.PURPOSE,
         project,
         traces.RAN,

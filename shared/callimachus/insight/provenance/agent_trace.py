@@ -166,7 +166,8 @@ def _attribution(db: Db, claim: _LineRange, *, exact: bool) -> Attribution:
 def _conversation_named(db: Db, names: list[str]) -> str | None:
     """The id of the conversation of the first name that is a thread's id or native id."""
     number = db.execute(
-        "SELECT t.no FROM json_each(?) n JOIN shown_threads t ON n.value IN (t.id, t.native_id) ORDER BY n.key LIMIT 1",
+        "SELECT t.no FROM json_each(?) n JOIN shown_threads t ON n.value IN (t.id, t.native_id, t.shared_as) "
+        "ORDER BY t.author NOTNULL, n.key LIMIT 1",
         (index.as_list(filter(None, names)),),
     ).get
     return None if number is None else thread_rows.conversation_of(db, number).id

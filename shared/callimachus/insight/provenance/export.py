@@ -92,7 +92,7 @@ def _append(top: str, path: Path, records: list[Json]) -> None:
 
 
 def _record(db: Db, edits: ProjectEdits, link: commits.CommitLink, patches: list[git.FilePatch]) -> Json | None:
-    """The record for one link, or None if the conversation's edits hold none of the commit's lines."""
+    """The record for one link, or None for a teammate's conversation and one that wrote none of its lines."""
     files = []
     for name, lines in patches:
         own = [edit for edit in edits.of_file(name) if edit.thread == link.thread and edit.at <= link.at + CLOCK_SLACK]
@@ -102,7 +102,7 @@ def _record(db: Db, edits: ProjectEdits, link: commits.CommitLink, patches: list
             conversation = {"url": agent_trace.THREAD_URL + link.thread, "contributor": contributor, "ranges": ranges}
             files.append({"path": name, "conversations": [conversation]})
     thread = thread_rows.with_id(db, link.thread)
-    if not files or thread is None:
+    if not files or thread is None or thread.author:
         return None
     # Some sources name a thread by its file, and no path of this machine belongs in a repository.
     session = {} if "/" in thread.native_id or "\\" in thread.native_id else {"session_id": thread.native_id}

@@ -21,7 +21,7 @@ from callimachus.insight.provenance.edits import (
 )
 from callimachus.insight.provenance.repository import ShownCommit
 from callimachus.memory import kinds, scope, view
-from callimachus.store import git
+from callimachus.store import git, thread_rows
 from callimachus.store.index import Db
 from callimachus.threads import listing
 from callimachus.threads.listing import Thread
@@ -71,7 +71,9 @@ class Support(NamedTuple):
 def linked_thread(db: Db, memory: view.View, id: str, support: Support, for_agent: str | None = None) -> LinkedThread:
     """Describe a conversation with its evidence, and the facts from it that the reader may see. A rule that names no
     code is left out, since it explains none."""
-    thread = listing.describe(db, [listing.find(db, id)])[0]
+    number = listing.find(db, id)
+    thread = listing.describe(db, [number])[0]
+    id = thread_rows.numbered(db, number).shared_as or id
     facts = [
         fact for fact in memory.from_thread(id, for_agent) if fact["kind"] != "rule" or fact["paths"] or fact["anchors"]
     ]

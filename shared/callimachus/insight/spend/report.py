@@ -55,7 +55,7 @@ def report(db: Db, project: str | None = None, since: int | None = None) -> Work
 
     Without `since`, the report runs from the first active day to the last.
     """
-    filters = Filters(project=project, since=since)
+    filters = Filters(project=project, since=since, teammates=False)
     conversation_of = usage.conversations(db, filters)
     by_agent: dict[str, list[_MessageTime]] = {}
     by_day: dict[str, list[_MessageTime]] = {}

@@ -59,7 +59,7 @@ def conversations(db: Db, filters: Filters) -> dict[int, ThreadRow]:
 
     `since` is not applied here, because it cuts through a conversation: callers apply it to each message.
     """
-    allowed = filters._replace(since=None).allowed(db)
+    allowed = filters._replace(since=None, teammates=False).allowed(db)
     shown = {thread.number: thread for thread in thread_rows.shown(db)}
     found = {}
     # A thread that is not shown may still have logged tokens.

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from pathlib import Path
 from typing import Protocol
 
 from callimachus import core
-from callimachus.store import backup_log, git
+from callimachus.store import backup_log, git, memberships
 from callimachus.text.frame import one_line
 
 FOLDER = "callimachus-sync"
-_BRANCH = "refs/heads/callimachus"
+BRANCH = "refs/heads/callimachus"
+TEAM_BRANCH = "refs/heads/callimachus-team"
 _TIMEOUT = 3600
 _CONFIG = """
 [user]
@@ -48,6 +50,16 @@ class Remote(Protocol):
 def is_url(target: str) -> bool:
     """Whether a target is a URL, or an SSH address such as `host:path`."""
     return bool(re.match(r"[\w+]+://|[\w.@-]{2,}:", target))
+
+
+def place_of(target: str) -> str:
+    """One spelling for a git remote, whatever its protocol, login, port and suffix. A folder's links are followed."""
+    target = re.sub(r"^file://(localhost)?", "", target)
+    if is_url(target) or not target:
+        place = posixpath.normpath(core.normal_remote(target) or target) if target else ""
+    else:
+        place = core.normal_path(os.path.realpath(target if os.path.exists(target) else f"{target}.git"))
+    return place.removesuffix(".git").rstrip("/")
 
 
 def is_git_folder(target: str) -> bool:
@@ -110,19 +122,20 @@ class _Git:
 
     def open(self) -> Path:
         try:
-            listed = git.run(
-                str(core.private_dir(core.cache_dir())), "ls-remote", "--", self._url, _BRANCH, online=True
-            )
+            folder = str(core.private_dir(core.cache_dir()))
+            listed = git.run(folder, "ls-remote", "--", self._url, BRANCH, TEAM_BRANCH, online=True)
         except core.Failure as error:
             raise core.Failure(
                 f"cannot reach {self._url} ({_reason(error)})", "check it with `git ls-remote`"
             ) from None
+        if TEAM_BRANCH in listed or place_of(self._url) in (place_of(team.url) for team in memberships.teams()):
+            raise core.BadUsage(f"{self._url} is a team's remote, which others read", "use one that only you can read")
         if not listed or self._in_use.exists() or not self._first_commit.exists():
             self._make_clone()
         self._in_use.touch()
         self._tip = ""
         if listed:
-            self._git("fetch", "--quiet", "--no-tags", "--", self._url, f"+{_BRANCH}:refs/remote")
+            self._git("fetch", "--quiet", "--no-tags", "--", self._url, f"+{BRANCH}:refs/remote")
             self._tip = self._git("rev-parse", "refs/remote")
             self._git("read-tree", "--reset", "-u", self._tip)
         return backup_log.clone()
@@ -139,8 +152,8 @@ class _Git:
             self._git("add", "--all", "--force")
             parent = ["-p", self._tip] if self._tip and not erased else []
             commit = self._git("commit-tree", "--no-gpg-sign", "-m", "Sync", *parent, self._git("write-tree"))
-            lease = f"--force-with-lease={_BRANCH}:{self._tip}"
-            self._git("push", "--quiet", lease, "--", self._url, f"{commit}:{_BRANCH}")
+            lease = f"--force-with-lease={BRANCH}:{self._tip}"
+            self._git("push", "--quiet", lease, "--", self._url, f"{commit}:{BRANCH}")
             self._git("update-ref", "refs/remote", commit)
         first_commit = self._git("rev-list", "--max-parents=0", "refs/remote").encode()
         if erased or (self._first_commit.exists() and self._first_commit.read_bytes() != first_commit):

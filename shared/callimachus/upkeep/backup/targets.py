@@ -18,8 +18,7 @@ def checked(target: str) -> str:
         raise core.BadUsage(
             "no target is set", "name a private git remote or a folder the first time: `callimachus sync TARGET`"
         )
-    if re.match(r"https?://[^/]*@|[\w+]+://[^/:]*:[^/]*@", target):
-        raise core.BadUsage("the URL holds a login, which would be saved", "leave it to git's credential helper")
+    refuse_login(target)
     if not remotes.is_url(target):
         target = _full_path(target)
         _check_folder(Path(target))
@@ -31,6 +30,12 @@ def checked(target: str) -> str:
     if core.normal_remote(target) in _remotes_of_projects():
         raise core.BadUsage(f"{target} is a project's remote, which others may read", "use an empty private repository")
     return target
+
+
+def refuse_login(target: str) -> None:
+    """Fail for a URL that holds a password or a token."""
+    if re.match(r"https?://[^/]*@|[\w+]+://[^/:]*:[^/]*@", target):
+        raise core.BadUsage("the URL holds a login, which would be saved", "leave it to git's credential helper")
 
 
 def _full_path(typed: str) -> str:

@@ -62,7 +62,7 @@ class Withheld:
         """What a title for one of the found threads can be `about`."""
         titles: dict[str, set[str]] = {}
         draws_on: dict[str, set[str]] = {}
-        for id in archive.all_sizes():
+        for id in [id for id, sizes in archive.all_sizes().items() if not archive.team_in(sizes)]:
             stored = archive.load(id)
             if exclusion.is_excluded(stored.header) or (self._places and self._places.are_visited_by(stored)):
                 found.add(id)

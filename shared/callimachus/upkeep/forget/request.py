@@ -20,6 +20,7 @@ from callimachus.upkeep.forget import fact as fact_erasure
 from callimachus.upkeep.forget import project as project_erasure
 from callimachus.upkeep.forget import threads as thread_erasure
 from callimachus.upkeep.forget.excluded import ExcludedThreads
+from callimachus.upkeep.team import sharing
 from callimachus.upkeep.wiki import copies as wiki_copies
 
 
@@ -49,7 +50,7 @@ class Copies(NamedTuple):
     pages: list[str]
     """Exports and wiki pages."""
     backups: list[str]
-    """Backups and sync targets."""
+    """Backups, sync targets and teams."""
 
     def listed(self) -> list[str]:
         """All of them in one list."""
@@ -122,6 +123,8 @@ def carry_out(planned: FactPlan | ThreadsPlan) -> ForgetOutcome:
     else:
         thread_erasure.carry_out(planned.erasing)
     copies = planned.copies._replace(backups=[*planned.copies.backups, *automatic.erase_forgotten()])
+    if isinstance(planned, ThreadsPlan):
+        copies.backups.extend(sharing.take_back_forgotten({erasure["id"] for erasure in planned.erasing.erasures}))
     if isinstance(planned, ThreadsPlan) and planned.repository:
         occupants.forget(planned.repository)
     if problem := wiki_copies.update_kept():
@@ -183,6 +186,7 @@ def _plan_for_threads(
     ids = [erasure["id"] for erasure in erasing.erasures]
     pages = wiki_copies.of_threads(ids, {id: fact["text"] for id, fact in facts.items()})
     copies = Copies(erasing.copies, pages, backup_log.copies() if ids or facts or purpose else [])
+    copies.backups.extend(sharing.copies(set(ids)))
     whole = {tombstone["thread"] for tombstone in erasing.tombstones if tombstone.get("whole")}
     saved = [snapshot["id"] for snapshot in snapshots.records() if snapshot["thread"] in whole]
     lost = [id for id in ids if id in excluded.only_in_backups]

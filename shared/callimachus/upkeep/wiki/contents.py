@@ -52,11 +52,11 @@ class WikiContents(NamedTuple):
 
 
 def known_threads(db: Db) -> dict[str, CitedThread]:
-    """By id, every thread that a page may cite. Forgotten and excluded threads are not in the index, and so not
-    here."""
+    """By id, every thread that a page may cite. Forgotten and excluded threads are not in the index, and a
+    teammate's is not the user's to publish."""
     return {
         row.id: CitedThread(row.id, row.source, row.title, row.branch, row.started_at, row.project)
-        for row in sorted(thread_rows.shown(db), key=lambda row: row.id)
+        for row in sorted(thread_rows.own(db), key=lambda row: row.id)
     }
 
 
@@ -76,7 +76,7 @@ def _projects_with_threads(db: Db) -> list[_WorkedIn]:
     """The projects in which an agent has worked. A vault of notes is none."""
     rows = index.rows(
         db,
-        "SELECT p.key, p.path, p.remote, coalesce(min(t.started_at), 0) FROM projects p JOIN shown_threads t "
+        "SELECT p.key, p.path, p.remote, coalesce(min(t.started_at), 0) FROM projects p JOIN own_threads t "
         "ON t.project = p.key AND t.source != 'obsidian' GROUP BY p.key",
     )
     return [_WorkedIn(*row) for row in rows]
@@ -115,7 +115,7 @@ def _edited_files(db: Db, key: str) -> list[str]:
     folders = projects.folders_of(db, key)
     paths = index.column(
         db,
-        f"SELECT DISTINCT value FROM threads JOIN traces ON message BETWEEN no << {MESSAGE_BITS} "
+        f"SELECT DISTINCT value FROM own_threads JOIN traces ON message BETWEEN no << {MESSAGE_BITS} "
         f"AND ((no + 1) << {MESSAGE_BITS}) - 1 WHERE project = ? AND kind = ?",
         key,
         traces.EDIT,

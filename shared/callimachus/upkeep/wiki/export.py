@@ -121,8 +121,9 @@ def _properties(thread: _Note) -> list[str]:
 
 def _lines(thread: _Note) -> Iterator[str]:
     where = (sources.label(thread["source"]), _project(thread), thread["branch"], (thread["started_at"] or "")[:10])
+    shared_by = thread["author"] and f"Shared by {thread['author']}"
     yield from (f"# {inline(thread['title'])}", "")
-    yield " · ".join(map(inline, filter(None, (*where, f"thread {thread['id'][:8]}"))))
+    yield " · ".join(map(inline, filter(None, (shared_by, *where, f"thread {thread['id'][:8]}"))))
     folders = list(filter(None, (thread["cwd"], thread["project"])))
     for name, values in (
         ("Edited", [files.relative(path, folders) for path in thread["files_edited"]]),

@@ -1,0 +1,141 @@
+"""Join a team and leave it. A remote that others than the team may read, or that holds more, is refused."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import unquote
+
+import msgspec
+
+from callimachus import core
+from callimachus.indexing.report import Progress
+from callimachus.memory.scope import Scope
+from callimachus.store import archive, git, index, memberships
+from callimachus.store.memberships import Team
+from callimachus.threads import exclusion
+from callimachus.upkeep.backup import remotes, targets
+from callimachus.upkeep.team import arrival, exchange, parcel, remote
+
+_USE_ANOTHER = "make a private repository for the team's threads alone, and join that"
+
+
+def find(scope: Scope) -> Team | None:
+    """The team of a project, also from another clone or worktree of it."""
+    records = [msgspec.structs.asdict(team) | {"team": team} for team in memberships.teams()]
+    if not (own := scope.own(records)):
+        return None
+    team: Team = own[0]["team"]
+    if scope.top and team.root != scope.root and not Path(team.root).is_dir():
+        team.root = scope.root  # The checkout has moved, so the threads must be placed again.
+        for seen in team.seen.values():
+            seen.is_received = False
+    return team
+
+
+def require(scope: Scope) -> Team:
+    """The team of a project. It fails if there is none."""
+    if team := find(scope):
+        return team
+    raise core.Failure(f"{scope.root} has no team", "join one with `callimachus team join REMOTE`")
+
+
+def join(
+    scope: Scope, typed: str, name: str | None, progress: Progress | None = None
+) -> tuple[Team, exchange.Exchanged]:
+    """Tie a project to a remote, and receive what it holds. Nothing is sent."""
+    if not scope.top:
+        raise core.Failure(f"{scope.root} is not in a git repository", "join from the checkout that the team works on")
+    if exclusion.is_excluded({"cwd": scope.top, "root": scope.root}):
+        raise core.Failure(f"{scope.root} is excluded", "take it out of the setting exclude.projects first")
+    url = _as_saved(typed)
+    with core.lock(memberships.LOCK):
+        team = find(scope)
+        if team and remotes.place_of(team.url) != remotes.place_of(url):
+            raise core.Failure(f"this project has joined {team.url}", "run `callimachus team leave` first")
+        _check(url, scope.top)
+        author = parcel.plain_name(name or (team.author if team else _usual_name(scope.top)))
+        if not author:
+            raise core.BadUsage("there is no name to show to your teammates", "give one with --as NAME")
+        if team:
+            team.url, team.author = url, author
+        else:
+            member = core.digest("member", _git_setting(scope.top, "user.email").casefold() or core.machine())
+            folder = archive.TEAM + core.digest(remotes.place_of(url), scope.root)
+            at, first_commit = core.iso(core.now()), scope.stamp().get("first_commit")
+            team = Team(folder, url, author, member, at, scope.root, scope.remote, first_commit)
+        team.save()
+        return team, exchange.run(team, progress)
+
+
+def leave(scope: Scope) -> None:
+    """Remove a project's team, and its threads, from this machine. The remote is not touched."""
+    with core.lock(memberships.LOCK):
+        team = require(scope)
+        remote.remove_copy(team.name)
+        arrival.change(team, {}, arrival.held(team))
+        shutil.rmtree(team.folder)
+    exchange.reindex(has_erased=True)
+
+
+def _usual_name(top: str) -> str:
+    variables = map(os.environ.get, ("GIT_AUTHOR_NAME", "USER", "USERNAME"))
+    return _git_setting(top, "user.name") or next(filter(None, variables), os.path.basename(os.path.expanduser("~")))
+
+
+def _git_setting(top: str, key: str) -> str:
+    return git.run(top, "config", "--get", key, fine=(0, 1)).strip()
+
+
+def _as_saved(typed: str) -> str:
+    """A URL as it is, or the full path of a folder."""
+    typed = typed.strip()
+    targets.refuse_login(typed)
+    if typed.startswith("-") or not typed.isprintable() or not typed:
+        raise core.BadUsage(f"{typed!r} is not a git remote", "give its URL")
+    if remotes.is_url(typed) or remote.expanded(typed) != typed:
+        return typed
+    path = os.path.abspath(os.path.expanduser(typed))
+    if not os.path.isdir(path):
+        raise core.BadUsage(f"{typed} is neither the URL of a git remote nor a folder", _USE_ANOTHER)
+    return path
+
+
+def _check(url: str, top: str) -> None:
+    """Refuse the code's repository, by its name and then by its commits, and the target of anyone's own sync."""
+    real = remote.expanded(url)
+    if not _names_of(real).isdisjoint(_names_of_code(top)):
+        raise core.BadUsage(f"{url} is the code's own repository, which others may read", _USE_ANOTHER)
+    refs = remote.refs(url)
+    if git.commits_named(
+        top, [id for ref, id in refs.items() if not ref.endswith(remotes.TEAM_BRANCH.rpartition("/")[2])]
+    ):
+        raise core.BadUsage(f"{url} holds this project's code, so others may read it", _USE_ANOTHER)
+    if remotes.BRANCH in refs or remotes.place_of(real) == remotes.place_of(core.setting("sync.target")):
+        raise core.BadUsage(f"{url} is a target of `sync`, and so holds someone's whole history", _USE_ANOTHER)
+    place = remotes.place_of(real)
+    if core.is_full_path(place) and (checkout := core.find_checkout(place)):
+        raise core.BadUsage(f"{url} is inside the working tree {checkout.top}", "use a bare repository outside it")
+
+
+def _names_of_code(top: str) -> set[str]:
+    """Those of every remote that the checkout fetches from or pushes to, and of every other known project's."""
+    listed = git.run(top, "remote", "--verbose")  # This applies `insteadOf`.
+    urls = re.findall(r"(?m)^\S+\t(.+) \((?:fetch|push)\)", listed)
+    urls = [url if remotes.is_url(url) else os.path.join(top, os.path.expanduser(url)) for url in urls]
+    with closing(index.open_index()) as db:
+        known = index.column(db, "SELECT remote FROM projects WHERE remote IS NOT NULL")
+    urls += [each if core.is_full_path(each) else f"ssh://{each}" for each in known]
+    return {name for url in urls for name in _names_of(url)}
+
+
+def _names_of(url: str) -> set[str]:
+    """What two spellings of one remote have in common.
+
+    That includes `owner/name` without the host, since an alias in the settings of ssh can stand for any host.
+    """
+    place = remotes.place_of(unquote(url))
+    return {place} if core.is_full_path(place) else {place, "/".join(place.split("/")[1:][-2:])} - {""}
