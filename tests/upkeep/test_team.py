@@ -12,7 +12,7 @@ from callimachus.distill import queue
 from callimachus.hosts.hooks import events
 from callimachus.store import index, worker_flags
 from callimachus.threads import listing
-from mcp_client import call
+from mcp_client import ask, call
 from syncing import held_at
 from teams import CODE, capped, files_in, objects_in, shop
 
@@ -50,6 +50,20 @@ def test_search_finds_it_under_its_author(bo, cli):
     assert cli.found("webhook", "--mine") == ["own"]
     delete_cache()
     assert cli("cat", "capper")["author"] == "Ana"
+
+
+def test_it_is_not_passed_on_to_a_reader(bo, cli):
+    (shop(bo) / "src").mkdir()
+    (shop(bo) / "src/retry.py").write_text(CODE)
+    git(shop(bo), "add", ".")
+    calls = [("search_threads", {"query": "webhook"}), ("recent_threads", {}), ("get_thread", {"thread_id": "capper"})]
+    calls += [("threads_for_file", {"path": "src/retry.py", **more}) for more in ({}, {"line": 2}, {"symbol": "retry"})]
+
+    async def names_her(client):
+        return ["Ana" in (await client.call_tool(*each, raise_on_error=False)).content[0].text for each in calls]
+
+    assert all(ask(names_her))
+    assert not any(ask(names_her, read_only=True) + ask(names_her, read_only=True, only=[str(shop(bo))]))
 
 
 def test_why_finds_it_from_another_path_with_the_facts_recorded_in_it(bo, on, cli, monkeypatch):

@@ -70,12 +70,13 @@ class ReaderCall(McpCall):
         return found[0]
 
     def _withheld(self, db: Db) -> set[str]:
-        """The ids of the threads that the reader must not see."""
+        """The ids of the threads that the reader must not see. Those of teammates were shared with the team alone."""
+        from_teammates = set(index.column(db, "SELECT id FROM threads WHERE author NOTNULL"))
         if not self._only:
-            return set()
+            return from_teammates
         keys = index.as_list(projects.key_at(db, folder) for folder in self._only)
         elsewhere = "coalesce(project, '') NOT IN (SELECT value FROM json_each(?))"
-        return set(index.column(db, f"SELECT id FROM threads WHERE {elsewhere}", keys))
+        return from_teammates.union(index.column(db, f"SELECT id FROM threads WHERE {elsewhere}", keys))
 
     def filters(self, db: Db, *arguments: Any, **named: Any) -> Filters:
         return super().filters(db, *arguments, **named)._replace(without=sorted(self._withheld(db)))
@@ -85,11 +86,13 @@ class ReaderCall(McpCall):
         with self.index() as db:
             if self._only:
                 return [_described(db, scope.at(folder)) for folder in self._only]
-            select = "SELECT key, path, name, remote FROM projects WHERE key IN (SELECT project FROM shown_threads)"
+            select = "SELECT key, path, name, remote FROM projects WHERE key IN (SELECT project FROM own_threads)"
             return [_Served(*row) for row in index.rows(db, select)]
 
     def is_served(self, db: Db, folder: str) -> bool:
-        return not self._only or projects.key_at(db, folder) in {served.key for served in self._projects}
+        if not self._only:
+            return any(folder == served.folder for served in self._projects)
+        return projects.key_at(db, folder) in {served.key for served in self._projects}
 
     def _workspaces(self) -> list[str]:
         """A request can name any folder as its workspace, so only that of a served project counts."""
