@@ -36,7 +36,7 @@ def parcel(id, text="A forged walrus", author="Mallory", **fields):
 
 
 def plant(remote, entries):
-    """Add files to the team's branch without Callimachus. A value is JSON, bytes, or a mode and an object's id."""
+    """Add files to the team's branch without Callimachus. A value is JSON, bytes, or a mode and those."""
 
     def run(*words, data):
         return subprocess.check_output(["git", "-C", remote, *words], input=data).decode().strip()

@@ -1,6 +1,8 @@
 """Sharing a thread, and what a teammate's thread is and is not used for."""
 
+import io
 import json
+import sys
 import zipfile
 from contextlib import closing
 
@@ -188,6 +190,47 @@ def test_nothing_else_travels(remote, on, cli, monkeypatch):
     with on("bo"):
         assert cli("team", "sync")["received"] == 1
         assert cli.found("gecko") == ["fork"]
+
+
+def test_a_title_gives_nothing_away(remote, on, cli):
+    fact = "Vendor Quokka is going bankrupt, " + "as everyone at the fair said again and again, " * 3 + "so leave them"
+    with on("ana") as home:
+        cli("remember", "decision", fact, "--private")
+        Claude(home, "told", shop(home)).ask(f"Note that {fact}").say("Noted.")
+        origin = Claude(home, "origin", shop(home), days_ago=2).ask("Hunt the narwhal").say("Hunted.")
+        fork = origin.fork(home, "fork").ask("Rotate the keys").say("Rotated.")
+        fork.raw({"type": "ai-title", "aiTitle": "The narwhal hunt", "sessionId": "fork"})
+        offered = cli("team", "share", "told", "fork", "--yes")["results"]
+        assert "Quokka" in offered[0]["title"] and "narwhal" in offered[1]["title"]
+    assert "Quokka" not in objects_in(remote) and "narwhal" not in objects_in(remote)
+    with on("bo"):
+        cli("team", "sync")
+        assert cli("cat", "fork")["title"] == "Rotate the keys"
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+@pytest.mark.parametrize("place", [".codex/worktrees/1a2b/shop", "shop-ana/.worktrees/fix/retries", "beside"])
+def test_edits_in_a_worktree_arrive_in_the_checkout(place, is_gone, remote, on, cli):
+    with on("ana") as home:
+        git(".", "worktree", "add", "-q", tree := home / place)
+        Claude(home, "aside", tree).ask("Cap them").edit(tree / "src/retry.py", CODE).run(f"ls {tree}", "src")
+        cli("index")
+        if is_gone:
+            git(".", "worktree", "remove", tree)
+        assert cli("team", "share", "aside", "--yes")["results"][0]["left_out"] == 0
+    with on("bo") as home:
+        cli("team", "sync")
+        assert cli("cat", "aside")["files_edited"] == [f"{shop(home)}/src/retry.py"]
+
+
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_it_asks_at_a_terminal(answer, remote, on, cli, monkeypatch):
+    monkeypatch.setattr(io, "StringIO", type("Terminal", (io.StringIO,), {"isatty": lambda self: self is sys.stdin}))
+    with on("ana") as home:
+        capped(home)
+        asked = cli.run("team", "share", "capper", stdin=f"{answer}\n").err
+    assert "1 prompt, 1 answer, 1 tool call" in asked and f"Everyone who can read {remote}" in asked
+    assert ("capped" in objects_in(remote)) == (answer == "y")
 
 
 def test_what_cannot_be_shared_is_refused(remote, on, cli):

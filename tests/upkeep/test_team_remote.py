@@ -159,6 +159,9 @@ def test_odd_files_are_skipped_and_the_rest_arrives(remote, on, cli, monkeypatch
         plant(remote, {name(9): parcel(f"{9:016x}", "A flood")})
         assert "limit" in cli("team", "sync")["skipped"][-1]["problem"]
         assert cli.found("flood") == [] and cli.found("walrus") == [ONE]
+        monkeypatch.setattr(exchange, "MOST_FROM_A_MEMBER", 1 << 30)
+        monkeypatch.setattr(exchange, "MOST_THREADS", 1)
+        assert cli("team", "sync")["received"] == 0
 
 
 _JSON = st.recursive(st.none() | st.booleans() | st.integers() | st.text(), st.lists, max_leaves=3)
@@ -287,13 +290,12 @@ def test_git_has_nobody_to_ask(on, tmp_path, monkeypatch):
     ssh.write_text('#!/bin/sh\nread passphrase </dev/tty || echo "no terminal $GIT_TERMINAL_PROMPT" >&2\nexit 255\n')
     ssh.chmod(0o700)
     monkeypatch.setenv("GIT_SSH", str(ssh))
-    with_terminal = "import os, sys; os.login_tty(0); os.dup2(3, 2); os.execv(sys.argv[1], sys.argv[1:])"
-    with on("ana"), open(tmp_path / "errors", "w") as errors:
-        _, terminal = pty.openpty()
-        script = with_terminal.replace("3", str(errors.fileno()))
-        command = [sys.executable, "-c", script, *COMMAND, "team", "join", "localhost:threads.git"]
-        assert subprocess.run(command, stdin=terminal, pass_fds=[errors.fileno()], timeout=60).returncode == 1
-    assert "no terminal 0" in (tmp_path / "errors").read_text()
+    at_terminal = "import os, sys; e = os.dup(2); os.login_tty(0); os.dup2(e, 2); os.execv(sys.argv[1], sys.argv[1:])"
+    command = [sys.executable, "-c", at_terminal, *COMMAND, "team", "join", "localhost:threads.git"]
+    keyboard, terminal = pty.openpty()
+    with on("ana"), open(keyboard), open(terminal):
+        done = subprocess.run(command, stdin=terminal, stderr=subprocess.PIPE, text=True, timeout=60)
+    assert done.returncode == 1 and "no terminal 0" in done.stderr
 
 
 def test_one_remote_serves_two_projects(remote, on, cli, monkeypatch):

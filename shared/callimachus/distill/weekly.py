@@ -76,7 +76,7 @@ def _set_due(after: int) -> None:
 def _projects_in_use(db: Db) -> list[Scope]:
     """Those with a recent thread or a recent change to their facts, less the excluded."""
     since = core.now() - queue.DAYS * core.DAY
-    folders = [thread.project_path for thread in thread_rows.shown(db, "updated_at >= ?", since)]
+    folders = [thread.project_path for thread in thread_rows.own(db, "updated_at >= ?", since)]
     folders += [event.get("root") for event in core.read_journal(journal.FACTS) if _is_news(event, since)]
     scopes = (scope.at(folder) for folder in dict.fromkeys(folders) if folder and core.is_full_path(folder))
     rules = exclusion.current()

@@ -21,7 +21,7 @@ from callimachus.insight.provenance.edits import (
 )
 from callimachus.insight.provenance.repository import ShownCommit
 from callimachus.memory import kinds, scope, view
-from callimachus.store import git, thread_rows
+from callimachus.store import archive, git, thread_rows
 from callimachus.store.index import Db
 from callimachus.threads import listing
 from callimachus.threads.listing import Thread
@@ -140,6 +140,8 @@ def of_line(db: Db, path: str, line: int, for_agent: str | None = None) -> Why:
         notes.append(
             "No thread is known to have written this line. If the project has moved, see `callimachus projects link`."
         )
+        if archive.teams():
+            notes.append("If a teammate wrote it and has shared the thread, `callimachus team sync` brings it.")
     return {
         "project": top,
         "path": name,

@@ -26,6 +26,8 @@ from callimachus.upkeep.team.parcel import Parcel
 MOST_FROM_A_MEMBER = 1 << 30
 MOST_IN_ALL = 4 << 30
 """Bytes of parcels that are taken in."""
+MOST_THREADS = 50_000
+"""With subagents. Tiny ones take little room, but each is a file to write and to index."""
 _ATTEMPTS = 10
 
 
@@ -185,7 +187,8 @@ class _Exchange:
         # What is here already keeps its room, so that a flood of new files pushes nothing out.
         for name in sorted(filter(parcel.FILE_NAME.fullmatch, files), key=lambda name: name not in was_received):
             member, size = member_in(name), min(files[name].size, parcel.LARGEST)
-            if taken[member] + size > MOST_FROM_A_MEMBER or taken[""] + size > MOST_IN_ALL:
+            is_full = taken[member] + size > MOST_FROM_A_MEMBER or taken[""] + size > MOST_IN_ALL
+            if is_full or len(wanted) >= MOST_THREADS:
                 seen_now[name] = Seen(files[name].blob, "unusable", "the limit on teammates' threads is reached")
                 continue
             taken[member] += size

@@ -43,7 +43,7 @@ class Packer:
     def __init__(self, db: Db, team: Team, project: str) -> None:
         self._db, self._team = db, team
         self._folders = projects.folders_of(db, project)
-        self._private_places = _private_places()
+        self._private_places = _private_places(team.root)
         self._unshared_facts = _unshared_facts()
         self._checkout_at = cache(core.find_checkout)
 
@@ -58,6 +58,10 @@ class Packer:
             left_out += len(own) - len(messages)
             if messages or row == main:
                 threads.append(parcel.made_safe(_thread(row, messages, is_main=row == main), censor))
+        # A title can be a cut or a retelling of what stays behind. Without one, it is derived again from what arrives.
+        if censor.count or len(thread_rows.ids_with_relatives(self._db, main)) > 1:
+            for thread in threads:
+                thread.title = ""
         team = self._team
         remote = None if core.is_full_path(team.remote or "") else team.remote
         made = Parcel(core.FORMAT, team.author, main.updated_at, threads, remote, team.first_commit)
@@ -86,12 +90,13 @@ class Packer:
 
     def _from_top(self, path: str, thread: ThreadRow) -> str | None:
         """A file's path from the top of its working tree. None if it is outside the project."""
+        around = [folder for folder in (*self._folders, thread.cwd or "") if folder and core.is_within(path, folder)]
+        top = min(around, key=len, default=None)  # Some of the project's folders are subfolders.
         checkout = self._checkout_at(path.rpartition("/")[0])
         if checkout and checkout.root in self._folders and core.is_within(path, checkout.top):
-            return path[len(checkout.top) :].lstrip("/")
-        # The tree is gone or on another machine. Of the folders known to be the project's, some are subfolders.
-        around = [folder for folder in (*self._folders, thread.cwd or "") if folder and core.is_within(path, folder)]
-        top = min([folder for folder in around if "worktrees/" in folder] or around, key=len, default=None)
+            top = checkout.top
+        # A worktree inside it may be gone, or on another machine.
+        top = min((each for each in around if "worktrees/" in each[len(top or "") :]), key=len, default=top)
         return None if top is None else path[len(top) :].lstrip("/")
 
 
@@ -109,18 +114,23 @@ def _thread(row: ThreadRow, messages: list[SharedMessage], *, is_main: bool) -> 
     )
 
 
-def _private_places() -> re.Pattern[str]:
-    """Finds a path in a folder that holds other threads or private facts: an agent's history, or one of ours."""
+def _private_places(project: str) -> re.Pattern[str]:
+    """Finds a path in a folder that holds other threads or private facts: an agent's history, or one of ours.
+
+    Codex, Cursor and OpenCode keep their worktrees in those folders too, and a project can lie in a vault of notes.
+    """
     folders = [root for source in sources.SOURCES.values() for root in source.roots()]
     folders += map(str, (core.data_dir(), core.cache_dir(), backup_log.automatic_folder(), *export_log.exports()))
     folders += [record["wiki"] for record in core.read_journal(journal.PUBLISHED) if "wiki" in record]
     home = core.normal_path(os.path.expanduser("~"))
     patterns = [r"\.aider\.chat\.history\.md"]
     for folder in map(core.normal_path, folders):
+        if core.is_within(project, folder):
+            continue
         patterns.append(re.escape(folder))
         if folder.startswith(f"{home}/"):
             patterns.append(_ANY_HOME + '"?' + re.escape(folder.removeprefix(home)))
-    return re.compile(rf"(?:{'|'.join(patterns)})(?![\w-])")
+    return re.compile(rf"(?:{'|'.join(patterns)})(?![\w-]|/worktrees?/)")
 
 
 def _unshared_facts() -> list[Json]:
