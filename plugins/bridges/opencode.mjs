@@ -5,7 +5,7 @@
 
 import { harmless, sender } from "./hook.mjs"
 
-export default function connect(hooks, { client, directory }) {
+export default function connect({ name, hooks }, { client, directory }) {
   const send = sender(hooks)
   const created = new Map()
   const sessions = new Map()
@@ -101,6 +101,11 @@ export default function connect(hooks, { client, directory }) {
 
     async "experimental.session.compacting"({ sessionID }) {
       await tell(await sessionWith(sessionID), "PreCompact")
+    },
+
+    // With this, a `callimachus` command that the agent runs leaves this conversation out of its results.
+    async "shell.env"({ sessionID }, { env }) {
+      if (sessionID) env[`${name.toUpperCase()}_SESSION_ID`] = (await sessionWith(sessionID)).names.session_id
     },
 
     async "tool.execute.after"(input, result) {

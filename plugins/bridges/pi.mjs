@@ -2,7 +2,7 @@
 
 import { harmless, sender } from "./hook.mjs"
 
-export default function connect(hooks, pi) {
+export default function connect({ hooks }, pi) {
   const send = sender(hooks)
   const started = new Set()
 

@@ -4,7 +4,9 @@ CI has OpenCode and Qwen Code. The others run if TEST_AGENTS holds them.
 """
 
 import json
+import shlex
 import shutil
+import sys
 
 import pytest
 
@@ -17,6 +19,7 @@ from wired_agents import WiredAgent
 WITH_HOOKS = ("opencode", "qwen", "kilo", "droid", "pi", "hermes")
 BRIEFED, RECALLED = "Money stays in integer cents", "Result: The narwhal queue was full"
 AT_READ, GUARD, HINT = "Okapi files take tabs", "Leave the heron alone", "passed after `make ledgers`"
+CALLIMACHUS = shlex.join([sys.executable, "-m", "callimachus"])
 PROMPT = "Exports stall again: is the narwhal queue full?"
 
 
@@ -73,12 +76,15 @@ def test_a_conversation_gets_everything_and_none_of_it_is_read_back(agent, home,
 
 
 @hosts("opencode", "qwen", "kilo", "pi", "hermes")
-def test_a_resumed_conversation_has_one_briefing_and_is_not_told_of_itself(agent, cli):
+def test_a_resumed_conversation_has_one_briefing_and_is_not_told_of_itself(agent, home, cli):
+    Claude(home, "other").ask("What is it?").say("The narwhal queue is a table.")
     cli("remember", "decision", BRIEFED)
     agent.run("Why do exports stall?", steps=[{"text": "The narwhal queue was full, so we doubled it."}])
     wait_for_worker()
-    resumed = agent.run(PROMPT, *agent.program.resuming)[0]
-    assert (resumed.count(BRIEFED), resumed.count("so we doubled it")) == (1, 1)
+    steps = [agent.ours("search_threads", query="narwhal queue"), agent.shell(f"{CALLIMACHUS} search narwhal queue")]
+    *_, last = agent.run(PROMPT, *agent.program.resuming, steps=steps)
+    assert (last.count(BRIEFED), last.count("so we doubled it")) == (1, 1)
+    assert last.count("The narwhal queue is a table") >= 2
 
 
 @hosts(*WITH_HOOKS)

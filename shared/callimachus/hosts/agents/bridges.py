@@ -13,7 +13,7 @@ const hooks = {hooks}
 {export} async (host) => {{
   try {{
     const bridge = await import({path})
-    return bridge.default(hooks, host)
+    return bridge.default({{ name: "{name}", hooks }}, host)
   }} catch {{
     return {{}} // The agent must start even if Callimachus has been deleted.
   }}
@@ -33,4 +33,4 @@ def hooks_json(host: Host, folder: str) -> str:
 def loader(host: Host, folder: str, bridge: str, export: str) -> str:
     """A JavaScript module that hands over to a bridge. `export` is how the host wants its one function exported."""
     path = json.dumps(Path(folder, "bridges", bridge).as_uri())
-    return _LOADER.format(hooks=hooks_json(host, folder), export=export, path=path)
+    return _LOADER.format(name=host.name, hooks=hooks_json(host, folder), export=export, path=path)

@@ -177,6 +177,8 @@ class Host:
     shell_tools: tuple[str, ...] = ("Bash", "PowerShell")
     reading_tools: tuple[str, ...] = ("Read",)
     editing_tools: tuple[str, ...] = ("Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch")
+    our_tools = ""
+    """What it puts before the names of our MCP tools, if a hook must tell the server which conversation calls them."""
     takes_context_before_tool = True
     """If it does not, the notes on a command or an edit are given after it."""
     can_ask = False
@@ -228,6 +230,9 @@ class Host:
         if tool in self.editing_tools:
             return ToolCall(EDITS, folder, "", [], paths + _patched_files(text))
         return None
+
+    def calls_our_server(self, payload: Json) -> bool:
+        return bool(self.our_tools) and text_in(payload, "tool_name").startswith(self.our_tools)
 
     def call_id(self, payload: Json) -> str:
         """What tells a tool call from an equal one that comes later. It is empty if the payload has nothing to."""

@@ -32,11 +32,12 @@ class DroidHost(Host):
         "SessionEnd": contract.END,
     }
     matchers: Mapping[str, str] = {
-        "PreToolUse": "Execute|Create|Edit|MultiEdit|ApplyPatch",
-        "PostToolUse": "Execute|Read|Create|Edit|MultiEdit|ApplyPatch",
+        "PreToolUse": "^(Execute|Create|Edit|MultiEdit|ApplyPatch|callimachus___.*)$",
+        "PostToolUse": "^(Execute|Read|Create|Edit|MultiEdit|ApplyPatch)$",
     }
     shell_tools = ("Execute",)
     editing_tools = ("Create", "Edit", "MultiEdit", "ApplyPatch")
+    our_tools = "callimachus___"
     takes_context_before_tool = False
 
     def server_entry(self, command: list[str]) -> Json:

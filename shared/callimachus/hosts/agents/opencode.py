@@ -31,12 +31,13 @@ class OpenCodeHost(Host):
         "Stop": contract.TURN_END,
     }
     matchers: Mapping[str, str] = {
-        "PreToolUse": "^(bash|edit|multiedit|write|apply_patch)$",
+        "PreToolUse": "^(bash|edit|multiedit|write|apply_patch|callimachus_.*)$",
         "PostToolUse": "^(bash|read|edit|multiedit|write|apply_patch)$",
     }
     shell_tools = ("bash",)
     reading_tools = ("read",)
     editing_tools = ("edit", "multiedit", "write", "apply_patch")
+    our_tools = "callimachus_"
     takes_context_before_tool = False
     saves_briefing = False
 

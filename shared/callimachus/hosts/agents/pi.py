@@ -31,12 +31,13 @@ class PiHost(Host):
         "SessionEnd": contract.END,
     }
     matchers: Mapping[str, str] = {
-        "PreToolUse": "^(bash|powershell|edit|write)$",
+        "PreToolUse": "^(bash|powershell|edit|write|mcp__callimachus__.*)$",
         "PostToolUse": "^(bash|powershell|read|edit|write)$",
     }
     shell_tools = ("bash", "powershell")
     reading_tools = ("read",)
     editing_tools = ("edit", "write")
+    our_tools = "mcp__callimachus__"
     takes_context_before_tool = False
     can_ask = True
 

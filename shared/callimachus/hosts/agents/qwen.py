@@ -34,13 +34,14 @@ class QwenHost(Host):
         "SessionEnd": contract.END,
     }
     matchers: Mapping[str, str] = {
-        "PreToolUse": "^(run_shell_command|write_file|edit|notebook_edit)$",
+        "PreToolUse": "^(run_shell_command|write_file|edit|notebook_edit|mcp__callimachus__.*)$",
         "PostToolUse": "^(run_shell_command|read_file|write_file|edit|notebook_edit)$",
         "PostToolUseFailure": "^run_shell_command$",
     }
     shell_tools = ("run_shell_command",)
     reading_tools = ("read_file",)
     editing_tools = ("write_file", "edit", "notebook_edit")
+    our_tools = "mcp__callimachus__"
     takes_context_before_tool = False  # Its documentation says that it does, but the model never gets it.
     can_ask = True
     saves_briefing = False  # It goes into the system prompt.

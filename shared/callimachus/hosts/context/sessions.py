@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from callimachus import core
@@ -11,6 +12,9 @@ from callimachus.core import Json
 from callimachus.store import journal, worker_flags
 
 SHOWN = "shown"
+_CALLER = "caller"
+_CALL_WITHIN = 600
+"""Seconds. Between the hook and the call, the host may wait for the user's approval."""
 _FOR_EVER = 1 << 53
 
 
@@ -72,6 +76,20 @@ def note_briefing(host: str, thread: str | None, transcript: str, context: str) 
     if thread:
         note = {"thread": thread, "transcript": transcript, "at": core.now(), "digest": core.digest(context)}
         last_briefing(host).write_bytes(core.json_line(note))
+
+
+def note_caller(host: str, thread: str) -> None:
+    """Note which conversation is about to call our MCP server, for a host that does not tell the server."""
+    core.replace_file(marker(host, _CALLER), thread.encode())
+
+
+def caller(host: str) -> str | None:
+    """The conversation that last said that it would call the server, unless that was too long ago for this call."""
+    path = worker_flags.sessions_dir() / f"{host}-{core.digest(_CALLER)}"
+    with suppress(OSError):
+        if time.time() - path.stat().st_mtime < _CALL_WITHIN:
+            return core.decode_text(path.read_bytes(), "replace")
+    return None
 
 
 def never_index(thread: str) -> None:

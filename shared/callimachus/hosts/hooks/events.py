@@ -220,6 +220,9 @@ def _prompt(event: HookEvent) -> Json | None:
 @_handles(contract.BEFORE_TOOL)
 def _before_tool(event: HookEvent) -> Json | None:
     """Stop a command or an edit that a guard is about. Otherwise give the facts about it."""
+    if event.thread and event.host.calls_our_server(event.payload):
+        sessions.note_caller(event.host.name, event.thread)
+        return None
     from callimachus.hosts.context import at_tool
 
     call = event.host.tool_call(event.payload)

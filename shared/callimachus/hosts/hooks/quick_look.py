@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def is_uneventful(host: Host, payload: "Json") -> bool:
     """Whether this is a tool event about which there is certainly nothing to say. If in doubt, it is not."""
     moment = host.moment_of(text_in(payload, "hook_event_name"))
-    if moment not in (BEFORE_TOOL, AFTER_TOOL):
+    if moment not in (BEFORE_TOOL, AFTER_TOOL) or host.calls_our_server(payload):
         return False
     if moment == AFTER_TOOL and payload.get("tool_name") in host.shell_tools:
         from callimachus.hosts.hooks.shell_output import has_error

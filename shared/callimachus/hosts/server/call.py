@@ -14,6 +14,7 @@ from callimachus import core, sources
 from callimachus.core import Json
 from callimachus.hosts import agents
 from callimachus.hosts.agents.contract import Host
+from callimachus.hosts.context import sessions
 from callimachus.indexing.recovery import explain
 from callimachus.indexing.refresh import refresh
 from callimachus.memory import scope
@@ -76,6 +77,7 @@ class McpCall:
         recognised = (each.name for each in known if each.call_metadata_key and each.call_metadata_key in meta)
         self.agent = next(recognised, host)
         self._host = next((each for each in known if each.name == self.agent), Host())
+        self._noted_caller = sessions.caller(self._host.name) if self._host.our_tools else None
         self.notices: list[str] = []
         self._meta = meta
         self._freshness = freshness
@@ -85,6 +87,8 @@ class McpCall:
         """The id of the calling conversation, if the host tells it."""
         if self.agent and isinstance(session := self._meta.get("threadId"), str):
             return core.thread_id(self.agent, session)
+        if self._noted_caller:
+            return self._noted_caller
         return next((id for id, source in sources.live_threads().items() if self.agent in (source, None)), None)
 
     @property
