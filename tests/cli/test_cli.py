@@ -153,3 +153,10 @@ def test_the_help_leads_with_a_screen_of_common_commands_and_lists_each_once(cli
 
     assert commands_in(lines[:23]) == ["install", "search", "resume", "why", "learn", "remember", "doctor"]
     assert sorted(commands_in(lines)) == sorted(COMMANDS)
+
+
+@pytest.mark.parametrize("words", [["search", "--help"], ["search", "-h"], ["help", "search"]])
+def test_the_help_of_search_reaches_a_pipe(words):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, env=environment, check=True)
+    assert done.stdout.startswith("usage: callimachus search")

@@ -24,13 +24,12 @@ def dispatch(words: list[str]) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        _run(words)
+        with suppress(SystemExit):  # argparse has printed the help.
+            _run(words)
         sys.stdout.flush()
     except BrokenPipeError:
         with suppress(OSError):  # Or Python complains again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except SystemExit:  # argparse has printed the help.
-        pass
     except KeyboardInterrupt:
         return 130
     except (core.Failure, OSError, apsw.Error) as error:
