@@ -59,3 +59,12 @@ def test_a_vanished_project_can_be_named_if_it_has_threads_or_facts(home, cli):
     assert [fact["id"] for fact in cli("decisions", "--project", with_facts)["results"]] == [id]
     assert cli("forget", id, "--project", with_facts, "--yes")["erased"]
     assert cli("memory", "--project", with_threads)["project"] == str(with_threads)
+
+
+def test_a_mistyped_project_is_not_taken_for_the_current_one(home, repo, cli):
+    Claude(home, "here", cwd=repo).ask("Cap the retries").say("Done.")
+    (repo / "api").mkdir()
+    for command in (["search", "retries"], ["recent"], ["remember", "decision", "Use UTC"]):
+        assert "no project is called blgo" in cli.run(*command, "--project", "blgo").err
+    assert cli("decisions")["results"] == []
+    assert cli.found("retries", "--project", "api") == cli.found("retries", "--project", "./gone") == ["here"]

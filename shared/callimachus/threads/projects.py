@@ -187,7 +187,9 @@ def find(db: Db, text: str) -> str:
         if named:
             return str(named[0][0])
     key = key_at(db, full_path(text))
-    if not os.path.isdir(full_path(text)) and not index.rows(db, "SELECT 1 FROM projects WHERE key = ?", key):
+    # Any word is also a path below the working folder, so a mistyped name would otherwise mean the current project.
+    is_known = index.rows(db, "SELECT 1 FROM projects WHERE key = ?", key) and (is_path or key != key_here(db))
+    if not os.path.isdir(full_path(text)) and not is_known:
         raise core.Failure(f"no project is called {text}", "`callimachus projects` lists them")
     return key
 
