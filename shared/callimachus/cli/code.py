@@ -18,6 +18,8 @@ _ACTIONS = """outline FILE: what it defines. callers NAME: what calls it. callee
 NAME|FILE: its callers to a depth, the tests among them, and the facts and threads on them"""
 _SHOWN = 40
 _DEFINITIONS_SHOWN = 5
+_NO_CALLERS = "Nothing else calls it, though it may be passed as a value."
+_NO_CALLERS_OF_A_FILE = "No other file calls into it, though one may use its constants, types or functions as values."
 
 
 def code_options(parser: Parser) -> None:
@@ -111,9 +113,14 @@ def _impact(args: Args, folder: str) -> Output:
             title, details = style.heading(thread)
             yield from (title, details + style.dim(f" · wrote some of {style.one_line(thread['on'])}"))
 
-    notices = [] if found["results"] else ["Nothing else calls it, though it may be passed as a value."]
-    if found["omitted"] and (args.json or not any(each["test"] for each in found["results"])):
-        notices.append(f"{found['omitted']:,} more callers: raise -n.")
+    notices = []
+    if not found["results"]:
+        notices.append(_NO_CALLERS_OF_A_FILE if os.path.isabs(target) else _NO_CALLERS)
+    unseen = found["omitted"]
+    if not args.json:  # The tests that gave way are in their own list.
+        unseen -= len(found["tests"]) - sum(each["test"] for each in found["results"])
+    if unseen:
+        notices.append(f"{style.counted(unseen, 'more caller')}: raise -n.")
     if found["threads"]:
         notices.append("`callimachus cat ID` reads a thread.")
     return Output(found, lines, " ".join([*notices, graph.CAVEAT]))
@@ -122,11 +129,14 @@ def _impact(args: Args, folder: str) -> Output:
 def _test_lines(tests: list[Place]) -> Iterator[str]:
     by_file: dict[str, list[str]] = {}
     for test in tests:
-        by_file.setdefault(test["path"], []).append(test["name"])
+        name = f"line {test['line']}" if test["name"] == graph.TOP_LEVEL else test["name"]
+        by_file.setdefault(test["path"], []).append(name)
     if tests:
         yield from ["", style.bold(f"Tests ({len(tests):,})")]
     for path, names in list(by_file.items())[:_SHOWN]:
         yield f"  {style.paint(style.MAGENTA, style.one_line(path))}  {style.one_line(style.first_few(names, 2))}"
+    if len(by_file) > _SHOWN:
+        yield style.dim(f"  {style.counted(len(by_file) - _SHOWN, 'more file')}: --json lists them.")
 
 
 def place(found: Place) -> str:

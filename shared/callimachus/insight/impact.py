@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple, TypedDict, cast
 
+from callimachus import core
 from callimachus.insight.provenance import symbol_history
 from callimachus.insight.provenance.edits import ProjectEdits
 from callimachus.memory import scope, view
@@ -13,7 +14,7 @@ from callimachus.store.index import Db
 from callimachus.symbols import cache, graph, languages, source_files
 from callimachus.symbols.cache import Code, Symbol
 from callimachus.symbols.graph import Caller, Defined, Judged, Place
-from callimachus.symbols.resolve import CERTAIN, POSSIBLE, UNLIKELY, Verdict
+from callimachus.symbols.resolve import CERTAIN, POSSIBLE, UNLIKELY, Site, Verdict
 from callimachus.threads import files
 from callimachus.threads.filters import Filters
 from callimachus.threads.listing import Thread
@@ -61,13 +62,10 @@ def of(db: Db, top: str, target: str, depth: int, limit: int | None, for_agent: 
         targets = _defined_in(code, path) if path else graph.find(code, target)
         steps = [step for step in _walk(code, targets, depth) if step.judged.site.file.path != path]
         # Tests have a list of their own, so they are the first to give way.
-        chosen = sorted(
-            range(len(steps)), key=lambda position: source_files.is_test(steps[position].judged.site.file.path)
-        )
+        chosen = sorted(range(len(steps)), key=lambda position: _is_in_a_test(steps[position]))
         shown = [steps[position] for position in sorted(chosen[:limit])]
         callers = graph.as_callers(code, [step.judged for step in shown])
     reached = {caller.key: caller for step in steps if (caller := step.judged.site.caller)}.values()
-    in_tests = [each for each in reached if source_files.is_test(each.file.path)]
     others = [each for each in reached if not source_files.is_test(each.file.path)]
     with view.opened(scope.at(top), judging=True) as memory:
         facts = _facts(memory, targets, others, path)
@@ -83,7 +81,7 @@ def of(db: Db, top: str, target: str, depth: int, limit: int | None, for_agent: 
             for caller, step in zip(callers, shown, strict=True)
         ],
         "omitted": len(steps) - len(shown),
-        "tests": list(map(_place, in_tests)),
+        "tests": [_place(step.judged.site) for step in steps if _is_in_a_test(step)],
         "facts": facts,
         "threads": threads,
     }
@@ -97,18 +95,24 @@ def named(folder: str, target: str) -> str:
 
 
 def _defined_in(code: Code, path: str) -> list[Symbol]:
-    file = code.file(path)
-    return [each for each in graph.top_level(file) if each.definition.kind != languages.CONSTANT] if file else []
+    if not (file := code.file(path)):
+        raise core.Failure(
+            f"{path} is ignored, vendored or generated, so it is not in the symbol index",
+            "`callimachus code callers NAME` still finds the calls of one of its names",
+        )
+    return [each for each in graph.top_level(file) if each.definition.kind != languages.CONSTANT]
 
 
-def _place(symbol: Symbol) -> Place:
-    definition = symbol.definition
-    return {
-        "name": definition.name,
-        "path": symbol.file.path,
-        "line": definition.line,
-        "owner": definition.owner or None,
-    }
+def _is_in_a_test(step: _Step) -> bool:
+    return source_files.is_test(step.judged.site.file.path)
+
+
+def _place(site: Site) -> Place:
+    """The definition that holds a call. A test such as `it("saves", () => save())` has none, so the call stands in."""
+    if not site.caller:
+        return {"name": graph.TOP_LEVEL, "path": site.file.path, "line": site.call.line, "owner": None}
+    definition = site.caller.definition
+    return {"name": definition.name, "path": site.file.path, "line": definition.line, "owner": definition.owner or None}
 
 
 def _walk(code: Code, targets: list[Symbol], depth: int) -> list[_Step]:

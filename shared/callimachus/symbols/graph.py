@@ -152,15 +152,21 @@ def find(code: Code, text: str) -> list[Symbol]:
     """The definitions that a name can mean. With none, the failure suggests what was meant."""
     if found := lookup(code, text):
         return found
+    raise core.Failure(f"nothing named {text!r} is defined in {code.top}", _what_was_meant(code, text))
+
+
+def _what_was_meant(code: Code, text: str) -> str:
     from difflib import get_close_matches
 
-    last = Name.parse(text).last
-    close = [f"{symbol.file.path}:{symbol.definition.full_name}" for symbol in code.defined_as(last)[:3]]
-    close = close or get_close_matches(last, code.all_names(), 3, 0.75)
-    remedy = f"did you mean {' or '.join(close)}?" if close else "`callimachus code outline FILE` lists a file's names"
-    if not code.paths():
-        remedy = f"it has no code in a supported language: {languages.labels()}"
-    raise core.Failure(f"nothing named {text!r} is defined in {code.top}", remedy)
+    paths, name = code.paths(), Name.parse(text)
+    if not paths:
+        return f"it has no code in a supported language: {languages.labels()}"
+    file = name.file if name.last.isdecimal() else text.removeprefix("./")
+    if files := [path for path in paths if f"/{path}".endswith(f"/{file}")]:
+        return f"that is a file, whose names `callimachus code outline {files[0]}` lists"
+    close = [f"{symbol.file.path}:{symbol.definition.full_name}" for symbol in code.defined_as(name.last)[:3]]
+    close = close or get_close_matches(name.last, code.all_names(), 3, 0.75)
+    return f"did you mean {' or '.join(close)}?" if close else "`callimachus code outline FILE` lists a file's names"
 
 
 def _sites(code: Code, name: str) -> Iterator[Site]:
@@ -254,7 +260,7 @@ def callers(code: Code, text: str, limit: int | None = None) -> Callers:
     if targets := lookup(code, text):
         calls = calls_to(code, targets)
     else:
-        verdict = Verdict(POSSIBLE, "it is not defined in this repository")
+        verdict = Verdict(POSSIBLE, "no indexed file defines it")
         sites = () if name.file else _sites(code, name.last)
         calls = [
             Judged(site, verdict)
