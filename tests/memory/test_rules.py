@@ -201,3 +201,26 @@ def test_review_at_a_terminal_takes_a_letter_for_each(repo, cli, said):
     assert issues(cli) == {"Feed the narwhal": "new"}
     assert "okapi" in fact_files.fact_log(str(repo), "rule").read_text()
     assert "Feed the walrus" not in in_force(cli)
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        (["*.{ts,tsx}"], ["*.ts", "*.tsx"]),
+        (["{api, web}/*.{go,{c,h}}"], ["api/*.go", "api/*.c", "api/*.h", "web/*.go", "web/*.c", "web/*.h"]),
+        (["{{name}}/setup.py"], ["{{name}}/setup.py"]),
+        (["*.go", "!*_{test,mock}.go"], ["*.go", "!*_test.go", "!*_mock.go"]),
+        (["TOP/docs", "./Makefile", "./db/"], ["/docs", "/Makefile", "/db/"]),
+        (["TOP", "!TOP/db/old.sql"], ["/**", "!db/old.sql"]),
+    ],
+)
+def test_paths_are_stored_so_that_they_match_what_was_meant(given, stored, repo, cli):
+    options = [word for path in given for word in ("--path", path.replace("TOP", str(repo)))]
+    assert cli("remember", "rule", "Keep them small", *options)["paths"] == stored
+
+
+def test_patterns_that_could_never_match_are_refused(repo, cli):
+    for options in (["--command", "!git push", "--guard"], ["--path", "!*.go"], ["--path", "!a.go", "--path", "*.go"]):
+        assert "nothing to take back" in cli.run("remember", "rule", "Ask first", *options).err
+    assert "20 patterns" in cli.run("remember", "rule", "Ask first", "--path", "{a,b}" * 30).err
+    assert in_force(cli) == []

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import NamedTuple, cast
 
 from callimachus import core
@@ -39,7 +41,8 @@ class Triggers(NamedTuple):
 
     def checked(self, top: str | None) -> Triggers:
         """These in their stored form, with paths counted from a checkout's top. Unusable ones are refused."""
-        for patterns in self:
+        paths = [_from_top(path, top) for written in self.paths for path in _without_braces(written)]
+        for patterns in (paths, self.commands):
             if len(patterns) > MOST_PATTERNS or any(len(pattern) > LONGEST_PATTERN for pattern in patterns):
                 limits = f"{MOST_PATTERNS} patterns of each sort, of {LONGEST_PATTERN} characters each"
                 raise core.BadUsage(f"a fact may have {limits}", "use a wider glob, such as `src/**`")
@@ -49,17 +52,46 @@ class Triggers(NamedTuple):
                     f"{pattern!r} would never match, as a pattern is compared with one command at a time",
                     "give a pattern for each command, without `&&`, `|` or `;`",
                 )
-        return Triggers(tidy_patterns(_from_top(path, top) for path in self.paths), tidy_patterns(self.commands))
+        stored = Triggers(tidy_patterns(paths), tidy_patterns(self.commands))
+        for patterns in stored:
+            if patterns and _is_an_exception(patterns[0]):
+                raise core.BadUsage(
+                    f"{patterns[0]!r} has nothing to take back, as `!` only narrows the patterns before it",
+                    "give the wider pattern first",
+                )
+        return stored
+
+
+def _is_an_exception(pattern: str) -> bool:
+    return pattern.startswith("!")
+
+
+def _without_braces(pattern: str) -> list[str]:
+    """`*.{ts,tsx}` as two globs, since that of .gitignore has no braces. It stops once there are too many."""
+    found = [pattern]
+    while len(pattern) <= LONGEST_PATTERN and len(found) <= MOST_PATTERNS:
+        braces = next(filter(None, map(core.compiled(r"\{([^{}]*,[^{}]*)\}").search, found)), None)
+        if not braces:
+            break
+        before, after = braces.string[: braces.start()], braces.string[braces.end() :]
+        position = found.index(braces.string)
+        found[position : position + 1] = [before + choice.strip() + after for choice in braces[1].split(",")]
+    return found
 
 
 def _from_top(pattern: str, top: str | None) -> str:
     """A path's glob as a teammate can use it: with forward slashes, and without this machine's folders."""
-    pattern = pattern.strip().replace("\\", "/")
-    if top:
-        pattern = pattern.removeprefix(top.replace("\\", "/") + "/")
-    if ".." in pattern.split("/"):
+    pattern = pattern.strip()
+    mark = "!" if _is_an_exception(pattern) else ""
+    path = os.path.expanduser(pattern.removeprefix("!")).replace("\\", "/")
+    if ".." in path.split("/"):
         raise core.BadUsage(f"the path {pattern!r} leads upwards", "write it from the top of the repository")
-    return pattern.removeprefix("./")
+    for start in filter(None, [top and top.replace("\\", "/"), "."]):
+        if f"{path}/".startswith(f"{start}/"):
+            inside = path[len(start) + 1 :] or "**"
+            # Without a slash, the one `docs` that was named would mean every `docs`.
+            return mark + (inside if "/" in inside.rstrip("/") else f"/{inside}")
+    return pattern.replace("\\", "/")
 
 
 NO_TRIGGERS = Triggers()
@@ -153,6 +185,8 @@ def add_fact(
     rationale = checked_text(rationale or "", "its rationale", LONGEST_RATIONALE)
     if text in ("", "[private]", "[REDACTED]"):
         raise core.BadUsage("the fact is empty, or holds nothing but a secret", "say what was decided or found")
+    if author.origin in FROM_HISTORY:  # No one is there to mend a model's pattern, and it must not cost the fact.
+        triggers = Triggers(*(list(dropwhile(_is_an_exception, patterns)) for patterns in triggers))
     id, replaces = _identify(editor, kind, text, old, author)
     fields: Json = {"id": id, "kind": kind, "text": text, "rationale": rationale, "replaces": replaces}
     fields |= {
