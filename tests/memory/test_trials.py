@@ -87,3 +87,12 @@ def test_with_nothing_to_try(repo, cli):
 def test_bad_usage(words, cause, repo, cli):
     result = cli.run("rules", *words)
     assert result.status and cause in result.err
+
+
+def test_a_rule_that_names_a_symbol_is_tried_on_that_symbols_file(home, repo, cli):
+    (repo / "paths.py").write_text("def repo_root():\n    pass\n")
+    Claude(home, "reader", cwd=repo).ask("Look").run("cat paths.py").run("cat other.py")
+    rule = cli("remember", "rule", "Use repo_root() and not the working folder")["id"]
+    for words in ([], [rule]):
+        [trial] = cli("rules", "try", *words)["results"]
+        assert (counts(trial), trial["examples"][0]["call"]) == ([1, 1, 0, 1], "paths.py")

@@ -10,6 +10,7 @@ from builders import git, repository
 from callimachus.memory import triggers
 from callimachus.memory.triggers import Matcher, command_signs, path_signs
 from callimachus.text import globs
+from callimachus.text.shell_commands import commands_in
 
 
 def fact(text="A rule", **fields):
@@ -44,13 +45,13 @@ COMMANDS = [
 @pytest.mark.parametrize(("patterns", "matching", "others"), COMMANDS, ids=lambda value: str(value[:1]))
 def test_commands(patterns, matching, others):
     facts = [fact(commands=patterns)]
-    assert [line for line in matching + others if Matcher(facts, None).for_command(line)] == matching
+    assert [line for line in matching + others if Matcher(facts, None).for_commands(commands_in(line))] == matching
     assert all(has_a_sign(json.dumps(line).lower(), command_signs(facts[0])) for line in matching)
 
 
 def test_facts_keep_their_order_and_come_once():
     facts = [fact("a", commands=["make*", "go *"]), fact("b", commands=["ls"]), fact("c", commands=["go*"], mine=True)]
-    assert Matcher(facts, None).for_command(["sh", "-c", "go vet; go test; make"]) == [facts[0], facts[2]]
+    assert Matcher(facts, None).for_commands(commands_in(["sh", "-c", "go vet; go test; make"])) == [facts[0], facts[2]]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -156,6 +157,6 @@ def test_a_clone_cannot_make_matching_slow_or_crowd_out_the_user(monkeypatch):
     slow = [fact(commands=[f"{'*a' * 90}[{n}]"], paths=[f"{'**/a*/' * 30}[{n}]"]) for n in range(20_000)]
     own = fact(commands=["git push"], paths=["*.go"], mine=True)
     matcher = Matcher([*slow, fact(commands=["*" * 100_000]), own], "/r")
-    assert matcher.for_command("".join(f"{'a' * 200} {n}b; " for n in range(400)) + "git push") == [own]
+    assert matcher.for_commands(commands_in("".join(f"{'a' * 200} {n}b; " for n in range(400)) + "git push")) == [own]
     assert matcher.for_path("a/" * 45 + "b.go") == [own]
     assert sum(work) < 2 * triggers._MOST_WORK and len(work) < 100_000

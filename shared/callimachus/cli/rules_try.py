@@ -52,7 +52,7 @@ def _notice(found: trials.Trials) -> str | None:
     if not found["calls"]:
         return "This project has no past tool calls to try it on."
     if any(not (trial["calls"] or trial["paths"] or trial["commands"]) for trial in found["results"]):
-        return "A rule without patterns arrives at a tool call only with a file that its text names."
+        return "A rule without patterns arrives at a tool call only with a file or a symbol that its text names."
     return None
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypedDict
 from callimachus import core
 from callimachus.memory import past_calls, triggers, view
 from callimachus.memory.editor import editing
-from callimachus.memory.model import Fact
+from callimachus.memory.model import Anchor, Fact
 from callimachus.memory.past_calls import PastCall
 from callimachus.memory.record import Triggers
 from callimachus.memory.scope import Scope
@@ -29,6 +29,8 @@ class Tried(TypedDict):
     paths: list[str]
     commands: list[str]
     guard: bool
+    anchors: list[Anchor]
+    """A fact also arrives with the file of a symbol that it names."""
 
 
 class Example(TypedDict):
@@ -70,15 +72,16 @@ class _Hit(NamedTuple):
 
 def in_force(scope: Scope) -> list[Tried]:
     """The rules in force that can arrive at a tool call."""
-    with view.opened(scope) as memory:
-        rules = memory.in_force("rule")
-    return [_tried(rule) for rule in rules if triggers.path_signs(rule) or triggers.command_signs(rule)]
+    with view.opened(scope, judging=True) as memory:
+        return [_tried(rule) for rule in memory.in_force("rule") if triggers.can_arrive(rule)]
 
 
 def recorded(scope: Scope, id: str) -> Tried:
     """The fact whose id begins with a text, whether or not it is in force."""
     with editing(scope) as editor:
-        return _tried(editor.find(id))
+        fact = editor.find(id)
+        editor.judge([fact])
+        return _tried(fact)
 
 
 def ad_hoc(scope: Scope, patterns: Triggers) -> Tried:
@@ -86,7 +89,7 @@ def ad_hoc(scope: Scope, patterns: Triggers) -> Tried:
     paths, commands = patterns.checked(scope.top)
     if not paths and not commands:
         raise core.BadUsage("the pattern is empty", 'give one such as --path "*.sql" or --command "git push*"')
-    return {"id": None, "text": "", "paths": list(paths), "commands": list(commands), "guard": False}
+    return {"id": None, "text": "", "paths": list(paths), "commands": list(commands), "guard": False, "anchors": []}
 
 
 def _tried(fact: Fact) -> Tried:
@@ -96,6 +99,7 @@ def _tried(fact: Fact) -> Tried:
         "paths": fact["paths"],
         "commands": fact["commands"],
         "guard": fact["guard"],
+        "anchors": fact["anchors"],
     }
 
 

@@ -101,6 +101,11 @@ def _triggers(
     return found
 
 
+def can_arrive(fact: Mapping[str, Any]) -> bool:
+    """Whether any tool call could be about a fact."""
+    return bool(path_signs(fact) or command_signs(fact) or _followed(fact))
+
+
 def path_signs(fact: Mapping[str, Any]) -> list[list[str]]:
     """The signs that a tool call may be about one of a fact's files. Without any of them, it is not.
 
@@ -182,14 +187,8 @@ class Matcher(Generic[F]):
     def _at(self, positions: Iterable[int]) -> list[F]:
         return [self._facts[position] for position in sorted(set(positions))]
 
-    def for_command(self, line: str | Sequence[str], *, powershell: bool | None = None) -> list[F]:
-        """The facts about any command of a shell line, or of a list of arguments."""
-        if not self._by_command:
-            return []
-        return self.for_commands(shell_commands.commands_in(line, powershell=powershell))
-
     def for_commands(self, commands: Iterable[Command]) -> list[F]:
-        """As `for_command`, for a line that has been parsed."""
+        """The facts about any of the commands of one shell line."""
         each = {
             tuple(globs.command_text(spelling[:_LONGEST_TEXT]) for spelling in command.spellings()): None
             for command in commands
