@@ -92,3 +92,13 @@ def test_a_thread_that_is_only_in_a_backup_is_packed(home, cli):
     cli("config", "set", "roots.codex", home / "backup")
     assert len(cli("recent")["results"]) == 2
     assert reopened(cli) == {"two"}
+
+
+@pytest.mark.parametrize("options", [[], ["-a", "claude-code"]])
+def test_it_says_when_a_thread_carries_on_in_another_folder(options, home, repo, cli):
+    Codex(home, "far", cwd="/gone/blog").ask("Add a feed").say("Added.")
+    Codex(home, "near", cwd=repo).ask("Add a cart").say("Added.")
+    plan = cli("resume", "far", *options)
+    assert (plan["cwd"], plan["gone_folder"]) == (str(repo), "/gone/blog")
+    assert "/gone/blog is gone" in plan["notice"]
+    assert cli("resume", "near", *options)["gone_folder"] is None

@@ -103,8 +103,16 @@ def pick_and_resume(args: Args, command: str, argument: str) -> Output | None:
 
 
 def _carry_on(plan: resume.Resumption, *, start: bool) -> Output | None:
+    notice = None
+    if gone := plan["gone_folder"]:
+        notice = (
+            f"Its folder {gone} is gone, so it carries on in {plan['cwd']}. "
+            "If the project has moved, see `callimachus projects link`."
+        )
     if start:
+        if notice:
+            style.warn(notice)
         resume.launch(plan)
         return None
     text = plan["prompt"] or f"cd {shlex.quote(plan['cwd'])} && {shlex.join(plan['command'])}"
-    return Output(plan, lambda: [style.clean(text)])
+    return Output(plan, lambda: [style.clean(text)], notice)

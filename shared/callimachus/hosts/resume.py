@@ -30,6 +30,8 @@ class Resumption(TypedDict):
     cwd: str
     command: list[str]
     prompt: str | None
+    gone_folder: str | None
+    """The thread's own folder, if that and its project's are gone, so that `cwd` is only where the user stands."""
 
 
 class NoSuchCommand(core.BadUsage):
@@ -57,6 +59,7 @@ def plan(db: Db, id: str, agent: str | None) -> Resumption:
             "cwd": _folder(thread),
             "command": command,
             "prompt": None,
+            "gone_folder": _gone_folder(thread),
         }
     return _packed(thread, agent, None)
 
@@ -102,13 +105,17 @@ def _folder(thread: Conversation) -> str:
     return os.getcwd()
 
 
+def _gone_folder(thread: Conversation) -> str | None:
+    folders = [folder for folder in (thread["cwd"], thread["project"]) if folder]
+    return folders[0] if folders and not any(map(os.path.isdir, folders)) else None
+
+
 def _packed(thread: Conversation, agent: str | None, summary: str | None, until: int | None = None) -> Resumption:
     """Start a new conversation with a prompt of the packet, the thread up to a time, and its project's facts."""
     target = _agent(agent) if agent else sources.SOURCES.get(thread["source"])
     if not target or not target.start:
         able = ", ".join(source.name for source in sources.SOURCES.values() if source.start)
         raise NoSuchCommand(f"{agent or thread['source']} cannot be handed a thread", f"use -a with one of {able}")
-    folder = _folder(thread)
     lines = list(render.conversation_lines(thread))
     if summary:
         lines.append(f"Summary at the time: {summary}")
@@ -126,7 +133,14 @@ def _packed(thread: Conversation, agent: str | None, summary: str | None, until:
     text = text.replace(" @", " \\@").replace("\n@", "\n\\@").replace("\t@", "\t\\@")
     prompt = f"{text}\n\n{frame.HANDOVER}"
     command = [word.replace("{prompt}", prompt) for word in target.start]
-    return {"thread": thread["id"], "agent": target.name, "cwd": folder, "command": command, "prompt": prompt}
+    return {
+        "thread": thread["id"],
+        "agent": target.name,
+        "cwd": _folder(thread),
+        "command": command,
+        "prompt": prompt,
+        "gone_folder": _gone_folder(thread),
+    }
 
 
 def program_of(resumption: Resumption, remedy: str = "install it, or use --print and paste the result") -> str:
