@@ -310,3 +310,7 @@ def test_only_the_picker_loads_prompt_toolkit(history):
         "main(['search', 'feed']); main(['resume', 'feed', '--print']); assert 'prompt_toolkit' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_it_keeps_to_one_thread(history, picker):
+    picker("search", "--thread", "coupon").shows("1 of 1", "one thread", "Coupons are", without=["webhooks"])

@@ -112,7 +112,7 @@ def _advice(query: Query, filters: Filters) -> str:
     _, filter_values = filters.where()
     if filter_values:
         advice += ", or fewer filters"
-    return f"{advice}."
+    return f"{advice}. Only a distilled thread has a type." if filters.type else f"{advice}."
 
 
 def similar(db: Db, task: str, filters: Filters, limit: int) -> Found:

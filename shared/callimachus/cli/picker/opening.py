@@ -9,10 +9,10 @@ from callimachus.cli import style
 from callimachus.cli.command import Args, Unstated, filters_of, index_for
 from callimachus.cli.picker.browser import Browser
 from callimachus.cli.picker.terminal import Terminal
-from callimachus.cli.picker.worker import Choice, Worker
+from callimachus.cli.picker.worker import Choice
 from callimachus.hosts import resume
 from callimachus.store import index
-from callimachus.threads import projects
+from callimachus.threads import listing, projects
 
 _DAMAGED = "the index was damaged, and is being rebuilt from the archive"
 
@@ -22,6 +22,8 @@ def choose(args: Args, *, will_start: bool) -> resume.Resumption | None:
     own_or_named = getattr(args, "agent", None)
     with index_for(args) as db:
         filters = filters_of(db, args)._replace(here=projects.key_here(db), own_words=getattr(args, "mine", False))
+        if thread := getattr(args, "thread", None):
+            filters = filters.inside(listing.find(db, thread))
     plans = []
     with closing(index.open_index()) as db:
 
@@ -38,7 +40,7 @@ def choose(args: Args, *, will_start: bool) -> resume.Resumption | None:
         text = style.one_line(getattr(args, "query", None) or "")
         terminal = Terminal(browser, text, check, hybrid=getattr(args, "hybrid", None))
         if getattr(args, "was_damaged", False):
-            terminal.worker.ask(lambda worker: Worker.say(worker, "The index was damaged, and has been rebuilt."))
+            terminal.worker.ask(lambda worker: worker.say("The index was damaged, and has been rebuilt."))
         try:
             return plans[-1] if terminal.run() else None
         except core.DAMAGE:
