@@ -153,3 +153,12 @@ def test_a_file_that_is_not_indexed_is_not_said_to_have_no_callers(cli, shop):
 @pytest.mark.parametrize("words", [("callers", "test_api.py"), ("impact", "test_api.py"), ("callees", "test_api.py:5")])
 def test_a_file_that_is_given_as_a_name_is_recognised(words, cli, shop):
     assert "code outline tests/test_api.py" in cli.run("code", *words).err
+
+
+def test_every_choice_that_why_offers_can_be_made(cli, repo):
+    (repo / "old").mkdir()
+    for path in ("store.py", "old/store.py"):
+        (repo / path).write_text("def save():\n    pass\n\n\nclass Store:\n    def save(self):\n        pass\n")
+    choices = cli.run("why", "save").err.strip().partition("such as ")[2].split(" or ")
+    assert len(choices) == 4
+    assert [f"{found['path']}:{found['symbol']}" for found in (cli("why", choice) for choice in choices)] == choices

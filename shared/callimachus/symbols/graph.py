@@ -145,6 +145,10 @@ def lookup(code: Code, text: str) -> list[Symbol]:
     """The definitions that a name can mean, with those in tests last. There may be none."""
     name = Name.parse(text)
     found = [symbol for symbol in code.defined_as(name.last) if name.fits(symbol.file.path, symbol.definition)]
+    if name.file:  # Otherwise `store.py:save` could never be told from `old/store.py:save` or `store.py:Store.save`.
+        full_name = ".".join(filter(None, (name.qualifier, name.last)))
+        found = [symbol for symbol in found if symbol.file.path == name.file] or found
+        found = [symbol for symbol in found if symbol.definition.full_name == full_name] or found
     return sorted(found, key=lambda symbol: source_files.is_test(symbol.file.path))
 
 
