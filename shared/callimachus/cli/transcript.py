@@ -13,7 +13,7 @@ from callimachus.threads.listing import Thread
 _ITEMS_SHOWN = 12
 
 
-def lines(thread: Conversation, *, tools: bool = True) -> Iterator[str]:
+def lines(thread: Conversation) -> Iterator[str]:
     """Show a thread's heading, what it changed and started, and its messages."""
     yield from style.heading(thread)
     folders = [thread["cwd"]] if thread["cwd"] else []
@@ -25,17 +25,17 @@ def lines(thread: Conversation, *, tools: bool = True) -> Iterator[str]:
     }
     for label, items in summary.items():
         yield from style.wrapped(style.first_few(items, _ITEMS_SHOWN), style.label(label), style.MARGIN)
-    yield from message_lines(thread, thread["messages"], tools=tools)
+    yield from message_lines(thread, thread["messages"])
 
 
-def message_lines(thread: Thread, messages: list[ShownMessage], *, tools: bool = True) -> Iterator[str]:
+def message_lines(thread: Thread, messages: list[ShownMessage]) -> Iterator[str]:
     """Show some of a thread's messages."""
     for message in messages:
         if skipped := message.get("skipped_before"):
             yield style.dim(f"\n… {style.counted(skipped, 'message')} …")
         if message["role"] != "tool":
             yield from _speech_lines(message, style.speaker("user", thread).capitalize())
-        elif tools:
+        else:
             yield from _tool_lines(message)
 
 

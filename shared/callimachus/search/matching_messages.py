@@ -4,6 +4,7 @@ Any other search quotes the answer, which is often in another message than the m
 """
 
 from callimachus import core
+from callimachus.search import sentences
 from callimachus.search.query import Query
 from callimachus.search.rank import Candidate
 from callimachus.search.snippets import Snippet
@@ -12,7 +13,7 @@ from callimachus.store.index import Db, Texts
 from callimachus.text.passages import tool_text
 
 _LENGTH = 240
-_LEAD_IN = 80
+_READ_AHEAD = 2400
 
 
 def of(db: Db, texts: Texts, query: Query, candidate: Candidate, most: int) -> list[Snippet]:
@@ -33,21 +34,13 @@ def _quote(texts: Texts, query: Query, thread: str, id: int, passage_start: int)
     if message is None or message["role"] not in ("user", "assistant", "tool"):
         return None
     whole = tool_text(message) if message["role"] == "tool" else message["text"]
-    rest = " ".join(whole[passage_start : passage_start + 10 * _LENGTH].split())
-    first_match = min((span.start for span in query.spans(rest)), default=0)
-    start = rest.rfind(" ", 0, max(min(first_match - _LEAD_IN, len(rest) - _LENGTH), 0)) + 1
-    end = start + _LENGTH
-    if end < len(rest):
-        end = max(rest.rfind(" ", start, end), end - 30)
-    text = f"{'…' if passage_start or start else ''}{rest[start:end]}{'…' if end < len(rest) else ''}"
-    highlights: list[list[int]] = []
-    for span in query.spans(text):
-        if not highlights or span.start >= highlights[-1][1]:
-            highlights.append([span.start, span.end])
+    text = sentences.of_text(query, whole[passage_start : passage_start + _READ_AHEAD], _LENGTH).text
+    if passage_start and not text.startswith("…"):
+        text = f"…{text}"
     return {
         "role": message["role"],
         "text": text,
-        "highlights": highlights,
+        "highlights": sentences.highlights(query.spans(text)),
         "at": core.iso(message["at"]) if "at" in message else None,
         "thread": thread,
         "message": core.digest(thread, message["id"]),

@@ -156,7 +156,7 @@ class Terminal:
     async def _page(self, thread: Conversation) -> None:
         try:
             async with in_terminal():
-                pager.page(transcript.lines(thread, tools=False), stay=True)
+                pager.page(transcript.lines(thread), stay=True)
                 if not pager.can_stay():
                     await self._any_key()
         except Exception as error:

@@ -155,8 +155,8 @@ class Worker:
         self._view, self._position = "agents", 0
 
     def read(self) -> None:
-        """Show the whole of the selected thread."""
-        self._display.read(conversation.read(self.browser.db, self.browser.chosen().number))
+        """Show all that was said in the selected thread."""
+        self._display.read(conversation.read(self.browser.db, self.browser.chosen().number, tools=False))
 
     def star(self) -> None:
         """Star the selected thread, or take its star away."""
