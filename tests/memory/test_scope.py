@@ -40,6 +40,7 @@ def test_every_tool_refuses_a_project_that_does_not_exist(repo):
         parameters = inspect.signature(tool.function).parameters
         if "project" in parameters:
             required = {key: "x" for key, value in parameters.items() if value.default is value.empty and key != "call"}
+            required |= {"action": "callers"} if name == "code_graph" else {}
             assert "no project is called" in call(name, project="/nope/typo", **required), name
             refused.add(name)
     assert {"record_decision", "project_memory", "search_threads"} <= refused
