@@ -210,7 +210,7 @@ def test_review_at_a_terminal_takes_a_letter_for_each(repo, cli, said):
         (["{api, web}/*.{go,{c,h}}"], ["api/*.go", "api/*.c", "api/*.h", "web/*.go", "web/*.c", "web/*.h"]),
         (["{{name}}/setup.py"], ["{{name}}/setup.py"]),
         (["*.go", "!*_{test,mock}.go"], ["*.go", "!*_test.go", "!*_mock.go"]),
-        (["TOP/docs", "./Makefile", "./db/"], ["/docs", "/Makefile", "/db/"]),
+        (["TOP/docs", "./Makefile", "TOP/db/"], ["/docs", "Makefile", "/db/"]),
         (["TOP", "!TOP/db/old.sql"], ["/**", "!db/old.sql"]),
     ],
 )

@@ -86,12 +86,12 @@ def _from_top(pattern: str, top: str | None) -> str:
     path = os.path.expanduser(pattern.removeprefix("!")).replace("\\", "/")
     if ".." in path.split("/"):
         raise core.BadUsage(f"the path {pattern!r} leads upwards", "write it from the top of the repository")
-    for start in filter(None, [top and top.replace("\\", "/"), "."]):
-        if f"{path}/".startswith(f"{start}/"):
-            inside = path[len(start) + 1 :] or "**"
-            # Without a slash, the one `docs` that was named would mean every `docs`.
-            return mark + (inside if "/" in inside.rstrip("/") else f"/{inside}")
-    return pattern.replace("\\", "/")
+    start = top.replace("\\", "/") if top else None
+    if start and f"{path}/".startswith(f"{start}/"):
+        inside = path[len(start) + 1 :] or "**"
+        # Without a slash, the one `docs` that was named would mean every `docs`.
+        return mark + (inside if "/" in inside.rstrip("/") else f"/{inside}")
+    return mark + pattern.removeprefix("!").replace("\\", "/").removeprefix("./")
 
 
 NO_TRIGGERS = Triggers()
