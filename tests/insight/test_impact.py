@@ -162,3 +162,11 @@ def test_every_choice_that_why_offers_can_be_made(cli, repo):
     choices = cli.run("why", "save").err.strip().partition("such as ")[2].split(" or ")
     assert len(choices) == 4
     assert [f"{found['path']}:{found['symbol']}" for found in (cli("why", choice) for choice in choices)] == choices
+
+
+def test_a_place_may_be_written_as_other_commands_and_agents_write_it(home, cli, shop, monkeypatch):
+    assert cli("code", "callers", f"{shop}/store.py:save")["results"][0]["name"] == "checkout"
+    assert cli("why", "store.py:2-3")["line"] == 2
+    monkeypatch.chdir(home)
+    assert cli("code", "callers", "checkout", "--project", "shop")["results"][0]["name"] == "post"
+    assert "no project is called" in cli.run("code", "callers", "checkout", "--project", "shpo").err

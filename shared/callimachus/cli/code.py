@@ -30,7 +30,9 @@ def code_options(parser: Parser) -> None:
     )
     parser.add_argument("--depth", type=positive, metavar="N", help="impact: follow callers N calls away (default 2)")
     parser.flag("--all", "outline: also constants and signatures")
-    parser.add_argument("--project", metavar="FOLDER", help="the checkout at this folder, not the one that you are in")
+    parser.add_argument(
+        "--project", metavar="P", help="the checkout with this folder or name, not the one that you are in"
+    )
 
 
 def code(args: Args) -> Output:
@@ -38,6 +40,10 @@ def code(args: Args) -> Output:
     if not args.target.strip():
         raise core.BadUsage("the name is empty", "name a function, a class or a file")
     folder = projects.full_path(args.project or ".")
+    if not os.path.isdir(folder):
+        from callimachus.cli.facts import scope_of
+
+        folder = scope_of(args).folder
     if not os.path.isdir(folder):
         raise core.Failure(f"{folder} is not a folder", "give --project the folder of a checkout")
     actions = {"outline": _outline, "callers": _callers, "callees": _callees, "impact": _impact}

@@ -28,7 +28,7 @@ def why_options(parser: Parser) -> None:
 
 def why(args: Args) -> Output:
     """Show the commits and the conversations behind a line or a symbol."""
-    place = re.fullmatch(r"(.+?):(\d{1,9})(?::\d+)?:?", args.place)  # Compilers add a column.
+    place = re.fullmatch(r"(.+?):(\d{1,9})(?:[:-]\d+)?:?", args.place)  # A column or a last line may follow.
     if not place:
         return _why_symbol(args)
     with index_for(args) as db:

@@ -144,6 +144,7 @@ class Name(NamedTuple):
 def lookup(code: Code, text: str) -> list[Symbol]:
     """The definitions that a name can mean, with those in tests last. There may be none."""
     name = Name.parse(text)
+    name = name._replace(file=name.file.removeprefix(f"{code.top}/"))  # Agents name files by their full paths.
     found = [symbol for symbol in code.defined_as(name.last) if name.fits(symbol.file.path, symbol.definition)]
     if name.file:  # Otherwise `store.py:save` could never be told from `old/store.py:save` or `store.py:Store.save`.
         full_name = ".".join(filter(None, (name.qualifier, name.last)))
