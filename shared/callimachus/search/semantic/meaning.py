@@ -22,7 +22,6 @@ from callimachus.store.vectors import CHUNK_BITS
 if TYPE_CHECKING:
     from callimachus.search.postings import Lookup
 
-_LONGEST_QUERY = 2000
 _BY_SIGNS = 1500
 """How many chunks the comparison of signs keeps, among all projects and again in the user's own."""
 _SAMPLE = 1000
@@ -89,7 +88,7 @@ def neighbours(index_db: Db, text: str, lookup: Lookup, local: set[int]) -> Neig
     if local:
         groups.append(local if lookup.allowed is None else local & lookup.allowed)
     with _opened_for_search() as db:
-        [vector] = model.load().embed([text[:_LONGEST_QUERY]], query=True)
+        vector = model.load().embed_query(text)
         floor = _chance_cosine(db, vector)
         closest: set[_CloseChunk] = set()
         for group in groups:
@@ -168,8 +167,6 @@ def cosines(text: str, others: Sequence[str]) -> list[float]:
 
     Those that have no vector yet get one, up to a limit. Beyond it their cosine is 0.
     """
-    import numpy
-
     with _opened_for_search() as db:
         embedder = model.load()
         keys = [vectors.key_of(model.configured(), other) for other in others]
@@ -179,8 +176,5 @@ def cosines(text: str, others: Sequence[str]) -> list[float]:
         made = dict(zip(batch, embedder.embed(list(batch.values())), strict=True))
         vectors.save(db, made)
     embeddings |= made
-    [query] = embedder.embed([text[:_LONGEST_QUERY]], query=True)
-    rows = b"".join([query, *(embeddings.get(key, bytes(len(query))) for key in keys)])
-    matrix = numpy.frombuffer(rows, numpy.int8).reshape(-1, len(query)).astype(numpy.float32)
-    matrix /= numpy.maximum(numpy.linalg.norm(matrix, axis=1, keepdims=True), 1)
-    return list(map(float, matrix[1:] @ matrix[0]))
+    query = embedder.embed_query(text)
+    return list(map(float, model.cosines(query, [embeddings.get(key, bytes(len(query))) for key in keys])))

@@ -16,6 +16,7 @@ from callimachus import core
 
 _DEFAULT = "Xenova/all-MiniLM-L6-v2"
 _MOST_TOKENS = 512
+_LONGEST_QUERY = 2000
 _FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 GET_IT = "run `callimachus embed` to download it"
 
@@ -30,6 +31,10 @@ class EmbeddingModel:
         self._run = run
         self._prefixed = "e5-" in name.lower()  # These models were trained to be told whether a text is a query.
 
+    def embed_query(self, text: str) -> bytes:
+        """The vector of a query, of which only the start is read."""
+        return self.embed([text[:_LONGEST_QUERY]], query=True)[0]
+
     def embed(self, texts: Sequence[str], *, query: bool = False) -> list[bytes]:
         """Each text's direction as signed bytes, scaled to fill them; cosines do not depend on the scale."""
         import numpy
@@ -40,6 +45,16 @@ class EmbeddingModel:
         # One at a time: padding would be wasted work, and an int8 model's output shifts with its batch.
         vectors = (self._run(prefix + text, query) for text in texts)
         return [numpy.rint(v * (127 / max(numpy.abs(v).max(), 1e-9))).astype(numpy.int8).tobytes() for v in vectors]
+
+
+def cosines(vector: bytes, others: Sequence[bytes]) -> Any:
+    """An array of a vector's cosine with each of some others. That with a vector of zeros is 0."""
+    import numpy
+
+    rows = numpy.frombuffer(b"".join([vector, *others]), numpy.int8)
+    matrix = rows.reshape(-1, len(vector)).astype(numpy.float32)
+    matrix /= numpy.maximum(numpy.linalg.norm(matrix, axis=1, keepdims=True), 1)
+    return matrix[1:] @ matrix[0]
 
 
 def configured() -> str:

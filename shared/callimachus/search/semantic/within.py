@@ -2,14 +2,11 @@
 
 from functools import lru_cache
 
-import numpy
-
 from callimachus.search.conclusions import Close
 from callimachus.search.semantic import model
 from callimachus.store import index, thread_rows, vectors
 from callimachus.store.index import Db
 
-_LONGEST_QUERY = 2000
 _MOST_PLACES = 12
 
 
@@ -21,7 +18,7 @@ def closest_places(index_db: Db, text: str, number: int) -> list[Close]:
 
 @lru_cache(maxsize=8)
 def _embedded(embedder: model.EmbeddingModel, text: str) -> bytes:
-    return embedder.embed([text[:_LONGEST_QUERY]], query=True)[0]
+    return embedder.embed_query(text)
 
 
 def _closest_in(index_db: Db, db: Db, vector: bytes, number: int) -> list[Close]:
@@ -32,15 +29,12 @@ def _closest_in(index_db: Db, db: Db, vector: bytes, number: int) -> list[Close]
     select = """SELECT c.message, c.start, v.vector, min(c.id) FROM chunks c JOIN vectors v ON v.key = c.vector
         WHERE c.id BETWEEN ? AND ? AND length(v.vector) = ? GROUP BY c.message, c.start"""
     chunks = index.rows(db, select, *vectors.chunk_range(own_number), len(vector))
-    rows = b"".join([vector, *(embedding for _, _, embedding, _ in chunks)])
-    matrix = numpy.frombuffer(rows, numpy.int8).reshape(-1, len(vector)).astype(numpy.float32)
-    matrix /= numpy.maximum(numpy.linalg.norm(matrix, axis=1, keepdims=True), 1)
-    cosines = matrix[1:] @ matrix[0]
+    cosines = model.cosines(vector, [embedding for _, _, embedding, _ in chunks])
     locate = (
         "SELECT id, first_passage FROM messages WHERE key = ? AND id BETWEEN ? AND ? AND role < ? AND NOT inherited"
     )
     found = []
-    for position in numpy.argsort(-cosines)[:_MOST_PLACES]:
+    for position in (-cosines).argsort()[:_MOST_PLACES]:
         key, start, _, _ = chunks[position]
         for message, passage in index.rows(index_db, locate, key, *index.message_range(number), index.TOOL):
             found.append(Close(message, passage, start, float(cosines[position])))
