@@ -22,9 +22,10 @@
 #     "zstandard>=0.23,<1",
 # ]
 # ///
-"""usage: python3 install.py [status|uninstall|keep-transcripts] [--yes] [--dry-run] [--only AGENT] [--embed] [--json]
+"""usage: python3 install.py [status|uninstall|allow-tools|keep-transcripts]
+                          [--yes] [--dry-run] [--only AGENT] [--no-command] [--embed] [--json]
 
-Wires Callimachus into the coding agents on this machine. See docs/install.md.
+Wires Callimachus into the coding agents on this machine, and adds the `callimachus` command. See docs/install.md.
 """
 
 # This part runs on whatever Python the system has, with the standard library alone.

@@ -429,6 +429,7 @@ SETTINGS = {
     "engine.url": Setting("", "Its address, for an engine that is a server"),
     "engine.command": Setting([], "The program and its arguments, for the engine `program`"),
     "engine.key_variable": Setting("", "The environment variable that holds its key, if not the usual one"),
+    "engine.variables": Setting([], "More environment variables that it needs, for Codex to pass to the MCP server"),
     "engine.timeout": Setting(180, "Seconds that one model call may take"),
     "engine.daily_tokens": Setting(500_000, "Tokens a day over all model calls"),
     "distill.auto": Setting(False, "Distil finished threads in the background, and review the facts each week"),

@@ -132,7 +132,7 @@ def test_a_variable_that_the_user_gave_our_server_is_kept(home, cli):
     core.replace_file(home / ".qwen/settings.json", json.dumps({"mcpServers": {"callimachus": entry}}).encode())
     cli("install", "--yes", "--only", "qwen")
     variables = json.loads((home / ".qwen/settings.json").read_text())["mcpServers"]["callimachus"]["env"]
-    assert variables == {"CALLIMACHUS_PROJECT": "/work", "PYTHONHOME": "", "PYTHONPATH": ""}
+    assert variables.items() >= {"CALLIMACHUS_PROJECT": "/work", "PYTHONHOME": "", "PYTHONPATH": ""}.items()
 
 
 @pytest.mark.parametrize("text", ["", "# c", "a: 1", "x:\nb: 1\n", "x: {}\n", "x: ~ # c\n", "x:\n  o: |\n    t\nb: 1"])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, confirmed
-from callimachus.distill.engines import keys, registry, switch
+from callimachus.distill.engines import keys, registry, switch, variables
 from callimachus.distill.engines.contract import EngineChoice
 
 if TYPE_CHECKING:
@@ -101,6 +101,8 @@ def _use(args: Args, choice: EngineChoice) -> Output:
         notice = f"The engine is {choice.name}, but {status['problem']}."
     else:
         notice = f"The engine is {choice.name}. Try it with `callimachus engine test`."
+    if choice.key_variable and choice.key_variable not in variables.usual():
+        notice += f" If you use Codex, run `callimachus install` again, so that it passes {choice.key_variable} on."
     chosen: shapes.EngineChosen = {**status, "changed": True}
     return Output(chosen, lambda: terms if agreed_before or args.yes else [], notice)
 

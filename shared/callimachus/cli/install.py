@@ -1,8 +1,8 @@
-"""install, and its actions status, uninstall and keep-transcripts."""
+"""install, and its actions status, uninstall, allow-tools and keep-transcripts."""
 
 from __future__ import annotations
 
-import shutil
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -13,7 +13,7 @@ from callimachus import core
 from callimachus.cli import style
 from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, confirmed
 from callimachus.distill.learning import offer
-from callimachus.hosts.install import retention, stage
+from callimachus.hosts.install import allowing, retention, stage
 from callimachus.hosts.install.plan import FAILED, INSTALLED, NOT_INSTALLED, REMOVED, InstallPlan
 from callimachus.store import index, thread_rows, vectors
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
 
 
-_KEEP = "keep-transcripts"
+_KEEP, _ALLOW = "keep-transcripts", "allow-tools"
 _STATES = {NOT_INSTALLED: "not wired", INSTALLED: "wired", REMOVED: "unwired"}
 """Beside an agent's name, the JSON's words would seem to be about the agent itself."""
 
@@ -30,24 +30,30 @@ def install_options(parser: Parser) -> None:
     parser.add_argument(
         "action",
         nargs="?",
-        choices=("status", "uninstall", _KEEP),
-        help=f"leave it out to install; {_KEEP} has Claude Code keep its transcripts for a year",
+        choices=("status", "uninstall", _ALLOW, _KEEP),
+        help=f"leave it out to install; {_ALLOW} lets Claude Code search without asking; "
+        f"{_KEEP} has it keep its transcripts for a year",
     )
     parser.add_argument("--only", action="append", default=[], metavar="AGENT", help="only this agent (repeatable)")
     parser.flag("--dry-run", "only show the plan")
     parser.flag("--yes", "do not ask")
-    parser.flag("--undo", f"with {_KEEP}: put the earlier period back")
+    parser.flag("--undo", f"with {_ALLOW} or {_KEEP}: take the change back")
+    parser.flag("--no-command", "leave the `callimachus` command as it is")
     parser.flag("--embed", "also download the model for search by meaning")
 
 
-def install(args: Args) -> Output:
+def install(args: Args) -> Output | None:
     """Wire the agents, or carry out the action that was named instead."""
     only = [name.strip() for names in args.only for name in names.split(",")]
     if args.action == _KEEP:
         return _keep_transcripts(args, only)
+    if args.action == _ALLOW:
+        return _allow_tools(args, only)
     if args.undo:
-        raise core.BadUsage(f"--undo goes with {_KEEP}", "to take Callimachus out, run `callimachus uninstall`")
-    plan = InstallPlan(only, removing=args.action == "uninstall")
+        remedy = "to take Callimachus out, run `callimachus uninstall`"
+        raise core.BadUsage(f"--undo goes with {_ALLOW} or {_KEEP}", remedy)
+    removing = args.action == "uninstall"
+    plan = InstallPlan(only, removing=removing, with_command=not (args.no_command or (removing and only)))
     if args.action == "status":
         return Output(_data(plan), lambda: _lines(plan, ""), None if plan.jobs else "No agent was found.")
     preview = list(_preview(plan))
@@ -57,10 +63,14 @@ def install(args: Args) -> Output:
     else:
         unapplied: shapes.Installed = {**_data(plan), "applied": False}
         output = Output(unapplied, lambda: preview, _why_unchanged(plan, args))
-    if failed := [job.setup.host.label for job in plan.jobs if job.state == FAILED]:
-        output.show(as_json=args.json)
+    failed = [job.setup.host.label for job in plan.jobs if job.state == FAILED]
+    failed += ["the command"] if plan.command_job.failure else []
+    output.show(as_json=args.json, paged=False)  # Before a failure is raised, and before our own code may be removed.
+    if output.data["applied"] and plan.is_last_use():
+        plan.remove_programs()
+    if failed:
         raise core.Failure(f"failed for {', '.join(failed)}", "the report gives the cause and the remedy")
-    return output
+    return None
 
 
 def _why_unchanged(plan: InstallPlan, args: Args) -> str:
@@ -68,6 +78,10 @@ def _why_unchanged(plan: InstallPlan, args: Args) -> str:
         return "The demo only shows the plan."
     if not plan.has_work():
         return "Nothing to remove." if plan.removing else "No agent can be wired. To name one, use --only."
+    return _why_not_applied(args)
+
+
+def _why_not_applied(args: Args) -> str:
     if args.dry_run:
         return "Nothing was changed. To go ahead, run this with --yes and without --dry-run."
     return "Nothing was changed. To go ahead, run this with --yes."
@@ -97,9 +111,48 @@ def _install(plan: InstallPlan, args: Args) -> list[str]:
         except core.Failure as error:  # The wiring stands, and the user must still get its report.
             notices.append(f"History is not indexed yet: {error}.")
         notices += _offer_embedding(args)
-    if not shutil.which("callimachus"):
-        notices.append("To have the `callimachus` command on your PATH, run `uv tool install .` in the clone.")
-    return [*notices, "Restart any agent that is running.", *plan.advice()]
+    notices += _offer_allowing(plan, args)
+    no_agent = "No agent can be wired. To name one, use --only."
+    notices.append("Restart any agent that is running." if plan.workable() else no_agent)
+    return _with_a_way_to_the_command(plan, args, notices + plan.advice())
+
+
+def _may_ask(args: Args) -> bool:
+    return not args.yes and not args.json and sys.stdin.isatty()
+
+
+def _with_a_way_to_the_command(plan: InstallPlan, args: Args, notices: list[str]) -> list[str]:
+    """If the command's folder is not on PATH, offer to put it there, and name the command so that it runs at once."""
+    command = plan.command
+    if not command.is_ours() or command.is_on_path():
+        return notices
+    folder, typed = _shown(command.path.parent), _shown(command.path)
+    if shlex.quote(typed.lstrip("~")) != typed.lstrip("~"):
+        typed = shlex.quote(str(command.path))
+    last = f"The command is {typed}. To run it as `callimachus`, put {folder} on your PATH."
+    if _may_ask(args) and agrees(f"Put {folder} on your PATH, in your shell's start-up files?"):
+        with suppress(core.Failure):  # uv does not know every shell.
+            command.add_to_shell()
+            last = f"The command is {typed}. In a new terminal, `callimachus` runs it."
+    return [*(notice.replace("`callimachus ", f"`{typed} ") for notice in notices), last]
+
+
+def _offer_allowing(plan: InstallPlan, args: Args) -> list[str]:
+    """Offer to let the hosts search unasked. --yes does not cover that, since it widens what an agent may do."""
+    notices = []
+    for step in (step for job in plan.workable() for step in allowing.of(job.setup.host) if not step.present()):
+        label = step.host.label
+        try:
+            if not (missing := step.missing()):
+                continue
+            if _may_ask(args) and agrees(f"Let {label} search your history and read its memory without asking?"):
+                step.add(missing)
+                notices.append(f"{label} may now call the tools that only read.")
+            else:
+                notices.append(f"{label} asks before each search. To allow them, run `callimachus install {_ALLOW}`.")
+        except (core.Failure, OSError) as error:  # The wiring stands.
+            notices.append(f"{label} still asks before each search: {error}.")
+    return notices
 
 
 def _offer_embedding(args: Args) -> list[str]:
@@ -107,8 +160,7 @@ def _offer_embedding(args: Args) -> list[str]:
     if vectors.model_in_use():
         return []
     question = "Also search by meaning? That downloads a 23 MB model from huggingface.co, and then runs locally."
-    may_ask = not args.yes and not args.json and sys.stdin.isatty()
-    if not (args.embed or (may_ask and agrees(question))):
+    if not (args.embed or (_may_ask(args) and agrees(question))):
         return ["To search by meaning too, run `callimachus embed`."]
     from callimachus.indexing.embed import embed
 
@@ -123,15 +175,57 @@ def _offer_embedding(args: Args) -> list[str]:
 
 def _uninstall(plan: InstallPlan) -> list[str]:
     plan.carry_out()
+    installer = "python3 install.py" if plan.command_job.state == REMOVED else "callimachus install"
     told = [f"Your archive and journal stay in {_shown(core.data_dir())}, and the index in {_shown(core.cache_dir())}."]
     for edit in retention.editable():
         with suppress(core.Failure, OSError):  # The plan has reported a broken config.
             if edit.is_ours():
                 told.append(
                     f"{edit.host.label} still keeps its transcripts for a year, since it would otherwise delete the "
-                    f"older ones. To end that, run `callimachus install {_KEEP} --undo`."
+                    f"older ones. To end that, run `{installer} {_KEEP} --undo`."
                 )
+    if plan.command.is_ours() and not plan.covers_command:
+        told.append("The command stays too. `callimachus uninstall`, with no options, removes it.")
     return told
+
+
+def _allow_tools(args: Args, only: list[str]) -> Output:
+    """Add the tools that only read to the hosts' lists of allowed tools, or take out what we added."""
+    steps = allowing.chosen(only)
+    to_do = [step for step in steps if (step.present() if args.undo else step.missing())]
+    preview = [
+        f"{step.host.label}: {'remove' if args.undo else 'add'} {step.what}: {_shown(step.path)}" for step in to_do
+    ]
+    if to_do and not args.undo:
+        preview += [f"They are {', '.join(allowing.reading_tools())}.", "They can read every project's history."]
+    applied = bool(to_do) and not args.demo and confirmed(args, "Go ahead?", preview)
+    for step in to_do if applied else ():
+        with core.lock("install"):
+            if args.undo:
+                step.uninstall()
+            else:
+                step.add(step.missing())
+    results: list[shapes.AgentWiring] = [
+        {
+            "agent": step.host.name,
+            "state": INSTALLED if step.present() else NOT_INSTALLED,
+            "changes": [{"what": step.what, "path": str(step.path)}] if step in to_do else [],
+            "problem": None,
+        }
+        for step in steps
+    ]
+    data = _edited(results, applied=applied)
+    if to_do and not applied:
+        return Output(data, lambda: preview, _why_not_applied(args))
+    if not steps:
+        line = "No agent whose tools can be allowed was found. To name one, use --only."
+    elif args.undo:
+        line = "What was allowed is taken back." if applied else "There is nothing of ours to undo."
+    else:
+        line = f"{' and '.join(step.host.label for step in steps)} may call the tools that only read without asking."
+    return Output(
+        data, lambda: [line], "To undo this, run it again with --undo." if applied and not args.undo else None
+    )
 
 
 def _keep_transcripts(args: Args, only: list[str]) -> Output:
@@ -156,9 +250,9 @@ def _keep_transcripts(args: Args, only: list[str]) -> Output:
         }
         for edit in edits
     ]
-    data: shapes.Installed = {"results": results, "plugin": str(stage.folder()), "uv": None, "applied": applied}
+    data = _edited(results, applied=applied)
     if to_do and not applied:
-        return Output(data, lambda: preview, "Nothing was changed. To go ahead, run this with --yes.")
+        return Output(data, lambda: preview, _why_not_applied(args))
     if not edits:
         notice = "No agent whose transcripts can be kept was found. To name one, use --only."
     elif not applied:
@@ -167,6 +261,10 @@ def _keep_transcripts(args: Args, only: list[str]) -> Output:
         notice = "The earlier period is back." if args.undo else "To undo this, run it again with --undo."
     lines = [f"{edit.host.label} keeps its transcripts for {edit.days():g} days." for edit in edits]
     return Output(data, lambda: lines, notice)
+
+
+def _edited(results: list[shapes.AgentWiring], *, applied: bool) -> shapes.Installed:
+    return {"results": results, "plugin": str(stage.folder()), "uv": None, "applied": applied}
 
 
 def _retention_change(edit: retention.YearOfTranscripts, *, undoing: bool) -> str:
@@ -193,7 +291,17 @@ def _data(plan: InstallPlan) -> shapes.Wiring:
         }
         for job in plan.jobs
     ]
-    return {"results": results, "plugin": str(stage.folder()), "uv": None if plan.needs_uv else plan.uv}
+    data: shapes.Wiring = {"results": results, "plugin": str(stage.folder()), "uv": None if plan.needs_uv else plan.uv}
+    if plan.covers_command:
+        command, job = plan.command, plan.command_job
+        problem = str(job.failure) if job.failure else None
+        data["command"] = {
+            "path": str(command.path),
+            "state": job.state,
+            "on_path": command.is_on_path(),
+            "problem": problem,
+        }
+    return data
 
 
 def _lines(plan: InstallPlan, verb: str) -> Iterator[str]:
@@ -204,15 +312,22 @@ def _lines(plan: InstallPlan, verb: str) -> Iterator[str]:
             yield f"  {style.one_line(str(job.failure))}"
         elif verb:
             yield from (f"  {verb} {step.what}: {_shown(step.path)}" for step in job.steps)
+    if plan.covers_command:
+        yield f"{style.bold('Command'.ljust(12))} {plan.command_job.state}: {_shown(plan.command.path)}"
+        if failure := plan.command_job.failure:
+            yield f"  {style.one_line(str(failure))}"
 
 
 def _preview(plan: InstallPlan) -> Iterator[str]:
     yield from _lines(plan, "remove" if plan.removing else "add")
-    if plan.removing and stage.folder().exists():
-        yield f"Once no agent uses it, remove {_shown(stage.folder())}."
-    if not plan.removing and plan.workable():
+    if plan.removing and plan.may_remove_plugin():
+        command = " and the command" if plan.covers_command else ""
+        yield f"Once no agent uses it, remove {_shown(stage.folder())}{command}."
+    if not plan.removing and plan.has_work():
         if plan.needs_uv:
             yield f"uv was not found: install it from PyPI into {_shown(plan.uv_folder)}."
         if not plan.is_staged:
             yield f"Copy the plugin to {_shown(stage.folder())}."
+        if plan.covers_command and not plan.command.is_ours():
+            yield f"Add the command {_shown(plan.command.path)}."
         yield f"Download its Python packages, and index your agents' history into {_shown(core.data_dir())}."

@@ -96,10 +96,20 @@ class AgentWiring(TypedDict):
     problem: str | None
 
 
+class CommandWiring(TypedDict):
+    """The `callimachus` command that the installer writes. It is left out if the user has their own."""
+
+    path: str
+    state: str
+    on_path: bool
+    problem: str | None
+
+
 class Wiring(TypedDict):
     results: list[AgentWiring]
     plugin: str
     uv: str | None
+    command: NotRequired[CommandWiring]
 
 
 class Installed(Wiring):

@@ -24,6 +24,7 @@ class ClaudeCodeHost(Host):
     program = "claude"
     config_file = "settings.json"
     root_variable = "${CLAUDE_PLUGIN_ROOT}"
+    allowed_tools_keys = ("permissions", "allow")
     retention_setting = "cleanupPeriodDays"
     retention_is_days = True
     instruction_files = ("CLAUDE.md", ".claude/CLAUDE.md")
@@ -54,6 +55,22 @@ class ClaudeCodeHost(Host):
 
     def command_failed(self, event: str) -> bool:
         return event == "PostToolUseFailure"
+
+    def server_names(self) -> list[str]:
+        """The plugin's, and the plain server's if the user has added that with `claude mcp add callimachus`."""
+        import json
+
+        from callimachus.sources.values import as_dict
+
+        path = os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~"), ".claude.json")
+        try:
+            with open(path, "rb") as file:
+                state = as_dict(json.load(file))
+        except (OSError, ValueError):
+            state = {}
+        scopes = [state, *map(as_dict, as_dict(state.get("projects")).values())]
+        has_plain = any("callimachus" in as_dict(scope.get("mcpServers")) for scope in scopes)
+        return ["mcp__plugin_callimachus_callimachus", *(["mcp__callimachus"] if has_plain else [])]
 
     def retention(self, config: Json) -> Retention:
         days = config.get(self.retention_setting, _DAYS_KEPT)

@@ -18,10 +18,9 @@ _SERVER_START_TIMEOUT = 120
 _SERVER_VARIABLES = (
     "CALLIMACHUS_DISABLE CALLIMACHUS_HOME CALLIMACHUS_PROJECT PWD XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME "
     "UV_CACHE_DIR UV_CONFIG_FILE UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_INDEX UV_INDEX_URL UV_NATIVE_TLS "
-    "UV_OFFLINE UV_PYTHON_INSTALL_DIR SSL_CERT_DIR SSL_CERT_FILE ALL_PROXY HTTPS_PROXY HTTP_PROXY NO_PROXY all_proxy "
-    "https_proxy http_proxy no_proxy"
+    "UV_OFFLINE UV_PYTHON_INSTALL_DIR HF_ENDPOINT HF_HOME HF_HUB_OFFLINE TZ"
 )
-"""Codex gives a server only the environment variables that it lists: these, and those that the sources read."""
+"""Codex gives a server only the environment variables that it lists: these, the sources' and the engines'."""
 
 
 class CodexHost(Host):
@@ -68,12 +67,13 @@ class CodexHost(Host):
 
     def plugin_files(self) -> dict[str, Json]:
         from callimachus import sources
+        from callimachus.distill.engines import variables
         from callimachus.hosts.agents.installer import MANIFEST, plugin_server
 
         server = {
             **plugin_server("plugins/codex/server.py"),
             "cwd": ".",
-            "env_vars": sorted({*_SERVER_VARIABLES.split(), *sources.variables()}),
+            "env_vars": sorted({*_SERVER_VARIABLES.split(), *sources.variables(), *variables.usual()}),
             "startup_timeout_sec": _SERVER_START_TIMEOUT,
         }
         return {

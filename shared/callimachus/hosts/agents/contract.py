@@ -131,6 +131,13 @@ class Host:
         for folder in list(filter(os.path.isdir, folders)) or folders[:1]:
             installer.add_server(os.path.join(folder, self.config_file), self.server_keys)
 
+    allowed_tools_keys: Keys = ()
+    """Where `config_file` lists the tools that it calls without asking, if `install allow-tools` can add ours."""
+
+    def server_names(self) -> list[str]:
+        """What that list calls our server. A tool's entry is such a name, two underscores and the tool's name."""
+        return []
+
     # How long it keeps its transcripts
 
     retention_setting = ""

@@ -10,7 +10,7 @@ from callimachus import __version__, core
 from callimachus.hosts import agents
 from callimachus.hosts.agents.contract import Host
 from callimachus.hosts.agents.installer import PLUGIN_CACHE, Keys, PluginCommand, SyntaxName
-from callimachus.hosts.install import programs, stage
+from callimachus.hosts.install import programs, server_variables, stage
 from callimachus.hosts.install.document import SYNTAXES, dig
 from callimachus.hosts.install.plugin_step import PluginStep
 from callimachus.hosts.install.receipts import Receipt
@@ -20,8 +20,6 @@ from callimachus.store import uv_runs
 
 _SHARED_SCRIPTS = "claude-code"
 """The folder under plugins/ whose scripts also serve the hosts that have no plugin. The launchers name it too."""
-_MOVERS = ("CALLIMACHUS_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
-"""The variables that move our folders."""
 _SKILLS = ("recall", "distill", "learn")
 
 
@@ -76,9 +74,7 @@ class HostSetup:
         script = stage.folder() / "plugins" / _SHARED_SCRIPTS / "server.py"
         entry = self.host.server_entry([self._uv, *uv_runs.run_words(str(script)), "--for", self.name, "--lean"])
         if self.host.server_variables_key:
-            entry[self.host.server_variables_key] = dict(uv_runs.EMPTIED_VARIABLES)
-        if not self.host.passes_environment:
-            entry[self.host.server_variables_key] |= {name: os.environ[name] for name in _MOVERS if os.getenv(name)}
+            entry[self.host.server_variables_key] = uv_runs.EMPTIED_VARIABLES | self._pinned_variables()
         what = "hooks and the MCP server" if hooks else "the MCP server"
         step = self._config_step(path, what, {})
         step.syntax = SYNTAXES[syntax] if syntax else step.syntax
@@ -149,6 +145,10 @@ class HostSetup:
             return dig(self._config_step(path, "", {}).read().data, keys)
         except (core.Failure, OSError):  # The step that edits the file reports that it is broken.
             return None
+
+    def _pinned_variables(self) -> dict[str, str]:
+        """Editors give a server few of their variables. Where one with hooks passes all, both should go by those."""
+        return {} if self.host.events and self.host.passes_environment else server_variables.folders()
 
     def _config_step(self, path: str, what: str, entries: dict[Keys, object]) -> ConfigStep:
         return ConfigStep(Path(path), what, SYNTAXES[self.host.config_syntax], entries)

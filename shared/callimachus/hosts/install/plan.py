@@ -10,7 +10,8 @@ from pathlib import Path
 
 from callimachus import core
 from callimachus.hosts import agents
-from callimachus.hosts.install import hosts, programs, stage, uv
+from callimachus.hosts.install import allowing, hosts, programs, stage, uv
+from callimachus.hosts.install.command import Command
 from callimachus.hosts.install.hosts import HostSetup
 from callimachus.hosts.install.steps import Step
 
@@ -23,14 +24,11 @@ SKIPPED = "skipped"
 FAILED = "failed"
 
 
-@dataclass
-class HostJob:
-    """One host's part of a plan."""
+@dataclass(kw_only=True)
+class Job:
+    """A part of a plan that can fail by itself."""
 
-    setup: HostSetup
     state: str = NOT_INSTALLED
-    steps: list[Step] = field(default_factory=list)
-    """Those of the host's steps that have something to do."""
     failure: core.Failure | None = None
 
     @contextmanager
@@ -45,10 +43,19 @@ class HostJob:
             self.failure = core.Failure(str(error), "check that path and its permissions, and run this again")
 
 
+@dataclass
+class HostJob(Job):
+    """One host's part of a plan."""
+
+    setup: HostSetup
+    steps: list[Step] = field(default_factory=list)
+    """Those of the host's steps that have something to do."""
+
+
 class InstallPlan:
     """Making a plan only looks. It covers the hosts in `only` or, if that is empty, those on this machine."""
 
-    def __init__(self, only: list[str], *, removing: bool) -> None:
+    def __init__(self, only: list[str], *, removing: bool, with_command: bool = False) -> None:
         if unknown := [name for name in only if name not in agents.NAMES]:
             raise core.BadUsage(f"there is no agent {unknown[0]!r}", f"choose from {', '.join(agents.NAMES)}")
         self.removing = removing
@@ -60,6 +67,9 @@ class InstallPlan:
         self._plugin = stage.contents(self.uv)
         self._setups = hosts.every(self.uv, self._plugin)
         self.is_staged = stage.holds(stage.folder(), self._plugin)
+        self.command = Command(self.uv)
+        self.covers_command = with_command and (self.command.is_ours() if removing else self.command.is_wanted())
+        self.command_job = Job(state=INSTALLED if self.command.is_ours() else NOT_INSTALLED)
         self.jobs = [HostJob(setup) for setup in self._setups if self._covers(setup, only)]
         for job in self.jobs:
             with job.noting_failure():
@@ -72,14 +82,15 @@ class InstallPlan:
 
     def _look(self, job: HostJob, *, was_named: bool) -> None:
         present = [step for step in job.setup.steps if step.present()]
+        allowed: list[Step] = [step for step in allowing.of(job.setup.host) if step.present()]
         if self.removing:
-            job.steps = present + [step for step in job.setup.left_elsewhere() if step.present()]
+            job.steps = present + [step for step in job.setup.left_elsewhere() if step.present()] + allowed
             job.state = INSTALLED if job.steps else NOT_INSTALLED
         elif job.setup.lacks_program() and not present:  # Such as a folder that a desktop app or an old install left.
             job.state = FAILED if was_named else SKIPPED
             job.failure = programs.not_on_path(job.setup.host.program)
         else:
-            job.steps = [step for step in job.setup.steps if not step.current()]
+            job.steps = [step for step in job.setup.steps + allowed if not step.current()]
             if present:
                 job.state = OUT_OF_DATE if job.steps or not self.is_staged else INSTALLED
 
@@ -90,15 +101,19 @@ class InstallPlan:
     def has_work(self) -> bool:
         """Whether carrying the plan out could change anything."""
         if self.removing:
-            return any(job.steps for job in self.jobs) or stage.folder().exists()
-        return bool(self.workable())
+            return any(job.steps for job in self.jobs) or self.covers_command or self.may_remove_plugin()
+        return bool(self.workable()) or self.covers_command
+
+    def may_remove_plugin(self) -> bool:
+        """Whether an uninstall removes the plugin's copy once no host is wired. A command that stays runs from it."""
+        return stage.folder().exists() and (self.covers_command or not self.command.is_ours())
 
     def advice(self) -> list[str]:
         """What the user must still do in the hosts that an install has changed."""
         return [job.setup.host.advice for job in self.workable() if job.steps and job.setup.host.advice]
 
     def carry_out(self) -> None:
-        """Install or uninstall. Each job's state then says how it went."""
+        """Install or uninstall. Each job's state then says how it went. An uninstall ends with `remove_programs`."""
         with core.lock("install"):
             if self.removing:
                 self._uninstall()
@@ -122,6 +137,10 @@ class InstallPlan:
                         programs.build_environment(self.uv, script)
                         prepared.add(script)
                 job.state = INSTALLED
+        if self.covers_command:
+            with self.command_job.noting_failure():
+                self.command.install()
+                self.command_job.state = INSTALLED
 
     def _uninstall(self) -> None:
         for job in self.workable():
@@ -129,7 +148,17 @@ class InstallPlan:
                 for step in reversed(job.steps):
                     step.uninstall()
                     job.state = REMOVED
-        if not self._is_any_host_wired():
+        if self.covers_command and self.is_last_use():
+            self.command_job.state = REMOVED
+
+    def is_last_use(self) -> bool:
+        """After an uninstall: whether nothing needs our programs any more, so that `remove_programs` is due."""
+        return self.removing and (self.covers_command or not self.command.is_ours()) and not self._is_any_host_wired()
+
+    def remove_programs(self) -> None:
+        """Remove the command, the plugin's copy and our uv. This process may be running from them, so it comes last."""
+        with core.lock("install"):
+            self.command.uninstall()
             for folder in (stage.folder(), self.uv_folder):
                 shutil.rmtree(folder, ignore_errors=True)
 

@@ -10,6 +10,7 @@ from callimachus import core
 from callimachus.store import uv_runs
 
 _TIMEOUT = 600
+_WORDS_SHOWN = 9
 
 
 def find(name: str) -> str | None:
@@ -21,14 +22,14 @@ def not_on_path(name: str) -> core.Failure:
     return core.Failure(f"the `{name}` command is not on PATH", "put it there and run this again")
 
 
-def run(program: str, *words: str) -> None:
+def run(program: str, *words: str, **variables: str) -> None:
     """Run a program to its end. If it fails, the Failure quotes the end of what it printed."""
-    shown = " ".join([Path(program).name, *words])
+    shown = " ".join([Path(program).name, *words[:_WORDS_SHOWN], *(["…"] if words[_WORDS_SHOWN:] else [])])
     try:
         done = subprocess.run(
             [program, *words],
             cwd=Path.home(),  # Or the settings of the project that the user stands in would apply.
-            env=uv_runs.environment(),
+            env=uv_runs.environment() | variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -44,8 +45,12 @@ def run(program: str, *words: str) -> None:
 
 def build_environment(uv: str, script: Path) -> None:
     """Build a script's environment now: an agent gives up on a server that is still downloading."""
-    words = ("sync", *uv_runs.script_options(str(script)))
+    run_offline_first(uv, "sync", *uv_runs.script_options(str(script)))
+
+
+def run_offline_first(uv: str, *words: str) -> None:
+    """Left to itself, uv wants the network even when it has everything."""
     try:
-        run(uv, *words, "--offline")  # Otherwise uv wants the network even when it has everything.
+        run(uv, *words, "--offline")
     except core.Failure:
         run(uv, *words)

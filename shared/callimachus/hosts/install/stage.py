@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from callimachus import core
-from callimachus.hosts.install import files
+from callimachus.hosts.install import files, server_variables
 
 Files = dict[str, bytes]
 """The content of each file in a folder, by its relative path."""
@@ -29,7 +29,7 @@ def _names(root: Path) -> Iterator[str]:
 
 
 def contents(uv: str) -> Files:
-    """The plugin's files, from this checkout or wheel, with the full path of uv written into them."""
+    """The plugin's files, from this checkout or wheel, with uv's path and the engine's variables' names in them."""
     package = Path(__file__).resolve().parents[2]
     root = package / "bundle" if (package / "bundle").is_dir() else package.parents[1]
     if missing := [part for part in _PARTS if not (root / part).is_dir()]:
@@ -43,7 +43,10 @@ def contents(uv: str) -> Files:
     for name in plugin:
         if name.endswith("/mcp.json"):
             config = json.loads(plugin[name])
-            config["mcpServers"]["callimachus"]["command"] = uv
+            server = config["mcpServers"]["callimachus"]
+            server["command"] = uv
+            if "env_vars" in server:  # The host passes on only these.
+                server["env_vars"] = sorted({*server["env_vars"], *server_variables.of_engine()})
             plugin[name] = f"{json.dumps(config, indent=2)}\n".encode()
     return plugin
 
