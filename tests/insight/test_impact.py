@@ -170,3 +170,11 @@ def test_a_place_may_be_written_as_other_commands_and_agents_write_it(home, cli,
     monkeypatch.chdir(home)
     assert cli("code", "callers", "checkout", "--project", "shop")["results"][0]["name"] == "post"
     assert "no project is called" in cli.run("code", "callers", "checkout", "--project", "shpo").err
+
+
+def test_a_fact_that_a_search_mentions_says_that_its_code_is_gone(cli, shop):
+    cli("remember", "gotcha", "image.py leaks thumbnails")
+    assert "gone since" not in cli("search", "leaks thumbnails")["notice"]
+    git(shop, "rm", "-q", "image.py")
+    cli("gotchas")
+    assert "leaks thumbnails” [gone since: image.py]" in cli("search", "leaks thumbnails")["notice"]

@@ -18,6 +18,7 @@ from callimachus.threads.filters import Filters
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
+    from callimachus.memory.model import Fact
 
 
 def _notice_if_empty(db: Db, results: Sequence[object], advice: str) -> str | None:
@@ -54,10 +55,17 @@ def search(args: Args) -> Output | None:
             filters = filters.inside(listing.find(db, args.thread))
         found = finding.search(db, args.query, filters, args.limit, also=args.also, hybrid=args.hybrid)
     facts = [] if args.project or args.thread else mentions.for_query(args.query, os.getcwd())
-    notices = [f"Recorded {fact['kind']} {fact['id'][:8]}: “{style.one_line(fact['text'], 160)}”" for fact in facts]
+    notices = list(map(_mention, facts))
     if found.notice:
         notices.append(found.notice)
     return _hits_output(found._replace(notice=" ".join(notices)), args)
+
+
+def _mention(fact: Fact) -> str:
+    from callimachus.memory import render
+
+    line = f"Recorded {fact['kind']} {fact['id'][:8]}: “{style.one_line(fact['text'], 160)}”"
+    return render.with_code_warning(fact, line)
 
 
 def similar_options(parser: Parser) -> None:
