@@ -34,11 +34,6 @@ HOOK_TIMEOUT = 20
 """The seconds that a host is asked to allow a hook."""
 
 
-def expanded(path: str, variable: str = "") -> str:
-    """The absolute form of a path that may begin with `~`. The environment variable replaces it, if that is set."""
-    return os.path.abspath(os.path.expanduser(os.environ.get(variable) or path))
-
-
 def text_in(payload: Json, key: str) -> str:
     """A string out of a payload, made safe to encode. It is empty if the value is missing or of another type."""
     value = payload.get(key)
