@@ -201,6 +201,12 @@ def test_a_refinement_takes_the_facts_place_with_its_evidence_and_patterns(first
     assert "up to folder" not in everything_stored()
 
 
+def test_a_learned_pattern_keeps_its_exception_but_an_exception_never_stands_alone(first, cli):
+    learn(rule(commands=["npm *", "!npm view*"], paths=["*", "!docs/**"]))
+    [fact] = rules(cli).values()
+    assert (fact["commands"], fact["paths"]) == (["npm *", "!npm view*"], [])
+
+
 def test_many_rules_do_not_crowd_out_other_known_facts(first, cli):
     for number in range(60):
         cli("remember", "rule", f"Rule number {number} " + "says a lot " * 16)

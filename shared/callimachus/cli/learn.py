@@ -16,7 +16,7 @@ from callimachus.memory.editor import Editor
 from callimachus.memory.model import Fact
 from callimachus.upkeep import wiki
 
-_NOTHING_NEW = "Nothing here is unread."
+_NOTHING_NEW = "This project has nothing new to learn from."
 _NO_ENGINE = (
     "No engine is set. To have the agent that you already use do it, open it in this project and use the learn skill "
     "(/learn). Or choose an engine with `callimachus engine use`."

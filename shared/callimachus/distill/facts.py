@@ -6,7 +6,8 @@ Every claim needs a quote, and takes the quote's date. Distilling and learning b
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import dropwhile
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
@@ -87,19 +88,26 @@ def claim_of(item: object, editor: Editor, shown: Iterable[Fact]) -> Claim:
         field(item, "quote"),
         refines=other if relation == "refines" else None,
         reverses=other if relation == "reverses" else None,
-        triggers=Triggers(_narrow_paths(fields(item, "paths")), _narrow_commands(fields(item, "commands"))),
+        triggers=Triggers(
+            _usable(fields(item, "paths"), _is_narrow_path), _usable(fields(item, "commands"), _names_a_program)
+        ),
     )
 
 
-def _narrow_paths(patterns: list[str]) -> list[str]:
-    """Leave out globs that lead out of the repository, or name no folder, file or extension."""
-    inside = (p for p in patterns if not core.is_full_path(p) and p[:1] != "~" and ".." not in re.split(r"[/\\]", p))
-    return [p for p in inside if re.search(r"\w", p) and len(p) <= LONGEST_PATTERN][:_MOST_PATTERNS]
+def _is_narrow_path(glob: str) -> bool:
+    """Whether a glob stays inside the repository, and names a folder, a file or an extension."""
+    leads_out = core.is_full_path(glob) or glob[:1] == "~" or ".." in re.split(r"[/\\]", glob)
+    return not leads_out and bool(re.search(r"\w", glob))
 
 
-def _narrow_commands(patterns: list[str]) -> list[str]:
-    """Leave out globs that name no program."""
-    return [p for p in patterns if re.match(r"[./]*\w", p) and len(p) <= LONGEST_PATTERN][:_MOST_PATTERNS]
+def _names_a_program(glob: str) -> bool:
+    return bool(re.match(r"[./]*\w", glob))
+
+
+def _usable(patterns: list[str], is_narrow: Callable[[str], bool]) -> list[str]:
+    """A model's narrow patterns, with the exceptions that follow them. An exception alone could never match."""
+    narrow = (each for each in patterns if len(each) <= LONGEST_PATTERN and is_narrow(each.removeprefix("!")))
+    return list(dropwhile(lambda each: each.startswith("!"), narrow))[:_MOST_PATTERNS]
 
 
 def ground_in(thread: Thread, quotable: Quotable, quote: str) -> Ground:
