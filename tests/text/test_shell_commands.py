@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from callimachus.text import shell_commands
+from callimachus.text import shell_commands, shell_syntax
 from callimachus.text.shell_commands import commands_in, files_read
 
 
@@ -199,3 +199,16 @@ def test_any_text_can_be_read(seed):
 @pytest.mark.parametrize("piece", ["(", "$(", '"$(', "a;", "eval ", "sudo ", "bash <<A\n", "cat <<A\n$(", "`", "<("])
 def test_a_line_without_end(piece):
     assert len(commands_in(piece * 100_000)) <= shell_commands.MOST_COMMANDS
+
+
+@pytest.mark.parametrize(
+    ("line", "written"),
+    [
+        ("[[ a > b ]]", []),
+        ("if [[ -f a && b < c || d > e ]]; then echo > f; fi", ["f"]),
+        ("[[ a > b ]] > c", ["c"]),
+        ("echo [[ > a", ["a"]),
+    ],
+)
+def test_a_comparison_is_no_redirection(line, written):
+    assert [file for command in shell_syntax.parse(line, powershell=False) for file in command.outputs] == written

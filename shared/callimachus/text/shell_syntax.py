@@ -17,6 +17,7 @@ _POWERSHELL_SIGN = (
     r"|\$env:\w|& ['\"$.]|\.\\\w)|^[^'\"\n]{0,200} `\r?\n|@['\"]\r?\n"
 )
 _REDIRECTION = r"[\d*&]?(<<<|<<-?|<(?!\()&?|>(?!\()[>&|]?)[ \t]*"
+_OPEN_A_COMMAND = frozenset({"if", "elif", "then", "else", "while", "until", "do", "!", "{"})
 
 
 class Simple(NamedTuple):
@@ -97,6 +98,7 @@ class _Reader:
         """Read to the end of the text, or past the bracket that closes these commands."""
         outer, self.parts = self.parts, []
         command = Simple([], [], [], [])
+        in_condition = False
         while True:
             self._take(self.dialect.gap)
             char = self._next()
@@ -106,19 +108,23 @@ class _Reader:
             if char == ")":  # What came before it was a label of `case`.
                 self.at += 1
                 command = Simple([], [], [], [])
+            elif in_condition and (operator := self._take(r"[<>]|&&|\|\|")):  # In `[[ a > b ]]` these only compare.
+                command.words.append(operator)
             elif redirection := compiled(_REDIRECTION).match(self.text, self.at):
                 self.at = redirection.end()
                 self._redirect(redirection[1], command)
             elif char in self.dialect.separators:
                 self.at += 1
                 self._add(command)
-                command = Simple([], [], [], [])
+                command, in_condition = Simple([], [], [], []), False
                 if char == "\n":
                     self._read_documents()
             elif char == "(":
                 self._brackets_after(command)
             else:
-                command.words.append(self._word())
+                command.words.append(word := self._word())
+                if word in ("[[", "]]"):
+                    in_condition = word == "[[" and _OPEN_A_COMMAND.issuperset(command.words[:-1])
         self._add(command)
         found, self.parts = self.parts, outer
         return found
