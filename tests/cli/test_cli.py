@@ -73,6 +73,7 @@ def test_the_demo_touches_nothing(home, cli):
     hit = cli("search", "--demo", "why did we cap the webhook retries?")["results"][0]
     assert "because" in hit["snippets"][0]["text"]
     assert "dead-letter" in cli.run("--demo", "cat", hit["id"][:8]).out
+    assert [caller["name"] for caller in cli("code", "callers", "save", "--demo")["results"]] == ["check_out"]
     assert not core.data_dir().parent.exists()
     assert not list(home.iterdir())
 

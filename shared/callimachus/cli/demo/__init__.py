@@ -36,12 +36,14 @@ def throwaway_home() -> Iterator[Path]:
 
 
 def _write_history(home: Path) -> Path:
-    """Write the threads and facts of history.toml, and return the repository that they are about."""
+    """Write the files, threads and facts of history.toml, and return the repository that they are about."""
     repository = home / "shop"
     for name in ("objects", "refs"):
         (repository / ".git" / name).mkdir(parents=True)
     (repository / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
     script = tomllib.loads(Path(__file__).with_name("history.toml").read_text("utf-8"))
+    for path, text in script["files"].items():
+        core.replace_file(repository / path, text.encode())
     for thread in script["thread"]:
         start = core.now() - thread["days_ago"] * core.DAY - _HOUR
         name, records = WRITERS[thread["source"]](thread, str(repository), start)
