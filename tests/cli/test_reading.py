@@ -120,6 +120,19 @@ def test_hits_fit_the_screen_unless_a_number_is_asked_for(cli, home, repo):
 
 
 @needs_terminal
+def test_long_hits_make_room_for_each_other_on_a_small_screen(cli, home, repo):
+    for number in range(4):
+        facts = " ".join(f"The walrus keeps cache {each} of thread {number} on disk." for each in range(12))
+        Claude(home, f"t{number}", repo).ask(f"Where is walrus {number}?").say(facts)
+    found = cli("search", "walrus cache")["results"]
+    screen = at_terminal("search", "walrus cache", NO_COLOR="1", PAGER="false")
+    assert len(screen.splitlines()) < 24
+    assert all(hit["id"][:8] in screen for hit in found[:2])
+    assert found[0]["snippets"][0]["text"] in " ".join(screen.split())
+    assert found[1]["snippets"][0]["text"] not in " ".join(screen.split())
+
+
+@needs_terminal
 def test_cat_renders_markdown_and_pages_only_what_is_long(cli, home, repo):
     answer = "It takes a **List<T>**:\n\n```python\ndef walrus(): pass\n```\n\x1b]0;title\x07"
     Claude(home, "short", repo).ask("Keep my **stars**").say(answer)

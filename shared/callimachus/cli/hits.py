@@ -10,12 +10,19 @@ _MANY_SNIPPETS = 3
 """A hit with more than this lists messages of one thread, so each needs its id."""
 _CLOSING_ROWS = 3
 """The count of hits left out, the next command, and the shell's prompt."""
+_FEWEST_IN_VIEW = 3
+"""If fewer hits would fit the screen, all but the best are cut down to the start of one quote."""
+_BRIEF = 120
 
 
 def lines(hits: list[Hit], notice: str | None = None, *, fit: bool = False) -> Iterator[str]:
     """The hits, best first. With `fit`, a terminal gets only as many as leave the best in view above the notice."""
     blocks = [list(_hit_lines(hit)) for hit in hits]
-    shown = _fitting(blocks, notice) if fit and sys.stdout.isatty() else len(blocks)
+    shown = len(blocks)
+    if fit and sys.stdout.isatty():
+        if _fitting(blocks, notice) < min(len(hits), _FEWEST_IN_VIEW):
+            blocks[1:] = [list(_hit_lines(_in_brief(hit))) for hit in hits[1:]]
+        shown = _fitting(blocks, notice)
     for block in blocks[:shown]:
         yield from block
     if shown < len(hits):
@@ -26,6 +33,17 @@ def lines(hits: list[Hit], notice: str | None = None, *, fit: bool = False) -> I
         if best["snippets"]:
             command += f" --around {best['snippets'][0]['message'][:8]}"
         yield style.dim(f"Read on: {command}")
+
+
+def _in_brief(hit: Hit) -> Hit:
+    brief = hit.copy()
+    brief["snippets"] = [snippet.copy() for snippet in hit["snippets"][:1]]
+    for snippet in brief["snippets"]:
+        if len(text := snippet["text"]) > _BRIEF:
+            start = text[:_BRIEF].rsplit(" ", 1)[0]
+            snippet["text"] = f"{start}…"
+            snippet["highlights"] = [span for span in snippet["highlights"] if span[1] <= len(start)]
+    return brief
 
 
 def _fitting(blocks: list[list[str]], notice: str | None) -> int:
