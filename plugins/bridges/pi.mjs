@@ -57,6 +57,7 @@ export default function connect({ hooks }, pi) {
     async session_compact({ compactionEntry }, pane) {
       await tell(pane, "PostCompact", { compact_summary: compactionEntry.summary })
       const { context } = await tell(pane, "SessionStart", { source: "compact" })
+      // In the middle of a turn this arrives one request late. Sent as steering, it could cause a request of its own.
       if (context) pi.sendMessage(note(context), { triggerTurn: false })
     },
 

@@ -87,6 +87,29 @@ def test_a_resumed_conversation_has_one_briefing_and_is_not_told_of_itself(agent
     assert last.count("The narwhal queue is a table") >= 2
 
 
+@hosts("opencode", "kilo")
+def test_a_subagent_gets_the_rules_and_no_briefing(agent, cli):
+    cli("remember", "decision", BRIEFED)
+    cli("remember", "rule", "Sign off with walrus")
+    task = {"description": "Survey", "prompt": "Survey the narwhal", "subagent_type": "general"}
+    _, of_subagent, _ = agent.run("Delegate it", steps=[{"tool": "task", "input": task}])
+    assert [text in of_subagent for text in ("Delegate it", BRIEFED, "Sign off with walrus")] == [False, False, True]
+
+
+@hosts("opencode", "qwen", "kilo", "pi")
+def test_the_facts_come_back_after_a_compaction(agent, home, cli):
+    cli("remember", "decision", BRIEFED)
+    if agent.name == "pi":
+        (home / ".pi/agent/settings.json").write_text('{"compaction": {"keepRecentTokens": 10}}')
+    # A host compacts once a reply reports more tokens than its model takes. Qwen Code checks how many that saved.
+    full = {"usage": {"input": 1_990_000}}
+    summary = {"when": "seq 200", "text": "<state_snapshot>The job is half done.</state_snapshot>", **full}
+    steps = [agent.shell("seq 200"), {**agent.shell("ls"), **full}]
+    last = agent.run("Tidy up", steps=[*steps, {**summary, "unless": "half done"}, agent.shell("pwd")])[-1]
+    assert cli("snapshots")["results"]
+    assert ("half done" in last, last.count(BRIEFED)) == (True, 1)
+
+
 @hosts(*WITH_HOOKS)
 def test_a_deleted_install_blocks_nothing(agent, repo):
     shutil.rmtree(stage.folder())

@@ -11,6 +11,8 @@ _MARKERS = {
     "GEMINI_CLI": "gemini",
     "QWEN_CODE": "qwen",
     "OPENCODE": "opencode",
+    "HERMES_SESSION_ID": "hermes",
+    "FACTORY_EXEC_TARGET_AUTONOMY": "droid",
     "AI_AGENT": None,
 }
 """Variables that show an agent but not its conversation, each with the agent's source name if it tells that."""

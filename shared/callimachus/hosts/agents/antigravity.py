@@ -59,6 +59,7 @@ class AntigravityHost(Host):
         hooks = {}
         for event in self.events:  # Its payloads do not name their event.
             line = launch_lines.for_any_shell(self, event, installer.launch_folder(), ("--event", event))
+            line = launch_lines.never_silent(line)  # It ends the turn if it cannot parse the reply.
             hooks[event] = [{"type": "command", "command": line, "timeout": contract.HOOK_TIMEOUT}]
         installer.add_entry(os.path.join(folder, "hooks.json"), "hooks", ("callimachus",), hooks)
 

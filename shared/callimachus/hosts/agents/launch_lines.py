@@ -45,11 +45,15 @@ def is_windows() -> bool:
     return sys.platform == "win32"
 
 
+def _in_powershell(script: str) -> list[str]:
+    encoded = b64encode(script.encode("utf-16-le")).decode()
+    return ["powershell", "-NoProfile", "-NonInteractive", "-EncodedCommand", encoded]
+
+
 def without_shell(host: Host, event: str, folder: str, options: Sequence[str] = ()) -> list[str]:
     """A program and its arguments, for this system. On Windows none of them needs quoting."""
     if is_windows():
-        encoded = b64encode(for_powershell(host, event, folder, options).encode("utf-16-le")).decode()
-        return ["powershell", "-NoProfile", "-NonInteractive", "-EncodedCommand", encoded]
+        return _in_powershell(for_powershell(host, event, folder, options))
     return ["sh", f"{folder}/launch.sh", *filter(None, [host.name, _MOMENT_WORDS.get(host.events[event]), *options])]
 
 
@@ -58,6 +62,14 @@ def for_any_shell(host: Host, event: str, folder: str, options: Sequence[str] = 
     if is_windows():
         return " ".join(without_shell(host, event, folder, options))
     return for_sh(host, event, folder, options)
+
+
+def never_silent(line: str) -> str:
+    """A line of `for_any_shell`, changed to reply with an empty object where it would print nothing."""
+    if is_windows():
+        script = f"$reply = {line}; if (-not $reply) {{ $reply = '{{}}' }}; [Console]::Out.Write($reply); exit 0"
+        return " ".join(_in_powershell(script))
+    return f"""reply=$({line}); [ -n "$reply" ] || reply='{{}}'; printf %s "$reply\""""
 
 
 def for_either_shell(host: Host, event: str) -> str:

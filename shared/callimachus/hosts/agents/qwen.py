@@ -21,13 +21,12 @@ class QwenHost(Host):
     config_file = "settings.json"
     config_syntax = "json with comments"
     instruction_files = ("AGENTS.md",)
-    events: Mapping[str, str] = {
+    events: Mapping[str, str] = {  # What SubagentStart adds reaches only a subagent whose own prompt asks for it.
         "SessionStart": contract.START,
         "UserPromptSubmit": contract.PROMPT,
         "PreToolUse": contract.BEFORE_TOOL,
         "PostToolUse": contract.AFTER_TOOL,
         "PostToolUseFailure": contract.AFTER_TOOL,
-        "SubagentStart": contract.SUBAGENT_START,
         "PreCompact": contract.BEFORE_COMPACTION,
         "PostCompact": contract.AFTER_COMPACTION,
         "Stop": contract.TURN_END,
