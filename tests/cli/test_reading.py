@@ -9,6 +9,7 @@ import pytest
 
 from builders import Claude
 from callimachus import core
+from callimachus.cli import style
 from callimachus.store import journal
 from mcp_client import call
 
@@ -150,3 +151,8 @@ def test_cat_renders_markdown_and_pages_only_what_is_long(cli, home, repo):
         at_terminal("cat", "long", PAGER="absent"),
     ):
         assert "line 2999" in unpaged
+
+
+def test_a_table_lines_up_names_in_wide_characters():
+    lines = list(style.table(("project", "threads"), [("猫の言語", 3), ("shop", 12)]))
+    assert len(set(map(style.cells, lines))) == 1

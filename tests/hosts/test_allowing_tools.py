@@ -7,7 +7,11 @@ import pytest
 
 from builders import COMMAND, ROOT, Claude
 from callimachus import core
+from callimachus.hosts.doctor import starting
 from callimachus.hosts.install import allowing
+from callimachus.hosts.install.plugin_step import PluginStep
+from callimachus.store import backup_log
+from callimachus.upkeep.backup import automatic
 from installing import empty_path, program
 from mcp_client import ask
 
@@ -96,3 +100,25 @@ def test_the_real_claude_code_then_searches_and_still_does_not_record(server, ag
     cli("install", "allow-tools", "--yes")
     assert finds()
     assert cli("memory")["decisions"] == []
+
+
+def test_doctor_says_when_a_search_is_not_allowed(settings, cli, stand_ins, monkeypatch):
+    monkeypatch.setattr(starting, "server_trouble", lambda *_: None)
+    monkeypatch.setattr(starting, "hook_trouble", lambda *_: None)
+
+    def is_advised():
+        return any("allow-tools" in (finding["fix"] or "") for finding in cli("doctor")["results"])
+
+    assert not is_advised()
+    cli("install", "--yes")
+    monkeypatch.setattr(PluginStep, "present", lambda _: True)  # The stand-in for `claude` writes nothing.
+    assert is_advised()
+    settings.write_text(json.dumps({"permissions": {"allow": [f"{PLUGIN}__search_threads"]}}))
+    assert not is_advised()
+
+
+def test_an_uninstall_names_the_automatic_backups_that_stay(settings, home, cli, stand_ins):
+    Claude(home, "one").ask("Why the walrus?").say("For its tusks.")
+    cli("install", "--yes")
+    automatic.keep_up()
+    assert backup_log.automatic_folder().name in cli("install", "uninstall", "--yes")["notice"]

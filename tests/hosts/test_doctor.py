@@ -160,3 +160,11 @@ def test_it_starts_what_each_agent_would(home, cli, uv):
     (home / ".gemini/settings.json").write_text(json.dumps(settings))
     assert starts() == {"MCP server": False, "hooks": False}
     assert not worker_flags.log_path().exists()
+
+
+def test_the_installed_programs_are_not_counted_as_history(indexed, cli):
+    assert "installed programs" not in findings_of(cli, "folders")[0]["text"]
+    core.replace_file(core.data_dir() / "command/lib/large.so", bytes(5_000_000))
+    assert cli("stats")["program_bytes"] == 5_000_000
+    for text in (findings_of(cli, "folders")[0]["text"], cli.run("stats").out):
+        assert " 0.0 MB in " in text and "beside 5.0 MB of installed programs" in text

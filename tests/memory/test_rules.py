@@ -191,12 +191,13 @@ def test_review_through_an_agent_is_a_step_that_the_host_asks_about(repo, cli, s
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
 def test_review_at_a_terminal_takes_a_letter_for_each(repo, cli, said):
     keyboard, terminal = os.openpty()
-    os.write(keyboard, b"what\nd\np\nq\n")
+    os.write(keyboard, b"what\npk\npwd\nd\nPublish\nq\n")
     subprocess.run(
         [sys.executable, "-m", "callimachus", "memory", "review"], stdin=terminal, stdout=terminal, check=True
     )
     os.close(terminal)
-    assert "always feed the walrus" in os.read(keyboard, 1 << 16).decode()
+    shown = os.read(keyboard, 1 << 16).decode()
+    assert "always feed the walrus" in shown and shown.count("one of the letters in brackets") == 3
     os.close(keyboard)
     assert issues(cli) == {"Feed the narwhal": "new"}
     assert "okapi" in fact_files.fact_log(str(repo), "rule").read_text()

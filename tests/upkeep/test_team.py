@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from builders import Claude, Codex, context, delete_cache, everything_stored, git
+from builders import COMMAND, Claude, Codex, context, delete_cache, everything_stored, git
 from callimachus import core
 from callimachus.distill import queue
 from callimachus.hosts.hooks import events
@@ -52,6 +52,39 @@ def test_search_finds_it_under_its_author(bo, cli):
     assert cli.found("webhook", "--mine") == ["own"]
     delete_cache()
     assert cli("cat", "capper")["author"] == "Ana"
+
+
+def test_each_command_says_whose_it_is(bo, cli):
+    Claude(bo, "own", shop(bo)).ask("Log the webhook bodies").say("Logged.")
+    cli("index")
+    preview = cli("forget", "--project", ".", "--dry-run")["results"]
+    assert sorted(each["author"] or "" for each in preview) == ["", "Ana"]
+    shown = cli.run("forget", "--project", ".", "--dry-run").out
+    assert shown.count("shared by Ana") == 1 and "from this machine alone" in shown
+    assert "a teammate shared" not in cli.run("forget", "own", "--dry-run").out
+    exported = cli.run("export", "capper").out
+    assert "## Teammate" in exported and "## User" not in exported
+    assert "callimachus distill" not in cli("knowledge", "capper")["notice"]
+
+
+def test_stats_do_not_say_that_nothing_was_found(bo, cli):
+    stats = cli("stats")
+    assert (stats["threads"], stats["teammates_threads"]) == (0, 1)
+    assert stats["notice"] == "These figures leave out 1 thread that teammates have shared."
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
+def test_the_picker_names_its_author_and_resumes_it_as_a_new_conversation(bo):
+    from terminal import ENTER, Terminal
+
+    Claude(bo, "own", shop(bo)).ask("Log the webhook bodies").say("Logged.")
+    with Terminal([*COMMAND, "resume", "--print"], columns=100, rows=60) as terminal:
+        terminal.shows("1 of 2", "by Ana · shop-bo · Claude")
+        assert "Ana" not in next(line for line in terminal.lines if "Log the webhook" in line)
+        terminal.press("tabs spaces ").shows("1 of 1", "· shared by Ana ·", "them: Always use", "Them  Always use")
+        assert "You " not in terminal.text
+        assert terminal.press(ENTER).ends() == 0
+        assert "Teammate: Always use tabs" in terminal.text and "--resume" not in terminal.text
 
 
 def test_it_is_not_passed_on_to_a_reader(bo, cli):

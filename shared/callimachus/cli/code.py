@@ -129,7 +129,13 @@ def _impact(args: Args, folder: str) -> Output:
         notices.append(f"{style.counted(unseen, 'more caller')}: raise -n.")
     if found["threads"]:
         notices.append("`callimachus cat ID` reads a thread.")
-    return Output(found, lines, " ".join([*notices, graph.CAVEAT]))
+    return Output(found, lambda: _single_spaced(lines()), " ".join([*notices, graph.CAVEAT]))
+
+
+def _single_spaced(lines: Iterable[str]) -> Iterator[str]:
+    """Without the second of two blank lines, which an empty section leaves."""
+    for is_blank, run in groupby(lines, lambda line: not line):
+        yield from [""] if is_blank else run
 
 
 def _test_lines(tests: list[Place]) -> Iterator[str]:

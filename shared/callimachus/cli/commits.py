@@ -33,8 +33,12 @@ def _lines(found: list[linking.LinkedCommit]) -> Iterator[str]:
         yield f"{sha[:8]}  {style.bold(style.one_line(subject, style.width() - 26))}  {style.dim(style.when(at))}"
         for link in links:
             thread = link["thread"]
-            parts = (thread["author"], sources.label(thread["source"]), thread["title"])
+            parts = (
+                thread["author"] and f"shared by {thread['author']}",
+                sources.label(thread["source"]),
+                thread["title"],
+            )
             title = style.one_line(" · ".join(filter(None, parts)), style.width() - 22)
             yield f"{link['confidence']:>8.0%}  {style.short(thread['id'])}  {title}"
-            yield " " * 20 + style.dim("; ".join(link["evidence"]))
+            yield from map(style.dim, style.wrapped("; ".join(link["evidence"]), " " * 20, 20))
         yield ""

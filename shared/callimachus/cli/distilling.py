@@ -109,6 +109,8 @@ def knowledge(args: Args) -> Output:
     with index_for(args) as db:
         found = overview.of_thread(db, listing.find(db, args.id))
     notice = None if found["handoff"] else f"Not distilled yet: `callimachus distill {found['id'][:8]}` does that."
+    if found["author"]:
+        notice = "A teammate's thread is not distilled here, so only the shared facts that cite it are known."
     return Output(found, lambda: _knowledge_lines(found), notice)
 
 

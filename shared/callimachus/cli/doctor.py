@@ -22,7 +22,8 @@ def doctor(args: Args) -> Output:
     """Examine the installation and print the findings."""
     if args.secrets:
         return _secrets(args)
-    found = examine(thorough=args.deep)
+    with progress_bar("Examining") as progress:
+        found = examine(thorough=args.deep, progress=progress)
 
     def lines() -> Iterator[str]:
         for finding in found["results"]:

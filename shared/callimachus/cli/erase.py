@@ -117,6 +117,8 @@ def _thread_lines(request: ForgetRequest, plan: ThreadsPlan, copies: Copies) -> 
         start = _local_time(request.since) if request.since else "the beginning"
         yield f"Messages from {start} to {_local_time(request.until or core.now())}."
     yield from map(erasure_line, plan.erasing.erasures)
+    if any(erasure["author"] for erasure in plan.erasing.erasures):
+        yield "What a teammate shared goes from this machine alone, and is not received again."
     if plan.only_in_backups:
         yield f"Of these, only an automatic backup still has {', '.join(map(style.short, plan.only_in_backups))}."
     for fact in plan.facts:

@@ -17,6 +17,8 @@ def erasure_line(erasure: Erasure) -> str:
     extent = ("all " if erasure["whole"] else "only ") + style.counted(erasure["messages"], "message")
     if erasure["excluded"]:
         extent += ", excluded"
+    if erasure["author"]:
+        extent += f", shared by {style.one_line(erasure['author'])}"
     return f"{style.short(erasure['id'])}  {style.one_line(erasure['title'], 70)}  {style.dim(extent)}"
 
 

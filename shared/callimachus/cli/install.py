@@ -15,7 +15,7 @@ from callimachus.cli.command import Args, Output, Parser, agrees, catch_up, conf
 from callimachus.distill.learning import offer
 from callimachus.hosts.install import allowing, retention, stage
 from callimachus.hosts.install.plan import FAILED, INSTALLED, NOT_INSTALLED, REMOVED, InstallPlan
-from callimachus.store import index, thread_rows, vectors
+from callimachus.store import backup_log, index, thread_rows, vectors
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
@@ -174,9 +174,13 @@ def _offer_embedding(args: Args) -> list[str]:
 
 
 def _uninstall(plan: InstallPlan) -> list[str]:
+    if sys.stderr.isatty():
+        style.warn("unwiring the agents")
     plan.carry_out()
     installer = "python3 install.py" if plan.command_job.state == REMOVED else "callimachus install"
     told = [f"Your archive and journal stay in {_shown(core.data_dir())}, and the index in {_shown(core.cache_dir())}."]
+    if folders := sorted({_shown(backup.path.parent) for backup in backup_log.automatic_backups()}):
+        told.append(f"The automatic backups, which are copies of the archive, stay in {' and '.join(folders)}.")
     for edit in retention.editable():
         with suppress(core.Failure, OSError):  # The plan has reported a broken config.
             if edit.is_ours():

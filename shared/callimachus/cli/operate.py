@@ -95,7 +95,9 @@ def stats(args: Args) -> Output:
     """Show what is indexed, and what could not be read."""
     with index_for(args) as db:
         found = counting.overall(db)
-        notice = None if found["messages"] else counting.explain_nothing(db, "")
+        notice = None if found["messages"] or found["teammates_threads"] else counting.explain_nothing(db, "")
+    if shared := found["teammates_threads"]:
+        notice = f"These figures leave out {style.counted(shared, 'thread')} that teammates have shared."
     return Output(found, lambda: _stats_lines(found), notice)
 
 
@@ -108,7 +110,7 @@ def _stats_lines(found: counting.Stats) -> Iterator[str]:
     yield from style.table(header, map(_source_row, found["sources"]))
     tokens = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in found["tokens"].items())
     yield f"\ntokens   {tokens}"
-    yield f"data     {style.megabytes(found['data_bytes'])} in {style.home_relative(found['data_dir'])}"
+    yield f"data     {counting.size_and_place(found['data_dir'], found['data_bytes'], found['program_bytes'])}"
     yield f"cache    {style.megabytes(found['cache_bytes'])} in {style.home_relative(found['cache_dir'])}"
     if weeks := found["ledger"][-_WEEKS_SHOWN:]:
         yield ""

@@ -19,7 +19,10 @@ from callimachus.memory.scope import Scope
 _VERDICTS = {"k": "keep", "d": "drop", "p": "publish"}
 _PAIR_TITLES = {pairs.CONTRADICTION: "Two facts contradict.", pairs.DUPLICATE: "One fact repeats another."}
 _ON_A_PAIR = "Keeping a proposal on two facts removes the one that goes, and dropping it leaves both."
+_INTRODUCTION = "Type a letter and Enter for each. Keep is for you alone, and publish for the team."
 _KEYS = "[k]eep  [d]rop  [p]ublish  keep [a]ll the rest  [q]uit  Enter skips: "
+_ANSWERS = {"": "", **{answer: word[0] for word in (*_VERDICTS.values(), "all", "quit") for answer in (word, word[0])}}
+"""Only a whole answer counts, so that a slip such as `pk` or a stray command publishes nothing."""
 
 
 def is_about_one_fact(args: Args) -> bool:
@@ -104,6 +107,7 @@ def _settle_named(here: Scope, verb: str, ids: list[str], *, every: bool) -> Out
 def _ask_about_each(here: Scope, proposals: list[Item]) -> str:
     """Collect the verdicts with no lock held, and carry them out together. An interruption keeps those given so far."""
     verdicts: dict[str, list[str]] = {verb: [] for verb in _VERDICTS.values()}
+    print(_INTRODUCTION)
     for position, item in enumerate(proposals):
         print("\n".join(["", style.bold(f"{position + 1} of {len(proposals)}"), *_lines([item])]))
         if review.is_pair(item):
@@ -122,10 +126,12 @@ def _ask_about_each(here: Scope, proposals: list[Item]) -> str:
 def _key(*, can_publish: bool) -> str:
     while True:
         try:
-            key = input(style.dim(_KEYS)).strip().lower()[:1]
+            key = _ANSWERS.get(input(style.dim(_KEYS)).strip().lower())
         except (EOFError, KeyboardInterrupt):
             return "q"
-        if key == "p" and not can_publish:
+        if key is None:
+            print("Type one of the letters in brackets, and press Enter.")
+        elif key == "p" and not can_publish:
             print("Only a git repository can be published to.")
-        elif key in ("", "a", "q", *_VERDICTS):
+        else:
             return key

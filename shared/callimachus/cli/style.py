@@ -159,11 +159,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> Iterato
         return
     holds_numbers = [isinstance(cell, int) for cell in body[0]]
     texts = [[f"{cell:,}" if isinstance(cell, int) else one_line(cell) for cell in row] for row in [header, *body]]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    widths = [max(map(cells, column)) for column in zip(*texts, strict=True)]
 
     def line(row: list[str]) -> str:
         columns = zip(row, widths, holds_numbers, strict=True)
-        return "  ".join(text.rjust(size) if right else text.ljust(size) for text, size, right in columns).rstrip()
+        return "  ".join(
+            text.rjust(size) if right else text + " " * (size - cells(text)) for text, size, right in columns
+        ).rstrip()
 
     yield dim(line(texts[0]))
     yield from map(line, texts[1:])

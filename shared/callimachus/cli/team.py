@@ -23,6 +23,7 @@ _OPTIONS = {"name": "join", "branch": "share", "base": "share", "full": "share",
 """The action that each option goes with."""
 _STATES = {"waiting": "waits to be sent", "taking-back": "waits to be taken back"}
 _SKIPPED_SHOWN = 5
+_LEFT_OUT = "such as calls to Callimachus, summaries, or files outside the project"
 
 
 class Joined(Exchanged):
@@ -82,7 +83,7 @@ def _join(args: Args, here: Scope) -> Output:
     data: Joined = {**done, "author": joined.author}
     heading = f"Joined {style.home_relative(joined.url)} as {joined.author}"
     notice = "Nothing of yours leaves until you share it: `callimachus team share ID`, or `team share --branch`."
-    return Output(data, lambda: _exchanged_lines(done, heading), notice)
+    return Output(data, lambda: _exchanged_lines(done, heading, "Nothing was there to receive."), notice)
 
 
 def _synced(here: Scope, outbox: dict[str, bytes]) -> Exchanged:
@@ -96,7 +97,7 @@ def _sync(_: Args, here: Scope) -> Output:
     return Output(done, lambda: _exchanged_lines(done))
 
 
-def _exchanged_lines(done: Exchanged, heading: str = "") -> Iterator[str]:
+def _exchanged_lines(done: Exchanged, heading: str = "", if_nothing: str = "Nothing is new.") -> Iterator[str]:
     yield heading or f"Synced with {style.home_relative(done['remote'])}"
     parts = {
         "sent": style.first_few([id[:8] for id in done["sent"]], 8),
@@ -104,7 +105,7 @@ def _exchanged_lines(done: Exchanged, heading: str = "") -> Iterator[str]:
         "received": done["received"] and style.counted(done["received"], "thread"),
         "removed": done["removed"] and f"{style.counted(done['removed'], 'thread')} that teammates no longer share",
     }
-    yield from [f"  {label:<11}{text}" for label, text in parts.items() if text] or ["  Nothing is new."]
+    yield from [f"  {label:<11}{text}" for label, text in parts.items() if text] or [f"  {if_nothing}"]
     yield from _skipped_lines(done["skipped"])
     if done["in_history"]:
         yield "The remote allows no forced push, so its earlier commits still hold what was taken back or replaced."
@@ -133,7 +134,7 @@ def _share(args: Args, here: Scope) -> Output:
         if offer.threads:
             yield f"Everyone who can read {style.home_relative(url)} can read and keep this."
 
-    question = "Share it?" if args.full else "Share it? (--full shows every word.)"
+    question = "Share this?" if args.full else "To read every word first, say no and add --full.\nShare this?"
     is_agreed = bool(offer.threads) and confirmed(args, question, preview())
     done = _synced(here, offer.parcels) if is_agreed else None
     data: Shared = {"remote": url, "results": offer.threads, "shared": is_agreed, "sync": done}
@@ -145,7 +146,7 @@ def _share(args: Args, here: Scope) -> Output:
             yield from _exchanged_lines(done)
 
     if is_agreed:
-        notice = "What is said in it from now on stays here until you share it again."
+        notice = "Teammates get this at their next `team sync`. What is said later stays here until you share again."
     else:
         notice = "Nothing was shared. Add --yes to share this." if offer.threads else "Nothing was shared."
     return Output(data, lines, " ".join([*(offer.notes if args.json else ()), notice]))
@@ -162,11 +163,12 @@ def _offered_lines(thread: Offered) -> Iterator[str]:
     leaving = ", ".join(style.counted(count, noun) for noun, count in amounts.items() if count)
     yield f"{style.label('leaves')}{leaving} ({max(1, round(thread['bytes'] / 1000)):,} KB)"
     staying = [
-        thread["left_out"] and style.counted(thread["left_out"], "message"),
+        thread["left_out"] and f"{style.counted(thread['left_out'], 'message')} ({_LEFT_OUT})",
         thread["masked"] and f"the words of your unshared facts, in {style.counted(thread['masked'], 'place')}",
     ]
     if any(staying):
-        yield style.label("stays") + "; ".join(str(part) for part in staying if part)
+        text = "; ".join(str(part) for part in staying if part)
+        yield from style.wrapped(text, style.label("stays"), style.MARGIN)
     yield from transcript.message_lines(thread, thread["messages"])
     yield ""
 

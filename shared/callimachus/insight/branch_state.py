@@ -120,7 +120,7 @@ def report(db: Db, folder: str, project: str | None, branch: str | None, *, ever
     work = ProjectWork(db, key)
     if not work.recent_branches():
         return WorkInProgress(
-            [], "This project has no conversations yet. `callimachus projects` lists those that have."
+            [], "You have had no conversations in this project yet. `callimachus projects` lists the others."
         )
     if every or (key != own and not branch):
         return WorkInProgress(work.all_states(limit), None)

@@ -9,7 +9,10 @@ from typing import TypedDict, cast
 from callimachus import core, sources
 from callimachus.store import index, usage_counts
 from callimachus.store.index import Db, Problem
+from callimachus.text.human import home_relative, megabytes
 from callimachus.threads.listing import Tokens, tokens_between
+
+_PROGRAMS = ("plugin", "command", "uv")
 
 
 class SourceStats(TypedDict):
@@ -29,6 +32,8 @@ class Stats(TypedDict):
     subagents: int
     messages: int
     projects: int
+    teammates_threads: int
+    """The other figures count only the user's own."""
     started_at: str | None
     updated_at: str | None
     tokens: Tokens
@@ -37,6 +42,8 @@ class Stats(TypedDict):
     ledger: list[usage_counts.Week]
     data_dir: str
     data_bytes: int
+    program_bytes: int
+    """The part of `data_bytes` that the installer put there: the plugin, the command's packages and uv."""
     cache_dir: str
     cache_bytes: int
 
@@ -91,6 +98,17 @@ def folder_size(folder: Path) -> int:
     return sum(int(core.stamp(path).partition(":")[0] or 0) for path in folder.rglob("*") if path.is_file())
 
 
+def program_size(folder: Path) -> int:
+    """How much of a folder is the programs that the installer put there, which dwarf most histories."""
+    return sum(folder_size(folder / name) for name in _PROGRAMS)
+
+
+def size_and_place(folder: str, size: int, programs: int) -> str:
+    """How much a folder holds, with the installed programs told apart."""
+    text = f"{megabytes(size - programs)} in {home_relative(folder)}"
+    return f"{text}, beside {megabytes(programs)} of installed programs" if programs else text
+
+
 def overall(db: Db) -> Stats:
     """All that `stats` shows."""
     each = by_source(db)
@@ -103,6 +121,7 @@ def overall(db: Db) -> Stats:
         "subagents": sum(source["subagents"] for source in each),
         "messages": sum(source["messages"] for source in each),
         "projects": projects,
+        "teammates_threads": index.column(db, "SELECT count(*) FROM shown_threads WHERE author IS NOT NULL")[0],
         "started_at": core.iso(start) if start else None,
         "updated_at": core.iso(end) if end else None,
         "tokens": tokens_between(db, 0, 1 << 62) or no_tokens,
@@ -111,6 +130,7 @@ def overall(db: Db) -> Stats:
         "ledger": usage_counts.weeks(),
         "data_dir": str(core.data_dir()),
         "data_bytes": folder_size(core.data_dir()),
+        "program_bytes": program_size(core.data_dir()),
         "cache_dir": str(core.cache_dir()),
         "cache_bytes": folder_size(core.cache_dir()),
     }
@@ -132,4 +152,4 @@ def explain_nothing(db: Db, advice: str) -> str:
     counts = ", ".join(f"{count} from {sources.label(name)}" for name, count, _, _ in held)
     start = core.iso(min(first for _, _, first, _ in held))
     end = core.iso(max(last for _, _, _, last in held))
-    return f"Nothing found. Threads indexed: {counts} ({start[:10]} to {end[:10]}). {advice}"
+    return f"Nothing found. Threads indexed: {counts} ({start[:10]} to {end[:10]}). {advice}".rstrip()

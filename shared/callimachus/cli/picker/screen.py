@@ -215,7 +215,7 @@ def _title(row: Row, width: int, *, selected: bool, starred: bool) -> Line:
         project = one_line((thread.project_path or "").rpartition("/")[2], width // 5)
         details = [project, sources.label(thread.source).removesuffix(" Code"), *details]
     if thread.author:
-        details.insert(0, one_line(thread.author, width // 6))
+        details.insert(0, f"by {one_line(thread.author, width // 6)}")
     right = Piece("class:faint", "  " + " · ".join(filter(None, details)) if width >= _DETAILS_FROM // 2 else "")
     title = Piece("class:selected" if selected else "class:title", one_line(thread.title) or "(no title)")
     left = [_pointer(selected), Piece("class:star", "★ " if starred else ""), title]
@@ -252,5 +252,11 @@ def _quote(row: Row, width: int) -> Line:
 def _preview_heading(row: Row, width: int) -> Line:
     thread = row.thread
     in_subagent = thread.subagent or (row.snippet and row.snippet["thread"] != thread.id)
-    parts = [thread.id[:8], "subagent" if in_subagent else None, thread.branch, home_relative(thread.cwd or "")]
+    parts = [
+        thread.id[:8],
+        thread.author and f"shared by {thread.author}",
+        "subagent" if in_subagent else None,
+        thread.branch,
+        home_relative(thread.cwd or ""),
+    ]
     return _rule(" · ".join(filter(None, parts)), width)

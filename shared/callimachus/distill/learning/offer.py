@@ -48,5 +48,5 @@ def at_install(db: Db) -> list[str]:
     name = one_line((thread_rows.project_path(db, project) or project).rpartition("/")[2], 60)
     return [
         "To learn the rules that you have already stated in a project, use the learn skill (/learn) in an agent there, "
-        f"or run `callimachus learn`. In your largest, {name}, a model would read {offers[project].size()}."
+        f"or run `callimachus learn`. In your largest project, {name}, a model would read {offers[project].size()}."
     ]

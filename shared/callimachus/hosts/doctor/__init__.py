@@ -40,10 +40,13 @@ class Examination(TypedDict):
     results: list[Finding]
 
 
-def examine(*, thorough: bool) -> Examination:
+def examine(*, thorough: bool, progress: Callable[[int, int], None] | None = None) -> Examination:
     """Run every check. `thorough` adds those that read the whole archive and cache."""
     findings: dict[str, Finding] = {}
-    for name, check in (_CHECKS | _DEEP_CHECKS if thorough else _CHECKS).items():
+    checks = _CHECKS | _DEEP_CHECKS if thorough else _CHECKS
+    for done, (name, check) in enumerate(checks.items()):
+        if progress:
+            progress(done, len(checks))
         for state, text, fix, details in _results(check):  # One cause can stop many checks, and is told once.
             findings.setdefault(text, {"check": name, "state": state, "text": text, "fix": fix, "details": details})
     return {"healthy": all(found["state"] != "fault" for found in findings.values()), "results": [*findings.values()]}

@@ -60,7 +60,7 @@ def parse_health() -> Iterator[CheckResult]:
         elif each["warning"]:
             yield fault(f"{text} Its format may have changed.", "update Callimachus", **details)
         elif each["problems"]:
-            yield note(text, f"none is needed, since all else was read; to see them, {fix}", **details)
+            yield note(f"{text} All else was read, and `callimachus sources` names the files.", None, **details)
         else:
             yield ok(text, **details)
     if not found:

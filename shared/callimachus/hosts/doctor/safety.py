@@ -36,7 +36,9 @@ def copies() -> Iterator[CheckResult]:
     elif syncs:
         yield ok("No backup is at hand, but a sync is set up.", at=None, syncs=True)
     elif (core.data_dir() / "archive").exists():
-        yield note("No backup is at hand.", "run `callimachus backup`", at=None, syncs=False)
+        coming = " The first automatic one is made while an agent runs." if core.setting("backup.auto") else ""
+        fix = "to make one now, run `callimachus backup`"
+        yield note(f"No backup is at hand.{coming}", fix, at=None, syncs=False)
 
 
 def weekly_backups() -> Iterator[CheckResult]:

@@ -33,7 +33,8 @@ def folders() -> Iterator[CheckResult]:
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
         shown = home_relative(str(folder))
         size, free = stats.folder_size(folder), shutil.disk_usage(nearest).free
-        text = f"{name}: {megabytes(size)} in {shown}, with {megabytes(free)} free."
+        held = stats.size_and_place(str(folder), size, stats.program_size(folder))
+        text = f"{name}: {held}, with {megabytes(free)} free."
         details = {"path": str(folder), "bytes": size, "free_bytes": free}
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             yield fault(

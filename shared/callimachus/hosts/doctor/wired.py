@@ -15,7 +15,7 @@ from callimachus.hosts.agents.contract import Host
 from callimachus.hosts.context import sessions
 from callimachus.hosts.doctor import queries, starting
 from callimachus.hosts.doctor.findings import REBUILD, CheckResult, fault, note, of_failure, ok
-from callimachus.hosts.install import stage
+from callimachus.hosts.install import allowing, stage
 from callimachus.hosts.install.document import dig
 from callimachus.hosts.install.hosts import HostSetup
 from callimachus.hosts.install.plan import FAILED, NOT_INSTALLED, OUT_OF_DATE, SKIPPED, HostJob, InstallPlan
@@ -80,6 +80,16 @@ def _wiring_of(job: HostJob) -> Iterator[CheckResult]:
     if host.events and (doubt := _doubt_about_hooks(host, root)):
         advice = host.advice or "restart it, and check that its hooks are on"
         yield note(f"{host.label}: {doubt}.", advice, agent=host.name)
+    if _asks_before_searching(host):
+        text = f"{host.label} asks before each search, and refuses it when nobody is there to ask."
+        yield note(text, "to allow the tools that only read, run `callimachus install allow-tools`", agent=host.name)
+
+
+def _asks_before_searching(host: Host) -> bool:
+    """It goes by the search alone, since a user who allowed only some of the tools meant to."""
+    with suppress(core.Failure, OSError):  # A broken config has a finding of its own.
+        return any(entry.endswith("__search_threads") for step in allowing.of(host) for entry in step.missing())
+    return False
 
 
 def _server_entry(setup: HostSetup, root: Path) -> object:
@@ -154,7 +164,10 @@ def briefings() -> Iterator[CheckResult]:
         with suppress(ValueError, LookupError, TypeError):  # A hook is writing it.
             yield _briefing(host, json.loads(path.read_bytes()))
     if not noted:
-        yield note("No briefing was sent lately.", "`callimachus hook --explain`, in a project, shows what would be")
+        yield note(
+            "No briefing was sent lately.",
+            "start an agent in a project; `callimachus hook --explain` there shows what it is told",
+        )
 
 
 def _briefing(host: str, sent: core.Json) -> CheckResult:

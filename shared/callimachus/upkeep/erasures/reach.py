@@ -23,6 +23,8 @@ class Erasure(TypedDict):
     whole: bool
     excluded: bool
     """Whether the settings keep it out of the index, so that no other command shows it."""
+    author: str | None
+    """The teammate who shared it. Null for the user's own."""
 
 
 def excluded_ids(db: Db) -> set[str]:
@@ -52,6 +54,7 @@ def erasure_of(db: Db, stored: Stored, going: Iterable[Message]) -> Erasure:
         "messages": count,
         "whole": count == sum(map(is_shown, stored.messages.values())),
         "excluded": indexed is None,
+        "author": header.get("author"),
     }
 
 

@@ -187,6 +187,7 @@ def _add_indexed(db: Db, result: ErasurePlan, thread: thread_rows.ThreadRow, key
                 "messages": len(erased),
                 "whole": whole or len(erased) == len(messages),
                 "excluded": False,
+                "author": thread.author,
             }
         )
 

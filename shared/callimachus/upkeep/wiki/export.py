@@ -136,16 +136,16 @@ def _lines(thread: _Note) -> Iterator[str]:
         yield from ("", *outcome)
     speaker = None
     for message in thread["messages"]:
-        if (heading := _speaker(message)) != speaker or message["role"] == "user":
+        if (heading := _speaker(message, thread)) != speaker or message["role"] == "user":
             yield from ("", f"## {heading}")
             speaker = heading
         yield from ("", *_message(message))
 
 
-def _speaker(message: ShownMessage) -> str:
+def _speaker(message: ShownMessage, thread: _Note) -> str:
     who = "Subagent" if message.get("sidechain") else "Agent"
     if message["role"] == "user":
-        who = "User"
+        who = "Teammate" if thread["author"] else "User"
     return f"{who} (abandoned)" if message.get("abandoned") else who
 
 
