@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class DroidHost(Host):
     name = "droid"
-    label = "Factory Droid"
+    label = "Droid"
     config_file = "mcp.json"
     config_syntax = "jsonc"
     passes_environment = False
