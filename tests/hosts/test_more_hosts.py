@@ -200,3 +200,13 @@ def test_a_bridge_says_nothing_when_the_hook_is_missing_garbled_or_stuck(command
     )
     done = subprocess.run([node, "--input-type=module", "-e", script], capture_output=True, timeout=120, check=True)
     assert (done.stdout, done.stderr) == (b"{}\n", b"")
+
+
+def test_an_upgrade_that_changes_only_a_matcher_reaches_the_config(path, home, cli):
+    cli("install", "--only", "qwen", "--yes")
+    settings = home / ".qwen/settings.json"
+    wanted = json.loads(settings.read_text())
+    settings.write_text(settings.read_text().replace("|read_file|", "|"))
+    assert json.loads(settings.read_text()) != wanted
+    cli("install", "--only", "qwen", "--yes")
+    assert json.loads(settings.read_text()) == wanted

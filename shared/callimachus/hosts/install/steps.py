@@ -151,7 +151,9 @@ class ConfigStep:
             self._put_item(document, keys)
         places = self._our_hooks(document.data)
         by_event = {keys[-4]: dig(document.data, keys) for keys in places}
-        if len(places) != len(self.hooks) or by_event != self.hooks:
+        matchers = {keys[-4]: dig(document.data, (*keys[:-2], "matcher")) for keys in places}
+        has_our_matchers = all(matchers.get(event) == self.matchers.get(event) for event in self.hooks)
+        if len(places) != len(self.hooks) or by_event != self.hooks or not has_our_matchers:
             self._remove(document, places)
             for event, hook in self.hooks.items():
                 matcher = {"matcher": self.matchers[event]} if event in self.matchers else {}
