@@ -71,6 +71,14 @@ def test_stats_do_not_say_that_nothing_was_found(bo, cli):
     stats = cli("stats")
     assert (stats["threads"], stats["teammates_threads"]) == (0, 1)
     assert stats["notice"] == "These figures leave out 1 thread that teammates have shared."
+    assert cli.run("stats").out.startswith("data ")
+
+
+def test_sharing_it_again_unchanged_promises_nothing_new(remote, on, cli):
+    with on("ana") as home:
+        capped(home)
+        assert "next `team sync`" in cli("team", "share", "capper", "--yes")["notice"]
+        assert cli("team", "share", "capper", "--yes")["notice"] == "The remote has this already."
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")

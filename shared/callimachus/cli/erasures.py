@@ -19,7 +19,8 @@ def erasure_line(erasure: Erasure) -> str:
         extent += ", excluded"
     if erasure["author"]:
         extent += f", shared by {style.one_line(erasure['author'])}"
-    return f"{style.short(erasure['id'])}  {style.one_line(erasure['title'], 70)}  {style.dim(extent)}"
+    room = max(20, min(70, style.width() - style.MARGIN - len(extent) - 4))
+    return f"{style.short(erasure['id'])}  {style.one_line(erasure['title'], room)}  {style.dim(extent)}"
 
 
 def received_lines(forgotten: Forgetting) -> Iterator[str]:

@@ -109,7 +109,8 @@ def _stats_lines(found: counting.Stats) -> Iterator[str]:
     header = ("agent", "threads", "subagents", "messages", "malformed", "unknown", "last")
     yield from style.table(header, map(_source_row, found["sources"]))
     tokens = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in found["tokens"].items())
-    yield f"\ntokens   {tokens}"
+    if found["sources"]:
+        yield f"\ntokens   {tokens}"
     yield f"data     {counting.size_and_place(found['data_dir'], found['data_bytes'], found['program_bytes'])}"
     yield f"cache    {style.megabytes(found['cache_bytes'])} in {style.home_relative(found['cache_dir'])}"
     if weeks := found["ledger"][-_WEEKS_SHOWN:]:

@@ -145,7 +145,9 @@ def _share(args: Args, here: Scope) -> Output:
         if done:
             yield from _exchanged_lines(done)
 
-    if is_agreed:
+    if done and not done["sent"]:
+        notice = "The remote has this already."
+    elif is_agreed:
         notice = "Teammates get this at their next `team sync`. What is said later stays here until you share again."
     else:
         notice = "Nothing was shared. Add --yes to share this." if offer.threads else "Nothing was shared."
