@@ -105,7 +105,9 @@ def test_a_guard_stops_a_command_and_an_edit_in_both(agents, repo, cli, read_bac
         assert after_command.count(on_commands) == start.count(on_commands) + 1
         assert after_command.count("This call was not run") == 1
         assert (after_command.count(on_files), after_edit.count(on_files)) == (0, 1)
-    for text in read_back():
+    archived, to_learn_from = read_back()
+    assert archived.count("Stopped by a guard.") >= 2
+    for text in (archived, to_learn_from):
         assert "spring sale" in text
         assert "autumn sale" in text
         assert [words for words in (*OUR_WORDS, on_commands, on_files) if words in text] == []

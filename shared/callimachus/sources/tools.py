@@ -12,6 +12,7 @@ from typing import Any
 from callimachus.core import Message, compiled, normal_path
 from callimachus.sources import own_output
 from callimachus.sources.values import as_dict, as_list
+from callimachus.text import frame
 from callimachus.text.redact import redact, redact_after_cut, redact_before_cut, redact_before_sifting, redact_spans
 
 # Names are compared in small letters, without underscores, a `_v2` or a prefix such as `developer__`.
@@ -117,6 +118,10 @@ def finish(message: Message, output: str, exit: int | None, failed: bool) -> Non
         message["failed"] = True
     if action in ("shell", "recall") and "] " in output and (commits := compiled(_COMMIT).findall(output)):
         message["commits"] = list(dict.fromkeys(commits))
+    if f"<{frame.NOTES_TAG}>\n{frame.NOT_RUN}" in output[:200]:
+        output = (
+            "Stopped by a guard."  # Our words are never archived, and the host's alone would tell of a broken hook.
+        )
     if action == "shell":
         output = own_output.removed_from(output, message.get("text", ""))
     if action != "recall":

@@ -24,7 +24,7 @@ _NOTE_SIZE = 300
 _REASON_SIZE = 600
 _TIMEOUT = 0.3
 _DENIED = (
-    "This call was not run, because of the user's standing rule below. Follow the rule. "
+    f"{frame.NOT_RUN} Follow the rule. "
     "Make the call again only if the user has asked for just this, or the rule does not apply to it."
 )
 _ASKED = "The agent is trying again after this rule stopped it."
