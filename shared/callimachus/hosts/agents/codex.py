@@ -29,7 +29,7 @@ class CodexHost(Host):
     program = "codex"
     config_file = "config.toml"
     config_syntax = "toml"
-    advice = "Start `codex` and trust the Callimachus hooks when it asks; until then it skips them silently."
+    advice = "start `codex` and trust the Callimachus hooks when it asks; until then it skips them silently"
     call_metadata_key = "x-codex-turn-metadata"
     folder_variables = ("PWD",)
     starts_server_in_plugin = True

@@ -110,7 +110,8 @@ class InstallPlan:
 
     def advice(self) -> list[str]:
         """What the user must still do in the hosts that an install has changed."""
-        return [job.setup.host.advice for job in self.workable() if job.steps and job.setup.host.advice]
+        hosts = [job.setup.host for job in self.workable() if job.steps]
+        return [f"For {host.label}, {host.advice}." for host in hosts if host.advice]
 
     def carry_out(self) -> None:
         """Install or uninstall. Each job's state then says how it went. An uninstall ends with `remove_programs`."""
