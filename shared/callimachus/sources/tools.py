@@ -119,9 +119,8 @@ def finish(message: Message, output: str, exit: int | None, failed: bool) -> Non
     if action in ("shell", "recall") and "] " in output and (commits := compiled(_COMMIT).findall(output)):
         message["commits"] = list(dict.fromkeys(commits))
     if f"<{frame.NOTES_TAG}>\n{frame.NOT_RUN}" in output[:200]:
-        output = (
-            "Stopped by a guard."  # Our words are never archived, and the host's alone would tell of a broken hook.
-        )
+        # Our words are never archived, and the host's alone would tell of a broken hook.
+        output = "Stopped by a guard."
     if action == "shell":
         output = own_output.removed_from(output, message.get("text", ""))
     if action != "recall":
