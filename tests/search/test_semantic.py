@@ -122,3 +122,23 @@ def test_the_exchange_that_is_closest_in_meaning_is_quoted(home, with_model, cli
     cli("embed")
     [hit] = cli("search", "-y", QUESTION)["results"]
     assert hit["snippets"][0]["text"] == "The battery was flat."
+
+
+def test_a_model_whose_cosines_are_all_high_does_not_find_everything_close(history, home, embedded, cli, monkeypatch):
+    real = model.load()
+
+    def bunched(text, is_query):
+        vector = real._run(text, is_query)
+        return vector / (vector @ vector) ** 0.5 + 0.1
+
+    monkeypatch.setattr(model, "load", lambda **_: model.EmbeddingModel(bunched, "bunched"))
+    log = Claude(home, "chores")
+    for number in range(120):
+        log.ask(f"Rename column {number} of the invoice table. " * 4).say(f"Column {number} is renamed. " * 6)
+    with vectors.opened(reset=True):
+        pass
+    cli("embed")
+    cli("remember", "decision", "Passwords are hashed with argon2")
+    assert cli("search", "-y", QUESTION)["results"][0]["native_id"] in ("car", "truck")
+    assert "Nothing matches well" in cli("search", "-y", "penguins migrating across glaciers")["notice"]
+    assert cli("check", "-y", "penguins migrating across glaciers")["results"] == []

@@ -27,9 +27,12 @@ _BY_SIGNS = 1500
 _SAMPLE = 1000
 _BY_CHANCE = 100
 """A chunk's closeness is its cosine less the hundredth best among a thousand chunks taken at random. That floor does
-not rise with the size of the history, and suits any model."""
+not rise with the size of the history."""
 _UNRELATED = 0.15
 """The least that is subtracted. With the default model, unrelated sentences have cosines around 0.1."""
+_USUAL_FLOOR, _BUNCHED_FLOOR = 0.3, 0.65
+"""The default model's floor reaches the first. A floor above the second is that of a model such as E5, whose cosines
+all lie close together."""
 _FURTHER_CHUNKS = 0.5
 """Each further chunk of a thread counts this much of the last. With 0, vague questions lost 4 points of hit@1."""
 _EMBEDDED_ON_THE_SPOT = 200
@@ -95,6 +98,8 @@ def neighbours(index_db: Db, text: str, lookup: Lookup, local: set[int]) -> Neig
             ids = None if group is None else _ids_of(index_db, group)
             closest.update(_closest_chunks(db, vector, floor, lookup.since or 0, ids))
         embedded = vectors.count_threads(db)
+    closest = {chunk._replace(cosine=_spread(chunk.cosine, floor)) for chunk in closest}
+    floor = _spread(floor, floor)
     places = _locate(index_db, sorted(closest, key=lambda chunk: (-chunk.cosine, chunk)))
     wanted = set(lookup.filtered([place.first_passage for place in places], by_thread=False))
     places = [place for place in places if place.first_passage in wanted]
@@ -124,6 +129,11 @@ def _chance_cosine(db: Db, vector: bytes) -> float:
         FROM (SELECT vector FROM chunks ORDER BY vector LIMIT {_SAMPLE}) sample JOIN vectors v ON v.key = sample.vector
         ORDER BY cosine DESC LIMIT 1 OFFSET {_BY_CHANCE - 1}"""
     return max(_UNRELATED, float(db.execute(select, (vector,)).get or 0))
+
+
+def _spread(cosine: float, floor: float) -> float:
+    """A cosine on the default model's scale, for which our weights and thresholds were chosen."""
+    return 1 - (1 - cosine) * (1 - _USUAL_FLOOR) / (1 - floor) if _BUNCHED_FLOOR < floor < 1 else cosine
 
 
 def _ids_of(index_db: Db, numbers: set[int]) -> list[str]:
@@ -175,6 +185,8 @@ def cosines(text: str, others: Sequence[str]) -> list[float]:
         batch = dict(islice(missing.items(), _EMBEDDED_ON_THE_SPOT))
         made = dict(zip(batch, embedder.embed(list(batch.values())), strict=True))
         vectors.save(db, made)
+        query = embedder.embed_query(text)
+        floor = _chance_cosine(db, query)
     embeddings |= made
-    query = embedder.embed_query(text)
-    return list(map(float, model.cosines(query, [embeddings.get(key, bytes(len(query))) for key in keys])))
+    found = model.cosines(query, [embeddings.get(key, bytes(len(query))) for key in keys])
+    return [max(0, _spread(float(cosine), floor)) for cosine in found]
