@@ -243,11 +243,12 @@ class Ranking:
 
     def _verbatim_passages(self) -> set[int]:
         """The passages that hold a quoted phrase, or the whole query word for word."""
-        found = set(self._quoted)
+        found: set[int] = set()
         if whole := self.query.whole:
             for table in index.FULL_TEXT_TABLES:
                 found.update(self.lookup.filtered(self.lookup.matches(table, whole, _MOST_VERBATIM)))
-        return found
+        # The quotes in a pasted error are only a part of it, and mark nothing that the user cares for more.
+        return found if found and self.query.looks_pasted else found | self._quoted
 
     def _share_held(self, speech: _PassageScores, tools: _PassageScores, in_tools: list[Posting]) -> float:
         """The greatest share of the query's weight that one of the best passages holds.
