@@ -15,7 +15,7 @@ START = 1_767_261_600_000
 
 @pytest.fixture
 def user(home, monkeypatch):
-    monkeypatch.setattr("callimachus.sources._config", lambda: str(home / ".config"))
+    monkeypatch.setattr("callimachus.sources.folders.desktop_config", lambda: str(home / ".config"))
     return home / ".config" / "Cursor" / "User"
 
 

@@ -56,6 +56,7 @@ def test_every_cache_is_rebuilt(harm, history, cli, fire):
         "memory.db",
         "commits.db",
         "distilled.db",
+        "anchors-1.db",
     }
     for path in sorted(index.folder().glob("*.db")) * 2:
         data = bytearray(path.read_bytes())

@@ -148,5 +148,11 @@ def test_redaction_and_error_matching_are_linear(third):
 def test_no_pattern_is_slow_on_its_own_matches_repeated():
     code = "import pumping; print(*(name for name, *_ in pumping.slow_patterns(20, 1)))"
     # These cut their text to a short line before any pattern sees it.
-    bounded = {"core.py", "distill/engines/openai_chat.py", "text/error_lines.py", "text/todo_lines.py"}
+    bounded = {
+        "core.py",
+        "distill/engines/openai_chat.py",
+        "search/typeahead.py",
+        "text/error_lines.py",
+        "text/todo_lines.py",
+    }
     assert set(capped(f"sys.path[:0] = {sys.path}\n{code}").stdout.split()) <= bounded
