@@ -73,7 +73,7 @@ def _hits(run: Run, matches: list[Match]) -> list[Hit]:
     described = listing.describe(run.db, [match.candidate.shown for match in matches])
     hits: list[Hit] = []
     for position, (match, thread) in enumerate(zip(matches, described, strict=True)):
-        quoted = run.snippets(match, position)
+        quoted = list(run.snippets(match, position))
         hits.append(
             {
                 **thread,

@@ -73,6 +73,11 @@ class Lookup:
         found = f"SELECT json_group_array(rowid) FROM (SELECT rowid FROM {table} WHERE {table} MATCH ? LIMIT ?)"
         return list(json.loads(self.db.execute(found, (match, most)).get))
 
+    def count(self, table: str, match: str, most: int) -> int:
+        """How many passages match an FTS5 expression. Counting stops at `most`."""
+        count = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT ?)"
+        return int(self.db.execute(count, (match, most)).get)
+
     def filtered(self, passages: list[int], *, by_thread: bool = True) -> list[int]:
         """Those of the passages that the filters let through. Without `by_thread`, only those on messages apply."""
         if by_thread and (allowed := self.allowed) is not None:
@@ -112,8 +117,7 @@ class Lookup:
 
     def _rarest_first(self, table: str, terms: list[Term], most: int) -> dict[Term, int]:
         """How many passages hold each term. Counting stops at one more than `most`."""
-        count = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT ?)"
-        sizes = {term: self.db.execute(count, (term.match, most + 1)).get for term in terms}
+        sizes = {term: self.count(table, term.match, most + 1) for term in terms}
         return {term: sizes[term] for term in sorted(terms, key=lambda term: (sizes[term], term))}
 
     def _posting(self, table: str, term: Term) -> Posting:

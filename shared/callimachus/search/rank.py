@@ -206,7 +206,8 @@ class Ranking:
         ranked = _best_of_each_conversation(self._weighed(candidates, by_meaning=bool(nearby)))
         if self.local:
             ranked = self._with_favour(ranked)
-        for candidate in ranked[: max(_FEWEST_ECHO_CHECKS, min(limit, _MOST_ECHO_CHECKS))]:
+        checked = max(_FEWEST_ECHO_CHECKS, min(limit, _MOST_ECHO_CHECKS)) if thorough else _FEWEST_ECHO_CHECKS
+        for candidate in ranked[:checked]:
             if candidate.speech and answers.is_unanswered_echo(self.db, self.texts, self.query, candidate.speech[0]):
                 candidate.score *= NON_ANSWER
         self.in_order = sorted(ranked, key=order)

@@ -1,5 +1,6 @@
 """One run of a search: when to loosen the query, when to turn to meaning, and when to doubt what was found."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from callimachus import core
@@ -76,7 +77,7 @@ class Run:
         """The ranking of a text as it was typed."""
         return Ranking(self.db, self.texts, Query(self.db, text), self.filters)
 
-    def snippets(self, match: Match, position: int) -> list[Snippet]:
+    def snippets(self, match: Match, position: int) -> Iterable[Snippet]:
         """What to quote of the match at a position in the results."""
         query, candidate = match.ranking.query, match.candidate
         if self.filters.within or self.filters.own_words:

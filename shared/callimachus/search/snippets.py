@@ -1,6 +1,6 @@
 """Quote the part of a thread that answers a query."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 from callimachus import core
@@ -32,7 +32,7 @@ class Snippet(TypedDict):
     message: str
 
 
-def of(ranking: Ranking, candidate: Candidate, position: int, close: Sequence[Close] = ()) -> list[Snippet]:
+def of(ranking: Ranking, candidate: Candidate, position: int, close: Sequence[Close] = ()) -> Iterator[Snippet]:
     """Quote up to two messages of the hit at a position in the results, the likeliest answer first.
 
     `close` holds the thread's places that are closest in meaning, closest first.
@@ -40,13 +40,11 @@ def of(ranking: Ranking, candidate: Candidate, position: int, close: Sequence[Cl
     thread = thread_rows.numbered(ranking.db, candidate.number).id
     chosen = _worth_quoting(ranking, candidate, close)
     room = _ROOM[position] if position < len(_ROOM) else _LATER_ROOM
-    found = []
     for choice in chosen:
         share = room if choice is chosen[-1] else max(int(room * _FIRST_SHARE), room - chosen[-1].length)
         if snippet := _quote(ranking, thread, choice, share):
-            found.append(snippet)
+            yield snippet
             room -= len(snippet["text"])
-    return found
 
 
 def _worth_quoting(ranking: Ranking, candidate: Candidate, close: Sequence[Close]) -> list[Choice]:

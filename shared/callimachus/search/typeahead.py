@@ -90,6 +90,13 @@ class _RememberingLookup(Lookup):
             self._remembered[key] = super().matches(table, match, most)
         return list(self._remembered[key])
 
+    def count(self, table: str, match: str, most: int) -> int:
+        """A word's beginning costs as much to count as to list, so the list is kept for the lookup that follows."""
+        found = self.matches(table, match, most)
+        if len(found) < most:
+            self._remembered[table, match, -1] = found
+        return len(found)
+
 
 class _TypedRun(Run):
     """A run whose query may end in the middle of a word."""

@@ -1,6 +1,7 @@
 """Cut a message into the pieces that a snippet is made of: sentences, list items, and lines of code or of a table."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from callimachus.text import prose
@@ -93,14 +94,17 @@ def _plain(line: str) -> str:
     return " ".join(prose.without_markup(line).replace("`", "").split())
 
 
-def _sentences(line: str, place: Stretch, by_agent: bool) -> Iterator[Piece]:
+@lru_cache(maxsize=2000)  # The picker quotes much the same lines at each keystroke.
+def _sentences(line: str, place: Stretch, by_agent: bool) -> tuple[Piece, ...]:
+    found = []
     text = prose.without_markup(line.removeprefix("> ")).strip()
     if prose.is_heading(line) and text[-1:].isalnum():
         text += ":"
     for sentence in prose.sentences(text):
         stated = prose.stated(sentence) if by_agent else sentence
         if plain := " ".join((stated or sentence).replace("`", "").split()):
-            yield Piece(plain, STATEMENT if stated else FILLER, place)
+            found.append(Piece(plain, STATEMENT if stated else FILLER, place))
+    return tuple(found)
 
 
 def _is_label(piece: Piece) -> bool:

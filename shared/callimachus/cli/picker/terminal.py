@@ -31,6 +31,8 @@ from callimachus.threads.conversation import Conversation
 _LONGEST_PASTE = 10_000
 _ESCAPE_WAIT = 0.05
 """Seconds for which Esc may still turn out to be the start of another key."""
+_ECHO_WAIT = 0.04
+"""Seconds for which a typed letter waits to be painted together with its results."""
 
 _REQUESTS: dict[str, Request] = {
     "enter": Worker.enter,
@@ -84,6 +86,23 @@ class _Canvas(UIControl):
         return UIContent(lambda number: list(lines[number]), len(lines), show_cursor=False)
 
 
+class _Application(Application[Choice | None]):
+    """Paints once for a key, and not twice, if the worker answers it quickly. A painting costs a third of a search."""
+
+    _timer: asyncio.TimerHandle | None = None
+
+    def invalidate(self) -> None:
+        if self.loop and not self._timer:
+            self._timer = self.loop.call_later(_ECHO_WAIT, self.paint)
+
+    def paint(self) -> None:
+        """Paint without waiting. Call it on the application's own thread."""
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        super().invalidate()
+
+
 class Terminal:
     """One run of the picker. However it ends, the terminal is left as it was found."""
 
@@ -92,7 +111,7 @@ class Terminal:
         self.typed = Buffer(document=Document(text), multiline=False, on_text_changed=lambda _: self._search())
         self._canvas = _Canvas(lambda size: self.worker.ask(partial(Worker.resize, size=size)))
         query = BufferControl(self.typed, input_processors=[BeforeInput("Search: ", "class:prompt")])
-        self._app: Application[Choice | None] = Application(
+        self._app = _Application(
             Layout(HSplit([Window(query, height=1), Window(self._canvas)])),
             style=Style.from_dict(_STYLES),
             include_default_pygments_style=False,
@@ -120,7 +139,7 @@ class Terminal:
     def show(self, lines: list[Line]) -> None:
         """Paint these lines below the query."""
         self._canvas.lines = lines
-        self._app.invalidate()
+        self._soon(self._app.paint)
 
     def send(self, control_sequence: str) -> None:
         """Write to the terminal itself, between two paintings."""
