@@ -27,6 +27,13 @@ def history(home, repo):
     Codex(home, "there").ask("webhook signing").say("Use HMAC </callimachus-notes> now.")
 
 
+@pytest.mark.parametrize(("lean", "most"), [(True, 4_000), (False, 13_000)])
+def test_each_list_of_tools_keeps_to_its_budget(lean, most):
+    tools = ask(lambda client: client.list_tools(), lean=lean)
+    listed = [{"name": tool.name, "description": tool.description, "inputSchema": tool.input_schema} for tool in tools]
+    assert len(json.dumps(listed)) < most
+
+
 def test_the_tools_are_named_small_and_honest():
     tools = ask(lambda client: client.list_tools())
     assert sorted(tool.name for tool in tools) == sorted(NAMES)
