@@ -47,7 +47,9 @@ def test_what_one_agent_learns_the_other_knows(agents, repo, cli):
     assert not worker_flags.log_path().exists()
     findings = cli("doctor", "--deep")["results"]
     assert [found["details"]["reached"] for found in findings if found["check"] == "briefing"] == [True, True]
-    assert [found["state"] for found in findings if found["check"] == "agents"] == ["ok", "ok"]
+    of_agents = [found for found in findings if found["check"] == "agents"]
+    assert [found["state"] for found in of_agents] == ["ok", "note", "ok"]
+    assert "install allow-tools" in json.dumps(of_agents[1])
 
 
 def test_compaction_and_opting_out(agents, cli):
