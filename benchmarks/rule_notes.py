@@ -23,13 +23,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from callimachus import core
-from callimachus.hosts.agents import contract
 from callimachus.hosts.context import at_tool, prompt_facts
 from callimachus.indexing.refresh import refresh
 from callimachus.memory import notes, past_calls, record, scope, view
 from callimachus.memory.model import Fact
 from callimachus.memory.past_calls import Context, PastCall
-from callimachus.memory.scope import Scope
 from callimachus.memory.triggers import Matcher
 from callimachus.memory.view import View
 from callimachus.store import gates, index, thread_rows
@@ -37,9 +35,6 @@ from callimachus.store.index import Db
 from callimachus.threads import conversation, projects
 from harness import isolated
 from wide_history import folder_of, link_repositories
-
-_NOWHERE = "/nowhere"
-"""Where a replayed line is said to run. The files that it read were worked out already, from where it really ran."""
 
 
 class Given(gates.Given):
@@ -71,15 +66,9 @@ def record_rules(file: Path) -> None:
             record.remember(here, "rule", rule["text"], None, None, private=True, triggers=triggers)
 
 
-def _in(here: Scope, paths: list[str]) -> list[str]:
-    return [f"{here.folder}/{path}" for path in paths]
-
-
-def added_at(call: PastCall, matcher: Matcher[Fact], here: Scope, given: Given) -> str:
-    """What the hook before a tool call replies, had the call been made in this project's folder."""
-    action = contract.RUNS if call.line else contract.EDITS if call.edited else contract.READS
-    tool_call = contract.ToolCall(action, _NOWHERE, call.line, _in(here, call.read), _in(here, call.edited))
-    facts, guards = at_tool.select(matcher, here, here.folder, tool_call)
+def added_at(call: PastCall, matcher: Matcher[Fact], given: Given) -> str:
+    """What the hook before a tool call replies."""
+    facts, guards = at_tool.select(matcher, call.does)
     if stop := at_tool.stop(guards, given, "", can_ask=False):
         return stop.reason
     lines = at_tool.take_notes(facts, given, "")
@@ -98,10 +87,10 @@ def replay_calls(db: Db, memory: View) -> Replayed:
     calls, characters, found = 0, 0, []
     for call in past_calls.in_project(db, projects.key_at(db, here.folder)):
         calls += 1
-        if added := added_at(call, matcher, here, given[call.context]):
+        if added := added_at(call, matcher, given[call.context]):
             characters += len(added)
             what = f"run {conversation.shorten(call.line, 240)!r}" if call.line else ""
-            what = what or f"{'edit' if call.edited else 'read'} {', '.join(call.edited or call.read)}"
+            what = what or f"{'edit' if call.does.edited else 'read'} {', '.join(call.does.edited or call.does.read)}"
             found.append(described(call.thread.id, call.at, what, added))
     return Replayed(calls, characters, found)
 

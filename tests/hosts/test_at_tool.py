@@ -123,6 +123,26 @@ def test_a_rule_comes_with_its_command_though_it_was_briefed(claude, cli, fire):
     assert not claude.run("gh pr create")
 
 
+def test_a_command_in_another_folder_brings_only_global_rules_and_guards(claude, repo, cli, no_push, tmp_path):
+    cli("remember", "rule", "Lint first", "--command", "git commit*")
+    cli("remember", "rule", "Sign tags", "--command", "git tag*", "--global")
+    for line in ("cd /tmp/x && git commit", "git -C ../other commit", 'cd "$(mktemp -d)"; git commit'):
+        assert not claude.run(line)
+    assert not claude.send("PreToolUse", "Bash", {"command": "git commit", "workdir": "/tmp/x"})
+    assert "Sign tags" in context(claude.run("cd /tmp/x && git tag v1"))
+    assert decision(claude.run("cd /tmp/x && git push")) == "deny"
+    git(repo, "commit", "--allow-empty", "-m", "Start")
+    git(repo, "worktree", "add", str(tmp_path / "beside"))
+    for line in (f"git -C {tmp_path}/beside commit", "(cd /tmp/x; ls); cd web && git commit"):
+        assert "Lint first" in context(claude.run(line, session_id=line))
+
+
+def test_an_edit_with_perl_is_guarded(claude, cli):
+    cli("remember", "rule", "Leave the schema alone", "--path", "*.sql", "--guard")
+    assert decision(claude.run("perl -Mstrict -ne 'print' one.sql")) is None
+    assert decision(claude.run("perl -0pi -e 's/a/b/' one.sql")) == "deny"
+
+
 def test_a_call_gets_three_short_facts_and_the_rest_come_later(claude, repo):
     pull(repo, "A rule", paths=["web/**"])
     for number in range(4):

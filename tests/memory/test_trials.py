@@ -11,6 +11,7 @@ from builders import Claude, git
 def history(home, repo):
     first = Claude(home, "first", cwd=repo, days_ago=5).ask("Ship the migration")
     first.run("make && git -C . push origin").run('echo "git push"').run("git push --tags")
+    first.run("cd /tmp/scratch-copy && git push")
     first.call("Read", file_path=str(repo / "db/one.sql")).returns("select 1")
     first.ask("The summary of what came before", isCompactSummary=True).run("git push")
     first.fork(home, "fork").ask("And now?").say("Nothing more.")
@@ -28,7 +29,7 @@ def counts(trial):
 def test_a_command_that_is_not_recorded(history, cli):
     found = cli("rules", "try", "--command", "git push*")
     [trial] = found["results"]
-    assert (trial["id"], counts(trial), found["calls"]) == (None, [5, 4, 5, 2], 9)
+    assert (trial["id"], counts(trial), found["calls"]) == (None, [5, 4, 5, 2], 10)
     latest, earlier = trial["examples"]
     assert (latest["thread"], latest["action"], latest["call"]) == (cli("cat", "second")["id"], "run", "git push -f")
     assert earlier["at"] < latest["at"]
@@ -50,11 +51,11 @@ def test_recorded_rules(history, cli):
     unused = cli("remember", "rule", "Use pnpm", "--command", "npm *")["id"]
     general = cli("remember", "rule", "Be brief")["id"]
     found = cli("rules", "try")["results"]
-    assert [(trial["id"], trial["calls"]) for trial in found] == [(pushing, 5), (named, 1), (unused, 0)]
+    assert [(trial["id"], trial["calls"]) for trial in found] == [(pushing, 6), (named, 1), (unused, 0)]
     assert cli("rules", "try", named[:8])["results"] == found[1:2]
     assert "without patterns" in cli("rules", "try", general)["notice"]
     shown = cli.run("rules", "try").out
-    assert "Matches 5 calls in 2 threads" in shown and "run git push -f" in shown and "Matches no call" in shown
+    assert "Matches 6 calls in 2 threads" in shown and "run git push -f" in shown and "Matches no call" in shown
 
 
 def test_worktrees_that_are_gone(home, repo, cli):

@@ -26,6 +26,9 @@ def touch(top, *paths):
 COMMANDS = [
     (["git push*"], ["cd x && git -C . push", "git push -f", "GIT.exe push"], ['echo "git push"', "git stash push"]),
     (["git push"], ["git push", "git push origin"], ["git pushall", "git"]),
+    (["git push origin main"], ["git push -u origin main", "git -C x push origin -f main"], ["git push origin x main"]),
+    (["go test ./..."], ["go test -v -count=1 ./..."], ["go test -v ./cmd/..."]),
+    (["docker compose up*"], ["docker compose -f a.yml up -d"], ["docker compose -p up logs"]),
     (["npm *"], ["npm", "npm i"], ["pnpm i", "npmrc"]),
     (["git push --force"], ["git push --force", "git push a b --force"], ["git push --force-with-lease", "git push"]),
     (["git commit*--no-verify*"], ["git commit -m x --no-verify"], ["git commit -m 'Drop --no-verify'"]),
@@ -69,6 +72,11 @@ def test_path_patterns_mean_what_they_mean_to_git(seed, repo):
         matching = [path for path in paths if Matcher(facts, "/nowhere").for_path(path)]
         assert matching == asked.stdout.split(), pattern
         assert all(has_a_sign(path, path_signs(facts[0])) for path in matching), pattern
+
+
+def test_a_learned_fact_is_not_about_a_file_that_it_only_mentions():
+    facts = [fact("The installer keeps the keys of package.json", origin=origin) for origin in ("user", "learned")]
+    assert Matcher(facts, "/r").for_path("package.json") == facts[:1]
 
 
 def test_a_later_pattern_can_exclude():

@@ -107,12 +107,19 @@ def test_words_are_those_of_the_program_that_does_the_work():
 
 def test_what_starts_a_command_is_among_its_spellings():
     [command] = commands_in("sudo /bin/rm -r x")
-    assert command.spellings() == ["sudo /bin/rm -r x", "/bin/rm -r x", "rm -r x"]
+    assert command.spellings() == [
+        "sudo /bin/rm -r x",
+        "sudo /bin/rm x",
+        "/bin/rm -r x",
+        "/bin/rm x",
+        "rm -r x",
+        "rm x",
+    ]
 
 
 def test_a_message_is_left_out_of_the_spellings():
     [command] = commands_in("git commit -am 'Avoid --no-verify' --message=--amend")
-    assert command.spellings() == ["git commit -am … …"]
+    assert command.spellings() == ["git commit -am … …", "git commit … …"]
 
 
 def test_the_caller_may_know_the_shell():

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from callimachus import core
 from callimachus.core import Message, compiled
+from callimachus.memory import triggers
 from callimachus.store import index, thread_rows
 from callimachus.store.index import Db
 from callimachus.store.thread_rows import ThreadRow
 from callimachus.text import shell_commands
-from callimachus.text.shell_commands import Command
 from callimachus.threads import conversation, projects
 
 _INNER_WORKTREE = r"^(?:[^/]{1,40}/)?\.?worktrees/[^/]{1,200}/"
@@ -32,10 +32,8 @@ class PastCall(NamedTuple):
     at: int
     line: str
     """The shell line, or an empty string."""
-    commands: list[Command]
-    read: list[str]
-    """By a tool or by the shell line. Files outside the checkout are left out."""
-    edited: list[str]
+    does: triggers.Activity
+    """Files outside the checkout are left out."""
 
 
 def in_project(db: Db, project: str) -> Iterator[PastCall]:
@@ -69,7 +67,9 @@ def _call(thread: ThreadRow, context: Context, message: Message, tops: list[str]
     read = paths if action == "read" else shell_commands.files_read_by(commands, folder, tops[0])
     edited = paths if action == "edit" else shell_commands.files_edited_by(commands, folder)
     at = message.get("at") or thread.started_at
-    return PastCall(thread, context, at, line, commands, _from_tops(read, tops), _from_tops(edited, tops))
+    placed = triggers.by_place(commands, folder, lambda path: not thread.cwd or _from_tops([path], tops))
+    does = triggers.Activity(*placed, _from_tops(read, tops), _from_tops(edited, tops))
+    return PastCall(thread, context, at, line, does)
 
 
 def _from_tops(paths: list[str], tops: list[str]) -> list[str]:

@@ -29,6 +29,8 @@ class Tried(TypedDict):
     paths: list[str]
     commands: list[str]
     guard: bool
+    everywhere: bool
+    origin: str
     anchors: list[Anchor]
     """A fact also arrives with the file of a symbol that it names."""
 
@@ -89,7 +91,16 @@ def ad_hoc(scope: Scope, patterns: Triggers) -> Tried:
     paths, commands = patterns.checked(scope.top)
     if not paths and not commands:
         raise core.BadUsage("the pattern is empty", 'give one such as --path "*.sql" or --command "git push*"')
-    return {"id": None, "text": "", "paths": list(paths), "commands": list(commands), "guard": False, "anchors": []}
+    return {
+        "id": None,
+        "text": "",
+        "paths": list(paths),
+        "commands": list(commands),
+        "guard": False,
+        "everywhere": False,
+        "origin": "user",
+        "anchors": [],
+    }
 
 
 def _tried(fact: Fact) -> Tried:
@@ -99,6 +110,8 @@ def _tried(fact: Fact) -> Tried:
         "paths": fact["paths"],
         "commands": fact["commands"],
         "guard": fact["guard"],
+        "everywhere": fact["everywhere"],
+        "origin": fact["origin"],
         "anchors": fact["anchors"],
     }
 
@@ -130,11 +143,12 @@ def _hits(
     call: PastCall, matcher: triggers.Matcher[Tried], about: Callable[[str, bool], list[Tried]]
 ) -> dict[str | None, _Hit]:
     """By a rule's id, why it matches a call."""
-    found = {rule["id"]: _Hit(call, "run", "", True) for rule in matcher.for_commands(call.commands)}
-    for path in call.edited:
+    does = call.does
+    found = {rule["id"]: _Hit(call, "run", "", True) for rule in matcher.for_commands(does.commands, does.elsewhere)}
+    for path in does.edited:
         for rule in about(path, True):
             found.setdefault(rule["id"], _Hit(call, "edit", path, rule in about(path, False)))
-    for path in call.read:
+    for path in does.read:
         for rule in about(path, True):
             found.setdefault(rule["id"], _Hit(call, "read", path, False))
     return found
@@ -159,6 +173,7 @@ def _example(rule: Tried, hit: _Hit, scope: Scope) -> Example:
     what = hit.path
     if not what:  # A line can be a whole script, of which only one command matched.
         matcher = triggers.Matcher([rule], scope.folder)
-        what = next(" ".join(command.layers[0]) for command in hit.call.commands if matcher.for_commands([command]))
+        commands = [*hit.call.does.commands, *hit.call.does.elsewhere]
+        what = next(" ".join(command.layers[0]) for command in commands if matcher.for_commands([command]))
     at = core.iso(hit.call.at) if hit.call.at else None
     return {"thread": hit.call.thread.id, "at": at, "action": hit.action, "call": one_line(what, _EXAMPLE_SIZE)}

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from callimachus import core
 from callimachus.core import compiled
+from callimachus.memory.model import LEARNED
 from callimachus.text import globs, shell_commands
 from callimachus.text.shell_commands import Command
 from callimachus.text.shell_programs import ALIASES
@@ -30,6 +31,17 @@ _GIT_TIMEOUT = 0.3
 _FILE_NAME = r"[\w.@-]{2,100}\.[A-Za-z]\w{0,11}|\.[A-Za-z][\w.-]{1,50}|[A-Z][a-z]{2,12}file"
 
 F = TypeVar("F", bound=Mapping[str, Any])
+
+
+class Activity(NamedTuple):
+    """What one tool call does. A path is a full one, or counts from the top."""
+
+    commands: Sequence[Command]
+    """Those that work in the project."""
+    elsewhere: Sequence[Command]
+    """Those that work in another folder, or in one that cannot be told."""
+    read: Sequence[str]
+    edited: Sequence[str]
 
 
 class _Pattern(NamedTuple):
@@ -73,7 +85,9 @@ def _command_patterns(fact: Mapping[str, Any]) -> list[_Pattern]:
 
 
 def _names(fact: Mapping[str, Any]) -> list[_Pattern]:
-    named = [] if fact.get("paths") else files_named_in(fact["text"])
+    """The files that a fact without paths names. `learn` has asked its model which files a fact belongs to, so there
+    any other is only mentioned."""
+    named = [] if fact.get("paths") or fact.get("origin") == LEARNED else files_named_in(fact["text"])
     return [_Pattern(path, globs.literal_of(path.rpartition("/")[2]), False) for path in named]
 
 
@@ -187,16 +201,16 @@ class Matcher(Generic[F]):
     def _at(self, positions: Iterable[int]) -> list[F]:
         return [self._facts[position] for position in sorted(set(positions))]
 
-    def for_commands(self, commands: Iterable[Command]) -> list[F]:
-        """The facts about any of the commands of one shell line."""
-        each = {
-            tuple(globs.command_text(spelling[:_LONGEST_TEXT]) for spelling in command.spellings()): None
-            for command in commands
-        }
+    def for_commands(self, commands: Iterable[Command], elsewhere: Iterable[Command] = ()) -> list[F]:
+        """The facts about any of the commands of one shell line. For those that work `elsewhere` than in the project,
+        only a global fact counts, and a guard, since a command can do harm from any folder."""
+        here, away = _texts_of(commands), _texts_of(elsewhere)
         comparisons, found = _Comparisons(globs.matches_command), []
         for position, patterns in self._by_command:
             if comparisons.is_spent:
                 break
+            fact = self._facts[position]
+            each = here + away if fact.get("guard") or fact.get("everywhere") else here
             if any(comparisons.holds(patterns, texts) for texts in each):
                 found.append(position)
         return self._at(found)
@@ -241,6 +255,22 @@ class Matcher(Generic[F]):
         if name not in self._namesakes:
             self._namesakes[name] = _files_called(name, self._top or "")
         return self._namesakes[name] <= 1 and not os.path.exists(os.path.join(self._top or "", name))
+
+
+def _texts_of(commands: Iterable[Command]) -> list[tuple[str, ...]]:
+    """For each different command, its spellings as they are compared."""
+    each = (tuple(globs.command_text(text[:_LONGEST_TEXT]) for text in command.spellings()) for command in commands)
+    return list(dict.fromkeys(each))
+
+
+def by_place(
+    commands: Sequence[Command], cwd: str, is_in_project: Callable[[str], object]
+) -> tuple[list[Command], list[Command]]:
+    """The commands of a line that work in the project, and the others. The test is given a file's full path."""
+    folders = [command.works_in(cwd) for command in commands]
+    inside = {folder for folder in set(folders) if "$" not in folder.removeprefix(cwd) and is_in_project(f"{folder}/_")}
+    placed = list(zip(commands, folders, strict=True))
+    return [each for each, at in placed if at in inside], [each for each, at in placed if at not in inside]
 
 
 def _files_called(name: str, top: str) -> int:

@@ -46,9 +46,20 @@ class Command(NamedTuple):
         for program, *arguments in self.layers:
             name = programs.name_of(program)
             kept = ["…" if word in prose else word for word in arguments]
+            from_subcommand = programs.from_subcommand(name, kept)
+            without_options = [word for word in from_subcommand if not word.startswith("-")]
             for spelled in (program.replace("\\", "/").removeprefix("./"), name, programs.ALIASES.get(name, name)):
-                found += [(spelled, *kept), (spelled, *programs.from_subcommand(name, kept))]
+                found += [(spelled, *rest) for rest in (kept, from_subcommand, without_options)]
         return [" ".join(words) for words in dict.fromkeys(found)]
+
+    def works_in(self, cwd: str) -> str:
+        """The folder that it works in, if the line starts in `cwd`. It holds a `$` if that cannot be known."""
+        folder = joined(cwd, self.folder)
+        name, *arguments = self.words
+        if name != "git":
+            return folder
+        options = arguments[: len(arguments) - len(programs.from_subcommand(name, arguments))]
+        return joined(folder, options[options.index("-C") + 1]) if "-C" in options[:-1] else folder
 
 
 def commands_in(line: str | Sequence[str], *, powershell: bool | None = None) -> list[Command]:
@@ -149,7 +160,7 @@ def files_read_by(commands: list[Command], cwd: str, top: str | None = None) -> 
         folder = joined(cwd, command.folder)
         names = [*command.inputs, *programs.files_shown(command.words)]
         if command.words[0] == "git":
-            names += _shown_by_git(command.words[1:], folder, top)
+            names += _shown_by_git(command.words[1:], command.works_in(cwd), top)
         found += _known_files(folder, names)
     return list(dict.fromkeys(found))
 
@@ -169,9 +180,6 @@ def _known_files(folder: str, names: list[str]) -> list[str]:
 
 def _shown_by_git(arguments: Words, folder: str, top: str | None) -> list[str]:
     subcommand, *rest = programs.from_subcommand("git", arguments) or ("",)
-    options = arguments[: len(arguments) - len(rest) - 1]
-    if "-C" in options[:-1]:
-        folder = joined(folder, options[options.index("-C") + 1])
     if top is None or not f"{folder}/".startswith(f"{joined(top, '')}/"):
         top = folder
     if subcommand in ("show", "cat-file"):

@@ -65,11 +65,14 @@ _STARTERS = {
 }
 """Programs that run the rest of their arguments as a command, each with those of its options that take a value."""
 
+_COMPOSE = "-f --file -p --project-name --profile --env-file --project-directory"
 _BEFORE_SUBCOMMAND = {
     "aws": "--profile --region --output --endpoint-url",
     "bun": "--cwd --filter",
     "cargo": "-C -Z --config",
     "docker": "-H --host -c --context --config",
+    "docker compose": _COMPOSE,
+    "docker-compose": _COMPOSE,
     "gh": "-R --repo",
     "git": "-C -c --git-dir --work-tree --namespace",
     "go": "-C",
@@ -150,7 +153,8 @@ def from_subcommand(name: str, arguments: Sequence[str]) -> tuple[str, ...]:
     """A program's arguments from its subcommand on: `push` for `git -C . push`. Other programs keep them all."""
     if name not in _BEFORE_SUBCOMMAND:
         return tuple(arguments)
-    return _after_options(arguments, _BEFORE_SUBCOMMAND[name]) or tuple(arguments)
+    rest = _after_options(arguments, _BEFORE_SUBCOMMAND[name]) or tuple(arguments)
+    return (rest[0], *from_subcommand(f"{name} {rest[0]}", rest[1:])) if rest else ()
 
 
 def started_by(words: Sequence[str]) -> tuple[str, ...]:
@@ -250,6 +254,8 @@ def files_changed(words: Sequence[str]) -> list[str]:
     if name in ("set-content", "add-content", "out-file"):
         return _operands(arguments, "-value -inputobject -encoding -erroraction", any_case=True)[:1]
     options = [word.partition("=")[0] for word in arguments if word.startswith("-")]
+    if name == "perl" and any(compiled(r"-[0-9lnpw]{0,8}i").match(option) for option in options):
+        return _operands(arguments, "")[1:]
     if name != "sed" or not _is_in_place(options):
         return []
     operands = list(filter(None, _operands(arguments, _FILTERS[name])))  # On macOS, `-i` takes an empty word.

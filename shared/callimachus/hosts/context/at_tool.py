@@ -47,20 +47,27 @@ def concerned(agent: str, cwd: str, call: ToolCall) -> Concerned:
     """The facts in force that are about a call, rules first. A muted or excluded project has none."""
     here = scope.at(cwd)
     facts = _facts_renewing_gate(here, agent, cwd)
-    return select(triggers.Matcher(facts, here.folder), here, cwd, call) if facts else Concerned([], [])
+    if not facts:
+        return Concerned([], [])
+    return select(triggers.Matcher(facts, here.folder), _activity(call, here, cwd))
 
 
-def select(matcher: triggers.Matcher[Fact], here: Scope, cwd: str, call: ToolCall) -> Concerned:
-    """Those of a matcher's facts that are about a call, rules first."""
+def _activity(call: ToolCall, here: Scope, cwd: str) -> triggers.Activity:
     commands = shell_commands.commands_in(call.command)
     folder = shell_commands.joined(cwd, call.folder)
     read = [shell_commands.joined(folder, path) for path in call.read]
     read += shell_commands.files_read_by(commands, folder, here.top)
     edited = [shell_commands.joined(folder, path) for path in call.edited]
     edited += shell_commands.files_edited_by(commands, folder)
-    by_command = matcher.for_commands(commands)
-    about = _each_once([*by_command, *matcher.for_paths([*read, *edited])])
-    stopping = _each_once([*by_command, *matcher.for_paths(edited, named=False)])
+    placed = triggers.by_place(commands, folder, lambda path: triggers.from_top(path, here.folder))
+    return triggers.Activity(*placed, read, edited)
+
+
+def select(matcher: triggers.Matcher[Fact], does: triggers.Activity) -> Concerned:
+    """Those of a matcher's facts that are about a call, rules first."""
+    by_command = matcher.for_commands(does.commands, does.elsewhere)
+    about = _each_once([*by_command, *matcher.for_paths([*does.read, *does.edited])])
+    stopping = _each_once([*by_command, *matcher.for_paths(does.edited, named=False)])
     about.sort(key=lambda fact: fact["kind"] != "rule")
     return Concerned(about, [fact for fact in stopping if fact["guard"]])
 
