@@ -405,3 +405,33 @@ def test_the_team_follows_a_checkout_that_moves(bo, cli):
     moved = shop(bo).rename(bo / "shop-moved")  # The working folder moves along.
     cli("team", "sync")
     assert cli("cat", "capper")["files_edited"] == [f"{moved}/src/retry.py"]
+
+
+def test_taking_all_back_sends_nothing_that_waited(bo, on, cli, remote):
+    with on("laptop") as home:
+        git(".", "config", "user.email", "ana@example.com")
+        cli("team", "join", remote)
+        Claude(home, "travel", shop(home)).ask("Pack the bags").say("Packed.")
+        cli("team", "share", "travel", "--yes")
+    with on("ana") as home:
+        Claude(home, "second", shop(home)).ask("Rotate the keys").say("Rotated.")
+        away = remote.rename(remote.with_name("away"))
+        cli.run("team", "share", "second", "--yes")
+        assert "the change waits" in cli.run("team", "unshare", "--all").err
+        assert [each["state"] for each in cli("team", "status")["results"]] == ["taking-back"] * 2
+        away.rename(remote)
+        assert len(cli("team", "unshare", "--all")["taken_back"]) == 2
+    assert files_in(remote) == [] and "Rotated" not in objects_in(remote)
+
+
+def test_a_thread_that_was_shared_under_another_address_is_not_passed_over(bo, on, cli, remote):
+    with on("ana"):
+        cli("team", "leave", "--yes")
+        git(".", "config", "user.email", "ana@new.example.com")
+        cli("team", "join", remote)
+        assert "another git user.email" in cli.run("team", "unshare", "capper").err
+        assert "another git user.email" in cli.run("forget", "capper", "--yes").out
+        cli("team", "leave", "--yes")
+        git(".", "config", "user.email", "ana@example.com")
+        cli("team", "join", remote)
+    assert files_in(remote) == []

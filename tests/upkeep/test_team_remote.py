@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from builders import COMMAND, ROOT, Claude, everything_stored, git, repository
 from callimachus import core
-from callimachus.store import tombstones
+from callimachus.store import memberships, tombstones
 from callimachus.upkeep.team import exchange
 from callimachus.upkeep.team import parcel as parcels
 from callimachus.upkeep.team import remote as transport
+from installing import program
 from teams import BRANCH, capped, files_in, objects_in, parcel, plant, shop
 
 MALLORY = "f" * 16
@@ -314,3 +315,45 @@ def test_one_remote_serves_two_projects(remote, on, cli, monkeypatch):
     with on("bo"):
         assert cli("team", "sync")["received"] == 0
     assert len(files_in(remote)) == 1
+
+
+@pytest.mark.parametrize("change", ["remote add mirror", "push -q --all"])
+def test_a_remote_that_becomes_the_codes_gets_no_more(change, remote, on, cli):
+    with on("ana") as home:
+        capped(home)
+        Claude(home, "second", shop(home)).ask("Rotate the keys").say("Rotated.")
+        cli("team", "share", "capper", "--yes")
+        git(".", *change.split(), remote)
+        refusal = cli.run("team", "share", "second", "--yes").err
+        assert "is now a remote of the code" in refusal and "waits" not in refusal
+        assert len(cli("team", "unshare", "capper")["taken_back"]) == 1
+    assert files_in(remote) == [] and "Rotated" not in objects_in(remote)
+
+
+def test_a_damaged_file_of_the_users_own_is_named_and_stops_nothing(remote, on, cli):
+    with on("ana") as home:
+        capped(home)
+        [id] = cli("team", "share", "capper", "--yes")["sync"]["sent"]
+        [name] = files_in(remote)
+        git(remote, "update-ref", "-d", "refs/heads/callimachus-team")
+        plant(remote, {name: b"{"})
+        [team] = memberships.teams()
+        team.post(ONE, b"{")
+        assert [each["id"] for each in cli("team", "status")["results"]] == [id]
+        assert cli("team", "sync")["sent"] == []
+        assert "cannot be read on the remote; share it again" in cli.run("team", "status").out
+        team.post(id, b"{")
+        cli("forget", "capper", "--yes")
+    assert files_in(remote) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the remote's hook is a shell script")
+def test_one_failed_push_does_not_leave_a_thread_in_the_history(remote, on, cli):
+    with on("ana") as home:
+        capped(home)
+        cli("team", "share", "capper", "--yes")
+        program(remote / "hooks", "pre-receive", 'rm "$0"; exit 1')
+        assert not cli("team", "unshare", "capper")["in_history"]
+        assert git(remote, "rev-list", "--count", "--all") == "1"
+        program(remote / "hooks", "pre-receive", "exit 1")
+        assert "refused the push" in cli.run("team", "share", "capper", "--yes").err

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import TypedDict
 
 from callimachus import core
 from callimachus.cli import style, transcript
 from callimachus.cli.command import Args, Output, Parser, catch_up, confirmed, index_for, progress_bar
+from callimachus.indexing.report import Progress
 from callimachus.memory import scope
 from callimachus.memory.scope import Scope
 from callimachus.upkeep.team import joining, sharing
@@ -21,7 +23,8 @@ and send it. sync: get the teammates' threads, and send what waits. unshare ID..
 default): say what is shared. leave: remove the teammates' threads from this machine"""
 _OPTIONS = {"name": "join", "branch": "share", "base": "share", "full": "share", "all": "unshare"}
 """The action that each option goes with."""
-_STATES = {"waiting": "waits to be sent", "taking-back": "waits to be taken back"}
+_WAITING = {"waiting": "waits to be sent", "taking-back": "waits to be taken back"}
+_STATES = {**_WAITING, "unusable": "cannot be read on the remote; share it again"}
 _SKIPPED_SHOWN = 5
 _LEFT_OUT = "such as calls to Callimachus, summaries, or files outside the project"
 
@@ -77,18 +80,21 @@ def team(args: Args) -> Output:
 def _join(args: Args, here: Scope) -> Output:
     if len(args.words) != 1:
         raise core.BadUsage("`team join` takes one git remote", "such as git@example.com:acme/shop-threads.git")
-    catch_up()
-    with progress_bar("Indexing history", 8 << 20) as progress:
+    with _syncing() as progress:
         joined, done = joining.join(here, args.words[0], args.name, progress)
     data: Joined = {**done, "author": joined.author}
     heading = f"Joined {style.home_relative(joined.url)} as {joined.author}"
     notice = "Nothing of yours leaves until you share it: `callimachus team share ID`, or `team share --branch`."
-    return Output(data, lambda: _exchanged_lines(done, heading, "Nothing was there to receive."), notice)
+    return Output(data, lambda: _exchanged_lines(done, heading, "There was nothing new to receive."), notice)
+
+
+def _syncing() -> AbstractContextManager[Progress | None]:
+    catch_up()  # Whatever --no-refresh says: what was forgotten must be erased before anything is sent.
+    return progress_bar("Indexing history", 8 << 20)
 
 
 def _synced(here: Scope, outbox: dict[str, bytes]) -> Exchanged:
-    catch_up()  # Whatever --no-refresh says: what was forgotten must be erased before anything is sent.
-    with progress_bar("Indexing history", 8 << 20) as progress:
+    with _syncing() as progress:
         return sharing.sync(here, outbox, progress)
 
 
@@ -103,7 +109,7 @@ def _exchanged_lines(done: Exchanged, heading: str = "", if_nothing: str = "Noth
         "sent": style.first_few([id[:8] for id in done["sent"]], 8),
         "taken back": style.first_few([id[:8] for id in done["taken_back"]], 8),
         "received": done["received"] and style.counted(done["received"], "thread"),
-        "removed": done["removed"] and f"{style.counted(done['removed'], 'thread')} that teammates no longer share",
+        "removed": done["removed"] and f"{style.counted(done['removed'], 'thread')} that the remote no longer offers",
     }
     yield from [f"  {label:<11}{text}" for label, text in parts.items() if text] or [f"  {if_nothing}"]
     yield from _skipped_lines(done["skipped"])
@@ -179,10 +185,12 @@ def _unshare(args: Args, here: Scope) -> Output:
     if bool(args.words) == args.all:
         raise core.BadUsage("`team unshare` takes threads' ids, or --all", "`callimachus team status` lists them")
     if args.all:
-        _synced(here, {})  # Another of the user's machines may have shared more.
-    with index_for(args) as db:
-        outbox = sharing.to_take_back(db, here, None if args.all else args.words)
-    done = _synced(here, outbox)
+        with _syncing() as progress:
+            done = sharing.take_back_all(here, progress)
+    else:
+        with index_for(args) as db:
+            outbox = sharing.to_take_back(db, here, args.words)
+        done = _synced(here, outbox)
     notice = "Teammates lose it at their next `team sync`. A clone or a copy that someone has made keeps it."
     return Output(done, lambda: _exchanged_lines(done), notice if done["taken_back"] else None)
 
@@ -206,7 +214,7 @@ def _status(args: Args, here: Scope) -> Output:
         yield from style.table(("author", "threads", "latest"), rows)
         yield from _skipped_lines(state["skipped"])
 
-    is_waiting = any(thread["state"] in _STATES for thread in state["results"])
+    is_waiting = any(thread["state"] in _WAITING for thread in state["results"])
     return Output(state, lines, "`callimachus team sync` sends what waits." if is_waiting else None)
 
 

@@ -75,6 +75,10 @@ class Team(Struct):
         """Put a parcel, or TAKE_BACK, in the outbox, in place of what waited there for that conversation."""
         core.replace_file(self.folder / "outbox" / f"{thread}.json", parcel)
 
+    def unpost(self, thread: str) -> None:
+        """Drop what waits in the outbox for a conversation."""
+        (self.folder / "outbox" / f"{thread}.json").unlink()
+
     def clear_outbox(self) -> None:
         for path in self.folder.glob("outbox/*"):
             path.unlink()

@@ -6,6 +6,7 @@ earlier. The outbox is cleared only after the push, and every step can be repeat
 
 from __future__ import annotations
 
+import os
 import random
 import time
 from contextlib import closing, suppress
@@ -20,7 +21,7 @@ from callimachus.store.git import GitFailure
 from callimachus.store.memberships import TAKE_BACK, Seen, Team, member_in, thread_in
 from callimachus.threads import conversation, exclusion
 from callimachus.upkeep.backup import layout
-from callimachus.upkeep.team import arrival, parcel, remote
+from callimachus.upkeep.team import arrival, code_remotes, parcel, remote
 from callimachus.upkeep.team.parcel import Parcel
 
 MOST_FROM_A_MEMBER = 1 << 30
@@ -29,6 +30,8 @@ MOST_IN_ALL = 4 << 30
 MOST_THREADS = 50_000
 """With subagents. Tiny ones take little room, but each is a file to write and to index."""
 _ATTEMPTS = 10
+_REFUSALS = 2
+"""Of a push that nobody had overtaken, before it counts as not allowed. One may be a connection that broke."""
 
 
 class Skipped(TypedDict):
@@ -77,6 +80,16 @@ def skipped(team: Team) -> list[Skipped]:
     return [{"file": name, "problem": seen.problem} for name, seen in team.seen.items() if seen.problem]
 
 
+def waiting(team: Team) -> dict[str, Parcel]:
+    """By id, the conversations in the outbox. One whose file cannot be read is left out, and so is never sent."""
+    parcels = {}
+    for thread, data in team.outbox().items():
+        with suppress(parcel.Unusable):
+            if data != TAKE_BACK:
+                parcels[thread] = parcel.decode(data, thread)
+    return parcels
+
+
 def holds_forgotten(shared: Parcel) -> bool:
     """Whether the user has forgotten any of what one of their own parcels holds."""
     forgotten = tombstones.current()
@@ -123,23 +136,26 @@ class _Exchange:
 
     def _send(self) -> None:
         """Push the user's changes on top of whatever the others have pushed."""
-        copy, may_force = self._copy, True
+        copy, may_force, refusals = self._copy, True, 0
         copy.fetch()
+        self._refuse_to_share_with_code()
         for attempt in range(1, _ATTEMPTS + 1):
             before = {name: entry.blob for name, entry in copy.files.items()}
             after = self._with_own_changes(before)
             if after == before:
                 return
             loses_something = not before.items() <= after.items()
-            tip = copy.tip
+            tip, is_forced = copy.tip, loses_something and may_force
             try:
-                copy.push(after, afresh=loses_something and may_force)
+                copy.push(after, afresh=is_forced)
             except remote.Refused:
                 time.sleep(random.uniform(0, attempt / 5))  # Or two members could keep meeting.
                 copy.fetch()
-                if attempt == _ATTEMPTS or (copy.tip == tip and not (loses_something and may_force)):
+                refusals += copy.tip == tip
+                if refusals == _REFUSALS and is_forced:
+                    may_force, refusals = False, 0
+                if refusals == _REFUSALS or attempt == _ATTEMPTS:
                     raise
-                may_force = may_force and copy.tip != tip
                 continue
             self._blobs_before.update(before[name] for name in before.keys() - after.keys())
             self._done["sent"] = [thread_in(name) for name in after if after[name] != before.get(name)]
@@ -147,14 +163,28 @@ class _Exchange:
             self._done["in_history"] = loses_something and not may_force
             return
 
+    def _refuse_to_share_with_code(self) -> None:
+        """A remote that was empty at the join may have become the code's. Taking back from it must still work."""
+        team = self._team
+        if not (parcels := waiting(team)) or not os.path.isdir(team.root):
+            return
+        is_named = code_remotes.is_among(team.url, code_remotes.of_checkout(team.root))
+        if is_named or code_remotes.holds_commits_of(team.root, self._copy.refs):
+            for thread in parcels:
+                team.unpost(thread)
+            raise core.Failure(
+                f"nothing was sent, since {team.url} is now a remote of the code, which others may read",
+                "run `callimachus team unshare --all` and `team leave`, and join a repository for the threads alone",
+            )
+
     def _with_own_changes(self, blobs: dict[str, str]) -> dict[str, str]:
         """The remote's files with the outbox's, and without those of the user's that hold something forgotten."""
-        team = self._team
+        team, parcels = self._team, waiting(self._team)
         blobs = {name: blob for name, blob in blobs.items() if not self._must_be_taken_back(name)}
         for thread, data in team.outbox().items():
-            if data == TAKE_BACK or holds_forgotten(parcel.decode(data, thread)):
+            if data == TAKE_BACK or (thread in parcels and holds_forgotten(parcels[thread])):
                 blobs.pop(team.file_of(thread), None)
-            elif not exclusion.is_excluded(archive.load(thread).header):
+            elif thread in parcels and not exclusion.is_excluded(archive.load(thread).header):
                 blobs[team.file_of(thread)] = self._copy.store(data)
         return blobs
 

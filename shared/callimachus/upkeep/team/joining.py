@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
-from contextlib import closing
 from pathlib import Path
-from urllib.parse import unquote
 
 import msgspec
 
 from callimachus import core
 from callimachus.indexing.report import Progress
 from callimachus.memory.scope import Scope
-from callimachus.store import archive, git, index, memberships
+from callimachus.store import archive, git, memberships
 from callimachus.store.memberships import Team
 from callimachus.threads import exclusion
 from callimachus.upkeep.backup import remotes, targets
-from callimachus.upkeep.team import arrival, exchange, parcel, remote
+from callimachus.upkeep.team import arrival, code_remotes, exchange, parcel, remote
 
 _USE_ANOTHER = "make a private repository for the team's threads alone, and join that"
 
@@ -46,7 +43,7 @@ def require(scope: Scope) -> Team:
 def join(
     scope: Scope, typed: str, name: str | None, progress: Progress | None = None
 ) -> tuple[Team, exchange.Exchanged]:
-    """Tie a project to a remote, and receive what it holds. Nothing is sent."""
+    """Tie a project to a remote, and receive what it holds. Nothing new is sent."""
     if not scope.top:
         raise core.Failure(f"{scope.root} is not in a git repository", "join from the checkout that the team works on")
     if exclusion.is_excluded({"cwd": scope.top, "root": scope.root}):
@@ -106,36 +103,13 @@ def _as_saved(typed: str) -> str:
 
 def _check(url: str, top: str) -> None:
     """Refuse the code's repository, by its name and then by its commits, and the target of anyone's own sync."""
-    real = remote.expanded(url)
-    if not _names_of(real).isdisjoint(_names_of_code(top)):
+    if code_remotes.is_among(url, [*code_remotes.of_checkout(top), *code_remotes.of_known_projects()]):
         raise core.BadUsage(f"{url} is the code's own repository, which others may read", _USE_ANOTHER)
     refs = remote.refs(url)
-    if git.commits_named(
-        top, [id for ref, id in refs.items() if not ref.endswith(remotes.TEAM_BRANCH.rpartition("/")[2])]
-    ):
+    if code_remotes.holds_commits_of(top, refs):
         raise core.BadUsage(f"{url} holds this project's code, so others may read it", _USE_ANOTHER)
-    if remotes.BRANCH in refs or remotes.place_of(real) == remotes.place_of(core.setting("sync.target")):
+    place = remotes.place_of(remote.expanded(url))
+    if remotes.BRANCH in refs or place == remotes.place_of(core.setting("sync.target")):
         raise core.BadUsage(f"{url} is a target of `sync`, and so holds someone's whole history", _USE_ANOTHER)
-    place = remotes.place_of(real)
     if core.is_full_path(place) and (checkout := core.find_checkout(place)):
         raise core.BadUsage(f"{url} is inside the working tree {checkout.top}", "use a bare repository outside it")
-
-
-def _names_of_code(top: str) -> set[str]:
-    """Those of every remote that the checkout fetches from or pushes to, and of every other known project's."""
-    listed = git.run(top, "remote", "--verbose")  # This applies `insteadOf`.
-    urls = re.findall(r"(?m)^\S+\t(.+) \((?:fetch|push)\)", listed)
-    urls = [url if remotes.is_url(url) else os.path.join(top, os.path.expanduser(url)) for url in urls]
-    with closing(index.open_index()) as db:
-        known = index.column(db, "SELECT remote FROM projects WHERE remote IS NOT NULL")
-    urls += [each if core.is_full_path(each) else f"ssh://{each}" for each in known]
-    return {name for url in urls for name in _names_of(url)}
-
-
-def _names_of(url: str) -> set[str]:
-    """What two spellings of one remote have in common.
-
-    That includes `owner/name` without the host, since an alias in the settings of ssh can stand for any host.
-    """
-    place = remotes.place_of(unquote(url))
-    return {place} if core.is_full_path(place) else {place, "/".join(place.split("/")[1:][-2:])} - {""}

@@ -112,10 +112,10 @@ def expanded(url: str) -> str:
     return _run(_copies() / "none", "ls-remote", "--get-url", "--", url).decode(errors="replace").strip()
 
 
-def refs(url: str, *patterns: str) -> dict[str, str]:
+def refs(url: str) -> dict[str, str]:
     """The id of each ref of a remote, by the ref's name."""
     try:
-        listed = _run(_copies() / "none", "ls-remote", "--", url, *patterns, timeout=_LISTING_TIMEOUT)
+        listed = _run(_copies() / "none", "ls-remote", "--", url, timeout=_LISTING_TIMEOUT)
     except GitFailure as error:
         remedy = "see that `git ls-remote` reaches it without asking for a login or a passphrase"
         raise core.Failure(f"cannot reach {url} ({error.complaint})", remedy) from None
@@ -139,6 +139,8 @@ class Copy:
         self._team, self._url = team, url
         self._folder = _copies() / team
         self._is_sound = self._folder / "sound"
+        self.refs: dict[str, str] = {}
+        """All of the remote's, as of the last fetch."""
         self.tip = ""
         """Empty while the remote has no such branch."""
         self.files: dict[str, Entry] = {}
@@ -149,13 +151,13 @@ class Copy:
 
     def fetch(self) -> None:
         """Get the branch's last commit, and none before it."""
-        listed = refs(self._url)
+        self.refs = refs(self._url)
         self.tip, self.files = "", {}
         if not self._folder.exists():
-            is_sha256 = any(len(id) == _SHA256_LENGTH for id in listed.values())
+            is_sha256 = any(len(id) == _SHA256_LENGTH for id in self.refs.values())
             core.private_dir(self._folder)
             self._git("init", "--quiet", "--bare", "--template=", f"--object-format=sha{256 if is_sha256 else 1}")
-        if TEAM_BRANCH in listed:
+        if TEAM_BRANCH in self.refs:
             options = ("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules")
             self._git("fetch", *options, "--", self._url, f"+{TEAM_BRANCH}:{_TIP}")
             self._list()

@@ -14,7 +14,7 @@ from callimachus.insight.provenance import repository
 from callimachus.memory.scope import Scope
 from callimachus.store import git, index, memberships, thread_rows
 from callimachus.store.index import Db
-from callimachus.store.memberships import TAKE_BACK, Team
+from callimachus.store.memberships import TAKE_BACK, Team, member_in
 from callimachus.store.thread_rows import ThreadRow
 from callimachus.threads import conversation, listing, projects
 from callimachus.threads.conversation import ShownMessage
@@ -26,6 +26,7 @@ from callimachus.upkeep.team.exchange import Exchanged, Skipped
 _LIKELY = 0.5
 """A thread that is linked to a branch's commits with less confidence is only named."""
 _USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+_WITH_THAT_ADDRESS = "to take it back, run `callimachus team leave`, and join and unshare with that address set"
 
 
 class Offered(Thread):
@@ -55,7 +56,7 @@ class SharedByUser(TypedDict):
     title: str | None
     """Null if this machine does not have the thread."""
     state: str
-    """shared, waiting (to be sent) or taking-back (at the next sync)."""
+    """shared, waiting (to be sent), taking-back (at the next sync) or unusable (as the remote holds it)."""
     has_gone_on: bool
     """More was said in it after it was shared, and that is not shared."""
 
@@ -175,17 +176,36 @@ def sync(scope: Scope, outbox: dict[str, bytes], progress: Progress | None = Non
         try:
             return exchange.run(team, progress)
         except core.Failure as error:
-            if not outbox:
+            if outbox.keys().isdisjoint(team.outbox()):
                 raise
             raise core.Failure(error.cause, f"the change waits for `callimachus team sync`; {error.remedy}") from None
 
 
-def to_take_back(db: Db, scope: Scope, ids: Sequence[str] | None) -> dict[str, bytes]:
-    """The outbox entries that take back the threads with these ids, or with None all that the user shares here."""
+def take_back_all(scope: Scope, progress: Progress | None = None) -> Exchanged:
+    """Take back all that the user shares in a project. What waited to be sent never leaves."""
+
+    def once() -> Exchanged:
+        return sync(scope, dict.fromkeys(_shared_or_waiting(joining.require(scope)), TAKE_BACK), progress)
+
+    done = once()
+    if joining.require(scope).shared():  # Another of the user's machines has shared these since the last sync.
+        more = once()
+        done["taken_back"] += more["taken_back"]
+        done["in_history"] |= more["in_history"]
+        done["received"] += more["received"]
+        done["removed"] += more["removed"]
+        done["skipped"] = more["skipped"]
+    return done
+
+
+def _shared_or_waiting(team: Team) -> list[str]:
+    return sorted({*team.shared(), *team.outbox()})
+
+
+def to_take_back(db: Db, scope: Scope, ids: Sequence[str]) -> dict[str, bytes]:
+    """The outbox entries that take back the threads with these ids."""
     team = joining.require(scope)
-    shared = sorted({*team.shared(), *team.outbox()})
-    if ids is None:
-        return dict.fromkeys(shared, TAKE_BACK)
+    shared = _shared_or_waiting(team)
     chosen = {}
     for text in ids:
         rows = listing.matching(db, text)
@@ -196,11 +216,19 @@ def to_take_back(db: Db, scope: Scope, ids: Sequence[str] | None) -> dict[str, b
         if not found and len(rows) == 1 and rows[0].author:
             remedy = f"only they can take it back, but `callimachus forget {rows[0].id[:8]}` removes it from here"
             raise core.Failure(f"{rows[0].id[:8]} is {rows[0].author}'s thread", remedy)
+        if not found and _is_under_another_address(team, named):
+            raise core.Failure(f"{text!r} was shared under another git user.email", _WITH_THAT_ADDRESS)
         if not found:
             remedy = "`callimachus team status` lists yours, as of the last `team sync`"
             raise core.Failure(f"you share no thread with the id {text!r}", remedy)
         chosen[found[0]] = TAKE_BACK
     return chosen
+
+
+def _is_under_another_address(team: Team, threads: Set[str | None]) -> bool:
+    """Whether any of some threads of the user's is in a file that is not theirs to change, as of the last sync."""
+    others = (seen for name, seen in team.seen.items() if member_in(name) != team.member)
+    return any(not threads.isdisjoint(seen.threads) for seen in others)
 
 
 def _local_ids(team: Team, shared: list[str]) -> set[str]:
@@ -213,11 +241,9 @@ def status(db: Db, scope: Scope) -> TeamStatus:
     team = joining.find(scope)
     if team is None:
         return {"remote": None, "author": None, "last_sync": None, "results": [], "teammates": [], "skipped": []}
-    states = {id: ("shared", seen.updated_at) for id, seen in team.shared().items()}
-    for id, data in team.outbox().items():
-        states[id] = (
-            ("taking-back", core.now()) if data == TAKE_BACK else ("waiting", parcel.decode(data, id).updated_at)
-        )
+    states = {id: ("unusable" if seen.problem else "shared", seen.updated_at) for id, seen in team.shared().items()}
+    states |= {id: ("waiting", made.updated_at) for id, made in exchange.waiting(team).items()}
+    states |= {id: ("taking-back", core.now()) for id, data in team.outbox().items() if data == TAKE_BACK}
     results: list[SharedByUser] = []
     for id, (state, through) in sorted(states.items(), key=lambda item: -item[1][1]):
         row = thread_rows.with_id(db, id) or thread_rows.with_id(db, *_local_ids(team, [id]))
@@ -244,20 +270,23 @@ def status(db: Db, scope: Scope) -> TeamStatus:
 
 def _touched(team: Team, erased: Set[str]) -> list[str]:
     """The user's conversations, on the remote or waiting to go there, that hold any of these threads."""
-    threads = {id: {id, *seen.threads} for id, seen in team.shared().items()}
-    for id, data in team.outbox().items():
-        if data != TAKE_BACK:
-            threads.setdefault(id, set()).update(thread.id for thread in parcel.decode(data, id).threads)
+    threads = {id: {id} for id in _shared_or_waiting(team)}
+    for id, seen in team.shared().items():
+        threads[id].update(seen.threads)
+    for id, made in exchange.waiting(team).items():
+        threads[id].update(thread.id for thread in made.threads)
     return [id for id in threads if not erased.isdisjoint(threads[id])]
 
 
 def copies(erased: Set[str]) -> list[str]:
     """For the preview of `forget`, the teams that have any of these threads."""
-    return [_with_teammates(team) for team in memberships.teams() if _touched(team, erased)]
-
-
-def _with_teammates(team: Team) -> str:
-    return f"your teammates' machines, until each syncs with {team.url}, from which it is taken back"
+    places = []
+    for team in memberships.teams():
+        if _touched(team, erased):
+            places.append(f"your teammates' machines, until each syncs with {team.url}, from which it is taken back")
+        if _is_under_another_address(team, erased):
+            places.append(f"{team.url} and your teammates' machines, since it was shared under another git user.email")
+    return places
 
 
 def take_back_forgotten(erased: Set[str]) -> list[str]:
