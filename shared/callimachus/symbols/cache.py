@@ -17,7 +17,7 @@ from callimachus.symbols import imports, languages, source_files
 from callimachus.symbols.languages import Language
 from callimachus.symbols.records import DEFAULT, Call, Definition, Import
 
-_FILE = "symbols-4.db"
+_FILE = "symbols-5.db"
 """Raise the number whenever what is read out of a file changes."""
 _SCHEMA = """
 CREATE TABLE contents (
@@ -255,6 +255,7 @@ def _contents(top: str, paths: list[str]) -> Generator[_Content, None, None]:
     """Parse some files, in worker processes if they are many."""
     waiting = deque(paths[start : start + _FILES_A_BATCH] for start in range(0, len(paths), _FILES_A_BATCH))
     if len(paths) >= _WORTH_WORKERS:
+        _parse_batch(top, [])  # Forked workers then inherit its imports.
         yield from workers.results(partial(_parse_batch, top), waiting)
     for batch in waiting:
         yield from _parse_batch(top, batch)

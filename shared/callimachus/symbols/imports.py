@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from callimachus.symbols.records import DEFAULT, EVERYTHING, PACKAGE, Import
 
@@ -115,9 +116,14 @@ _READERS: dict[str, Callable[[str], Iterator[Import]]] = {
 }
 
 
-def read(style: str, statement: str) -> Iterator[Import]:
+def read(style: str, statement: str) -> tuple[Import, ...]:
     """What a statement brings into its file."""
-    return _READERS[style](statement[:_LONGEST])
+    return _read(style, statement[:_LONGEST])
+
+
+@lru_cache(maxsize=1 << 10)  # Most files of a project begin with the same few statements.
+def _read(style: str, statement: str) -> tuple[Import, ...]:
+    return tuple(_READERS[style](statement))
 
 
 def _without_suffix(path: str) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
@@ -22,13 +23,11 @@ _SEPARATOR = re.compile(r"->|::|\\")
 _WORDS_FOR_SELF = frozenset(("self", "Self", "this", "$this", "cls", "static"))
 _LONGEST_CALLEE = 120
 """A chain of calls can be pages long, and only its end names what is called."""
+_HOLD_METHODS = (CLASS, TYPE, EXTENSION)
+_new = tuple.__new__
+"""Makes a named tuple without the call of a Python function, which its own constructor is."""
 _DEEPEST = 50
 """Each definition names all those around it, so without a limit a file could cost the square of its size."""
-
-
-class _Name(NamedTuple):
-    before: str
-    last: str
 
 
 def _without_type_arguments(text: str, brackets: str) -> str:
@@ -44,17 +43,19 @@ def _without_type_arguments(text: str, brackets: str) -> str:
     return text if depth else "".join(kept)
 
 
-@lru_cache(maxsize=1 << 14)
-def _split(text: str, brackets: str) -> _Name | None:
-    """A name that may be qualified, in its two parts. None if the text does not end in a name."""
+def _split(brackets: str, text: str) -> tuple[str, str]:
+    """What stands before a name's last dot, and the name. Both are empty if the text does not end in a name."""
+    before, dot, last = text.rpartition(".")
+    if last.isidentifier() and (not dot or before.isidentifier()):  # Nearly all are this plain.
+        return SELF if before in _WORDS_FOR_SELF else before, last
     text = _SEPARATOR.sub(".", text.lstrip("\\").removeprefix("::"))
     if brackets[0] in text and "operator" not in text:
         text = _without_type_arguments(text, brackets).replace("..", ".").removesuffix(".")
     before, dot, last = text.rpartition(".")
     words = last.split("\n")[-1].split()  # A comment may follow the dot, and Swift's `try` precedes the name.
     if not words or not _NAME.fullmatch(name := words[-1].lstrip("*&!")):
-        return None
-    return _Name(_receiver(before) if dot else "", name)
+        return "", ""
+    return _receiver(before) if dot else "", name
 
 
 def _receiver(text: str) -> str:
@@ -64,12 +65,16 @@ def _receiver(text: str) -> str:
     return text.lstrip(".") if _DOTTED_NAME.fullmatch(text) else EXPRESSION
 
 
+@lru_cache(maxsize=1 << 12)
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
 def _part(node: SgNode, name: str) -> SgNode | None:
+    """A part that is no field: the node itself, its first child, or its first child of a kind."""
     if not name:
         return node
-    if name == "0":
-        return next(iter(node.named_children()), None)
-    return node.field(name) or next((child for child in node.named_children() if child.kind() == name), None)
+    return next((child for child in node.named_children() if name in ("0", child.kind())), None)
 
 
 def _receiver_among_tokens(name: SgNode) -> str:
@@ -103,6 +108,12 @@ def _meets(node: SgNode, rule: Json | None) -> bool:
     return bool(re.search(has["regex"], part.text())) if "regex" in has else {"kind": part.kind()} in has["any"]
 
 
+def _is_under(node: SgNode, shape: Defines) -> bool:
+    parent = node.parent()
+    grandparent = parent.parent() if parent else None
+    return grandparent is not None and grandparent.kind() in shape.under
+
+
 class _Grammar(NamedTuple):
     wanted: Any
     """The rule for every definition, call and import, so that a tree is walked once."""
@@ -110,8 +121,8 @@ class _Grammar(NamedTuple):
     calls: dict[str, Calls]
     imports: dict[str, Json]
     """For each kind of node, the rule that makes it an import."""
-    brackets: str
-    """Those around type arguments."""
+    split: Callable[[str], tuple[str, str]]
+    """`_split` with the language's brackets for type arguments."""
 
 
 @cache
@@ -120,157 +131,175 @@ def _grammar(name: str) -> _Grammar:
     definitions = defaultdict(list)
     for shape in language.definitions:
         definitions[shape.node].append(shape)
-    rules = [*map(_rule, language.calls), *map(_rule, language.definitions), *language.imports]
+    import_rules = {each["kind"]: each for rule in language.imports for each in rule.get("any", [rule])}
     # Every declaration of a variable is wanted, so a narrower rule for its kind would only cost time.
     declarations = language.variables.parts
-    rules = [rule for rule in rules if rule.get("kind") not in declarations] + [{"kind": kind} for kind in declarations]
-    import_kinds = {each["kind"]: each for rule in language.imports for each in rule.get("any", [rule])}
+    rules = [
+        *map(_rule, language.calls),
+        *({"kind": kind} for kind in declarations),
+        *(_rule(shape) for shape in language.definitions if shape.node not in declarations),
+        *(rule for kind, rule in import_rules.items() if kind not in declarations),
+    ]
     calls = {shape.node: shape for shape in language.calls}
-    return _Grammar({"rule": {"any": rules}}, dict(definitions), calls, import_kinds, "[]" if name == "go" else "<>")
+    split = lru_cache(maxsize=1 << 14)(partial(_split, "[]" if name == "go" else "<>"))
+    return _Grammar({"rule": {"any": rules}}, dict(definitions), calls, import_rules, split)
 
 
-class _Scope(NamedTuple):
-    end: int
-    """The offset in the text at which it ends."""
-    full_name: str
-    holds_methods: bool
-    caller: int
-    own_name: str = ""
-    """What a Go method calls its receiver."""
+class _Scope:
+    """A definition that the walk is inside of."""
+
+    __slots__ = ("caller", "end", "full_name", "holds_methods", "own_name")
+
+    def __init__(self, end: int, full_name: str, holds_methods: bool, caller: int, own_name: str = "") -> None:
+        self.end = end
+        """The offset in the text at which it ends."""
+        self.full_name = full_name
+        self.holds_methods = holds_methods
+        self.caller = caller
+        self.own_name = own_name
+        """What a Go method calls its receiver."""
 
 
-class _Use(NamedTuple):
-    offset: int
-    name: str
-    position: int
-    """Among the calls of that name."""
+_Use = tuple[int, str, int]
+"""The offset at which a called name ends, the name, and the call's position among those of that name."""
 
 
 class Reader:
-    """One walk over a file. The nodes come in the order of the text, so a stack tells what each is inside of."""
+    """One walk over a file. The nodes come in the order of the text, so a stack tells what each is inside of.
+
+    The work for each node is most of what an index costs beyond parsing, so ast-grep is asked as little as possible.
+    """
 
     def __init__(self, text: str, language: Language) -> None:
-        self.parsed = Parsed([], defaultdict(list), [])
+        self._calls: dict[str, list[Call]] = defaultdict(list)
+        self.parsed = Parsed([], self._calls, [])
         self.nodes: list[SgNode] = []
         """The node of each definition."""
         self._language = language
-        self._offsets: dict[str, list[int]] = defaultdict(list)
-        """Where each call begins, in the order of `parsed.calls`."""
-        self._grammar = grammar = _grammar(language.name)
+        self._imported: set[str] = set()
+        self._uses: dict[str, list[_Use]] = defaultdict(list)
+        """The calls that a variable could hide, by their bare name or their imported receiver."""
         self._scopes = [_Scope(len(text) * 4 + 1, "", False, -1)]
         self._declarations: list[tuple[SgNode, str]] = []
         """The nodes that may declare variables, each with the part that holds the names."""
+        wanted, definitions, calls, import_rules, self._split = _grammar(language.name)
+        declarations = language.variables.parts
         self.root = SgRoot(text, language.name).root()
-        for node in self.root.find_all(grammar.wanted):
+        for node in self.root.find_all(wanted):
             kind = node.kind()
-            if kind in grammar.imports and _meets(node, grammar.imports[kind]):
-                self.parsed.imports.extend(imports.read(language.import_style, node.text()))
-            elif kind in grammar.calls:
-                self._add_call(node, grammar.calls[kind])
-            elif kind in grammar.definitions and (shape := self._shape_of(node, grammar.definitions[kind])):
+            if kind in import_rules and _meets(node, import_rules[kind]):
+                self._add_imports(node)
+            elif kind in calls:
+                self._add_call(node, calls[kind])
+            elif kind in definitions and (shape := self._shape_of(node, definitions[kind])):
                 self._add_definition(node, shape)
-            elif kind in language.variables.parts:
-                self._declarations.append((node, language.variables.parts[kind]))
+            elif kind in declarations:
+                self._declarations.append((node, declarations[kind]))
+
+    def _add_imports(self, node: SgNode) -> None:
+        for each in imports.read(self._language.import_style, node.text()):
+            self.parsed.imports.append(each)
+            self._imported.add(each.local)
 
     def _shape_of(self, node: SgNode, shapes: list[Defines]) -> Defines | None:
         for shape in shapes:
-            if (not shape.under or self._is_at_the_top(node, shape.under)) and _meets(node, shape.only_if):
+            if shape.under and (self._scope_around(node.range().end.index).full_name or not _is_under(node, shape)):
+                continue
+            if not shape.only_if or _meets(node, shape.only_if):
                 return shape
         return None
 
-    def _is_at_the_top(self, node: SgNode, under: tuple[str, ...]) -> bool:
-        if self._scope_at(node.range().start.index).full_name:
-            return False
-        parent = node.parent()
-        grandparent = parent.parent() if parent else None
-        return grandparent is not None and grandparent.kind() in under
-
-    def _scope_at(self, offset: int) -> _Scope:
-        while self._scopes[-1].end <= offset:
-            self._scopes.pop()
-        return self._scopes[-1]
+    def _scope_around(self, end: int) -> _Scope:
+        """The scope of the present node, which ends at this offset or has a part that does."""
+        scopes = self._scopes
+        while scopes[-1].end < end:
+            scopes.pop()
+        return scopes[-1]
 
     def _add_call(self, node: SgNode, shape: Calls) -> None:
-        callee = _part(node, shape.callee)
-        if not callee or not (name := _split(callee.text()[-_LONGEST_CALLEE:], self._grammar.brackets)):
+        _, callee_part, receiver_part, _ = shape
+        if (callee := node.field(callee_part) or _part(node, callee_part)) is None:
             return
-        span = callee.range()
-        offset = node.range().start.index if shape.receiver else span.start.index
-        scope = self._scope_at(offset)
-        receiver = name.before
-        if shape.receiver and (part := node.field(shape.receiver)):
+        receiver, name = self._split(callee.text()[-_LONGEST_CALLEE:])
+        if not name:
+            return
+        if receiver_part and (part := node.field(receiver_part)):
             receiver = _receiver(_SEPARATOR.sub(".", part.text()[-_LONGEST_CALLEE:]))
-        elif not shape.callee and not receiver:
+        elif not receiver and not callee_part:
             receiver = _receiver_among_tokens(node)
-        if name.last == "new" and self._language.name == "ruby" and receiver[:1].isupper():
-            receiver, _, created = receiver.rpartition(".")
-            name = _Name(receiver, created)
+        if name == "new" and self._language.name == "ruby" and receiver[:1].isupper():
+            receiver, _, name = receiver.rpartition(".")
+        end = callee.range().end
+        offset, calls, scope = end.index, self._calls[name], self._scopes[-1]
+        if scope.end < offset:
+            scope = self._scope_around(offset)
         if receiver and receiver == scope.own_name:
             receiver = SELF
-        self.parsed.calls[name.last].append(Call(span.end.line + 1, receiver, scope.caller))
-        self._offsets[name.last].append(offset)
+        elif not receiver or receiver in self._imported:
+            self._uses[receiver or name].append((offset, name, len(calls)))
+        calls.append(_new(Call, (end.line + 1, receiver, scope.caller, False)))
 
     def mark_variables(self) -> None:
         """Mark the calls whose bare name, or imported receiver, is hidden by a parameter or a local variable."""
-        shape, calls = self._language.variables, self.parsed.calls
-        imported = {each.local for each in self.parsed.imports}
-        uses: dict[str, list[_Use]] = defaultdict(list)
-        for name, found in calls.items():
-            for position, call in enumerate(found):
-                if not call.receiver or call.receiver in imported:
-                    uses[call.receiver or name].append(_Use(self._offsets[name][position], name, position))
-        if not uses or not self._declarations:
-            return
+        uses, calls = self._uses, self._calls
+        for found in uses.values():
+            found.sort()
         wanted = set(uses)
-        for found_uses in uses.values():
-            found_uses.sort()
         # A local function stays what its name means when it is assigned to, as in `save = cached(save)`.
         defined = defaultdict(list)
         for definition in self.parsed.definitions:
-            defined[definition.name].append(definition.line - 1)
+            if definition.name in wanted:
+                defined[definition.name].append(definition.line - 1)
         for node, field in self._declarations:
             part = node.field(field) if field else node
-            if not part or wanted.isdisjoint(_WORD.findall(part.text())):
+            if part is None or wanted.isdisjoint(_words(part.text())):
                 continue
-            for variable in variables.declared(node, part, shape, wanted):
+            for variable in variables.declared(node, part, self._language.variables, wanted):
                 span, left = variable.scope.range(), uses[variable.name]
                 if field and any(span.start.line <= line <= span.end.line for line in defined[variable.name]):
                     continue
-                hidden = slice(bisect_left(left, (variable.start,)), bisect_left(left, (span.end.index,)))
+                hidden = slice(bisect_left(left, (variable.start + 1,)), bisect_left(left, (span.end.index + 1,)))
                 for _, name, position in left[hidden]:
                     calls[name][position] = calls[name][position]._replace(is_variable=True)
                 del left[hidden]
 
     def _add_definition(self, node: SgNode, shape: Defines) -> None:
-        part = _part(node, shape.name)
-        if not part or not (name := _split((part := _declared_name(part)).text().strip("\"'"), self._grammar.brackets)):
+        node_kind, kind, name_part, _, _ = shape
+        if (part := node.field(name_part) or _part(node, name_part)) is None:
             return
-        span = node.range()
-        outer = self._scope_at(span.start.index)
+        if name_part == "declarator":
+            part = _declared_name(part)
+        name = part.text()
+        qualifier, name = ("", name) if name.isidentifier() else self._split(name.strip("\"'"))
+        if not name:
+            return
+        end = node.range().end
+        offset = end.index
+        outer = self._scope_around(offset)
         if len(self._scopes) > _DEEPEST:
             return
-        own_name, receiver_type = self._receiver_of(node)
-        named_owner = receiver_type or (name.before and _owner_in(name.before))
-        owner = ".".join(filter(None, (outer.full_name, named_owner)))
-        kind = METHOD if shape.kind == FUNCTION and (outer.holds_methods or named_owner) else shape.kind
-        line = part.range().start.line + 1
-        end_line = span.end.line + 1 if span.end.column else span.end.line  # A C macro takes in its line break.
-        definition = Definition(name.last, owner, kind, line, max(line, end_line))
-        caller = outer.caller
+        own_name, named_owner = "", qualifier and _owner_in(qualifier)
+        if node_kind == "method_declaration" and (receiver := node.field("receiver")):
+            own_name, named_owner = _go_receiver(receiver.text())
+        owner, caller = outer.full_name, outer.caller
+        if named_owner:
+            owner = f"{owner}.{named_owner}" if owner else named_owner
+        if kind == FUNCTION and (outer.holds_methods or named_owner):
+            kind = METHOD
         if kind != EXTENSION:
+            line = part.range().start.line + 1
+            end_line = end.line + 1 if end.column else max(line, end.line)  # A C macro takes in its line break.
             caller = len(self.nodes)
-            self.parsed.definitions.append(definition)
+            self.parsed.definitions.append(_new(Definition, (name, owner, kind, line, end_line)))
             self.nodes.append(node)
-        holds_methods = kind in (CLASS, TYPE, EXTENSION)
-        self._scopes.append(_Scope(span.end.index, definition.full_name, holds_methods, caller, own_name))
+        full_name = f"{owner}.{name}" if owner else name
+        self._scopes.append(_Scope(offset, full_name, kind in _HOLD_METHODS, caller, own_name))
 
-    def _receiver_of(self, node: SgNode) -> tuple[str, str]:
-        """The name and the type in a Go method's `(s *Server)`. Both are empty for any other definition."""
-        receiver = node.field("receiver") if node.kind() == "method_declaration" else None
-        words = re.findall(r"\w+", receiver.text().partition("[")[0]) if receiver else []
-        if not words:
-            return "", ""
-        return words[0] if len(words) > 1 else "", words[-1]
+
+def _go_receiver(text: str) -> tuple[str, str]:
+    """The name and the type in a Go method's `(s *Server)`."""
+    words = _WORD.findall(text.partition("[")[0])
+    return words[0] if len(words) > 1 else "", words[-1] if words else ""
 
 
 def _owner_in(qualifier: str) -> str:

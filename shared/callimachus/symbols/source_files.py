@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-from pathlib import Path
 
 from callimachus import core
 from callimachus.store import git
@@ -68,13 +67,15 @@ def stamps(top: str) -> dict[str, str]:
 
 def text_of(data: bytes) -> str:
     """A source file's text, with the same line ends on every system."""
-    return core.decode_text(data, "replace").replace("\r\n", "\n")
+    text = core.decode_text(data, "replace")
+    return text.replace("\r\n", "\n") if "\r" in text else text  # One character is found far sooner than two.
 
 
 def read(top: str, path: str) -> str:
     """The text of a file in a checkout. It is empty if the file cannot be read."""
     try:
-        return text_of(Path(top, path).read_bytes())
+        with open(os.path.join(top, path), "rb", buffering=0) as file:
+            return text_of(file.readall())
     except OSError:
         return ""
 
