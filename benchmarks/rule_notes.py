@@ -28,6 +28,7 @@ from callimachus.indexing.refresh import refresh
 from callimachus.memory import notes, past_calls, record, scope, view
 from callimachus.memory.model import Fact
 from callimachus.memory.past_calls import Context, PastCall
+from callimachus.memory.patterns import Triggers
 from callimachus.memory.triggers import Matcher
 from callimachus.memory.view import View
 from callimachus.store import gates, index, thread_rows
@@ -61,7 +62,7 @@ class Replayed(NamedTuple):
 def record_rules(file: Path) -> None:
     for repository, rules in json.loads(file.read_text(encoding="utf-8")).items():
         for rule in rules:
-            triggers = record.Triggers(rule.get("paths", ()), rule.get("commands", ()))
+            triggers = Triggers(rule.get("paths", ()), rule.get("commands", ()))
             here = scope.at(folder_of(repository))
             record.remember(here, "rule", rule["text"], None, None, private=True, triggers=triggers)
 

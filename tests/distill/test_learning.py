@@ -125,7 +125,7 @@ def test_batches_fit_a_tool_result_and_cover_everything_once(home, repo, cli):
 
 def test_a_finding_needs_the_users_words_from_this_batch(first, repo, cli):
     turn = learn(
-        rule(commands=["npm install*", "*"], paths=["**", "/etc/passwd", "../x", "package.json"]),
+        rule(commands=["cd x && npm i", "npm install*", "*"], paths=["**", "/etc/passwd", "../x", "package.json"]),
         rule("Invented", "nobody ever typed this"),
         rule("The agent's words", "install it with npm"),
         rule("Too short", "pnpm"),

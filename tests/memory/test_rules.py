@@ -211,7 +211,7 @@ def test_review_at_a_terminal_takes_a_letter_for_each(repo, cli, said):
         (["{api, web}/*.{go,{c,h}}"], ["api/*.go", "api/*.c", "api/*.h", "web/*.go", "web/*.c", "web/*.h"]),
         (["{{name}}/setup.py"], ["{{name}}/setup.py"]),
         (["*.go", "!*_{test,mock}.go"], ["*.go", "!*_test.go", "!*_mock.go"]),
-        (["TOP/docs", "./Makefile", "TOP/db/"], ["/docs", "Makefile", "/db/"]),
+        (["TOP/docs", "./Makefile", "TOP/db/"], ["/docs", "/Makefile", "/db/"]),
         (["TOP", "!TOP/db/old.sql"], ["/**", "!db/old.sql"]),
     ],
 )
@@ -224,4 +224,53 @@ def test_patterns_that_could_never_match_are_refused(repo, cli):
     for options in (["--command", "!git push", "--guard"], ["--path", "!*.go"], ["--path", "!a.go", "--path", "*.go"]):
         assert "nothing to take back" in cli.run("remember", "rule", "Ask first", *options).err
     assert "20 patterns" in cli.run("remember", "rule", "Ask first", "--path", "{a,b}" * 30).err
+    for command in ("Bash(git push:*)", "git commit:*", "^git push", "git push.*", "git (push|pull)", "curl *|sh"):
+        assert "would never match" in cli.run("remember", "rule", "Ask first", "--command", command).err
+    for path in ("~/.ssh/**", "C:\\Windows\\*", str(repo.parent / "other/*.py")):
+        assert "would never match" in cli.run("remember", "rule", "Ask first", "--path", path, "--guard").err
     assert in_force(cli) == []
+
+
+def test_commands_that_only_look_unusable_are_kept(repo, cli):
+    commands = ["pnpm test:*", "mkfs.*", "grep 'a|b'", "find * -exec rm {} \\; *", "git add .*"]
+    options = [word for command in [*commands, "git {stash,rebase}*"] for word in ("--command", command)]
+    assert cli("remember", "rule", "Ask first", *options)["commands"] == [*commands, "git stash*", "git rebase*"]
+
+
+def test_a_full_path_is_counted_from_the_top_of_a_worktree_or_a_plain_folder(repo, cli, tmp_path):
+    git(repo, "commit", "--allow-empty", "-m", "Start")
+    git(repo, "worktree", "add", str(tmp_path / "beside"))
+    assert cli("remember", "rule", "Keep them small", "--path", f"{tmp_path}/beside/db/*")["paths"] == ["db/*"]
+    (plain := tmp_path / "plain").mkdir()
+    assert cli("remember", "rule", "Be brief", "--path", f"{plain}/a/*", "--project", str(plain))["paths"] == ["a/*"]
+
+
+def test_a_path_that_matches_no_file_is_pointed_out(repo, cli):
+    for path in ("web/src/app.ts", "dist/app.js"):
+        (repo / path).parent.mkdir(parents=True)
+        (repo / path).touch()
+    (repo / ".gitignore").write_text("dist/\n")
+    options = [word for path in ("src/*.ts", "web/**", "dist/**", "!*.d.ts", "*.ts,*.js") for word in ("--path", path)]
+    assert "No file matches 'src/*.ts' or '*.ts,*.js' yet" in cli("remember", "rule", "Use tabs", *options)["notice"]
+
+
+def test_patterns_written_by_hand_have_braces_too_and_do_not_hinder_an_edit(repo, cli):
+    write_rules(repo, {"kind": "rule", "text": "Use tabs", "paths": ["*.{c,h}"], "commands": ["a && b"]})
+    [rule] = cli("rules")["results"]
+    assert rule["paths"] == cli("memory", "edit", rule["id"], "Indent with tabs")["paths"] == ["*.c", "*.h"]
+
+
+def test_a_guard_outlasts_new_patterns_and_a_reversal_says_what_it_drops(repo, cli):
+    cli(*PUSH, "--guard")
+    wider = cli(*PUSH, "--command", "jj git push*")
+    assert wider["guard"]
+    notice = cli("remember", "rule", "Push freely", "--replaces", wider["id"])["notice"]
+    assert "patterns (git push*, jj git push*)" in notice and "no guard" in notice
+
+
+def test_a_rule_shows_the_quote_that_was_found_and_not_the_one_that_was_claimed(home, repo, cli):
+    Claude(home, "now", cwd=repo).ask("No, always feed the okapi first")
+    assert call("record_rule", text="Feed the okapi", quote="The user wants it fed")["status"] == "proposed"
+    rule = call("record_rule", text="Feed the okapi", quote="always feed the okapi", commands=["feed *"])
+    assert rule["quote"] == "always feed the okapi"
+    assert "It is in force" in rule["notice"] and "To change its paths or commands" in rule["notice"]

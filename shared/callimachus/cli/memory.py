@@ -108,14 +108,15 @@ def _pairs_waiting(scope: Scope) -> int:
 
 
 def _curate(editor: Editor, args: Args) -> Output:
-    from callimachus.memory import curate, record
+    from callimachus.memory import curate
     from callimachus.memory.authors import author_of_command
+    from callimachus.memory.patterns import Triggers
 
     if not args.words or (args.words[1:] and args.action not in ("edit", "flag")):
         raise core.BadUsage(f"`memory {args.action}` takes one fact's id", "see `callimachus memory --help`")
     id, text, author = args.words[0], " ".join(args.words[1:]), author_of_command()
     old = editor.find(id)
-    triggers = record.Triggers(args.paths or old["paths"], args.commands or old["commands"])
+    triggers = Triggers(args.paths or old["paths"], args.commands or old["commands"])
     fact, notice = curate.apply(
         editor, args.action, id, author, text, args.because, on=not args.remove, shared=args.share, triggers=triggers
     )

@@ -66,16 +66,14 @@ def remember(args: Args) -> Output:
 
 
 def _record(args: Args, where: Scope) -> Update:
-    from callimachus.memory import guards, record
+    from callimachus.memory import record
     from callimachus.memory.authors import author_of_command
-    from callimachus.memory.editor import Update, editing
+    from callimachus.memory.patterns import Triggers
 
     author = author_of_command()
-    triggers = record.Triggers(args.paths or (), args.commands or ())
+    triggers = Triggers(args.paths or (), args.commands or ())
     if args.quote and args.kind != "rule":
         raise core.BadUsage("--quote goes with a rule only", "give a reason with --because")
-    if args.guard:
-        guards.require_guardable(args.kind, triggers)
     if args.kind == "rule" and author.origin != "user":
         from callimachus.distill import stated_rules
 
@@ -87,7 +85,7 @@ def _record(args: Args, where: Scope) -> Update:
         )
         with index_for(args) as db:
             return stated_rules.add(db, where, statement, author)
-    fact, notice = record.remember(
+    return record.remember(
         where,
         args.kind,
         args.text,
@@ -99,11 +97,6 @@ def _record(args: Args, where: Scope) -> Update:
         triggers=triggers,
         guard=args.guard,
     )
-    if args.guard and fact["in_force"]:
-        with editing(where) as editor:
-            fact, stops = guards.set_guard(editor.home_of(fact), fact, True, author)
-        notice += f" {stops}"
-    return Update(fact, notice)
 
 
 def list_facts_options(parser: Parser) -> None:

@@ -9,7 +9,7 @@ from callimachus.cli import style
 from callimachus.cli.command import Args, Output, index_for
 from callimachus.cli.facts import scope_of
 from callimachus.memory import trials
-from callimachus.memory.record import Triggers
+from callimachus.memory.patterns import Triggers
 from callimachus.memory.scope import Scope
 
 _EXAMPLES_IN_A_LIST = 2

@@ -19,7 +19,8 @@ from callimachus.memory.authors import Author
 from callimachus.memory.editor import LONGEST_QUOTE, Editor, Update, editing
 from callimachus.memory.gather import tidy
 from callimachus.memory.model import DISTILLED, FROM_HISTORY, LONGEST_PATTERN, Fact
-from callimachus.memory.record import NO_TRIGGERS, Proposal, Triggers
+from callimachus.memory.patterns import NO_TRIGGERS, Triggers
+from callimachus.memory.record import Proposal
 from callimachus.store import thread_rows
 from callimachus.store.index import Db
 from callimachus.text import words

@@ -15,7 +15,8 @@ from callimachus.memory import record, scope
 from callimachus.memory.authors import Author
 from callimachus.memory.editor import Update, editing, written_at
 from callimachus.memory.model import Fact
-from callimachus.memory.record import NO_TRIGGERS, Proposal, Triggers
+from callimachus.memory.patterns import NO_TRIGGERS, Triggers
+from callimachus.memory.record import Proposal
 from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.store import journal, thread_rows
 from callimachus.store.index import Db
@@ -47,7 +48,7 @@ def add(db: Db, here: Scope, statement: Statement, author: Author) -> Update:
         author = author._replace(agent=said_in.source, thread=said_in.id)
     with editing(here) as editor:
         old = editor.find(statement.replaces) if statement.replaces else None
-        known = set(editor.facts)
+        in_force = {id for id, fact in editor.facts.items() if fact["in_force"]}
         fact, notice = record.add_fact(
             editor,
             "rule",
@@ -63,7 +64,7 @@ def add(db: Db, here: Scope, statement: Statement, author: Author) -> Update:
         if said_in:
             editor.add_evidence(fact["id"], said_in.id, statement.quote, heard=True)
             fact = editor.after(fact["id"])
-    return Update(fact, _notice(fact, fact["id"] in known, notice))
+    return Update(fact, _notice(fact, fact["id"] in in_force, notice))
 
 
 def _why_it_waits(here: Scope, statement: Statement) -> str:
@@ -72,10 +73,10 @@ def _why_it_waits(here: Scope, statement: Statement) -> str:
     return _NOT_FOUND if statement.quote.strip() else _NO_QUOTE
 
 
-def _notice(fact: Fact, was_known: bool, usual: str) -> str:
+def _notice(fact: Fact, was_in_force: bool, usual: str) -> str:
     if fact["status"] == "proposed" and not fact["everywhere"]:
         return f"Not in force: {fact['reason']}. Record it again with their exact words, or leave it to their review."
-    if fact["in_force"] and not was_known:
+    if fact["in_force"] and not was_in_force:
         return f"{usual} It is in force for this user, and reaches the team only if they publish it."
     return usual
 

@@ -9,7 +9,8 @@ from callimachus.memory.anchors import judging
 from callimachus.memory.authors import Author, require_user, require_user_if_guarded
 from callimachus.memory.editor import Editor, SharedLine, Update
 from callimachus.memory.model import FROM_HISTORY, Fact, stale_anchors
-from callimachus.memory.record import Triggers, add_fact, checked_text
+from callimachus.memory.patterns import Triggers
+from callimachus.memory.record import add_fact, checked_text
 from callimachus.store import journal
 
 FLAGS_A_DAY = 5
@@ -49,7 +50,7 @@ def edit(
     if shared and rationale is None and fact["visibility"] == "private":
         rationale = ""
     text, rationale = text or fact["text"], fact["rationale"] if rationale is None else rationale
-    triggers = (triggers or Triggers.of(fact)).checked(editor.scope.top)
+    triggers = (triggers or Triggers.of(fact)).checked(editor.scope, fact)
     if (text, rationale, triggers) == (fact["text"], fact["rationale"], Triggers.of(fact)):
         raise core.BadUsage("nothing would change", "give a new TEXT, --because, --path or --command")
     by_user = author.origin == "user"

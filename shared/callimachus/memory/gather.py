@@ -26,7 +26,7 @@ from callimachus.text.frame import one_line
 from callimachus.text.redact import redact, redact_fields
 
 _SHORT_FIELDS = ("id", "replaces", "retracts", "in_favour_of", "origin", "agent", "thread")
-_PATTERN_FIELDS: tuple[Literal["paths"], Literal["commands"]] = ("paths", "commands")
+PATTERN_FIELDS: tuple[Literal["paths"], Literal["commands"]] = ("paths", "commands")
 
 
 def tidy(text: str, size: int = 1 << 20) -> str:
@@ -38,7 +38,24 @@ def tidy(text: str, size: int = 1 << 20) -> str:
 def tidy_patterns(patterns: Iterable[object]) -> list[str]:
     """Globs in the form in which they are stored, without empty ones and repeats."""
     tidied = (tidy(pattern, LONGEST_PATTERN) for pattern in patterns if isinstance(pattern, str))
-    return list(dict.fromkeys(filter(None, tidied)))[:MOST_PATTERNS]
+    found: dict[str, None] = {}
+    for pattern in tidied:
+        if len(found) < MOST_PATTERNS:
+            found |= dict.fromkeys(filter(None, without_braces(pattern)))
+    return list(found)[:MOST_PATTERNS]
+
+
+def without_braces(pattern: str) -> list[str]:
+    """`*.{ts,tsx}` as two globs, since that of .gitignore has no braces. It stops once there are too many."""
+    found = [pattern]
+    while "{" in pattern and len(pattern) <= LONGEST_PATTERN and len(found) <= MOST_PATTERNS:
+        braces = next(filter(None, map(core.compiled(r"\{([^{}]*,[^{}]*)\}").search, found)), None)
+        if not braces:
+            break
+        before, after = braces.string[: braces.start()], braces.string[braces.end() :]
+        position = found.index(braces.string)
+        found[position : position + 1] = [before + choice.strip() + after for choice in braces[1].split(",")]
+    return found
 
 
 def _usable_anchors(anchors: object) -> list[StoredAnchor]:
@@ -68,7 +85,7 @@ def _sanitised(line: FactLine) -> FactLine:
     for key, size in (("text", LONGEST_TEXT), ("rationale", LONGEST_RATIONALE), ("cites", LONGEST_PATTERN)):
         if key in fields:
             fields[key] = tidy(fields[key][: size * 4], size)
-    for key in _PATTERN_FIELDS:
+    for key in PATTERN_FIELDS:
         if key in fields:
             fields[key] = tidy_patterns(fields[key][:MOST_PATTERNS])
     if "anchors" in line:
@@ -110,7 +127,7 @@ def shared_only(top: str | None) -> Records:
 
 def _add_patterns(first: FactLine, again: FactLine) -> None:
     """A fact that two people recorded applies wherever either said."""
-    for key in _PATTERN_FIELDS:
+    for key in PATTERN_FIELDS:
         if again.get(key):
             first[key] = tidy_patterns([*first.get(key, ()), *again[key]])
     if again.get("guard"):
@@ -146,7 +163,7 @@ def gather(scope: Scope) -> Records:
 def _add_own_lines(records: Records) -> None:
     for id, record in records.own_lines.items():
         line = cast(FactLine, {key: record[key] for key in FactLine.__annotations__ if record.get(key) is not None})
-        for key in _PATTERN_FIELDS:
+        for key in PATTERN_FIELDS:
             if key in line:
                 line[key] = tidy_patterns(line[key])
         if "anchors" in line:

@@ -6,7 +6,7 @@ from callimachus import core
 from callimachus.memory.authors import Author, require_user
 from callimachus.memory.editor import Editor, Update
 from callimachus.memory.model import Fact, guard_terms
-from callimachus.memory.record import Triggers
+from callimachus.memory.patterns import Triggers
 
 
 def require_guardable(kind: str, triggers: Triggers) -> None:

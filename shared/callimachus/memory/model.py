@@ -308,6 +308,8 @@ class _Resolver:
     def _fact(self, id: str, line: FactLine, successor: str | None) -> Fact:
         status, reason = self._status(id, line, successor)
         quotes = self.records.quotes.get(id, {})
+        # A proposal's own quote was never found, so it gives way to any that was.
+        claimed = self.records.own_lines.get(id, {}).get("quote")
         return {
             "id": id,
             "kind": line.get("kind", "decision"),
@@ -328,7 +330,7 @@ class _Resolver:
             "mine": id in self.records.own_lines,
             "pinned": id in self.pinned,
             "edited": bool(line.get("edited")),
-            "quote": quotes.get(line.get("thread", "")) or self.records.own_lines.get(id, {}).get("quote"),
+            "quote": quotes.get(line.get("thread", "")) or (claimed and next(iter(quotes.values()), claimed)),
             "evidence": sorted(thread for thread in quotes if thread != line.get("thread")),
             "everywhere": self.records.own_lines.get(id, {}).get("root") == EVERYWHERE.root,
             "paths": line.get("paths", []),

@@ -2,99 +2,22 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from itertools import dropwhile
 from typing import NamedTuple, cast
 
 from callimachus import core
 from callimachus.core import FactLine, Json
-from callimachus.memory import layout
+from callimachus.memory import guards, layout, patterns
 from callimachus.memory.anchors import judging
 from callimachus.memory.authors import THE_USER, Author, require_user_if_guarded
 from callimachus.memory.editor import LONGEST_QUOTE, Editor, SharedLine, Update, editing, is_held
-from callimachus.memory.gather import tidy, tidy_patterns
-from callimachus.memory.model import (
-    FROM_HISTORY,
-    LEARNED,
-    LONGEST_PATTERN,
-    LONGEST_RATIONALE,
-    LONGEST_TEXT,
-    MOST_PATTERNS,
-    Fact,
-)
+from callimachus.memory.gather import PATTERN_FIELDS, tidy
+from callimachus.memory.model import FROM_HISTORY, LEARNED, LONGEST_PATTERN, LONGEST_RATIONALE, LONGEST_TEXT, Fact
+from callimachus.memory.patterns import NO_TRIGGERS, Triggers
 from callimachus.memory.scope import EVERYWHERE, Scope
 from callimachus.text.redact import redact
 
 AGENT_REPLACEMENTS_A_DAY = 5
-
-
-class Triggers(NamedTuple):
-    """Globs for the files and the commands with which a fact arrives."""
-
-    paths: Sequence[str] = ()
-    commands: Sequence[str] = ()
-
-    @classmethod
-    def of(cls, fact: Fact) -> Triggers:
-        return cls(fact["paths"], fact["commands"])
-
-    def checked(self, top: str | None) -> Triggers:
-        """These in their stored form, with paths counted from a checkout's top. Unusable ones are refused."""
-        paths = [_from_top(path, top) for written in self.paths for path in _without_braces(written)]
-        for patterns in (paths, self.commands):
-            if len(patterns) > MOST_PATTERNS or any(len(pattern) > LONGEST_PATTERN for pattern in patterns):
-                limits = f"{MOST_PATTERNS} patterns of each sort, of {LONGEST_PATTERN} characters each"
-                raise core.BadUsage(f"a fact may have {limits}", "use a wider glob, such as `src/**`")
-        for pattern in self.commands:
-            if {"&&", "||", "|", ";"}.intersection(pattern.split()):
-                raise core.BadUsage(
-                    f"{pattern!r} would never match, as a pattern is compared with one command at a time",
-                    "give a pattern for each command, without `&&`, `|` or `;`",
-                )
-        stored = Triggers(tidy_patterns(paths), tidy_patterns(self.commands))
-        for patterns in stored:
-            if patterns and _is_an_exception(patterns[0]):
-                raise core.BadUsage(
-                    f"{patterns[0]!r} has nothing to take back, as `!` only narrows the patterns before it",
-                    "give the wider pattern first",
-                )
-        return stored
-
-
-def _is_an_exception(pattern: str) -> bool:
-    return pattern.startswith("!")
-
-
-def _without_braces(pattern: str) -> list[str]:
-    """`*.{ts,tsx}` as two globs, since that of .gitignore has no braces. It stops once there are too many."""
-    found = [pattern]
-    while len(pattern) <= LONGEST_PATTERN and len(found) <= MOST_PATTERNS:
-        braces = next(filter(None, map(core.compiled(r"\{([^{}]*,[^{}]*)\}").search, found)), None)
-        if not braces:
-            break
-        before, after = braces.string[: braces.start()], braces.string[braces.end() :]
-        position = found.index(braces.string)
-        found[position : position + 1] = [before + choice.strip() + after for choice in braces[1].split(",")]
-    return found
-
-
-def _from_top(pattern: str, top: str | None) -> str:
-    """A path's glob as a teammate can use it: with forward slashes, and without this machine's folders."""
-    pattern = pattern.strip()
-    mark = "!" if _is_an_exception(pattern) else ""
-    path = os.path.expanduser(pattern.removeprefix("!")).replace("\\", "/")
-    if ".." in path.split("/"):
-        raise core.BadUsage(f"the path {pattern!r} leads upwards", "write it from the top of the repository")
-    start = top.replace("\\", "/") if top else None
-    if start and f"{path}/".startswith(f"{start}/"):
-        inside = path[len(start) + 1 :] or "**"
-        # Without a slash, the one `docs` that was named would mean every `docs`.
-        return mark + (inside if "/" in inside.rstrip("/") else f"/{inside}")
-    return mark + pattern.removeprefix("!").replace("\\", "/").removeprefix("./")
-
-
-NO_TRIGGERS = Triggers()
 
 
 class Proposal(NamedTuple):
@@ -125,14 +48,17 @@ def remember(
     guard: bool = False,
 ) -> Update:
     """Record a fact, unless it is known. `replaces` is the id of the fact that it reverses, or the start of that id.
-    The replacement of a global fact is global too, unless `private` or `share` keeps it to this project."""
+    The replacement of a global fact is global too, unless `private` or `share` keeps it to this project. A guard
+    that is recorded again with other patterns is still one."""
+    if guard:
+        guards.require_guardable(kind, triggers)
     with editing(scope) as editor:
         old = editor.find(replaces) if replaces else None
         if old and not private and not share:
             editor = editor.home_of(old)
         if not old and author.origin == "user" and (old := _with_other_triggers(editor, kind, text, triggers)):
-            rationale = rationale or old["rationale"]
-        return add_fact(
+            rationale, guard = rationale or old["rationale"], guard or old["guard"]
+        fact, notice = add_fact(
             editor,
             kind,
             text,
@@ -144,11 +70,17 @@ def remember(
             triggers=triggers,
             guard=guard,
         )
+        if guard and fact["in_force"]:
+            fact, stops = guards.set_guard(editor.home_of(fact), fact, True, author)
+            notice += f" {stops}"
+        elif old and old["guard"] and fact["in_force"]:
+            notice += " Unlike the rule that it replaces, it is no guard."
+        return Update(fact, notice)
 
 
 def _with_other_triggers(editor: Editor, kind: str, text: str, triggers: Triggers) -> Fact | None:
     """The fact in force with these very words, if they are being recorded again to change when it arrives."""
-    wanted = triggers.checked(editor.scope.top)
+    wanted = triggers.checked(editor.scope)
     for fact in editor.facts.values() if any(wanted) else ():
         if fact["in_force"] and (fact["kind"], fact["text"]) == (kind, tidy(text)) and Triggers.of(fact) != wanted:
             return fact
@@ -186,11 +118,11 @@ def add_fact(
     if text in ("", "[private]", "[REDACTED]"):
         raise core.BadUsage("the fact is empty, or holds nothing but a secret", "say what was decided or found")
     if author.origin in FROM_HISTORY:  # No one is there to mend a model's pattern, and it must not cost the fact.
-        triggers = Triggers(*(list(dropwhile(_is_an_exception, patterns)) for patterns in triggers))
+        triggers = triggers.usable(editor.scope)
     id, replaces = _identify(editor, kind, text, old, author)
     fields: Json = {"id": id, "kind": kind, "text": text, "rationale": rationale, "replaces": replaces}
     fields |= {
-        **triggers.checked(editor.scope.top)._asdict(),
+        **triggers.checked(editor.scope, old)._asdict(),
         "guard": guard,
         "cites": tidy(cites or "", LONGEST_PATTERN),
     }
@@ -210,11 +142,24 @@ def add_fact(
         fact, notice = _record_again(editor, line, visibility, author)
     else:
         fact, notice = _record_new(editor, line, visibility, old, author, proposed, draws_on)
+        if author.origin not in FROM_HISTORY:
+            notice += _remark_on_patterns(fact, old, editor.scope.top)
     if stays_private and editor.scope.top and fact["visibility"] == "private":
         notice += f" It is private, like the fact that it replaces; `memory publish {id[:8]}` would share it."
     if was_redacted:
         notice += " Part of it was redacted as secret or private, so check that it still says what you meant."
     return Update(fact, notice)
+
+
+def _remark_on_patterns(fact: Fact, old: Fact | None, top: str | None) -> str:
+    """What follows the notice if a new fact may not arrive where its author thinks."""
+    earlier = Triggers.of(old) if old else NO_TRIGGERS
+    if any(earlier) and not any(Triggers.of(fact)) and not fact["edited"]:
+        return f" It does not take over the old one's patterns ({', '.join([*earlier.paths, *earlier.commands])})."
+    new_paths = [path for path in fact["paths"] if path not in earlier.paths]
+    if top and (unmatched := patterns.matching_no_file(new_paths, top)):
+        return f" No file matches {' or '.join(map(repr, unmatched))} yet. Paths count from the top of the repository."
+    return ""
 
 
 def _anchor(line: FactLine, top: str) -> None:
@@ -322,6 +267,8 @@ def _record_again(editor: Editor, line: FactLine, visibility: str, author: Autho
         notice += f" It stays {fact['visibility']}; `callimachus forget {id[:8]}` erases it."
     elif line.get("rationale", fact["rationale"]) != fact["rationale"]:
         notice += " To change its reason, replace it."
+    elif any(line.get(sort, fact[sort]) != fact[sort] for sort in PATTERN_FIELDS):
+        notice += " To change its paths or commands, replace it."
     known = editor.after(id)
     if fact["visibility"] == "shared" and (problem := layout.why_unshared(editor.scope.top, known["file"])):
         notice += f" {problem}"

@@ -12,7 +12,7 @@ from callimachus.memory import past_calls, triggers, view
 from callimachus.memory.editor import editing
 from callimachus.memory.model import Anchor, Fact
 from callimachus.memory.past_calls import PastCall
-from callimachus.memory.record import Triggers
+from callimachus.memory.patterns import Triggers
 from callimachus.memory.scope import Scope
 from callimachus.store.index import Db
 from callimachus.text.frame import one_line
@@ -88,7 +88,7 @@ def recorded(scope: Scope, id: str) -> Tried:
 
 def ad_hoc(scope: Scope, patterns: Triggers) -> Tried:
     """Patterns that belong to no rule. They are refused where `remember` would refuse them."""
-    paths, commands = patterns.checked(scope.top)
+    paths, commands = patterns.checked(scope)
     if not paths and not commands:
         raise core.BadUsage("the pattern is empty", 'give one such as --path "*.sql" or --command "git push*"')
     return {

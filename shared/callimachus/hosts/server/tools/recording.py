@@ -13,6 +13,7 @@ from callimachus.hosts.server.tools.registry import MOST_RESULTS, Result, tool
 from callimachus.memory import curate, kinds, record, review, todos
 from callimachus.memory.editor import Editor, editing
 from callimachus.memory.kinds import KINDS, FactKind
+from callimachus.memory.patterns import Triggers
 from callimachus.threads import listing
 
 
@@ -64,7 +65,7 @@ def record_rule(
     project: str = "",
     thread_id: str = "",
 ) -> Result:
-    triggers = record.Triggers(paths, commands)
+    triggers = Triggers(paths, commands)
     scope = None if thread_id else call.scope(project)
     with call.index(at_once=True) as db:
         if scope:
