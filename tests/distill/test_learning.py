@@ -305,7 +305,8 @@ def test_a_run_stops_at_the_cap_or_a_fault_and_goes_on_from_there(home, repo, cl
     assert model.requests == []
     settings.save("engine.daily_tokens", 1_000_000)
     model.steps = [{"findings": []}, error(401, "bad key")]
-    assert cli.run("learn", "--yes").status == 1
+    failed = cli.run("learn", "--yes")
+    assert (failed.status, "goes on from there" in failed.err) == (1, True)
     paid = model.requests[0].text
     model.requests.clear()
     too_long = error(400, "maximum context length exceeded", code="context_length_exceeded")

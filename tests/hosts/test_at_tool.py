@@ -92,6 +92,8 @@ def test_a_rule_comes_with_its_file_once_for_each_agent_until_a_compaction(claud
     ("tool", "arguments"),
     [
         ("Bash", {"command": "cd web && sed -n 1,20p app.ts"}),
+        ("Bash", {"command": "cd /tmp && ls; cd -; cat web/app.ts"}),
+        ("Bash", {"command": f"cd web && apply_patch <<'EOF'\n{PATCH.format('app.ts')}\nEOF"}),
         ("Bash", {"command": "cat app.ts", "workdir": "web"}),
         ("PowerShell", {"command": "Get-Content web\\app.ts"}),
         ("Write", {"file_path": "web/new.ts", "content": ""}),

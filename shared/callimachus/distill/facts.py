@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import dropwhile
 from typing import NamedTuple, TypedDict
 
 from callimachus import core
@@ -18,7 +17,7 @@ from callimachus.memory import record, scope
 from callimachus.memory.authors import Author
 from callimachus.memory.editor import LONGEST_QUOTE, Editor, Update, editing
 from callimachus.memory.gather import tidy
-from callimachus.memory.model import DISTILLED, FROM_HISTORY, LONGEST_PATTERN, Fact
+from callimachus.memory.model import DISTILLED, FROM_HISTORY, Fact
 from callimachus.memory.patterns import NO_TRIGGERS, Triggers
 from callimachus.memory.record import Proposal
 from callimachus.store import thread_rows
@@ -90,7 +89,7 @@ def claim_of(item: object, editor: Editor, shown: Iterable[Fact]) -> Claim:
         refines=other if relation == "refines" else None,
         reverses=other if relation == "reverses" else None,
         triggers=Triggers(
-            _usable(fields(item, "paths"), _is_narrow_path), _usable(fields(item, "commands"), _names_a_program)
+            _narrow(fields(item, "paths"), _is_narrow_path), _narrow(fields(item, "commands"), _names_a_program)
         ),
     )
 
@@ -105,10 +104,9 @@ def _names_a_program(glob: str) -> bool:
     return bool(re.match(r"[./]*\w", glob))
 
 
-def _usable(patterns: list[str], is_narrow: Callable[[str], bool]) -> list[str]:
-    """A model's narrow patterns, with the exceptions that follow them. An exception alone could never match."""
-    narrow = (each for each in patterns if len(each) <= LONGEST_PATTERN and is_narrow(each.removeprefix("!")))
-    return list(dropwhile(lambda each: each.startswith("!"), narrow))[:_MOST_PATTERNS]
+def _narrow(patterns: list[str], is_narrow: Callable[[str], bool]) -> list[str]:
+    """The first few of a model's patterns that would not match most work."""
+    return [pattern for pattern in patterns if is_narrow(pattern.removeprefix("!"))][:_MOST_PATTERNS]
 
 
 def ground_in(thread: Thread, quotable: Quotable, quote: str) -> Ground:

@@ -89,6 +89,7 @@ class _Walk:
 
     def parts(self, parts: list[Simple | Subshell], folder: str, powershell: bool, depth: int) -> None:
         left: list[str] = []
+        previous = _UNKNOWN_FOLDER
         for part in parts:
             if len(self.found) >= MOST_COMMANDS:
                 return
@@ -100,7 +101,8 @@ class _Walk:
                 script = programs.script_of(command.words, part.documents)
                 if script and depth < _MOST_LAYERS:
                     self.line(script.text, folder, script.powershell, depth + 1)
-                folder = _folder_after(command, left)
+                if (moved := _folder_after(command, left, previous)) is not None:
+                    previous, folder = folder, moved
 
 
 def _without_keywords(words: list[str]) -> Words:
@@ -124,15 +126,17 @@ def _layers(words: Words) -> Iterator[Words]:
         words = words[start:] if start else programs.started_by(words)
 
 
-def _folder_after(command: Command, left: list[str]) -> str:
-    """The folder in which the next command runs. `left` is the stack of `pushd`."""
+def _folder_after(command: Command, left: list[str], previous: str) -> str | None:
+    """The folder to which a command changes, if it does. `left` is the stack of `pushd`."""
     name, *arguments = command.words
     if name in ("popd", "pop-location"):
         return left.pop() if left else _UNKNOWN_FOLDER
     if name in ("pushd", "push-location"):
         left.append(command.folder)
     elif name not in ("cd", "chdir", "set-location", "sl"):
-        return command.folder
+        return None
+    if arguments == ["-"]:
+        return previous
     targets = [word for word in arguments if not word.startswith("-") and word.lower() != "/d"]
     return joined(command.folder, targets[0]) if targets else _UNKNOWN_FOLDER
 

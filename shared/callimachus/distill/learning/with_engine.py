@@ -11,6 +11,7 @@ from callimachus.distill.learning.batches import BATCH_SIZE, Reading, as_json, s
 from callimachus.distill.learning.findings import Learned
 from callimachus.distill.learning.passages import Passage
 from callimachus.memory import language
+from callimachus.text.human import counted
 
 _SCHEMA = request.record_of(findings=request.list_of(**request.CLAIM_FIELDS, more_quotes=request.TEXTS))
 
@@ -43,6 +44,13 @@ def run(reading: Reading, report: Callable[[int], None] = lambda _: None) -> Eng
                 if len(batch) == 1:
                     raise
                 size = size_of(reading.for_model(batch)) // 2
+            except core.Failure as error:
+                if not done:
+                    raise
+                stored = (
+                    f"what was learned from {counted(done, 'passage')} is stored, and the next run goes on from there"
+                )
+                raise core.Failure(str(error), stored) from error
             else:
                 report(done := done + len(batch))
     return outcome

@@ -57,7 +57,8 @@ def _activity(call: ToolCall, here: Scope, cwd: str) -> triggers.Activity:
     folder = shell_commands.joined(cwd, call.folder)
     read = [shell_commands.joined(folder, path) for path in call.read]
     read += shell_commands.files_read_by(commands, folder, here.top)
-    edited = [shell_commands.joined(folder, path) for path in call.edited]
+    patched_in = next((command.works_in(folder) for command in commands if command.words[0] == "apply_patch"), folder)
+    edited = [shell_commands.joined(patched_in, path) for path in call.edited]
     edited += shell_commands.files_edited_by(commands, folder)
     placed = triggers.by_place(commands, folder, lambda path: triggers.from_top(path, here.folder))
     return triggers.Activity(*placed, read, edited)
