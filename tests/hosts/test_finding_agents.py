@@ -9,6 +9,7 @@ import pytest
 from builders import tree
 from callimachus import core, sources
 from callimachus.hosts import agents
+from callimachus.hosts.install import stage
 from callimachus.sources import folders
 from installing import empty_path, states
 
@@ -116,3 +117,18 @@ def test_on_windows_goose_and_devin_keep_their_settings_in_appdata(home, monkeyp
         devin = folders.settings("windsurf")
     assert (goose, left) == ([str(home / "Roaming/Block/goose/config")], [str(home / ".config/goose")])
     assert os.path.join(home, "Roaming", "devin") in devin
+
+
+def test_an_uninstall_finds_every_profile_that_was_wired(home, cli, monkeypatch):
+    before = tree(home)
+    for profile in ("work", "play"):
+        with monkeypatch.context() as patch:
+            patch.setenv("QWEN_HOME", str(home / profile))
+            cli("install", "--yes", "--only", "qwen", "--no-command")
+    with monkeypatch.context() as patch:
+        patch.setenv("QWEN_HOME", str(home / "play"))
+        cli("install", "uninstall", "--yes", "--only", "qwen")
+    assert not (home / "play").exists() and "callimachus" in (home / "work/settings.json").read_text()
+    assert stage.folder().exists()
+    assert states(cli("install", "uninstall", "--yes")) == {"qwen": "removed"}
+    assert tree(home) == before and not stage.folder().exists() and not (core.data_dir() / "install").exists()

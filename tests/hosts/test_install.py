@@ -116,6 +116,40 @@ def test_a_folder_that_is_not_ours_is_left(home, cli):
     assert tree(home) == before
 
 
+def test_folders_that_were_made_for_two_agents_go_with_the_last(home, cli):
+    cli("install", "--yes", "--only", "gemini,antigravity,goose,crush")
+    cli("install", "uninstall", "--yes")
+    assert tree(home) == {}
+
+
+def test_an_agent_that_is_gone_leaves_no_copy_of_its_config_and_stops_no_uninstall(agents, home, cli):
+    cli("install", "--yes")
+    shutil.rmtree(home / ".qwen")
+    (home / ".continue").touch()
+    cli("install", "uninstall", "--yes")
+    assert not stage.folder().exists() and not (core.data_dir() / "install").exists()
+
+
+def test_our_server_is_still_found_after_opencode_gains_a_table_of_servers(home, cli):
+    cli("install", "--yes", "--only", "opencode")
+    config = home / ".config/opencode/opencode.json"
+    config.write_text(config.read_text().replace('"mcp": {', '"mcp": {"servers": {"mine": {}},'))
+    cli("install", "--yes")
+    cli("install", "uninstall", "--yes")
+    assert json.loads(config.read_text()) == {"mcp": {"servers": {"mine": {}}}}
+
+
+def test_a_single_item_keeps_its_comment_when_it_becomes_a_list(home, cli):
+    (home / ".aider.conf.yml").write_text("read: STYLE.md  # mine\nmodel: m\n")
+    cli("install", "--yes", "--only", "aider")
+    assert (home / ".aider.conf.yml").read_text().endswith('callimachus.md"]  # mine\nmodel: m\n')
+
+
+def test_broken_yaml_is_reported_by_its_line():
+    with pytest.raises(core.Failure, match=r"cannot start any token, at line 2\)"):
+        Document(Path("config.yaml"), YAML, b"a:\n\tb: 1\n")
+
+
 def test_hooks_start_from_an_awkward_folder(home, cli, path, tmp_path, monkeypatch):
     monkeypatch.setenv("CALLIMACHUS_HOME", str(home / 'it\'s "$odd"'))
     (path / "sh").symlink_to("/bin/sh")
@@ -198,14 +232,35 @@ def test_from_outside_the_environment(origin, uv, home, tmp_path):
     subprocess.run([sys.executable, stage.folder() / "plugins/claude-code/server.py", "--help"], check=True)
 
 
-@pytest.mark.skipif(not os.environ.get("TEST_AGENTS"), reason="TEST_AGENTS names no folder of agent programs")
-@pytest.mark.parametrize("edited", [False, True])
-def test_the_real_plugin_commands(edited, home, cli, path, monkeypatch):
+@pytest.fixture
+def real_commands(path, monkeypatch):
+    if not os.environ.get("TEST_AGENTS"):
+        pytest.skip("TEST_AGENTS names no folder of agent programs")
     for name in ("claude", "codex"):
         (path / name).symlink_to(Path(os.environ["TEST_AGENTS"], name).resolve())
     (path / "node").symlink_to(NODE)
     for name in ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"):
         monkeypatch.setenv(name, "1")
+
+
+@pytest.mark.parametrize("is_moved_at_the_end", [False, True])
+def test_the_real_plugin_commands_unwire_every_profile(is_moved_at_the_end, real_commands, home, cli, monkeypatch):
+    cli("install", "--yes")
+    with monkeypatch.context() as patch:
+        for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+            patch.setenv(name, str(home / name))
+        cli("install", "--yes")
+        cli("install", "allow-tools", "--yes")
+        if not is_moved_at_the_end:
+            patch.undo()
+        assert states(cli("install", "uninstall", "--yes")) == {"claude-code": "removed", "codex": "removed"}
+    configs = [*home.glob("*/settings.json"), *home.glob("*/config.toml"), *home.glob("*/plugins/*.json")]
+    assert [path for path in configs if "callimachus" in path.read_text()] == []
+    assert not stage.folder().exists() and not (home / ".claude/.claude.json").exists()
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_the_real_plugin_commands(edited, real_commands, home, cli):
     settings, config = home / ".claude/settings.json", home / ".codex/config.toml"
     core.replace_file(settings, b'{"model":   "mine"}')
     core.replace_file(config, b'# kept\nmodel = "mine"\n')

@@ -82,6 +82,7 @@ class ClaudeCodeHost(Host):
         from callimachus.hosts.agents.installer import PLUGIN_ID, PluginCommand
 
         command = PluginCommand(
+            folder_variable="CLAUDE_CONFIG_DIR",
             add_verb="install",
             remove_verb="uninstall",
             marketplace_keys=("extraKnownMarketplaces", "callimachus"),

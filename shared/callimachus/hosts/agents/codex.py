@@ -55,6 +55,7 @@ class CodexHost(Host):
         from callimachus.hosts.agents.installer import PLUGIN_ID, PluginCommand
 
         command = PluginCommand(
+            folder_variable="CODEX_HOME",
             add_verb="add",
             remove_verb="remove",
             marketplace_keys=("marketplaces", "callimachus"),

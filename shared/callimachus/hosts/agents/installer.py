@@ -28,6 +28,8 @@ MANIFEST = {"name": "callimachus", "version": __version__, "description": DESCRI
 class PluginCommand(NamedTuple):
     """How a host installs a plugin with its own command, and where its config shows the result."""
 
+    folder_variable: str
+    """The variable that turns the command on another folder of settings."""
     add_verb: str
     remove_verb: str
     marketplace_keys: Keys

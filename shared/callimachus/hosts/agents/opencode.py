@@ -57,7 +57,8 @@ class OpenCodeHost(Host):
         path = commented if os.path.exists(commented) and not self._has_our_server(installer, plain) else plain
         # Version 2 lists servers under mcp.servers. In version 1, that would be a server named "servers".
         servers = installer.config_value(path, ("mcp", "servers"))
-        if isinstance(servers, dict) and "type" not in servers:
+        is_version_2 = isinstance(servers, dict) and "type" not in servers
+        if is_version_2 and installer.config_value(path, ("mcp", "callimachus")) is None:
             installer.add_server(path, ("mcp", "servers", "callimachus"))
         else:
             installer.add_server(path, ("mcp", "callimachus"))

@@ -11,7 +11,7 @@ def read(path: Path) -> bytes | None:
     """A file's bytes, or None if there is no such file."""
     try:
         return path.read_bytes()
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
 
 

@@ -10,7 +10,7 @@ from callimachus import __version__, core
 from callimachus.hosts import agents
 from callimachus.hosts.agents.contract import Host
 from callimachus.hosts.agents.installer import PLUGIN_CACHE, Keys, PluginCommand, SyntaxName
-from callimachus.hosts.install import programs, server_variables, stage
+from callimachus.hosts.install import programs, receipts, server_variables, stage
 from callimachus.hosts.install.document import SYNTAXES, dig
 from callimachus.hosts.install.plugin_step import PluginStep
 from callimachus.hosts.install.receipts import Receipt
@@ -35,6 +35,7 @@ class HostSetup:
         self.server_step: ConfigStep | None = None
         """The first step that puts our server into a config. There is none for a host with a plugin."""
         self.plugin_step: PluginStep | None = None
+        self._note_purpose = f"folder-of-{host.name}"
         self._uv = uv
         self._plugin = plugin
         host.install(self)
@@ -43,14 +44,35 @@ class HostSetup:
         """Whether the host seems to be on this machine."""
         return self.host.is_here() or bool(self.host.program and programs.find(self.host.program))
 
-    def left_elsewhere(self) -> list[Step]:
-        """What was installed into a folder that the host does not read now, as earlier releases did.
+    def note_folders(self) -> None:
+        """Remember where the host is being wired, since an uninstall may run with other variables."""
+        for folder in self.host.folders():
+            if any(step.path.is_relative_to(folder) for step in self.steps):
+                self._note_of(folder).open()
 
-        A host's own plugin command cannot be turned on such a folder, and never wrote to the wrong one.
+    def drop_receipts(self) -> None:
+        """After an uninstall: also drop the receipts of what the user had removed by hand, which copy a config."""
+        for receipt in (*(Receipt(step.path) for step in self.steps), *map(self._note_of, self.host.folders())):
+            receipt.close()
+
+    def _note_of(self, folder: str) -> Receipt:
+        return Receipt(Path(folder), self._note_purpose)
+
+    def elsewhere(self, *, everywhere: bool) -> list[HostSetup]:
+        """The setups in the folders that we have wired and that the host does not read now.
+
+        Without `everywhere`, they are only those that an earlier release wired by mistake, in spite of a variable. Any
+        other is a profile of the user's. A host's own plugin command never wrote to the wrong folder.
         """
-        unread = [] if self.plugin_step else folders.overridden_settings(self.name)
-        setups = [HostSetup(type(self.host)(folder), self._uv, self._plugin) for folder in unread]
-        return [step for setup in setups for step in setup.steps if Receipt(step.path).exists()]
+        unread = folders.overridden_settings(self.name) if everywhere or not self.plugin_step else []
+        unread += receipts.paths_for(self._note_purpose) if everywhere else []
+        others = [folder for folder in dict.fromkeys(unread) if folder not in self.host.folders()]
+        setups = [HostSetup(type(self.host)(folder), self._uv, self._plugin) for folder in others]
+        return [setup for setup in setups if setup.has_receipts()]
+
+    def has_receipts(self) -> bool:
+        """Whether an install has been made here, even if the host's files have gone since."""
+        return any(Receipt(step.path).exists() for step in self.steps)
 
     def lacks_program(self) -> bool:
         """Whether installing needs the host's own command, and that cannot be found."""
@@ -131,7 +153,11 @@ class HostSetup:
             self.root = cache / __version__
         entries = dict.fromkeys([command.marketplace_keys, command.plugin_keys])  # The host writes their values.
         config = self._config_step(os.path.join(folder, self.host.config_file), "", entries)
-        self.plugin_step = PluginStep(self.host.program, command, config, cache, self.root, self._plugin)
+        variables: dict[str, str | None] = {}
+        if folder not in folders.settings(self.name):
+            is_usual = folder in folders.overridden_settings(self.name)
+            variables[command.folder_variable] = None if is_usual else folder
+        self.plugin_step = PluginStep(self.host.program, variables, command, config, cache, self.root, self._plugin)
         self.steps.append(self.plugin_step)
 
     def plugin_text(self, name: str) -> str:

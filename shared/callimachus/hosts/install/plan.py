@@ -48,6 +48,8 @@ class HostJob(Job):
     """One host's part of a plan."""
 
     setup: HostSetup
+    elsewhere: list[HostSetup]
+    """For an uninstall, the host's other folders that it covers."""
     steps: list[Step] = field(default_factory=list)
     """Those of the host's steps that have something to do."""
 
@@ -70,21 +72,23 @@ class InstallPlan:
         self.command = Command(self.uv)
         self.covers_command = with_command and (self.command.is_ours() if removing else self.command.is_wanted())
         self.command_job = Job(state=INSTALLED if self.command.is_ours() else NOT_INSTALLED)
-        self.jobs = [HostJob(setup) for setup in self._setups if self._covers(setup, only)]
+        jobs = [HostJob(setup, setup.elsewhere(everywhere=not only) if removing else []) for setup in self._setups]
+        self.jobs = [job for job in jobs if self._covers(job, only)]
         for job in self.jobs:
             with job.noting_failure():
                 self._look(job, was_named=bool(only))
 
-    def _covers(self, setup: HostSetup, only: list[str]) -> bool:
+    def _covers(self, job: HostJob, only: list[str]) -> bool:
         if only:
-            return setup.name in only
-        return setup.is_found() or (self.removing and bool(setup.left_elsewhere()))
+            return job.setup.name in only
+        return job.setup.is_found() or bool(job.elsewhere) or (self.removing and job.setup.has_receipts())
 
     def _look(self, job: HostJob, *, was_named: bool) -> None:
-        present = [step for step in job.setup.steps if step.present()]
-        allowed: list[Step] = [step for step in allowing.of(job.setup.host) if step.present()]
+        setups = [job.setup, *job.elsewhere]
+        present = [step for setup in setups for step in setup.steps if step.present()]
+        allowed: list[Step] = [step for setup in setups for step in allowing.of(setup.host) if step.present()]
         if self.removing:
-            job.steps = present + [step for step in job.setup.left_elsewhere() if step.present()] + allowed
+            job.steps = present + allowed
             job.state = INSTALLED if job.steps else NOT_INSTALLED
         elif job.setup.lacks_program() and not present:  # Such as a folder that a desktop app or an old install left.
             job.state = FAILED if was_named else SKIPPED
@@ -131,6 +135,7 @@ class InstallPlan:
         prepared: set[Path] = set()
         for job in self.workable():
             with job.noting_failure():
+                job.setup.note_folders()
                 for step in job.steps:
                     step.install()
                 for script in job.setup.scripts():
@@ -149,6 +154,8 @@ class InstallPlan:
                 for step in reversed(job.steps):
                     step.uninstall()
                     job.state = REMOVED
+                for setup in (job.setup, *job.elsewhere):
+                    setup.drop_receipts()
         if self.covers_command and self.is_last_use():
             self.command_job.state = REMOVED
 
@@ -165,7 +172,8 @@ class InstallPlan:
 
     def _is_any_host_wired(self) -> bool:
         """A host whose config cannot be read counts as wired, so that its scripts are not taken away."""
+        setups = [each for setup in self._setups for each in (setup, *setup.elsewhere(everywhere=True))]
         try:
-            return any(step.present() for setup in self._setups for step in setup.steps + setup.left_elsewhere())
+            return any(step.present() for setup in setups for step in setup.steps)
         except (core.Failure, OSError):
             return True

@@ -20,6 +20,8 @@ class PluginStep:
     """A `Step` in which the host's program does the work. Its config shows the state, so looking runs nothing."""
 
     program: str
+    variables: dict[str, str | None]
+    """What turns the program on this config, if it would now use another."""
     command: PluginCommand
     config: ConfigStep
     cache: Path
@@ -63,17 +65,17 @@ class PluginStep:
             raise programs.not_on_path(self.program)
         with self.config.adding():
             core.private_dir(self.path.parent)
-            programs.run(program, "plugin", "marketplace", "add", str(stage.folder()))
-            programs.run(program, "plugin", self.command.add_verb, PLUGIN_ID)
+            programs.run(program, "plugin", "marketplace", "add", str(stage.folder()), **self.variables)
+            programs.run(program, "plugin", self.command.add_verb, PLUGIN_ID, **self.variables)
 
     def uninstall(self) -> None:
         data = self.config.read().data
         with self.config.removing():
             if program := programs.find(self.program):  # If the host is gone, its config is still cleared.
                 if dig(data, self.command.plugin_keys) is not None:
-                    programs.run(program, "plugin", self.command.remove_verb, PLUGIN_ID)
+                    programs.run(program, "plugin", self.command.remove_verb, PLUGIN_ID, **self.variables)
                 if self._has_marketplace(data):
-                    programs.run(program, "plugin", "marketplace", "remove", "callimachus")
+                    programs.run(program, "plugin", "marketplace", "remove", "callimachus", **self.variables)
             shutil.rmtree(self.cache, ignore_errors=True)
             for folder in self.cache.parents[:3]:  # Those between the cache and the host's folder, if they are empty.
                 with suppress(OSError):

@@ -22,14 +22,18 @@ def not_on_path(name: str) -> core.Failure:
     return core.Failure(f"the `{name}` command is not on PATH", "put it there and run this again")
 
 
-def run(program: str, *words: str, **variables: str) -> None:
-    """Run a program to its end. If it fails, the Failure quotes the end of what it printed."""
+def run(program: str, *words: str, **variables: str | None) -> None:
+    """Run a program to its end. If it fails, the Failure quotes the end of what it printed.
+
+    A variable that is None is taken out of its environment.
+    """
     shown = " ".join([Path(program).name, *words[:_WORDS_SHOWN], *(["…"] if words[_WORDS_SHOWN:] else [])])
     try:
         done = subprocess.run(
             [program, *words],
-            cwd=Path.home(),  # Or the settings of the project that the user stands in would apply.
-            env=uv_runs.environment() | variables,
+            # No project's settings must apply. In the home folder, a host takes its usual profile's for a project's.
+            cwd=core.private_dir(core.data_dir()),
+            env={name: value for name, value in (uv_runs.environment() | variables).items() if value is not None},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -38,6 +38,9 @@ def parse(text: str) -> Any:
         data = yaml.safe_load(text)
     except (TypeError, AttributeError, LookupError, OverflowError):  # pyyaml's own, for a value such as `!!int`.
         raise ValueError("a value does not fit its tag") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ValueError(f"{' '.join(filter(None, (error.context, error.problem)))[:200]}{line}") from None
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())[:200]) from None
     return {} if data is None else data
@@ -79,6 +82,10 @@ def put(text: str, keys: Sequence[str | int], value: Any) -> str:
             for name, member in value.items():
                 text = put(text, (*keys, name), member)
             return text
+        if isinstance(siblings[keys[-1]], str) and isinstance(value, list):  # So does that of a single item.
+            _, item = _pair(text, keys)
+            if item.style not in ("|", ">"):
+                return text[: item.start_mark.index] + json.dumps(value, ensure_ascii=False) + text[_end(item) :]
         text = drop(text, keys)
     key, parent = _pair(text, keys[:-1])
     if isinstance(parent, yaml.MappingNode) and parent.flow_style:
