@@ -19,9 +19,9 @@ from typing import Any, BinaryIO, NamedTuple, TypedDict, cast
 import apsw
 
 try:  # The same function as hashlib's, without the milliseconds that loading OpenSSL takes.
-    from _blake2 import blake2b
+    from _blake2 import blake2b as blake2b
 except ImportError:
-    from hashlib import blake2b
+    from hashlib import blake2b as blake2b
 
 FORMAT = 1
 """The `v` of every durable record."""

@@ -146,7 +146,8 @@ class Parser(argparse.ArgumentParser):
         """Parse the words after the command's name. Options may stand anywhere before a `--`."""
         if self.free_text:  # A leading space keeps argparse from taking such text for an option.
             words = [f" {word}" if _is_dashed_text(word) else word for word in words]
-        args = self.parse_args(words) if "--" in words else self.parse_intermixed_args(words)
+        has_options = "--" not in words and any(word.startswith("-") for word in words)
+        args = self.parse_intermixed_args(words) if has_options else self.parse_args(words)
         args.json = args.json or args.json_version is not None
         if self.free_text:
             text = getattr(args, self.free_text)

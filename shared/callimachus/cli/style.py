@@ -77,7 +77,9 @@ def cells(text: str) -> int:
         return len(text)
     from unicodedata import combining, east_asian_width
 
-    return sum(2 if east_asian_width(each) in "WF" else 1 for each in text if not combining(each))
+    unusual = [each for each in set(text) if not each.isascii()]
+    wide = [each for each in unusual if east_asian_width(each) in "WF" and not combining(each)]
+    return len(text) + sum(map(text.count, wide)) - sum(map(text.count, filter(combining, unusual)))
 
 
 def first_few(items: Sequence[str], most: int) -> str:
@@ -123,10 +125,10 @@ def changed_since(paths: Sequence[str]) -> Iterator[str]:
 
 def wrapped(text: str, first: str, indent: int, highlights: Sequence[Sequence[int]] = ()) -> Iterator[str]:
     """Wrap one paragraph after the label `first`. Piped output is left unwrapped, for grep."""
-    room = width() - indent if sys.stdout.isatty() else 2 * len(text)
+    room = width() - indent if sys.stdout.isatty() else None
     start, margin = 0, first
     while start < len(text):
-        end = _line_end(text, start, room)
+        end = len(text) if room is None else _line_end(text, start, room)
         yield margin + _highlighted(text, start, end, highlights).rstrip()
         start, margin = end, " " * indent
 

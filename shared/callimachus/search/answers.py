@@ -35,6 +35,12 @@ def is_non_answer(text: str) -> bool:
     return bool(re.search(_NON_ANSWER, text))
 
 
+def _is_long(db: Db, message: int) -> bool:
+    """Whether the index shows that a message is too long to be a non-answer, which spares reading the archive."""
+    select = "SELECT p.end FROM messages m JOIN passages p ON p.id = m.last_passage WHERE m.id = ?"
+    return (db.execute(select, (message,)).get or 0) >= _SHORT_MESSAGE
+
+
 def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool:
     """Whether a match is only the same question, asked before and not answered then."""
     message = message_of(db, passage)
@@ -42,8 +48,9 @@ def is_unanswered_echo(db: Db, texts: Texts, query: Query, passage: int) -> bool
         return False
     exchange = exchanges.around(db, message)
     if exchange.answer:
-        answer = texts.get(exchange.answer)
-        return bool(answer and message in (exchange.prompt, exchange.answer) and is_non_answer(answer["text"]))
+        if message not in (exchange.prompt, exchange.answer) or _is_long(db, exchange.answer):
+            return False
+        return is_non_answer((texts.get(exchange.answer) or {}).get("text", ""))
     _, end_of_thread = index.message_range(message >> MESSAGE_BITS)
     if exchange.last != end_of_thread:
         return False  # The user went on, and may have answered it themselves.

@@ -10,14 +10,13 @@ import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from functools import cached_property
-from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
 import apsw
 
 from callimachus import core
-from callimachus.core import StoredAnchor
+from callimachus.core import StoredAnchor, blake2b
 from callimachus.memory.model import GONE, INTACT, MOVED, Anchor, Fact
 from callimachus.store import index
 
