@@ -8,14 +8,14 @@ from contextlib import closing
 
 import pytest
 
-from builders import COMMAND, Claude, Codex, context, delete_cache, everything_stored, git
+from builders import COMMAND, Claude, Codex, context, delete_cache, everything_stored, git, repository
 from callimachus import core
 from callimachus.distill import queue
 from callimachus.hosts.hooks import events
 from callimachus.store import index, worker_flags
 from callimachus.threads import listing
 from mcp_client import ask, call
-from syncing import held_at
+from syncing import REMOTE, held_at
 from teams import CODE, capped, files_in, objects_in, shop
 
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -151,6 +151,7 @@ def test_it_is_not_the_users_work(bo, on, cli, tmp_path):
         assert "Webhook" in json.dumps(cli("distill", "--status"))
     assert [cli(*words)["results"] for words in listings] == [[]] * len(listings)
     report = cli("report")
+    assert all("teammates shared do not count" in empty["notice"] for empty in (report, cli("cost")))
     assert (report["threads"], report["files"], cli("stats")["threads"]) == (0, [], 0)
     assert (
         "capper" not in json.dumps(cli("distill", "--status")) and "Webhook" not in cli.run("distill", "--status").out
@@ -435,3 +436,12 @@ def test_a_thread_that_was_shared_under_another_address_is_not_passed_over(bo, o
         git(".", "config", "user.email", "ana@example.com")
         cli("team", "join", remote)
     assert files_in(remote) == []
+
+
+def test_leaving_after_the_checkout_is_deleted(bo, cli, monkeypatch):
+    monkeypatch.chdir(bo)
+    gone = shop(bo)
+    gone.rename(bo.parent / "bin")
+    assert str(gone) in cli("team", "status")["notice"] and str(gone) in cli.run("team", "leave", "--yes").err
+    monkeypatch.chdir(repository(bo / "again", REMOTE))
+    assert cli("team", "leave", "--yes")["left"] and cli.threads() == []

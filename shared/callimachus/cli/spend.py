@@ -13,7 +13,7 @@ from callimachus.insight.spend.costs import GROUPINGS, Costs, CostSum, amount, c
 from callimachus.store.index import Db
 from callimachus.threads import projects
 from callimachus.threads.filters import Filters, moment
-from callimachus.threads.stats import explain_nothing
+from callimachus.threads.stats import explain_none_of_own
 
 if TYPE_CHECKING:
     from callimachus.cli.schemas import shapes
@@ -45,7 +45,7 @@ def cost(args: Args) -> Output:
         rows = found["results"]
         shown: shapes.CostRows = {**found, "results": rows[: args.limit], "omitted": len(rows[args.limit :])}
         if not rows:
-            return Output(shown, list, explain_nothing(db, "None recorded tokens in that scope."))
+            return Output(shown, list, explain_none_of_own(db, "None recorded tokens in that scope."))
     return Output(shown, lambda: _cost_lines(shown, shown["omitted"]))
 
 
@@ -117,7 +117,7 @@ def report(args: Args) -> Output:
     with index_for(args) as db:
         filters = _scope(db, args)
         found = reporting.report(db, filters.project, filters.since)
-        notice = None if found["threads"] else explain_nothing(db, "Try a longer --since, or no --project.")
+        notice = None if found["threads"] else explain_none_of_own(db, "Try a longer --since, or no --project.")
     path = None
     if args.png:
         from callimachus.insight.spend import card

@@ -199,7 +199,7 @@ def _status(args: Args, here: Scope) -> Output:
     with index_for(args) as db:
         state = sharing.status(db, here)
     if state["remote"] is None:
-        return Output(state, list, "This project has no team. Join one with `callimachus team join REMOTE`.")
+        return Output(state, list, f"This project has no team; {joining.advice_without_team()}.")
 
     def lines() -> Iterator[str]:
         synced = f"last synced {style.when(state['last_sync'])}" if state["last_sync"] else "never synced"

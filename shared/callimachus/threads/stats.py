@@ -136,6 +136,12 @@ def overall(db: Db) -> Stats:
     }
 
 
+def explain_none_of_own(db: Db, advice: str) -> str:
+    """As `explain_nothing`, for a result in which only the user's own threads count."""
+    has_teammates = index.column(db, "SELECT 1 FROM shown_threads WHERE author IS NOT NULL LIMIT 1")
+    return explain_nothing(db, f"Those that teammates shared do not count. {advice}" if has_teammates else advice)
+
+
 def explain_nothing(db: Db, advice: str) -> str:
     """The notice for an empty result: what is indexed and what to try or, if nothing is, where we looked."""
     held = index.rows(db, "SELECT source, count(*), min(started_at), max(updated_at) FROM shown_threads GROUP BY 1")

@@ -37,7 +37,15 @@ def require(scope: Scope) -> Team:
     """The team of a project. It fails if there is none."""
     if team := find(scope):
         return team
-    raise core.Failure(f"{scope.root} has no team", "join one with `callimachus team join REMOTE`")
+    raise core.Failure(f"{scope.root} has no team", advice_without_team())
+
+
+def advice_without_team() -> str:
+    """What to do in a folder that has no team. It may be the wrong folder, or the project's may be gone."""
+    advice = "join one with `callimachus team join REMOTE`"
+    if roots := sorted({team.root for team in memberships.teams()}):
+        advice += f", or run this in a clone of a project that has one: {', '.join(roots)}"
+    return advice
 
 
 def join(
