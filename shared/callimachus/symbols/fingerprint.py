@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 from zlib import crc32
 
 from ast_grep_py import SgNode, SgRoot
@@ -26,9 +27,21 @@ _OPERATION = re.compile(
 _PYTHON_TUPLES = ("tuple", "expression_list", "pattern_list", "tuple_pattern")
 _OPTIONAL_PARENTHESES = ("parenthesized_expression", "import_from_statement", "with_clause", "formal_parameters")
 _STRING = re.compile(r"""([A-Za-z]{0,3})("{3}|'{3}|["'`])(.*)\2""", re.DOTALL)
+_HEXADECIMAL_ESCAPE = re.compile(r"\\(?:x\w{2}|u\w{4}|U\w{8})")
+_INTERPOLATIONS = ("interpolation", "template_substitution")
+_TEXT_IN_NO_CHILD = ("format_specifier", "interpolation_format_clause", "character_literal")
+_MACRO_TOKEN = re.compile(r"""/\*(?s:.*?)(?:\*/|$)|//.*|("(?:\\.|[^"\\\n])*"|'\\?.'|\w+|[^\s\\])""")
+"""The grammars leave the body of a C macro as one piece of text. A comment in it gives an empty token."""
 _EITHER_QUOTE = ("python", "script", "ruby", "php")
 _OPTIONAL_SEMICOLONS = ("python", "script", "go", "ruby", "swift", "kotlin")
 _ATTACHED = ("decorator", "attribute_item")
+
+
+class _Literal(NamedTuple):
+    """A stretch of a string. Formatters join neighbouring ones."""
+
+    prefix: str
+    content: str
 
 
 def of_definitions(nodes: Iterable[SgNode], language: Language) -> str:
@@ -50,27 +63,36 @@ def _with_decorators(node: SgNode) -> list[SgNode]:
 def tokens(node: SgNode, language: Language) -> list[str]:
     """The tokens of some code, without those that a formatter may add or take away."""
     found: list[str] = []
-    for token in _leaves(node, language):
-        if token in (")", "]", "}", ">", _CLOSE) and found[-1:] == [","]:
-            found.pop()
-        found.append(token)
+    before: _Literal | str = ""
+    for leaf in _leaves(node, language):
+        if isinstance(leaf, str):
+            if leaf in (")", "]", "}", ">", _CLOSE) and before == ",":
+                found.pop()
+            found.append(leaf)
+        elif isinstance(before, _Literal) and before.prefix == leaf.prefix:
+            found[-1] += leaf.content
+        else:
+            found.append(f'{leaf.prefix}"{leaf.content}')
+        before = leaf
     return found
 
 
-def _leaves(root: SgNode, language: Language) -> Iterator[str]:
+def _leaves(root: SgNode, language: Language) -> Iterator[_Literal | str]:
     dialect = "script" if language.family == "script" else language.name
-    waiting: list[SgNode | str] = [root]  # Not recursion, since a long chain of operators is a deep tree.
+    waiting: list[SgNode | _Literal | str] = [root]  # Not recursion: a long chain of operators is a deep tree.
     while waiting:
         node = waiting.pop()
-        if isinstance(node, str):
+        if not isinstance(node, SgNode):
             yield node
             continue
         kind = node.kind()
         if "comment" in kind or kind == "line_continuation":
             continue
         if "string" in kind and kind != "concatenated_string" and (string := _STRING.fullmatch(node.text())):
-            yield _string(string, dialect)
-        elif children := node.children():
+            waiting += reversed(_string_parts(node, string)) if dialect in _EITHER_QUOTE else [string[0]]
+        elif kind in ("preproc_def", "preproc_function_def"):
+            yield from filter(None, _MACRO_TOKEN.findall(node.text()))
+        elif kind not in _TEXT_IN_NO_CHILD and (children := node.children()):
             waiting += reversed(_parts(kind, children, dialect))
         elif kind in ("number", "integer", "float"):
             yield node.text().lower()
@@ -78,11 +100,21 @@ def _leaves(root: SgNode, language: Language) -> Iterator[str]:
             yield from node.text().split()
 
 
-def _string(string: re.Match[str], dialect: str) -> str:
-    prefix, quote, content = string.groups()
-    if dialect not in _EITHER_QUOTE or quote == "`":
-        return string[0]
-    return prefix.lower().replace("u", "") + '"' + content.replace('\\"', '"').replace("\\'", "'")
+def _string_parts(node: SgNode, string: re.Match[str]) -> list[SgNode | _Literal]:
+    """A string's text, however it is quoted, and between its stretches the code that is interpolated."""
+    letters, quote, content = string.groups()
+    prefix = "`" if quote == "`" else "".join(sorted(set(letters.lower()) - {"u", "f"}))
+    parts: list[SgNode | _Literal] = []
+    for child in node.children():
+        if child.kind() in _INTERPOLATIONS:
+            text, _, content = content.partition(child.text())
+            parts += _literal(prefix, text), child
+    return [*parts, _literal(prefix, content)]
+
+
+def _literal(prefix: str, text: str) -> _Literal:
+    text = _HEXADECIMAL_ESCAPE.sub(lambda escape: escape[0].lower(), text)
+    return _Literal(prefix, text.replace('\\"', '"').replace("\\'", "'"))
 
 
 def _parts(kind: str, children: list[SgNode], dialect: str) -> list[SgNode | str]:
@@ -90,6 +122,8 @@ def _parts(kind: str, children: list[SgNode], dialect: str) -> list[SgNode | str
     if dialect == "python":
         if kind == "expression_statement" and [child.kind() for child in children] == ["string"]:
             return []
+        if kind == "tuple_pattern" and len(children) == 3:  # With no comma, the parentheses only group.
+            return [children[1]]
         if kind in _PYTHON_TUPLES:
             return [_OPEN, *_without(children, "(", ")"), _CLOSE]
         if kind == "block":
@@ -97,6 +131,8 @@ def _parts(kind: str, children: list[SgNode], dialect: str) -> list[SgNode | str
     if kind in _OPTIONAL_PARENTHESES:
         inside = [child for child in children if child.kind() not in ("(", ")") and "comment" not in child.kind()]
         return [*inside[:-1], *_without(inside[-1:], ",")]
+    if dialect == "script" and kind in ("pair", "property_signature") and children[0].kind() == "string":
+        return [children[0].text()[1:-1], *children[1:]]
     if kind == "union_type":
         return _without(children, "|")
     if _OPERATION.search(kind):
