@@ -70,6 +70,13 @@ def test_only_a_name_that_means_one_symbol_anchors(repo, cli, anchors, text, sym
     assert [symbol for symbol, _, _ in anchors()] == symbols
 
 
+@pytest.mark.parametrize("name", ["übertrage_daten", "保存"])
+def test_a_name_need_not_be_english(repo, cli, anchors, name):
+    (repo / "other.py").write_text(f"def {name}(): pass", encoding="utf-8")
+    decide(cli, f"Call {name}() once")
+    assert anchors() == [(name, "other.py", "intact")]
+
+
 def test_a_namesake_is_not_taken_for_the_new_place(repo, cli, anchors):
     (repo / "old.py").write_text(CHARGE)
     decide(cli, "charge_card in old.py takes cents")

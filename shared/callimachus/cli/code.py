@@ -50,9 +50,13 @@ def code(args: Args) -> Output:
     return actions[args.action](args, folder)
 
 
+def _limit(args: Args) -> int | None:
+    return args.limit or (None if args.json else _SHOWN)
+
+
 def _outline(args: Args, folder: str) -> Output:
-    file = os.path.join(folder, os.path.expanduser(args.target))
-    top = source_files.top_of(os.path.dirname(os.path.abspath(file)) if os.path.isfile(file) else folder)
+    file = graph.in_full(folder, args.target)
+    top = source_files.top_of(os.path.dirname(file) if os.path.isfile(file) else folder)
     found = graph.outline(top, graph.path_from_top(top, file), minor=args.all)
 
     def lines() -> Iterator[str]:
@@ -66,7 +70,7 @@ def _outline(args: Args, folder: str) -> Output:
 
 def _callers(args: Args, folder: str) -> Output:
     with cache.opened(source_files.top_of(folder)) as symbols:
-        found = graph.callers(symbols, args.target, args.limit or (None if args.json else _SHOWN))
+        found = graph.callers(symbols, graph.name_in_full(folder, args.target), _limit(args))
 
     def lines() -> Iterator[str]:
         yield from definition_lines(found["definitions"])
@@ -80,7 +84,7 @@ def _callers(args: Args, folder: str) -> Output:
 
 def _callees(args: Args, folder: str) -> Output:
     with cache.opened(source_files.top_of(folder)) as symbols:
-        found = graph.callees(symbols, args.target)
+        found = graph.callees(symbols, graph.name_in_full(folder, args.target))
 
     def lines() -> Iterator[str]:
         yield from definition_lines(found["definitions"])
@@ -98,7 +102,7 @@ def _impact(args: Args, folder: str) -> Output:
 
     top, target = source_files.top_of(folder), impact.named(folder, args.target)
     with index_for(args) as db:
-        found = impact.of(db, top, target, args.depth or impact.DEPTH, args.limit or (None if args.json else _SHOWN))
+        found = impact.of(db, top, target, args.depth or impact.DEPTH, _limit(args))
 
     def lines() -> Iterator[str]:
         if not os.path.isabs(target):

@@ -11,7 +11,7 @@ from callimachus.insight.provenance.edits import ProjectEdits
 from callimachus.memory import scope, view
 from callimachus.memory.model import Fact
 from callimachus.store.index import Db
-from callimachus.symbols import cache, graph, languages, source_files
+from callimachus.symbols import cache, graph, languages
 from callimachus.symbols.cache import Code, Symbol
 from callimachus.symbols.graph import Caller, Defined, Judged, Place
 from callimachus.symbols.resolve import CERTAIN, POSSIBLE, UNLIKELY, Site, Verdict
@@ -60,13 +60,14 @@ def of(db: Db, top: str, target: str, depth: int, limit: int | None, for_agent: 
     path = graph.path_from_top(top, target) if os.path.isabs(target) else None
     with cache.opened(top) as code:
         targets = _defined_in(code, path) if path else graph.find(code, target)
-        steps = [step for step in _walk(code, targets, depth) if step.judged.site.file.path != path]
+        steps = _walk(code, targets, depth)
+        steps = [step for step in steps if step.judged.site.file.path != path or step.judged.site.is_test]
         # Tests have a list of their own, so they are the first to give way.
-        chosen = sorted(range(len(steps)), key=lambda position: _is_in_a_test(steps[position]))
+        chosen = sorted(range(len(steps)), key=lambda position: steps[position].judged.site.is_test)
         shown = [steps[position] for position in sorted(chosen[:limit])]
         callers = graph.as_callers(code, [step.judged for step in shown])
     reached = {caller.key: caller for step in steps if (caller := step.judged.site.caller)}.values()
-    others = [each for each in reached if not source_files.is_test(each.file.path)]
+    others = [each for each in reached if not each.is_test]
     with view.opened(scope.at(top), judging=True) as memory:
         facts = _facts(memory, targets, others, path)
         if path:
@@ -81,7 +82,7 @@ def of(db: Db, top: str, target: str, depth: int, limit: int | None, for_agent: 
             for caller, step in zip(callers, shown, strict=True)
         ],
         "omitted": len(steps) - len(shown),
-        "tests": [_place(step.judged.site) for step in steps if _is_in_a_test(step)],
+        "tests": [_place(step.judged.site) for step in steps if step.judged.site.is_test],
         "facts": facts,
         "threads": threads,
     }
@@ -89,9 +90,9 @@ def of(db: Db, top: str, target: str, depth: int, limit: int | None, for_agent: 
 
 def named(folder: str, target: str) -> str:
     """What `of` takes for something that a person wrote in a folder: a file's full path, or else the name itself."""
-    path = os.path.join(folder, os.path.expanduser(target))
+    path = graph.in_full(folder, target)
     is_meant_as_a_path = "/" in target and ":" not in target
-    return os.path.abspath(path) if os.path.isfile(path) or is_meant_as_a_path else target
+    return path if os.path.isfile(path) or is_meant_as_a_path else graph.name_in_full(folder, target)
 
 
 def _defined_in(code: Code, path: str) -> list[Symbol]:
@@ -100,11 +101,8 @@ def _defined_in(code: Code, path: str) -> list[Symbol]:
             f"{path} is ignored, vendored or generated, so it is not in the symbol index",
             "`callimachus code callers NAME` still finds the calls of one of its names",
         )
-    return [each for each in graph.top_level(file) if each.definition.kind != languages.CONSTANT]
-
-
-def _is_in_a_test(step: _Step) -> bool:
-    return source_files.is_test(step.judged.site.file.path)
+    found = [each for each in graph.top_level(file) if each.definition.kind != languages.CONSTANT]
+    return [each for each in found if not each.is_test] or found
 
 
 def _place(site: Site) -> Place:

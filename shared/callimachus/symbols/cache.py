@@ -17,7 +17,7 @@ from callimachus.symbols import imports, languages, source_files
 from callimachus.symbols.languages import Language
 from callimachus.symbols.records import DEFAULT, Call, Definition, Import
 
-_FILE = "symbols-5.db"
+_FILE = "symbols-6.db"
 """Raise the number whenever what is read out of a file changes."""
 _SCHEMA = """
 CREATE TABLE contents (
@@ -57,6 +57,10 @@ class Symbol(NamedTuple):
     @property
     def key(self) -> tuple[str, int]:
         return self.file.path, self.position
+
+    @property
+    def is_test(self) -> bool:
+        return source_files.is_test(self.file.path, self.definition.namespace)
 
 
 class _Content(NamedTuple):
@@ -192,7 +196,7 @@ class Code:
 
     def _holding(self, column: str, name: str) -> list[str]:
         """The files in which a name may be defined or used. Case and punctuation are not compared."""
-        words = core.compiled(r"\w+").findall(name)
+        words = core.compiled(r"(?:\w|[^\x00-\x7f])+").findall(name)  # As the table's tokenizer splits them.
         if not words:
             return []
         select = (

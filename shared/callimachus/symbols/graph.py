@@ -74,7 +74,7 @@ class Judged(NamedTuple):
 
 
 def _defined(path: str, definition: Definition) -> Defined:
-    name, owner, kind, line, end_line = definition
+    name, owner, kind, line, end_line, *_ = definition
     return {"name": name, "path": path, "line": line, "owner": owner or None, "kind": kind, "end_line": end_line}
 
 
@@ -86,6 +86,23 @@ def _shown(lines: list[str], number: int) -> str:
     """A line of code as it may be shown. The file can have changed since it was read."""
     line = lines[number - 1] if number <= len(lines) else ""
     return one_line(redact(line[: _LONGEST_TEXT * 4]), _LONGEST_TEXT)
+
+
+def in_full(folder: str, path: str) -> str:
+    """A path that someone wrote in a folder. Answers give paths from the top of the checkout, so those work too."""
+    here = os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
+    checkout = None if os.path.lexists(here) else core.find_checkout(folder)
+    from_top = os.path.join(checkout.top, path) if checkout else here
+    return from_top if os.path.lexists(from_top) else here
+
+
+def name_in_full(folder: str, text: str) -> str:
+    """A name that someone wrote in a folder. If it is `FILE:NAME` and that file is there, FILE is put from the top."""
+    name = Name.parse(text)
+    if not name.file or not os.path.isfile(path := in_full(folder, name.file)):
+        return text
+    top = source_files.top_of(folder)
+    return f"{path_from_top(top, path)}:{name.full_name}"
 
 
 def path_from_top(top: str, path: str) -> str:
@@ -125,32 +142,36 @@ class Name(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Name":
-        text = text.strip().removesuffix("()").replace("::", ".").replace("->", ".").replace("\\", "/")
+        text = text.strip().removesuffix("()").replace("::", ".").replace("->", ".")
         file, _, name = text.rpartition(":")
+        file, name = file.replace("\\", "/"), name.replace("\\", ".").lstrip(".")
         name = core.compiled(r"[(*)]").sub("", name)  # Go writes `(*Store).save`.
         qualifier, _, last = core.compiled(r"(?<=\w)#").sub(".", name).rpartition(".")
         return cls(file.removeprefix("./"), qualifier, last)
 
+    @property
+    def full_name(self) -> str:
+        return f"{self.qualifier}.{self.last}" if self.qualifier else self.last
+
     def fits(self, path: str, definition: Definition) -> bool:
-        """Whether it can mean a definition. A qualifier is its class, its module, or both."""
+        """Whether it can mean a definition. A qualifier is its class, its module or namespace, or both."""
         if definition.name != self.last or not f"/{path}".endswith(f"/{self.file}" if self.file else ""):
             return False
-        if not self.qualifier or f".{definition.owner}".endswith(f".{self.qualifier}"):
+        around = ".".join(filter(None, (definition.namespace, definition.owner)))
+        if not self.qualifier or f".{around}".endswith(f".{self.qualifier}"):
             return True
-        module = self.qualifier.removesuffix(f".{definition.owner}").replace(".", "/")
+        module = self.qualifier.removesuffix(f".{around}").removesuffix(f".{definition.owner}").replace(".", "/")
         return imports.means(f"crate/{module}", "", path, by_folder=True)
 
 
 def lookup(code: Code, text: str) -> list[Symbol]:
     """The definitions that a name can mean, with those in tests last. There may be none."""
     name = Name.parse(text)
-    name = name._replace(file=name.file.removeprefix(f"{code.top}/"))  # Agents name files by their full paths.
     found = [symbol for symbol in code.defined_as(name.last) if name.fits(symbol.file.path, symbol.definition)]
     if name.file:  # Otherwise `store.py:save` could never be told from `old/store.py:save` or `store.py:Store.save`.
-        full_name = ".".join(filter(None, (name.qualifier, name.last)))
         found = [symbol for symbol in found if symbol.file.path == name.file] or found
-        found = [symbol for symbol in found if symbol.definition.full_name == full_name] or found
-    return sorted(found, key=lambda symbol: source_files.is_test(symbol.file.path))
+        found = [symbol for symbol in found if symbol.definition.full_name == name.full_name] or found
+    return sorted(found, key=lambda symbol: symbol.is_test)
 
 
 def find(code: Code, text: str) -> list[Symbol]:
@@ -239,7 +260,7 @@ def as_callers(code: Code, calls: list[Judged]) -> list[Caller]:
             "owner": (site.caller and site.caller.definition.owner) or None,
             "match": verdict.match,
             "reason": verdict.reason,
-            "test": source_files.is_test(site.file.path),
+            "test": site.is_test,
             "text": _shown(lines[site.file.path], site.call.line),
         }
         for site, verdict in calls
@@ -250,13 +271,7 @@ def likeliest_first(judged: Judged) -> tuple[int, int, bool, str, int]:
     """The order of calls: by how surely they match, then those outside tests, then by place."""
     site, verdict = judged
     match, distance = verdict.rank
-    return (
-        match,
-        distance if verdict.match == POSSIBLE else 0,
-        source_files.is_test(site.file.path),
-        site.file.path,
-        site.call.line,
-    )
+    return match, distance if verdict.match == POSSIBLE else 0, site.is_test, site.file.path, site.call.line
 
 
 def callers(code: Code, text: str, limit: int | None = None) -> Callers:

@@ -13,6 +13,8 @@ CONSTANT, SIGNATURE = MINOR_KINDS = "constant", "signature"
 """These can be named and anchored to, but would crowd an outline."""
 EXTENSION = "extension"
 """A block that adds methods to a type without defining it."""
+NAMESPACE = "namespace"
+"""It only qualifies the names in it. One without a `body` reaches to the end of the file."""
 
 
 class Defines(NamedTuple):
@@ -63,6 +65,10 @@ class Language(NamedTuple):
     variables: Variables = Variables({}, "")
     constructor: str = ""
     """The name of the method that runs when a class is called."""
+    bases: str = ""
+    """The parts of a class that name what it extends or implements."""
+    word_for_base: str = ""
+    """The receiver through which a method calls one of its base class."""
 
 
 def _each(kind: str, nodes: str, name: str = "name", only_if: Json | None = None) -> tuple[Defines, ...]:
@@ -99,6 +105,7 @@ _TYPED_DEFINITIONS = (
     Defines("public_field_definition", FUNCTION, only_if=_has("value", _FUNCTION_VALUES)),
     Defines("abstract_class_declaration", CLASS),
     *_each(TYPE, "interface_declaration type_alias_declaration enum_declaration"),
+    Defines("internal_module", NAMESPACE),
     *_each(SIGNATURE, "method_signature abstract_method_signature function_signature"),
 )
 _SCRIPT_CALLS = (Calls("call_expression", "function"), Calls("new_expression", "constructor"))
@@ -114,6 +121,20 @@ _SCRIPT_VARIABLES = Variables(
     {"formal_parameters": "", "arrow_function": "parameter", "variable_declarator": "name", "for_in_statement": "left"},
     f"{_FUNCTION_VALUES} function_declaration generator_function_declaration method_definition statement_block "
     "for_statement for_in_statement function_type method_signature abstract_method_signature function_signature",
+)
+_JAVASCRIPT = Language(
+    "javascript",
+    "JavaScript",
+    ".js .jsx .mjs .cjs",
+    (*_SCRIPT_DEFINITIONS, Defines("field_definition", FUNCTION, "property", _has("value", _FUNCTION_VALUES))),
+    _SCRIPT_CALLS + _COMPONENTS,
+    _SCRIPT_IMPORTS,
+    import_style="script",
+    family="script",
+    variables=_SCRIPT_VARIABLES,
+    constructor="constructor",
+    bases="class_heritage",
+    word_for_base="super",
 )
 _C_VARIABLES = Variables({"parameter_declaration": "declarator"}, "function_definition declaration lambda_expression")
 _C_DEFINITIONS = (
@@ -145,43 +166,18 @@ LANGUAGES = (
             "function_definition lambda",
         ),
         constructor="__init__",
+        bases="superclasses",
+        word_for_base="super",
     ),
-    Language(
-        "javascript",
-        "JavaScript",
-        ".js .jsx .mjs .cjs",
-        (*_SCRIPT_DEFINITIONS, Defines("field_definition", FUNCTION, "property", _has("value", _FUNCTION_VALUES))),
-        _SCRIPT_CALLS + _COMPONENTS,
-        _SCRIPT_IMPORTS,
-        import_style="script",
-        family="script",
-        variables=_SCRIPT_VARIABLES,
-        constructor="constructor",
+    _JAVASCRIPT,
+    _JAVASCRIPT._replace(
+        name="typescript",
+        label="TypeScript",
+        suffixes=".ts .mts .cts",
+        definitions=_TYPED_DEFINITIONS,
+        calls=_SCRIPT_CALLS,
     ),
-    Language(
-        "typescript",
-        "TypeScript",
-        ".ts .mts .cts",
-        _TYPED_DEFINITIONS,
-        _SCRIPT_CALLS,
-        _SCRIPT_IMPORTS,
-        "script",
-        family="script",
-        variables=_SCRIPT_VARIABLES,
-        constructor="constructor",
-    ),
-    Language(
-        "tsx",
-        "TSX",
-        ".tsx",
-        _TYPED_DEFINITIONS,
-        _SCRIPT_CALLS + _COMPONENTS,
-        _SCRIPT_IMPORTS,
-        "script",
-        family="script",
-        variables=_SCRIPT_VARIABLES,
-        constructor="constructor",
-    ),
+    _JAVASCRIPT._replace(name="tsx", label="TSX", suffixes=".tsx", definitions=_TYPED_DEFINITIONS),
     Language(
         "go",
         "Go",
@@ -216,6 +212,7 @@ LANGUAGES = (
             Defines("function_signature_item", SIGNATURE),
             Defines("macro_definition", MACRO),
             Defines("impl_item", EXTENSION, "type"),
+            Defines("mod_item", NAMESPACE, only_if=_has("body", "declaration_list")),
             *_each(TYPE, "struct_item enum_item union_item trait_item type_item"),
             *_each(CONSTANT, "const_item static_item"),
         ),
@@ -229,6 +226,7 @@ LANGUAGES = (
             {"closure_parameters": ""} | dict.fromkeys(("parameter", "let_declaration", "for_expression"), "pattern"),
             "block function_item function_signature_item closure_expression for_expression",
         ),
+        bases="trait",
     ),
     Language(
         "java",
@@ -245,6 +243,8 @@ LANGUAGES = (
             Calls("method_reference", ""),
         ),
         (_any("import_declaration"),),
+        bases="superclass super_interfaces extends_interfaces",
+        word_for_base="super",
         sees="folder",
         implicit_self=True,
         family="jvm",
@@ -260,6 +260,8 @@ LANGUAGES = (
         ),
         (Calls("call_expression", "0"), Calls("constructor_invocation", "user_type")),
         (_any("import_header"),),
+        bases="delegation_specifier",
+        word_for_base="super",
         sees="folder",
         implicit_self=True,
         family="jvm",
@@ -284,10 +286,12 @@ LANGUAGES = (
             *_C_DEFINITIONS,
             Defines("class_specifier", CLASS, only_if=_has("body", "field_declaration_list")),
             Defines("alias_declaration", TYPE),
+            Defines("namespace_definition", NAMESPACE),
         ),
         (Calls("call_expression", "function"), Calls("new_expression", "type")),
         (_any("preproc_include"),),
         import_style="whole file",
+        bases="base_class_clause",
         sees="everything",
         implicit_self=True,
         family="c",
@@ -303,9 +307,12 @@ LANGUAGES = (
             ),
             *_each(CLASS, "class_declaration struct_declaration record_declaration"),
             *_each(TYPE, "interface_declaration enum_declaration delegate_declaration"),
+            *_each(NAMESPACE, "namespace_declaration file_scoped_namespace_declaration"),
         ),
         (Calls("invocation_expression", "function"), Calls("object_creation_expression", "type")),
         (_any("using_directive"),),
+        bases="base_list",
+        word_for_base="base",
         sees="everything",
         implicit_self=True,
     ),
@@ -332,6 +339,7 @@ LANGUAGES = (
             "method singleton_method block do_block",
         ),
         constructor="initialize",
+        bases="superclass",
     ),
     Language(
         "php",
@@ -341,6 +349,7 @@ LANGUAGES = (
             *_each(FUNCTION, "function_definition method_declaration"),
             *_each(CLASS, "class_declaration trait_declaration"),
             *_each(TYPE, "interface_declaration enum_declaration"),
+            Defines("namespace_definition", NAMESPACE),
         ),
         (
             Calls("function_call_expression", "function"),
@@ -351,6 +360,8 @@ LANGUAGES = (
         ),
         (_any("namespace_use_declaration"),),
         constructor="__construct",
+        bases="base_clause class_interface_clause",
+        word_for_base="parent",
         sees="everything",
     ),
     Language(
@@ -368,6 +379,8 @@ LANGUAGES = (
         (_any("import_declaration"),),
         sees="everything",
         constructor="init",
+        bases="inheritance_specifier",
+        word_for_base="super",
         implicit_self=True,
     ),
 )

@@ -13,16 +13,18 @@ from ast_grep_py import SgNode, SgRoot
 
 from callimachus.core import Json
 from callimachus.symbols import imports, languages, variables
-from callimachus.symbols.languages import CLASS, EXTENSION, FUNCTION, METHOD, TYPE, Calls, Defines, Language
+from callimachus.symbols.languages import CLASS, EXTENSION, FUNCTION, METHOD, NAMESPACE, TYPE, Calls, Defines, Language
 from callimachus.symbols.records import EXPRESSION, SELF, Call, Definition, Parsed
 
 _NAME = re.compile(r"(?:[^\W\d]|[$#~])[\w$]*[?!=]?|operator\W{1,3}")
 _WORD = re.compile(r"[\w$]+")
 _DOTTED_NAME = re.compile(r"[\w$@.#]+")
+_PYTHONS_SUPER = re.compile(r"super\([\w\s,.]*\)")
 _SEPARATOR = re.compile(r"->|::|\\")
 _WORDS_FOR_SELF = frozenset(("self", "Self", "this", "$this", "cls", "static"))
 _LONGEST_CALLEE = 120
 """A chain of calls can be pages long, and only its end names what is called."""
+_LONGEST_BASES = 200
 _HOLD_METHODS = (CLASS, TYPE, EXTENSION)
 _new = tuple.__new__
 """Makes a named tuple without the call of a Python function, which its own constructor is."""
@@ -62,6 +64,8 @@ def _receiver(text: str) -> str:
     text = text.strip().rstrip("?!&").removeprefix("await ")
     if text in _WORDS_FOR_SELF:
         return SELF
+    if _PYTHONS_SUPER.fullmatch(text):
+        return "super"
     return text.lstrip(".") if _DOTTED_NAME.fullmatch(text) else EXPRESSION
 
 
@@ -145,19 +149,18 @@ def _grammar(name: str) -> _Grammar:
     return _Grammar({"rule": {"any": rules}}, dict(definitions), calls, import_rules, split)
 
 
-class _Scope:
+class _Scope(NamedTuple):
     """A definition that the walk is inside of."""
 
-    __slots__ = ("caller", "end", "full_name", "holds_methods", "own_name")
-
-    def __init__(self, end: int, full_name: str, holds_methods: bool, caller: int, own_name: str = "") -> None:
-        self.end = end
-        """The offset in the text at which it ends."""
-        self.full_name = full_name
-        self.holds_methods = holds_methods
-        self.caller = caller
-        self.own_name = own_name
-        """What a Go method calls its receiver."""
+    end: int
+    """The offset in the text at which it ends."""
+    full_name: str = ""
+    holds_methods: bool = False
+    caller: int = -1
+    own_name: str = ""
+    """What a Go method calls its receiver."""
+    namespace: str = ""
+    bases: str = ""
 
 
 _Use = tuple[int, str, int]
@@ -179,7 +182,7 @@ class Reader:
         self._imported: set[str] = set()
         self._uses: dict[str, list[_Use]] = defaultdict(list)
         """The calls that a variable could hide, by their bare name or their imported receiver."""
-        self._scopes = [_Scope(len(text) * 4 + 1, "", False, -1)]
+        self._scopes = [_Scope(len(text) * 4 + 1)]
         self._declarations: list[tuple[SgNode, str]] = []
         """The nodes that may declare variables, each with the part that holds the names."""
         wanted, definitions, calls, import_rules, self._split = _grammar(language.name)
@@ -269,31 +272,56 @@ class Reader:
             return
         if name_part == "declarator":
             part = _declared_name(part)
-        name = part.text()
-        qualifier, name = ("", name) if name.isidentifier() else self._split(name.strip("\"'"))
-        if not name:
-            return
         end = node.range().end
-        offset = end.index
+        offset, name = end.index, part.text()
         outer = self._scope_around(offset)
         if len(self._scopes) > _DEEPEST:
+            return
+        if kind == NAMESPACE:
+            self._enter_namespace(outer, name, offset if node.field("body") else outer.end)
+            return
+        qualifier, name = ("", name) if name.isidentifier() else self._unusual_name(name)
+        if not name:
             return
         own_name, named_owner = "", qualifier and _owner_in(qualifier)
         if node_kind == "method_declaration" and (receiver := node.field("receiver")):
             own_name, named_owner = _go_receiver(receiver.text())
-        owner, caller = outer.full_name, outer.caller
+        _, owner, is_in_a_class, caller, _, namespace, bases = outer
         if named_owner:
             owner = f"{owner}.{named_owner}" if owner else named_owner
-        if kind == FUNCTION and (outer.holds_methods or named_owner):
+        if kind == FUNCTION and (is_in_a_class or named_owner):
             kind = METHOD
+        if holds_methods := kind in _HOLD_METHODS:
+            bases = _bases_of(node, self._language.bases.split())
         if kind != EXTENSION:
             line = part.range().start.line + 1
             end_line = end.line + 1 if end.column else max(line, end.line)  # A C macro takes in its line break.
             caller = len(self.nodes)
-            self.parsed.definitions.append(_new(Definition, (name, owner, kind, line, end_line)))
+            self.parsed.definitions.append(_new(Definition, (name, owner, kind, line, end_line, namespace, bases)))
             self.nodes.append(node)
         full_name = f"{owner}.{name}" if owner else name
-        self._scopes.append(_Scope(offset, full_name, kind in _HOLD_METHODS, caller, own_name))
+        self._scopes.append(_new(_Scope, (offset, full_name, holds_methods, caller, own_name, namespace, bases)))
+
+    def _enter_namespace(self, outer: _Scope, name: str, end: int) -> None:
+        if outer.end == self._scopes[0].end:  # One that reaches to the end of the file gives way to the next.
+            del self._scopes[1:]
+            outer = self._scopes[0]
+        namespace = f"{outer.namespace}.{_SEPARATOR.sub('.', name)}".lstrip(".")
+        self._scopes.append(outer._replace(end=end, namespace=namespace))
+
+    def _unusual_name(self, text: str) -> tuple[str, str]:
+        """The qualifier and the name of a definition whose name is no plain word."""
+        if text.startswith("`"):  # A Kotlin test is named by a sentence.
+            return "", text.strip("`")
+        if conversion := re.match(r"operator\s+(\w+)", text):
+            return "", f"operator {conversion[1]}"
+        return self._split(text.strip("\"'"))
+
+
+def _bases_of(node: SgNode, parts: list[str]) -> str:
+    found = [*map(node.field, parts), *(child for child in node.named_children() if child.kind() in parts)]
+    words = (word for part in found if part for word in _WORD.findall(part.text()[:_LONGEST_BASES]))
+    return " ".join(dict.fromkeys(words))
 
 
 def _go_receiver(text: str) -> tuple[str, str]:

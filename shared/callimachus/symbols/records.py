@@ -21,6 +21,15 @@ class Definition(NamedTuple):
     line: int
     """The line of its name."""
     end_line: int
+    namespace: str = ""
+    """The namespaces and inline modules around it, joined by dots. They are no part of its full name."""
+    bases: str = ""
+    """The words with which its class names what it extends or implements, joined by spaces."""
+
+    @property
+    def class_name(self) -> str:
+        """The innermost name of its owner."""
+        return self.owner.rpartition(".")[2]
 
     @property
     def full_name(self) -> str:

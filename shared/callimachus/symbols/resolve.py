@@ -3,12 +3,13 @@
 import posixpath
 from typing import NamedTuple
 
-from callimachus.symbols import imports, languages
+from callimachus.symbols import imports, languages, source_files
 from callimachus.symbols.cache import SourceFile, Symbol
 from callimachus.symbols.languages import CLASS, FUNCTION, METHOD, SIGNATURE, TYPE
 from callimachus.symbols.records import EVERYTHING, PACKAGE, SELF, Call, Import
 
 CERTAIN, POSSIBLE, UNLIKELY = MATCHES = "certain", "possible", "unlikely"
+_SAME_CLASS = "same class"
 
 
 class Verdict(NamedTuple):
@@ -47,6 +48,10 @@ class Site(NamedTuple):
         """The full name of the definition that holds the call."""
         return self.caller.definition.full_name if self.caller else ""
 
+    @property
+    def is_test(self) -> bool:
+        return self.caller.is_test if self.caller else source_files.is_test(self.file.path)
+
     def import_of(self, local: str) -> Import | None:
         return next((each for each in self.file.imports if each.local == local), None)
 
@@ -54,12 +59,24 @@ class Site(NamedTuple):
 def verdicts(site: Site, candidates: list[Symbol]) -> list[Verdict]:
     """How likely a call is to mean each of the definitions that have its name."""
     found = [_judge(site, candidate) for candidate in candidates]
-    best = min((verdict.rank for verdict in found), default=None)
-    winners = [candidate for candidate, verdict in zip(candidates, found, strict=True) if verdict.rank == best]
-    if not winners or best is None or MATCHES[best[0]] != CERTAIN:
+    if not found:
         return found
-    other = Verdict(UNLIKELY, f"it means the one in {winners[0].file.path}")
-    return [verdict if verdict.rank == best else other for verdict in found]
+    winner, best = min(zip(candidates, found, strict=True), key=lambda pair: pair[1].rank)
+    if best.match != CERTAIN:
+        return found
+    for position, (candidate, verdict) in enumerate(zip(candidates, found, strict=True)):
+        if verdict.rank == best.rank:
+            continue
+        if best.reason == _SAME_CLASS and verdict.match == POSSIBLE and _extends(candidate, winner):
+            found[position] = Verdict(POSSIBLE, f"it overrides {winner.definition.full_name}")
+        else:
+            found[position] = Verdict(UNLIKELY, f"it means the one in {winner.file.path}")
+    return found
+
+
+def _extends(symbol: Symbol, other: Symbol) -> bool:
+    """Whether the class of one definition names that of another among its bases."""
+    return other.definition.class_name in symbol.definition.bases.split()
 
 
 def _judge(site: Site, target: Symbol) -> Verdict:
@@ -71,6 +88,8 @@ def _judge(site: Site, target: Symbol) -> Verdict:
         return _variable(site, target) if site.call.is_variable else _bare_name(site, target)
     if site.call.receiver == SELF:
         return _on_self(site, target)
+    if site.call.receiver == site.file.language.word_for_base:
+        return _on_base(site, target)
     return _on_receiver(site, target)
 
 
@@ -112,14 +131,14 @@ def _package_of(file: SourceFile) -> str:
 def _bare_name(site: Site, target: Symbol) -> Verdict:
     definition, language = target.definition, site.file.language
     is_same_file = site.file.path == target.file.path
-    is_constructor = definition.owner.rpartition(".")[2] == definition.name and _is_member(target)
+    is_constructor = definition.class_name == definition.name and _is_member(target)
     if _is_member(target) and not is_constructor:
         if language.implicit_self and _is_inside(site.scope, definition.owner):
-            return Verdict(CERTAIN, "same class", -definition.owner.count(".") - 1 if is_same_file else 0)
+            return Verdict(CERTAIN, _SAME_CLASS, -definition.owner.count(".") - 1 if is_same_file else 0)
         if (each := site.import_of(site.name)) and _brings(site, each.module, target):
             return Verdict(CERTAIN, "imported", 1)
         if language.implicit_self:
-            return Verdict(POSSIBLE, "it may be inherited", 1)
+            return _inherited(site, target)
         return Verdict(UNLIKELY, "a bare name is no method")
     if definition.owner and not is_constructor:
         if is_same_file and _is_inside(site.scope, definition.owner):
@@ -166,14 +185,25 @@ def _on_self(site: Site, target: Symbol) -> Verdict:
     can_span_files = site.file.language.import_style not in ("python", "script")
     is_near = is_same_file or (can_span_files and _shares_folder(site, target))
     if is_near and _is_inside(site.scope, target.definition.owner):
-        return Verdict(CERTAIN, "same class", 0 if is_same_file else 1)
+        return Verdict(CERTAIN, _SAME_CLASS, 0 if is_same_file else 1)
+    return _inherited(site, target)
+
+
+def _on_base(site: Site, target: Symbol) -> Verdict:
+    verdict = _on_self(site, target)
+    return Verdict(UNLIKELY, "it is called on the base class") if verdict.match == CERTAIN else verdict
+
+
+def _inherited(site: Site, target: Symbol) -> Verdict:
+    if site.caller and _extends(site.caller, target):
+        return Verdict(POSSIBLE, f"its class extends {target.definition.class_name}")
     return Verdict(POSSIBLE, "it may be inherited", 1)
 
 
 def _on_receiver(site: Site, target: Symbol) -> Verdict:
     receiver, definition = site.call.receiver, target.definition
     last_word = receiver.rpartition(".")[2]
-    owner = definition.owner.rpartition(".")[2]
+    owner = definition.class_name
     each = None if site.call.is_variable else site.import_of(receiver)
     if owner and owner in (last_word, each and each.name) and _may_be_a_class(site):
         return _on_its_class(site, target, each)
@@ -236,6 +266,11 @@ def _in_module(site: Site, target: Symbol, each: Import | None) -> Verdict:
         if site.file.language.sees == "folder":
             return Verdict(UNLIKELY, f"it is imported from {each.module}")
         return _by_way_of(each, target)
+    if f".{target.definition.namespace}".endswith(f".{receiver}"):
+        is_same_file = site.file.path == target.file.path
+        if is_same_file or site.file.language.sees == "everything":
+            return Verdict(CERTAIN, "called by its namespace", 0 if is_same_file else 1)
+        return Verdict(POSSIBLE, f"{receiver} is named like its module")
     if _brings(site, "crate/" + receiver.replace(".", "/"), target):
         if receiver.startswith("crate."):
             return Verdict(CERTAIN, "called by its path", 1)

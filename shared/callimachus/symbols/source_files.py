@@ -45,8 +45,9 @@ def is_vendored(path: str) -> bool:
     return not _VENDORED.isdisjoint(path.split("/"))
 
 
-def is_test(path: str) -> bool:
-    return bool(core.compiled(_TEST).search(path))
+def is_test(path: str, namespace: str = "") -> bool:
+    """Whether code is among the tests. Rust keeps most of them in a module `tests`, in the file that they test."""
+    return bool(core.compiled(_TEST).search(path)) or not {"test", "tests"}.isdisjoint(namespace.lower().split("."))
 
 
 def stamps(top: str) -> dict[str, str]:

@@ -61,7 +61,7 @@ class _Credit(NamedTuple):
 def in_file(db: Db, path: str, name: str, for_agent: str | None = None) -> SymbolWhy:
     """Like `of_name`, for a name in the file with this full path."""
     top = repository.top_of(os.path.dirname(os.path.realpath(path)))
-    return of_name(db, top, f"./{graph.path_from_top(top, path)}:{name}", for_agent)
+    return of_name(db, top, f"{graph.path_from_top(top, path)}:{name}", for_agent)
 
 
 def of_name(db: Db, top: str, name: str, for_agent: str | None = None) -> SymbolWhy:
@@ -104,7 +104,7 @@ def of_name(db: Db, top: str, name: str, for_agent: str | None = None) -> Symbol
 
 def _only(found: list[Symbol], name: str) -> Symbol:
     """Overloads in one file count as one, and a namesake in a test or an interface gives way to the real thing."""
-    real = [each for each in found if each.definition.kind != "signature" and not source_files.is_test(each.file.path)]
+    real = [each for each in found if each.definition.kind != "signature" and not each.is_test]
     choices = {f"{each.file.path}:{each.definition.full_name}": each for each in real or found}
     if len(choices) > 1:
         raise core.Failure(

@@ -11,7 +11,7 @@ from callimachus.symbols import languages
 
 _MOST_NAMES = 30
 _WORD = re.compile(r"[\w$./:#@-]+")
-_SYMBOL = re.compile(r"[A-Za-z_$][\w$]{0,99}(?:(?:\.|::|#)[A-Za-z_$][\w$]{0,99}){0,5}")
+_SYMBOL = re.compile(r"(?!\d)[\w$]{1,100}(?:(?:\.|::|#)(?!\d)[\w$]{1,100}){0,5}")
 _GO_RECEIVER = re.compile(r"\(\*?(\w{1,99})\)\.")
 _SHAPED_LIKE_CODE = re.compile(r"[_.:#]|[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}")
 _CALLED_CODE = re.compile(r" (?:function|method|class|struct)\b")

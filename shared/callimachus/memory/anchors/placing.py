@@ -70,7 +70,7 @@ def _symbol_meant(tree: Tree, mention: Mention, text: str, places: list[str]) ->
     ]
     fitting = in_places or fitting
     words = set(re.findall(r"\w+", text))
-    in_owners = [found for found in fitting if found.definition.owner.rpartition(".")[2] in words]
+    in_owners = [found for found in fitting if found.definition.class_name in words]
     fitting = in_owners or fitting
     fitting = [found for found in fitting if found.definition.kind != languages.SIGNATURE] or fitting
     if len({(found.path, found.definition.full_name) for found in fitting}) != 1:
@@ -82,7 +82,7 @@ def _symbol_meant(tree: Tree, mention: Mention, text: str, places: list[str]) ->
 def _is_likely(mention: Mention, found: Found) -> bool:
     """Whether the only definition of a name is what a fact means, although the fact does not say where it is."""
     definition = found.definition
-    if source_files.is_test(found.path):  # Tests define stand-ins for other people's names.
+    if source_files.is_test(found.path, definition.namespace):  # Tests define stand-ins for other people's names.
         return mention.is_certain and "test" in definition.full_name.lower()
     is_plain_member = bool(definition.owner) and definition.name.isalpha() and definition.name.islower()
     return mention.is_certain or not (definition.kind in languages.MINOR_KINDS or is_plain_member)

@@ -48,14 +48,15 @@ def code_graph(
     folder, limit = call.scope(project).folder, bounded(limit)
     top = source_files.top_of(folder)
     if action == "outline":
-        found = graph.outline(top, graph.path_from_top(top, os.path.join(folder, target)))
+        found = graph.outline(top, graph.path_from_top(top, graph.in_full(folder, target)))
         return {"results": found[:_LONGEST_OUTLINE], "omitted": max(len(found) - _LONGEST_OUTLINE, 0)}
     if action == "impact":
         with call.index() as db:
             reach = impact.of(db, top, impact.named(folder, target), bounded(depth), limit, call.agent)
         return {**reach, "definitions": reach["definitions"][:limit], "tests": reach["tests"][:limit]}
+    name = graph.name_in_full(folder, target)
     with cache.opened(top) as code:
-        return graph.callers(code, target, limit) if action == "callers" else graph.callees(code, target)
+        return graph.callers(code, name, limit) if action == "callers" else graph.callees(code, name)
 
 
 @tool(shapes.COMMITS)
