@@ -94,6 +94,7 @@ def test_one_tool_serves_all_four(shop):
     assert names("callers", "checkout") == ["post", "test_checkout"]
     assert names("callees", "post") == ["checkout"]
     assert names("impact", "save") == ["checkout", "post", "test_checkout"]
+    assert "`depth`" in call("code_graph", action="impact", target="save", depth=0)
     assert "use outline" in call("code_graph", action="draw", target="save")
     assert "is outside" in call("code_graph", action="outline", target=__file__)
 

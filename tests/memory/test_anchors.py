@@ -77,6 +77,25 @@ def test_a_name_need_not_be_english(repo, cli, anchors, name):
     assert anchors() == [(name, "other.py", "intact")]
 
 
+@pytest.mark.parametrize(
+    ("text", "symbol"),
+    [("Till#open! raises", "Till.open!"), ("`Till#open` does not", "Till.open"), ("Mind charge_card!", "charge_card")],
+)
+def test_a_mark_after_a_name_is_part_of_it_if_the_code_says_so(repo, cli, anchors, text, symbol):
+    (repo / "till.rb").write_text("class Till\n  def open; end\n  def open!; end\nend\n")
+    decide(cli, text)
+    assert [found for found, _, _ in anchors()] == [symbol]
+
+
+def test_a_syntax_error_does_not_make_its_neighbours_gone(repo, cli, anchors):
+    decide(cli, "Call refund() once")
+    broken = "def charge_card(amount):\n    cents = (100\n    return amount * cents\n"
+    (repo / "billing.py").write_text(broken + REFUND)
+    assert anchors() == [("refund", "billing.py", "intact")]
+    (repo / "billing.py").write_text(broken)
+    assert anchors() == [("refund", "billing.py", "gone")]
+
+
 def test_a_namesake_is_not_taken_for_the_new_place(repo, cli, anchors):
     (repo / "old.py").write_text(CHARGE)
     decide(cli, "charge_card in old.py takes cents")
@@ -138,6 +157,14 @@ def test_bad_anchors_are_passed_over(repo, cli, bad):
     (repo / LOG).parent.mkdir(parents=True)
     (repo / LOG).write_text(json.dumps({"text": "Use cents", "anchors": bad}))
     assert [fact["anchors"] for fact in cli("decisions")["results"]] == [[]]
+
+
+def test_a_fact_that_was_reworded_by_hand_loses_the_symbols_that_it_no_longer_names(repo, cli, anchors):
+    line = {"text": "Call refund() once", "anchors": [{"symbol": "charge", "path": "billing.py", "hash": "0"}]}
+    line["anchors"].append({"symbol": "refund", "path": "billing.py", "hash": ""})
+    (repo / LOG).parent.mkdir(parents=True)
+    (repo / LOG).write_text(json.dumps(line))
+    assert anchors() == []
 
 
 def test_hooks_use_cached_verdicts_and_are_right_after_a_switch(repo, cli, fire):

@@ -52,6 +52,12 @@ def test_a_base_class_may_call_an_override_and_an_override_calls_its_base(cli, r
     assert callees(cli, "Order.check") == [f"{base}:check possible"]
 
 
+def test_a_constructor_is_not_called_by_every_subclass_of_something(cli, repo):
+    subclasses = "".join(f"class Of{base}({base}):\n  def __init__(self): super().__init__()\n" for base in ("A", "B"))
+    write(repo, {"a.py": "class A:\n  def __init__(self): pass\n" + subclasses})
+    assert callers(cli, "A.__init__") == ["a.py:4 possible", "a.py:6 unlikely"]
+
+
 def test_a_trait_may_call_what_implements_it(cli, repo):
     trait = "trait Saver { fn save(&self);\n fn twice(&self) { self.save() } }\n"
     write(repo, {"lib.rs": trait + "impl Saver for Store { fn save(&self) {} }"})

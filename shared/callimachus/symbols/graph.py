@@ -111,7 +111,7 @@ def path_from_top(top: str, path: str) -> str:
     if not os.path.isfile(real):
         raise core.Failure(f"{path} is not a file", "name one source file")
     if not core.is_within(real, top):
-        raise core.Failure(f"{path} is outside {top}", "run the command in that file's own repository")
+        raise core.Failure(f"{path} is outside {top}", "give that file's own checkout as the project")
     if not languages.of_path(real):
         raise core.Failure(f"{path} is not in a language that is supported", f"those are {languages.labels()}")
     if os.path.getsize(real) > source_files.LARGEST:

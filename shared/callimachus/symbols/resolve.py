@@ -191,7 +191,10 @@ def _on_self(site: Site, target: Symbol) -> Verdict:
 
 def _on_base(site: Site, target: Symbol) -> Verdict:
     verdict = _on_self(site, target)
-    return Verdict(UNLIKELY, "it is called on the base class") if verdict.match == CERTAIN else verdict
+    is_constructor = target.definition.name == target.file.language.constructor  # Nearly every class has its own.
+    if verdict.match == CERTAIN or (is_constructor and not (site.caller and _extends(site.caller, target))):
+        return Verdict(UNLIKELY, "it is called on the base class")
+    return verdict
 
 
 def _inherited(site: Site, target: Symbol) -> Verdict:

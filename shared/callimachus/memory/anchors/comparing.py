@@ -66,7 +66,7 @@ def _of_symbol(tree: Tree, anchor: StoredAnchor) -> Anchor:
             return verdict(anchor, MOVED, place)
     if nearest_first and len(namesakes) < MOST_NAMESAKES:
         return verdict(anchor, CHANGED, nearest_first[0])
-    return verdict(anchor, GONE)
+    return verdict(anchor, INTACT if tree.may_hide(path, symbol) else GONE)
 
 
 def _nearness(path: str, other: str) -> int:

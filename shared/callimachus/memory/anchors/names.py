@@ -43,8 +43,10 @@ def in_fact(text: str, patterns: Sequence[str]) -> Names:
             paths.append(file)
         elif "/" in word:
             paths.append(word)
-        elif mention := _mention(word, text[match.start() - 1 : match.start()], text[match.start() + len(word) :][:12]):
-            symbols[word] = max(mention, symbols.get(word, mention))
+        else:
+            before, after = text[match.start() - 1 : match.start()], text[match.start() + len(word) :][:13]
+            if mention := _mention(word, before, after):
+                symbols[mention.text] = max(mention, symbols.get(mention.text, mention))
     return Names(list(symbols.values())[:_MOST_NAMES], list(dict.fromkeys(paths))[:_MOST_NAMES])
 
 
@@ -52,6 +54,9 @@ def _mention(word: str, before: str, after: str) -> Mention | None:
     """An ordinary word counts only if it is quoted as code, has parentheses, or is called a function or the like."""
     if not _SYMBOL.fullmatch(word) or languages.of_path(word):
         return None
+    if after.startswith(("?", "!")):  # In Ruby that may be part of the name.
+        plain = _mention(word, before, after[1:])
+        return plain and plain._replace(text=word + after[0])
     is_called = after.startswith("(") and not after.startswith(("(s)", "(es)"))
     is_quoted = before == "`" and after.startswith("`")
     if _SHAPED_LIKE_CODE.search(word):

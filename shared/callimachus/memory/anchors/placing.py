@@ -19,7 +19,8 @@ def place(tree: Tree, names: Names, text: str, patterns: Sequence[str]) -> list[
     """An anchor for each name that means one thing. A path that only says where another anchor is gets none."""
     in_full = [name for name in names.paths if not any(other.endswith(f"/{name}") for other in names.paths)]
     paths = list(dict.fromkeys(filter(None, (_path_meant(tree, name) for name in in_full))))
-    tree.look_for([Name.parse(mention.text).last for mention in names.symbols])
+    lasts = [Name.parse(mention.text).last for mention in names.symbols]
+    tree.look_for([*lasts, *(last.rstrip("?!") for last in lasts)])
     places = [f"/{path}" for path in paths] + [pattern for pattern in patterns if not pattern.startswith("!")]
     meant = filter(None, (_symbol_meant(tree, mention, text, places) for mention in names.symbols))
     symbols = list(dict.fromkeys((found.path, found.definition.full_name) for found in meant))[:MOST_ANCHORS]
@@ -64,6 +65,8 @@ def _path_meant(tree: Tree, name: str) -> str | None:
 def _symbol_meant(tree: Tree, mention: Mention, text: str, places: list[str]) -> Found | None:
     """The one definition that a name can mean. Of several, the fact may settle on one by naming its file or class."""
     name = Name.parse(mention.text)
+    if not tree.defined_as(name.last):
+        name = name._replace(last=name.last.rstrip("?!"))
     fitting = [found for found in tree.defined_as(name.last) if name.fits(found.path, found.definition)]
     in_places = [
         found for found in fitting if any(globs.matches_path(globs.path_pattern(each), found.path) for each in places)

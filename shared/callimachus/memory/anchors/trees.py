@@ -47,7 +47,7 @@ def _language(path: str) -> Language:
 def _may_define(line: str, name: str) -> bool:
     """False for a line that plainly only uses a name, which spares parsing most of its callers."""
     before, _, after = line.partition(name)
-    if name in after or any(mark in before for mark in "{;@[<") or "extern" in before:
+    if name in after or any(mark in before for mark in (*"{;@[<", "extern", "typedef")):
         return True
     is_member = before.endswith(".") and "def " not in before and not after.lstrip().startswith("=")
     return not (is_member or before.count("(") > before.count(")") or _USES_A_NAME.search(before))
@@ -135,3 +135,9 @@ class Tree:
             return None
         nodes = _reader(self.text(path), path).nodes
         return fingerprint.of_definitions([nodes[at] for at in positions], _language(path))
+
+    def may_hide(self, path: str, symbol: str) -> bool:
+        """Whether a file may still define a symbol that a syntax error keeps the parser from finding."""
+        name, text = symbol.rpartition(".")[2], self.text(path)
+        lines = re.findall(rf"(?m)^.*(?<!\w){re.escape(name)}(?!\w).*", text) if languages.of_path(path) else []
+        return any(_may_define(line, name) for line in lines) and bool(_reader(text, path).root.find(kind="ERROR"))

@@ -17,7 +17,7 @@ import apsw
 
 from callimachus import core
 from callimachus.core import StoredAnchor, blake2b
-from callimachus.memory.model import GONE, INTACT, MOVED, Anchor, Fact
+from callimachus.memory.model import GONE, INTACT, MOVED, Anchor, Fact, words_of
 from callimachus.store import index
 
 FILE = "anchors-1.db"
@@ -68,6 +68,11 @@ def bytes_of(top: str, path: str) -> bytes | None:
         if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST and is_inside:
             return Path(full).read_bytes()
     return None
+
+
+def _belongs(anchor: StoredAnchor, fact: Fact) -> bool:
+    """A line that was edited by hand may no longer name a symbol, or have no hash to compare it with."""
+    return "symbol" not in anchor or bool(anchor["hash"] and anchor["symbol"].rpartition(".")[2] in words_of(fact))
 
 
 class Verdicts:
@@ -126,7 +131,9 @@ class Verdicts:
 
     def stored(self, fact: Fact, recorded: list[StoredAnchor] | None) -> list[StoredAnchor]:
         """A fact's anchors: those that it was `recorded` with, or else those from git."""
-        return self.dated.get(fact["id"], []) if recorded is None else recorded
+        if recorded is None:
+            return self.dated.get(fact["id"], [])
+        return [anchor for anchor in recorded if _belongs(anchor, fact)]
 
     def fill(self, facts: list[Fact], recorded: dict[str, list[StoredAnchor]]) -> None:
         """Set the `anchors` of facts. `recorded` has, by id, those that came with a fact."""

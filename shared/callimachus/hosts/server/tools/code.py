@@ -45,6 +45,8 @@ def code_graph(
     tests, facts, threads). A name may be Class.name or file:name. Matches by name, not type."""
     if action not in ("outline", "callers", "callees", "impact"):
         raise core.BadUsage(f"there is no action {action!r}", "use outline, callers, callees or impact")
+    if depth < 1:
+        raise core.BadUsage("`depth` must be at least 1")
     folder, limit = call.scope(project).folder, bounded(limit)
     top = source_files.top_of(folder)
     if action == "outline":
