@@ -2,6 +2,7 @@
 
     uv run benchmarks/quality.py coding QUESTIONS.json HOME
     uv run benchmarks/quality.py hard QUESTIONS.json HOME
+    uv run benchmarks/quality.py unanswerable QUESTIONS.json HOME
     uv run benchmarks/quality.py locomo LOCOMO.json
 
 docs/benchmarks.md describes the data and the protocol.
@@ -43,6 +44,8 @@ class Question(NamedTuple):
     """A snippet shows the answer if it holds any of these."""
     asked_in: str | None = None
     """The repository from whose folder it is asked."""
+    without: str | None = None
+    """The repository whose threads are left out."""
 
 
 class Result(NamedTuple):
@@ -62,7 +65,9 @@ def plain(text: str) -> str:
 
 def ask(db: index.Db, question: Question, hybrid: bool | None) -> Result:
     here = projects.key_at(db, folder_of(question.asked_in)) if question.asked_in else None
-    found = search(db, question.text, Filters(here=here), DEPTH, hybrid=hybrid)
+    left_out = question.without and projects.key_at(db, folder_of(question.without))
+    without = index.column(db, "SELECT id FROM threads WHERE project = ?", left_out)
+    found = search(db, question.text, Filters(here=here, without=without), DEPTH, hybrid=hybrid)
     right = {n: hit for n, hit in enumerate(found.hits, 1) if hit["native_id"] in question.answered_by}
     quoted = [plain(snippet["text"]) for n, hit in right.items() if n <= SCREENFUL for snippet in hit["snippets"]]
     shown = any(plain(answer) in text for answer in question.answers for text in quoted)
@@ -73,7 +78,7 @@ def ask(db: index.Db, question: Question, hybrid: bool | None) -> Result:
 def results_of(home: Path, questions: list[Question], kept: Path | None, hybrid: bool | None) -> Iterator[Result]:
     """Index a history, with vectors unless the search keeps to keywords, and ask each question."""
     with isolated(home, kept):
-        if any(question.asked_in for question in questions):
+        if any(question.asked_in or question.without for question in questions):
             link_repositories(home)
         refresh()
         if hybrid is not False:
@@ -101,6 +106,12 @@ def hard_questions(path: Path, asked_from: str) -> list[Question]:
         for place in {"own": [q["repo"]], "others": others, "nowhere": [None]}[asked_from]:
             asked.append(Question(q["kind"], q["query"], set(q["threads"]), q["answer"], place))
     return asked
+
+
+def unanswerable_questions(path: Path) -> list[Question]:
+    """The vague questions, each asked of a history that lacks its repository."""
+    questions = json.loads(path.read_text())["questions"]
+    return [Question(q["kind"], q["query"], set(), without=q["repo"]) for q in questions]
 
 
 def write_locomo(sample: dict, home: Path) -> list[Question]:
@@ -147,7 +158,9 @@ def report(results: Iterator[Result], *, with_answers: bool = False) -> None:
     by_kind = defaultdict(list)
     for result in results:
         by_kind[result.kind].append(result)
-    by_kind = dict(sorted(by_kind.items()), all=[result for found in by_kind.values() for result in found])
+    every = [result for found in by_kind.values() for result in found]
+    in_view = [result for result in every if result.rank <= SCREENFUL]
+    by_kind = dict(sorted(by_kind.items())) | ({"found": in_view} if in_view else {}) | {"all": every}
     columns = {
         "hit@1": lambda result: result.rank == 1,
         "hit@5": lambda result: result.rank <= 5,
@@ -164,7 +177,7 @@ def report(results: Iterator[Result], *, with_answers: bool = False) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("set", choices=("coding", "negatives", "hard", "locomo"))
+    parser.add_argument("set", choices=("coding", "negatives", "hard", "unanswerable", "locomo"))
     parser.add_argument("questions", type=Path)
     parser.add_argument("home", type=Path, nargs="?")
     parser.add_argument("--mode", choices=MODES, default="keyword", help="the last two embed first")
@@ -181,7 +194,9 @@ def main() -> None:
         questions = hard_questions(args.questions, args.asked_from)
         report(results_of(args.home, questions, args.keep, hybrid), with_answers=True)
     else:
-        read = coding_questions if args.set == "coding" else negative_prompts
+        read = {"coding": coding_questions, "negatives": negative_prompts, "unanswerable": unanswerable_questions}[
+            args.set
+        ]
         report(results_of(args.home, read(args.questions), args.keep, hybrid))
 
 

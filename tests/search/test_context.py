@@ -23,6 +23,18 @@ def test_it_says_when_nothing_matches_well(home, cli):
     assert not cli("search", "webhook retries").get("notice")
 
 
+def test_a_long_question_is_not_doubted_if_one_thread_stands_out(home, cli):
+    chatter = "billing invoice export cron mailer avatar upload locale theme sidebar".split()
+    for number, word in enumerate(chatter * 2):
+        Claude(home, f"other-{number}").ask(f"Look at the {word}").say(f"I tidied the {word}.")
+    Claude(home, "right").ask("The webhook retries overflow").say("Jitter and backoff now cap the queue.")
+    question = "webhook retries overflow jitter backoff, near " + " ".join(chatter[:7])
+    found = cli("search", question)
+    assert found["results"][0]["native_id"] == "right"
+    assert not found.get("notice")
+    assert "Nothing matches well" in cli("search", " ".join(chatter))["notice"]
+
+
 def added_and_then(home, later, file="/code/shop/queue.py", cwd="/code/shop"):
     Claude(home, "added", days_ago=9).ask("Add a Redis retry queue for webhooks").edit("/code/shop/queue.py")
     Claude(home, "later", cwd=cwd).ask(later).edit(file)

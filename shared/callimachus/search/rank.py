@@ -51,6 +51,7 @@ NON_ANSWER = 0.1
 
 _PASSAGES_KEPT = 400
 _PASSAGES_TRIED = 10
+_RIVAL = 5
 _FEWEST_ECHO_CHECKS = 8
 _MOST_ECHO_CHECKS = 50
 _MOST_VERBATIM = 2000
@@ -164,6 +165,11 @@ class Ranking:
         self.speech: list[Posting] = []
         self.covered = 0.0
         """The share of the query's weight that the best passage holds. `match_words` sets it."""
+        self.strength = 0.0
+        """The share of the query that the best place holds, times how many of the rarest words that is worth.
+        `match_words` sets it."""
+        self.lead = 1.0
+        """The best thread's score over the fifth's, before any is favoured. `best` sets it, if there are five."""
         self.local = _threads_of_project(db, filters.here) if filters.here and not filters.project else set()
         """The numbers of the threads to favour."""
         self.in_order: list[Candidate] = []
@@ -204,6 +210,8 @@ class Ranking:
         for number, near in (nearby or {}).items():
             candidates.setdefault(number, Candidate(number)).nearby = near
         ranked = _best_of_each_conversation(self._weighed(candidates, by_meaning=bool(nearby)))
+        if len(ranked) >= _RIVAL and ranked[_RIVAL - 1].score:
+            self.lead = ranked[0].score / ranked[_RIVAL - 1].score
         if self.local:
             ranked = self._with_favour(ranked)
         checked = max(_FEWEST_ECHO_CHECKS, min(limit, _MOST_ECHO_CHECKS)) if thorough else _FEWEST_ECHO_CHECKS
@@ -232,9 +240,11 @@ class Ranking:
         tools = _PassageScores(in_tools, kept // 2, self.local)
         verbatim = self._verbatim_passages()
         self.covered = 1 if verbatim else self._share_held(speech, tools, in_tools)
+        windows = signals.window_scores(self.speech, speech.best)
+        self.strength = self._strength_of(max(windows.values(), default=0))
 
         candidates = _group_by_thread(speech, tools, verbatim)
-        weighted = self._weighted_signals(speech, tools, verbatim)
+        weighted = self._weighted_signals(speech, tools, windows, verbatim)
         for number, candidate in candidates.items():
             candidate.score = sum(weight * signal.get(number, 0) for weight, signal in weighted)
             if candidate.speech and candidate.tools and candidate.speech[0] not in verbatim:
@@ -254,18 +264,28 @@ class Ranking:
     def _share_held(self, speech: _PassageScores, tools: _PassageScores, in_tools: list[Posting]) -> float:
         """The greatest share of the query's weight that one of the best passages holds.
 
-        A word that is found nowhere weighs most. Tool calls are long and hold many words by chance, so they count
-        only where they match better than anything said.
+        Tool calls are long and hold many words by chance, so they count only where they match better than anything
+        said.
         """
-        heaviest = rarity(0, self.lookup.totals["speech"])
-        never_said = sum(1 for stem, size in self.lookup.sizes.items() if stem and not size)
-        shares = [_share_in(passage, self.speech, never_said * heaviest) for passage in speech.best[:_PASSAGES_TRIED]]
+        never_said = self._weight_never_said()
+        shares = [_share_in(passage, self.speech, never_said) for passage in speech.best[:_PASSAGES_TRIED]]
         if tools.top_score > speech.top_score:
-            shares.append(_share_in(tools.best[0], in_tools, len(self.unknown_stems()) * heaviest))
+            shares.append(_share_in(tools.best[0], in_tools, len(self.unknown_stems()) * self._heaviest_word()))
         return max(shares, default=0)
 
+    def _strength_of(self, held: float) -> float:
+        whole = sum(posting.rarity for posting in self.speech) + self._weight_never_said()
+        return held / whole * held / self._heaviest_word() if held else 0
+
+    def _heaviest_word(self) -> float:
+        """What a word weighs that is found nowhere."""
+        return rarity(0, self.lookup.totals["speech"])
+
+    def _weight_never_said(self) -> float:
+        return self._heaviest_word() * sum(1 for stem, size in self.lookup.sizes.items() if stem and not size)
+
     def _weighted_signals(
-        self, speech: _PassageScores, tools: _PassageScores, verbatim: set[int]
+        self, speech: _PassageScores, tools: _PassageScores, windows: Signal, verbatim: set[int]
     ) -> list[tuple[float, Signal]]:
         """Each signal by thread, with what to multiply it by."""
         # Where a tool call matches far better than anything said, stray words in speech should count for little.
@@ -274,7 +294,7 @@ class Ranking:
         threads = {id >> PASSAGE_BITS for id in (*speech.best, *tools.best)}
         relative: list[tuple[float, Signal]] = [
             (PASSAGE * speech_share, speech.per_thread()),
-            (WINDOW * speech_share, signals.per_thread(signals.window_scores(self.speech, speech.best))),
+            (WINDOW * speech_share, signals.per_thread(windows)),
             (THREAD * speech_share, signals.thread_scores(self.lookup, self.speech, threads)),
             (NEAR * speech_share, signals.per_thread(signals.near_scores(self.lookup, self.query, self.speech))),
             (TOOL * tools.top_score / top_score, tools.per_thread()),

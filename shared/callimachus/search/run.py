@@ -1,10 +1,10 @@
-"""One run of a search: when to loosen the query, when to turn to meaning, and when to doubt what was found."""
+"""One run of a search: when to loosen the query, and when to turn to meaning."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from callimachus import core
-from callimachus.search import snippets
+from callimachus.search import doubts, snippets
 from callimachus.search.conclusions import Close
 from callimachus.search.query import Query
 from callimachus.search.rank import Candidate, Ranking
@@ -17,12 +17,6 @@ if TYPE_CHECKING:
 
 _MATCHES_WELL = 0.8
 """Where one passage holds this share of a query, vectors hardly change the order and are not used unasked."""
-_MATCHES_POORLY = 0.5
-_CLOSE_IN_MEANING = 0.4
-_VERY_CLOSE_IN_MEANING = 0.55
-"""Cosines with the default model. Of the vague questions that have an answer, nine in ten reach the first. The second
-outweighs a word that no thread holds."""
-_UNKNOWN_WORDS_NAMED = 5
 _MOST_TERMS_RESPELT = 5
 """A longer query finds its thread by its other words, and an unknown word in it is more often a paraphrase."""
 
@@ -65,13 +59,14 @@ class Run:
         if guess and guess.covered >= _MATCHES_WELL and ranking.match_words(self.limit):
             ranking = guess
         near = self._by_meaning(ranking)
-        is_close = near is not None and near.best_cosine >= _CLOSE_IN_MEANING
+        is_close = near is not None and near.best_cosine >= doubts.CLOSE_IN_MEANING
         if guess and not ranking.match_words(self.limit) and not is_close:
             ranking, near = guess, self._by_meaning(guess)
         if ranking is guess:
             self.add_notice(f"Nothing matches as typed; these match words like: {guess.query.text[:200]}")
-        self.doubts.append(_doubt(ranking, near))
-        return [Match(ranking, candidate) for candidate in ranking.best(self.limit, near.threads if near else None)]
+        best = ranking.best(self.limit, near.threads if near else None)
+        self.doubts.append(doubts.notice(ranking, near.best_cosine if near else 0))
+        return [Match(ranking, candidate) for candidate in best]
 
     def ranking_for(self, text: str) -> Ranking:
         """The ranking of a text as it was typed."""
@@ -133,18 +128,3 @@ def _has_vectors() -> bool:
     from callimachus.store import vectors
 
     return vectors.model_in_use() is not None
-
-
-def _doubt(ranking: Ranking, near: "Neighbours | None") -> str | None:
-    """A notice that nothing matches a query well, or None if something does."""
-    query = ranking.query
-    if not query.terms or ranking.covered >= _MATCHES_POORLY:
-        return None
-    unknown = ranking.unknown_stems()
-    spans = (span for span in query.spans(query.subject) if span.stem in unknown)
-    words = list(dict.fromkeys(query.subject[span.start : span.end] for span in spans))
-    if words and not (near and near.best_cosine >= _VERY_CLOSE_IN_MEANING):
-        return f"Nothing matches well. No thread holds: {', '.join(words[:_UNKNOWN_WORDS_NAMED])[:200]}."
-    if near and near.best_cosine >= _CLOSE_IN_MEANING:
-        return None
-    return "Nothing matches well; these are the closest."
