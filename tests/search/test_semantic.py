@@ -49,6 +49,14 @@ def test_meaning_finds_what_words_cannot_within_the_filters(embedded, repo, cli)
     ]
 
 
+@pytest.mark.parametrize("typed", ["databse", "pasword", "keybaord"])
+def test_vectors_do_not_keep_a_typo_from_being_corrected(typed, home, embedded, cli):
+    for word in ("database", "password", "keyboard", "data", "pas word", "key board"):
+        Claude(home, word).ask(word)
+    cli("embed")
+    assert "Nothing matches as typed" in cli("search", typed)["notice"]
+
+
 def test_the_server_is_hybrid_once_there_are_vectors(embedded):
 
     assert call("search_current_project", query=QUESTION)["results"][0]["native_id"] == "car"

@@ -56,7 +56,7 @@ class Run:
             if ranking.match_words(self.limit):
                 self.add_notice("Nothing holds the quoted words exactly; these match the rest.")
         guess = self._respelt(ranking)
-        if guess and guess.covered >= _MATCHES_WELL and ranking.match_words(self.limit):
+        if guess and guess.covered >= _MATCHES_WELL:  # Before meaning is asked, since a typo is close to something too.
             ranking = guess
         near = self._by_meaning(ranking)
         is_close = near is not None and near.best_cosine >= doubts.CLOSE_IN_MEANING
