@@ -51,6 +51,13 @@ def test_what_was_asked_for_is_shown_wherever_it_stands(place, home, cli):
     assert any(highlighted(snippet) == ["ZX", "81"] for snippet in snippets(cli, "ZX-81"))
 
 
+def test_a_tables_rows_stay_apart_and_its_header_is_left_out(home, cli):
+    table = "| File | Fix |\n|---|---|\n| retry.py | Capped the backoff |\n| queue.py | Added jitter |"
+    Claude(home, "one").ask("Go on").say(f"Both findings are mended.\n\n{table}")
+    quoted = snippets(cli, "backoff")[0]["text"]
+    assert quoted == "Both findings are mended. retry.py | Capped the backoff; queue.py | Added jitter"
+
+
 def test_a_quoted_phrase_is_shown_although_other_answers_hold_its_words(home, cli):
     log = Claude(home, "one").ask("It is a blue whale")
     for _ in range(3):

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from callimachus.text import prose
 
 STATEMENT, LISTING, FILLER = "statement", "listing", "filler"
-"""A listing is a line of code or of a table. Filler is an agent's narration, pleasantry or question."""
+"""A table's row is a statement, and a listing is a line of code. Filler is a table's header, or an agent's narration,
+pleasantry or question."""
 _FENCES = ("```", "~~~")
+_HEADER_RULES = ("|--", "| --", "|:-", "| :-")
 _LONGEST_REACH = 300
 """How many characters a stretch may grow at each end, to hold whole lines."""
 _LONGEST_LABEL = 40
@@ -85,7 +87,8 @@ def _pieces_in(markdown: str, stretch: Stretch, by_agent: bool) -> Iterator[Piec
         elif in_code:
             yield Piece(line, LISTING, place)
         elif line.startswith("|"):
-            yield Piece(_plain(line.strip("| ")), LISTING, place)
+            is_header = markdown.startswith(_HEADER_RULES, start)
+            yield Piece(_plain(line.strip("| ")), FILLER if is_header else STATEMENT, place)
         elif not line.startswith("`★"):  # The banner that one of Claude Code's output styles puts above a remark.
             yield from _sentences(line, place, by_agent)
 
