@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from builders import Codex
+from builders import Claude, Codex
 from sample_homes import Sample
 
 CHAT = "c0000000-0000-4000-8000-00000000000"
@@ -102,3 +102,14 @@ def test_it_says_when_a_thread_carries_on_in_another_folder(options, home, repo,
     assert (plan["cwd"], plan["gone_folder"]) == (str(repo), "/gone/blog")
     assert "/gone/blog is gone" in plan["notice"]
     assert cli("resume", "near", *options)["gone_folder"] is None
+
+
+@pytest.mark.parametrize("added", ["", "\nAnd keep the changelog current"])
+def test_the_hand_over_is_not_taken_for_the_users_words(added, home, cli):
+    Codex(home, "one").ask("Cap the webhook retries")
+    prompt = cli("resume", "one", "-a", "claude-code")["prompt"]
+    Claude(home, "two").ask(prompt + added).say("The cap is half done.").ask("Add jitter to the backoff too")
+    typed = [added.strip()] * bool(added) + ["Add jitter to the backoff too"]
+    assert cli.texts("two", "user") == typed
+    assert cli("cat", "two")["title"] == typed[0]
+    assert cli.found('"earlier work"') == []

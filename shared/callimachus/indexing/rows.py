@@ -95,7 +95,7 @@ def row_of(header: Header, message: Message, place: Place) -> MessageRow:
         row.passages = _speech_passages(message, header.get("scripted", False))
         row.traces = _speech_traces(message)
         # What is learned about wrappers hides text, so it is never learned from a teammate's prompts.
-        if role == index.USER and "author" not in header and wrappers.starts_with_tag(message.get("text", "")):
+        if role == index.USER and "author" not in header and wrappers.may_be_wrapped(message.get("text", "")):
             row.tagged = TaggedPrompt(message, header.get("scripted", False))
     elif role == index.TOOL:
         row.passages = _tool_passages(message)

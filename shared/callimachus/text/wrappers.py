@@ -2,7 +2,7 @@
 
 A wrapper is a tagged block at the start of a prompt. A few are known by their wording. The others are learned: a block
 is a wrapper if most of its phrases also open several other threads under the same tag. Comparing phrases lets the paths
-and names in it vary.
+and names in it vary. The sentence with which `resume` hands a thread over is a wrapper too.
 """
 
 import json
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from callimachus.core import compiled
+from callimachus.text.frame import HANDOVER
 
 Learned = Mapping[str, frozenset[int]]
 """For each tag, the phrases that open many threads under it."""
@@ -73,7 +74,7 @@ def real_prompt(text: str, db: Any = None) -> str:
 
     With `db`, an open index, the wrappers that were learned from the history go too.
     """
-    if not opening_blocks(text):
+    if not may_be_wrapped(text):
         return text
     return text[prompt_start(text, {} if db is None else learned_in(db)) :]
 
@@ -108,8 +109,15 @@ def starts_with_tag(text: str) -> bool:
     return bool(compiled(_OPENING_TAG).match(text) or opening_blocks(text))
 
 
+def may_be_wrapped(prompt: str) -> bool:
+    """Whether a prompt begins with something that may not be the person's."""
+    return starts_with_tag(prompt) or prompt.lstrip().startswith(HANDOVER)
+
+
 def prompt_start(text: str, learned: Learned) -> int:
     """Where the person's words begin. It is the length of the text if there are none."""
+    if text.lstrip().startswith(HANDOVER):
+        return len(text) - len(text.lstrip().removeprefix(HANDOVER).lstrip())
     start = 0
     for block in opening_blocks(text):
         is_introduction = block.end < len(text) and _introduces_a_launcher(block)
