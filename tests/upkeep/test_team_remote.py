@@ -357,3 +357,28 @@ def test_one_failed_push_does_not_leave_a_thread_in_the_history(remote, on, cli)
         assert git(remote, "rev-list", "--count", "--all") == "1"
         program(remote / "hooks", "pre-receive", "exit 1")
         assert "refused the push" in cli.run("team", "share", "capper", "--yes").err
+
+
+def test_a_damaged_record_of_the_team_is_named_and_joining_mends_it(remote, on, cli):
+    plant(remote, {f"{MALLORY}-{ONE}.json": parcel(ONE)})
+    with on("ana") as home:
+        capped(home)
+        [id] = cli("team", "share", "capper", "--yes")["sync"]["sent"]
+        [team] = memberships.teams()
+        (team.folder / "team.json").write_text("{")
+        for words in (["team", "leave", "--yes"], ["doctor"], ["forget", "capper", "--dry-run"]):
+            result = cli.run(*words)
+            assert "team.json cannot be read" in " ".join((result.out + result.err).split())
+        cli("team", "join", remote)
+        assert [each["id"] for each in cli("team", "status")["results"]] == [id]
+        cli("team", "leave", "--yes")
+        assert [thread["author"] for thread in cli.threads()] == [None]
+
+
+def test_an_excluded_projects_threads_can_be_taken_back(remote, on, cli):
+    with on("ana") as home:
+        capped(home)
+        cli("team", "share", "capper", "--yes")
+        cli("config", "set", "exclude.projects", cli.threads()[0]["project"])
+        cli("team", "unshare", "--all")
+    assert files_in(remote) == []

@@ -18,6 +18,8 @@ from callimachus.store import archive
 LOCK = "team"
 TAKE_BACK = b""
 """The content of an outbox file that stands for taking its thread back."""
+JOIN_AGAIN = "run `callimachus team join REMOTE` again in that project, which loses nothing"
+"""The remedy for a `team.json` that cannot be read."""
 
 
 class Seen(Struct):
@@ -94,13 +96,19 @@ def thread_in(name: str) -> str:
     return name.partition("-")[2].removesuffix(".json")
 
 
+def _read(name: str) -> Team | None:
+    path = archive.teams_folder() / name / "team.json"
+    try:
+        return msgspec.structs.replace(msgspec.json.decode(path.read_bytes(), type=Team), name=name)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
 def teams() -> list[Team]:
     """Every team that a project on this machine has joined."""
-    found = []
-    for name in archive.teams():
-        path = archive.teams_folder() / name / "team.json"
-        try:
-            found.append(msgspec.structs.replace(msgspec.json.decode(path.read_bytes(), type=Team), name=name))
-        except (FileNotFoundError, msgspec.DecodeError):
-            continue  # `team join` writes it again.
-    return found
+    return list(filter(None, map(_read, archive.teams())))
+
+
+def unreadable() -> list[Path]:
+    """The `team.json` of each team for which it is damaged or missing."""
+    return [archive.teams_folder() / name / "team.json" for name in archive.teams() if not _read(name)]

@@ -19,6 +19,7 @@ _CHECKS: dict[str, Check] = {
     "versions": storage.versions,
     "folders": storage.folders,
     "settings": storage.settings_file,
+    "teams": storage.teams,
     "locks": storage.locks,
     "last pass": indexed.last_pass,
     "background": safety.background_pass,

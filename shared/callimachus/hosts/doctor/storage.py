@@ -1,4 +1,4 @@
-"""Versions, folders, settings and locks."""
+"""Versions, folders, settings, teams and locks."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import apsw
 
 from callimachus import __version__, core
 from callimachus.hosts.doctor.findings import CheckResult, fault, note, ok
-from callimachus.store import settings
+from callimachus.store import memberships, settings
 from callimachus.text.human import counted, home_relative, megabytes
 from callimachus.threads import stats
 
@@ -53,6 +53,16 @@ def settings_file() -> Iterator[CheckResult]:
     count, path = len(core.saved_settings()), str(core.settings_path())
     yield ok(f"{counted(count, 'setting')} in {home_relative(path)}.", path=path)
     yield from (note(f"{doubt}.", "correct or remove it") for doubt in settings.warnings())
+
+
+def teams() -> Iterator[CheckResult]:
+    """Whether the record of each team can be read."""
+    damaged = memberships.unreadable()
+    for path in damaged:
+        text = f"{home_relative(str(path))} cannot be read, so that team's threads are neither synced nor taken back."
+        yield fault(text, memberships.JOIN_AGAIN, path=str(path))
+    if not damaged:
+        yield ok(f"{counted(len(memberships.teams()), 'team')} joined.")
 
 
 def locks() -> Iterator[CheckResult]:

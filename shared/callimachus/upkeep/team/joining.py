@@ -42,6 +42,8 @@ def require(scope: Scope) -> Team:
 
 def advice_without_team() -> str:
     """What to do in a folder that has no team. It may be the wrong folder, or the project's may be gone."""
+    if damaged := memberships.unreadable():
+        return f"{damaged[0]} cannot be read; {memberships.JOIN_AGAIN}"
     advice = "join one with `callimachus team join REMOTE`"
     if roots := sorted({team.root for team in memberships.teams()}):
         advice += f", or run this in a clone of a project that has one: {', '.join(roots)}"

@@ -286,6 +286,8 @@ def copies(erased: Set[str]) -> list[str]:
             places.append(f"your teammates' machines, until each syncs with {team.url}, from which it is taken back")
         if _is_under_another_address(team, erased):
             places.append(f"{team.url} and your teammates' machines, since it was shared under another git user.email")
+    for path in memberships.unreadable() if erased else ():
+        places.append(f"a team's remote, if it was shared there, since {path} cannot be read; {memberships.JOIN_AGAIN}")
     return places
 
 
