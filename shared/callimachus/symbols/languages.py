@@ -243,7 +243,7 @@ LANGUAGES = (
             Calls("method_reference", ""),
         ),
         (_any("import_declaration"),),
-        bases="superclass super_interfaces extends_interfaces",
+        bases="superclass interfaces extends_interfaces",
         word_for_base="super",
         sees="folder",
         implicit_self=True,

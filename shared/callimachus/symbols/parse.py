@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
+from msgspec import Struct, structs
 
 from callimachus.core import Json
 from callimachus.symbols import imports, languages, variables
 from callimachus.symbols.languages import CLASS, EXTENSION, FUNCTION, METHOD, NAMESPACE, TYPE, Calls, Defines, Language
-from callimachus.symbols.records import EXPRESSION, SELF, Call, Definition, Parsed
+from callimachus.symbols.records import EXPRESSION, SELF, Definition, Import
 
 _NAME = re.compile(r"(?:[^\W\d]|[$#~])[\w$]*[?!=]?|operator\W{1,3}")
 _WORD = re.compile(r"[\w$]+")
@@ -26,10 +28,25 @@ _LONGEST_CALLEE = 120
 """A chain of calls can be pages long, and only its end names what is called."""
 _LONGEST_BASES = 200
 _HOLD_METHODS = (CLASS, TYPE, EXTENSION)
-_new = tuple.__new__
-"""Makes a named tuple without the call of a Python function, which its own constructor is."""
+_OFFSET = itemgetter(0)
 _DEEPEST = 50
 """Each definition names all those around it, so without a limit a file could cost the square of its size."""
+
+
+class FoundCall(Struct, array_like=True, gc=False):
+    """A `records.Call` in a form that is quicker to make and to encode. Only what parses needs to load msgspec."""
+
+    line: int
+    receiver: str
+    caller: int
+    is_variable: bool = False
+
+
+class Parsed(NamedTuple):
+    definitions: list[Definition]
+    calls: dict[str, list[FoundCall]]
+    """By the name that is called."""
+    imports: list[Import]
 
 
 def _without_type_arguments(text: str, brackets: str) -> str:
@@ -144,12 +161,17 @@ def _grammar(name: str) -> _Grammar:
         *(_rule(shape) for shape in language.definitions if shape.node not in declarations),
         *(rule for kind, rule in import_rules.items() if kind not in declarations),
     ]
+    kinds = ", ".join(dict.fromkeys(rule["kind"] for rule in rules if len(rule) == 1))
+    rules = [
+        {"kind": kinds},
+        *(rule for rule in rules if len(rule) > 1),
+    ]  # One list is compiled sooner than many rules.
     calls = {shape.node: shape for shape in language.calls}
     split = lru_cache(maxsize=1 << 14)(partial(_split, "[]" if name == "go" else "<>"))
     return _Grammar({"rule": {"any": rules}}, dict(definitions), calls, import_rules, split)
 
 
-class _Scope(NamedTuple):
+class _Scope(Struct, gc=False):
     """A definition that the walk is inside of."""
 
     end: int
@@ -163,10 +185,6 @@ class _Scope(NamedTuple):
     bases: str = ""
 
 
-_Use = tuple[int, str, int]
-"""The offset at which a called name ends, the name, and the call's position among those of that name."""
-
-
 class Reader:
     """One walk over a file. The nodes come in the order of the text, so a stack tells what each is inside of.
 
@@ -174,14 +192,14 @@ class Reader:
     """
 
     def __init__(self, text: str, language: Language) -> None:
-        self._calls: dict[str, list[Call]] = defaultdict(list)
+        self._calls: dict[str, list[FoundCall]] = defaultdict(list)
         self.parsed = Parsed([], self._calls, [])
         self.nodes: list[SgNode] = []
         """The node of each definition."""
         self._language = language
         self._imported: set[str] = set()
-        self._uses: dict[str, list[_Use]] = defaultdict(list)
-        """The calls that a variable could hide, by their bare name or their imported receiver."""
+        self._uses: dict[str, list[tuple[int, FoundCall]]] = defaultdict(list)
+        """The calls that a variable could hide, by their bare name or imported receiver, with where their names end."""
         self._scopes = [_Scope(len(text) * 4 + 1)]
         self._declarations: list[tuple[SgNode, str]] = []
         """The nodes that may declare variables, each with the part that holds the names."""
@@ -220,34 +238,35 @@ class Reader:
         return scopes[-1]
 
     def _add_call(self, node: SgNode, shape: Calls) -> None:
-        _, callee_part, receiver_part, _ = shape
-        if (callee := node.field(callee_part) or _part(node, callee_part)) is None:
+        callee = node.field(shape.callee)
+        if callee is None and (callee := _part(node, shape.callee)) is None:
             return
-        receiver, name = self._split(callee.text()[-_LONGEST_CALLEE:])
+        text = callee.text()
+        receiver, name = self._split(text if len(text) <= _LONGEST_CALLEE else text[-_LONGEST_CALLEE:])
         if not name:
             return
-        if receiver_part and (part := node.field(receiver_part)):
+        if shape.receiver and (part := node.field(shape.receiver)):
             receiver = _receiver(_SEPARATOR.sub(".", part.text()[-_LONGEST_CALLEE:]))
-        elif not receiver and not callee_part:
+        elif not receiver and not shape.callee:
             receiver = _receiver_among_tokens(node)
         if name == "new" and self._language.name == "ruby" and receiver[:1].isupper():
             receiver, _, name = receiver.rpartition(".")
         end = callee.range().end
-        offset, calls, scope = end.index, self._calls[name], self._scopes[-1]
+        offset, scope = end.index, self._scopes[-1]
         if scope.end < offset:
             scope = self._scope_around(offset)
-        if receiver and receiver == scope.own_name:
-            receiver = SELF
-        elif not receiver or receiver in self._imported:
-            self._uses[receiver or name].append((offset, name, len(calls)))
-        calls.append(_new(Call, (end.line + 1, receiver, scope.caller, False)))
+        call = FoundCall(end.line + 1, receiver, scope.caller)
+        self._calls[name].append(call)
+        if not receiver:
+            self._uses[name].append((offset, call))
+        elif receiver == scope.own_name:
+            call.receiver = SELF
+        elif receiver in self._imported:
+            self._uses[receiver].append((offset, call))
 
     def mark_variables(self) -> None:
         """Mark the calls whose bare name, or imported receiver, is hidden by a parameter or a local variable."""
-        uses, calls = self._uses, self._calls
-        for found in uses.values():
-            found.sort()
-        wanted = set(uses)
+        wanted = set(self._uses)
         # A local function stays what its name means when it is assigned to, as in `save = cached(save)`.
         defined = defaultdict(list)
         for definition in self.parsed.definitions:
@@ -258,13 +277,13 @@ class Reader:
             if part is None or wanted.isdisjoint(_words(part.text())):
                 continue
             for variable in variables.declared(node, part, self._language.variables, wanted):
-                span, left = variable.scope.range(), uses[variable.name]
+                span, left = variable.scope.range(), self._uses[variable.name]
                 if field and any(span.start.line <= line <= span.end.line for line in defined[variable.name]):
                     continue
-                hidden = slice(bisect_left(left, (variable.start + 1,)), bisect_left(left, (span.end.index + 1,)))
-                for _, name, position in left[hidden]:
-                    calls[name][position] = calls[name][position]._replace(is_variable=True)
-                del left[hidden]
+                first, last = (bisect_right(left, offset, key=_OFFSET) for offset in (variable.start, span.end.index))
+                for _, call in left[first:last]:
+                    call.is_variable = True
+                del left[first:last]
 
     def _add_definition(self, node: SgNode, shape: Defines) -> None:
         node_kind, kind, name_part, _, _ = shape
@@ -286,10 +305,10 @@ class Reader:
         own_name, named_owner = "", qualifier and _owner_in(qualifier)
         if node_kind == "method_declaration" and (receiver := node.field("receiver")):
             own_name, named_owner = _go_receiver(receiver.text())
-        _, owner, is_in_a_class, caller, _, namespace, bases = outer
+        owner, caller, namespace, bases = outer.full_name, outer.caller, outer.namespace, outer.bases
         if named_owner:
             owner = f"{owner}.{named_owner}" if owner else named_owner
-        if kind == FUNCTION and (is_in_a_class or named_owner):
+        if kind == FUNCTION and (outer.holds_methods or named_owner):
             kind = METHOD
         if holds_methods := kind in _HOLD_METHODS:
             bases = _bases_of(node, self._language.bases.split())
@@ -297,17 +316,17 @@ class Reader:
             line = part.range().start.line + 1
             end_line = end.line + 1 if end.column else max(line, end.line)  # A C macro takes in its line break.
             caller = len(self.nodes)
-            self.parsed.definitions.append(_new(Definition, (name, owner, kind, line, end_line, namespace, bases)))
+            self.parsed.definitions.append(Definition(name, owner, kind, line, end_line, namespace, bases))
             self.nodes.append(node)
         full_name = f"{owner}.{name}" if owner else name
-        self._scopes.append(_new(_Scope, (offset, full_name, holds_methods, caller, own_name, namespace, bases)))
+        self._scopes.append(_Scope(offset, full_name, holds_methods, caller, own_name, namespace, bases))
 
     def _enter_namespace(self, outer: _Scope, name: str, end: int) -> None:
         if outer.end == self._scopes[0].end:  # One that reaches to the end of the file gives way to the next.
             del self._scopes[1:]
             outer = self._scopes[0]
         namespace = f"{outer.namespace}.{_SEPARATOR.sub('.', name)}".lstrip(".")
-        self._scopes.append(outer._replace(end=end, namespace=namespace))
+        self._scopes.append(structs.replace(outer, end=end, namespace=namespace))
 
     def _unusual_name(self, text: str) -> tuple[str, str]:
         """The qualifier and the name of a definition whose name is no plain word."""
@@ -319,9 +338,9 @@ class Reader:
 
 
 def _bases_of(node: SgNode, parts: list[str]) -> str:
-    found = [*map(node.field, parts), *(child for child in node.named_children() if child.kind() in parts)]
-    words = (word for part in found if part for word in _WORD.findall(part.text()[:_LONGEST_BASES]))
-    return " ".join(dict.fromkeys(words))
+    found = [part for part in map(node.field, parts) if part]
+    found = found or [child for child in node.named_children() if child.kind() in parts]
+    return " ".join(_WORD.findall(" ".join([part.text() for part in found])[:_LONGEST_BASES]))
 
 
 def _go_receiver(text: str) -> tuple[str, str]:

@@ -57,10 +57,3 @@ class Import(NamedTuple):
     of the file's own that it exports under another."""
     name: str
     """What the module calls it. It is empty if the module itself is imported."""
-
-
-class Parsed(NamedTuple):
-    definitions: list[Definition]
-    calls: dict[str, list[Call]]
-    """By the name that is called."""
-    imports: list[Import]
