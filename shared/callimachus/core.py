@@ -755,6 +755,8 @@ def connect(path: Path, wait: float) -> apsw.Connection:
 def _connect(path: Path, wait: float) -> apsw.Connection:
     db = apsw.Connection(str(path))
     db.set_busy_timeout(int(wait * 1000))
+    # Otherwise a statement that compares a column of a partial index with `?` is compiled again at each use.
+    db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
     try:
         db.execute("PRAGMA synchronous = NORMAL")
     except Exception:

@@ -55,8 +55,15 @@ class Choice(NamedTuple):
     is_prompt: bool = False
     concludes: bool = False
     length: int = _SUBSTANTIAL
-    matching: Sequence[Stretch] = ()
-    """Where it matches best, by words and by meaning."""
+    passage: int | None = None
+    """The one that matches best by words."""
+    close: Sequence[Stretch] = ()
+    """Where it matches best by meaning."""
+
+    def matching(self, db: Db) -> list[Stretch]:
+        """Where it matches best, by words and by meaning."""
+        by_words = index.rows(db, "SELECT start, end FROM passages WHERE id = ?", self.passage)
+        return [*map(Stretch._make, by_words), *self.close]
 
 
 class _Said(NamedTuple):
@@ -117,13 +124,13 @@ class Chooser:
             stretches = [Stretch(start, start + _CLOSE_STRETCH) for start in starts]
             if best is not None:
                 worth += WORDS * self._weights[best] / self._most_weight
-                stretches.insert(0, stretch_of(self._db, best))
             if said.is_second_hand:
                 worth += SECOND_HAND
             elif concludes:
                 worth += CONCLUDES
             words = self.weight_of(best or 0)
-            choices.append(Choice(said.id, worth, words, said.role == index.USER, concludes, said.length, stretches))
+            is_prompt = said.role == index.USER
+            choices.append(Choice(said.id, worth, words, is_prompt, concludes, said.length, best, stretches))
         return choices
 
     def _speech_between(self, first: int, last: int) -> list[_Said]:
@@ -136,8 +143,3 @@ class Chooser:
     def weight_of(self, passage: int) -> float:
         """The summed rarity of the query's terms that a passage holds."""
         return self._weights.get(passage, 0)
-
-
-def stretch_of(db: Db, passage: int) -> Stretch:
-    """Where a passage stands in its message."""
-    return Stretch(*db.execute("SELECT start, end FROM passages WHERE id = ?", (passage,)).get)

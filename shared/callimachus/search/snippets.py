@@ -5,7 +5,7 @@ from typing import TypedDict
 
 from callimachus import core
 from callimachus.search import answers, sentences
-from callimachus.search.conclusions import Choice, Chooser, Close, stretch_of
+from callimachus.search.conclusions import Choice, Chooser, Close
 from callimachus.search.rank import Candidate, Ranking
 from callimachus.store import index, thread_rows
 from callimachus.text import quotable
@@ -61,7 +61,7 @@ def _worth_quoting(ranking: Ranking, candidate: Candidate, close: Sequence[Close
     chosen = _answer_and_runner_up(ranking, choices)
     if match := _match_to_show(ranking, candidate, chooser, chosen):
         weighed = next((choice for choice in choices if choice.message == match.message), match)
-        match = weighed._replace(matching=match.matching)
+        match = weighed._replace(passage=match.passage, close=())
         chosen = [match, *chosen[1:]] if match.message == chosen[0].message else [chosen[0], match]
     chosen.sort(key=lambda choice: (choice.is_prompt, not choice.concludes))
     return [*chosen, call] if call and len(chosen) < _MOST_SNIPPETS else chosen
@@ -91,7 +91,7 @@ def _match_to_show(ranking: Ranking, candidate: Candidate, chooser: Chooser, cho
     words, shown = chooser.weight_of(candidate.speech[0]), max(choice.words for choice in chosen)
     is_whole_query = words >= _WHOLE_QUERY * sum(posting.rarity for posting in ranking.speech)
     if ranking.query.phrases or (words > shown and (is_whole_query or not shown)):
-        return Choice(message, matching=[stretch_of(ranking.db, candidate.speech[0])])
+        return Choice(message, passage=candidate.speech[0])
     return None
 
 
@@ -110,7 +110,8 @@ def _quote(ranking: Ranking, thread: str, choice: Choice, room: int) -> Snippet 
     else:
         rarities = {posting.term.word: posting.rarity for posting in ranking.speech if posting.term.word}
         by_agent = message["role"] == "assistant"
-        quoted = sentences.of_speech(ranking.query, rarities, message["text"], choice.matching, room, by_agent=by_agent)
+        matching = choice.matching(ranking.db)
+        quoted = sentences.of_speech(ranking.query, rarities, message["text"], matching, room, by_agent=by_agent)
     return {
         "role": message["role"],
         "text": quoted.text,

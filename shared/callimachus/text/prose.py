@@ -17,7 +17,7 @@ _SHORTEST = 6
 _COLONS = (":", "：")
 _VERB_HEADINGS = ("removed", "deleted", "added", "kept", "renamed", "reverted", "skipped", "not ")
 _ITEM = r"(?:[-*+•]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?"
-_SENTENCE_END = r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+(?=[A-Z`(\"'])|(?<=[。！？])"
+_SENTENCE_END = r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)\s+(?=[A-Z`(\"'])|(?<=[。！？])"
 _PAUSE = r"(?:[.!,:]+| [—–-]) *"
 _LINK = r"!?\[([^\[\]]{0,200})\]\([^()]{0,500}\)"
 _BOLD_OR_LITERAL = r"(`[^`]*`|/\*\*/|\*\*/\*)|\*\*"
@@ -114,7 +114,7 @@ def _says_something(sentence: str) -> bool:
         return False
     if not sentence.isascii() and sum(letter.isalpha() and not letter.isascii() for letter in sentence) > 3:
         return True
-    words = compiled(r"[a-z0-9]+").findall(sentence.lower())
+    words = (found[0] for found in compiled(r"[a-z0-9]+").finditer(sentence.lower()))
     return any(word.isalpha() and word not in _STATUS_WORDS for word in words)
 
 
