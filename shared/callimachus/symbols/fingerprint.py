@@ -30,7 +30,7 @@ _STRING = re.compile(r"""([A-Za-z]{0,3})("{3}|'{3}|["'`])(.*)\2""", re.DOTALL)
 _HEXADECIMAL_ESCAPE = re.compile(r"\\(?:x\w{2}|u\w{4}|U\w{8})")
 _INTERPOLATIONS = ("interpolation", "template_substitution")
 _TEXT_IN_NO_CHILD = ("format_specifier", "interpolation_format_clause", "character_literal")
-_MACRO_TOKEN = re.compile(r"""/\*(?s:.*?)(?:\*/|$)|//.*|("(?:\\.|[^"\\\n])*"|'\\?.'|\w+|[^\s\\])""")
+_MACRO_TOKEN = re.compile(r"""/\*(?s:.*?)(?:\*/|$)|//.*|("(?:\\.|[^"\\\n])*+"?|'\\?.'|\w+|[^\s\\])""")
 """The grammars leave the body of a C macro as one piece of text. A comment in it gives an empty token."""
 _EITHER_QUOTE = ("python", "script", "ruby", "php")
 _OPTIONAL_SEMICOLONS = ("python", "script", "go", "ruby", "swift", "kotlin")
